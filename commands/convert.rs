@@ -1,0 +1,52 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::ValueHint;
+use spanwise::write::Output;
+use spanwise::{Error, Result, snapshot};
+
+use crate::flags::{RunFlags, SelectionFlags, print_line};
+use crate::session::Session;
+
+/// Turn profiles into one snapshot, which opens without parsing
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  spanwise convert ranks/ -o run.spw
+  spanwise convert report.sqlite
+  spanwise convert a.json --within 'ProfilerStep*:1' -o - | spanwise summarize - --format csv")]
+pub struct Flags {
+    #[command(flatten)]
+    run: RunFlags,
+
+    /// Where to write; - is standard output [default: fill the cache and print the snapshot's path]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
+
+    /// Replace the output if it exists
+    #[arg(short, long)]
+    force: bool,
+
+    #[command(flatten)]
+    selection: SelectionFlags,
+}
+
+pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
+    let output = flags.output.map(|path| Output::new(&path, flags.force)).transpose()?;
+    if matches!(output, Some(Output::Stdout)) && std::io::stdout().is_terminal() {
+        return Err(Error::usage("a snapshot is binary, and standard output is a terminal")
+            .help("pipe it, or name a file with -o"));
+    }
+    let run = session.open(&flags.run.inputs)?;
+    let state = run.state.select(&flags.selection.into())?;
+    session.show(state.notes());
+    match output {
+        Some(output) => {
+            output.check_is_not_among(&run.inputs)?;
+            output.seekable(|file| snapshot::save(&state, file))?;
+        }
+        None => print_line(run.cached_snapshot(&state)?.as_os_str().as_encoded_bytes())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,135 @@
+//! Flags that several subcommands share.
+
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum, ValueHint};
+use regex::Regex;
+use spanwise::state::{Kind, Note, RankSet, Rename, Selection, Within};
+use spanwise::write::table::{self, Format, Report};
+use spanwise::{Error, Result};
+
+#[derive(Args)]
+pub struct RunFlags {
+    /// Profiles, folders or snapshots that together are one run; - is standard input
+    #[arg(value_name = "RUN", required = true, value_hint = ValueHint::AnyPath)]
+    pub inputs: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectionFlags {
+    /// Leave out what lies before this time, such as 1.5s or 200ms
+    #[arg(long, value_name = "TIME", value_parser = parse_time, allow_hyphen_values = true)]
+    from: Option<i64>,
+
+    /// Leave out what lies after this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time, allow_hyphen_values = true)]
+    to: Option<i64>,
+
+    /// Keep the time window of a named span's Nth instance, counted from 0
+    #[arg(long, value_name = "NAME[:N]")]
+    within: Option<String>,
+
+    /// Keep these ranks, such as 0-3,7
+    #[arg(long, value_name = "RANKS")]
+    rank: Option<RankSet>,
+
+    /// Show only these kinds; overlays are counted only when named here
+    #[arg(long, value_delimiter = ',', value_parser = kind_parser())]
+    kind: Vec<Kind>,
+
+    /// Show only names that match
+    #[arg(long = "match", value_name = "REGEX")]
+    pattern: Option<Regex>,
+
+    /// Keep names as recorded, with their step numbers, op ids and version suffixes
+    #[arg(long)]
+    raw_names: bool,
+
+    /// Rewrite names, so that they fall together; may be repeated, and TEXT may use $1
+    #[arg(long, value_name = "REGEX=TEXT")]
+    rename: Vec<Rename>,
+}
+
+impl From<SelectionFlags> for Selection {
+    fn from(flags: SelectionFlags) -> Selection {
+        let SelectionFlags { from, to, within, rank, kind, pattern, raw_names, rename } = flags;
+        Selection {
+            from,
+            to,
+            within: within.map(Within),
+            ranks: rank,
+            kinds: kind,
+            pattern,
+            raw_names,
+            renames: rename,
+        }
+    }
+}
+
+fn kind_parser() -> impl TypedValueParser<Value = Kind> {
+    PossibleValuesParser::new(Kind::ALL.iter().map(|kind| kind.as_str()))
+        .map(|name| Kind::from_name(&name).unwrap_or_default())
+}
+
+fn parse_time(text: &str) -> Result<i64, String> {
+    spanwise::state::parse_time(text)
+        .ok_or_else(|| "expected a number and a unit (ns, us, ms, s, min or h), such as 1.5s".into())
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum TableFormat {
+    Text,
+    Csv,
+    Json,
+    Markdown,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct TableFlags {
+    /// Text and Markdown are rounded for reading; CSV and JSON are exact
+    #[arg(long, value_enum, default_value = "text")]
+    format: TableFormat,
+
+    /// Show the first N rows, or `all` [default: 30 in text and Markdown, all in CSV and JSON]
+    #[arg(long, value_name = "N", value_parser = parse_top)]
+    top: Option<usize>,
+}
+
+fn parse_top(text: &str) -> Result<usize, String> {
+    if text == "all" {
+        Ok(usize::MAX)
+    } else {
+        text.parse().map_err(|_| "expected a number of rows, or `all`".into())
+    }
+}
+
+impl TableFlags {
+    pub fn print(&self, report: impl Report, notes: &[Note]) -> Result<()> {
+        let format = match self.format {
+            TableFormat::Text => Format::Text,
+            TableFormat::Csv => Format::Csv,
+            TableFormat::Json => Format::Json,
+            TableFormat::Markdown => Format::Markdown,
+        };
+        let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        let width =
+            terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into()).or(columns);
+        // Only text has colours to strip. In the exact formats every byte is data.
+        let stdout: Box<dyn Write> =
+            if format == Format::Text { Box::new(anstream::stdout()) } else { Box::new(std::io::stdout()) };
+        let mut out = BufWriter::with_capacity(64 << 10, stdout);
+        let written = table::write(report, notes, &table::Options { format, top: self.top, width }, &mut out);
+        written.and_then(|()| Ok(out.flush()?)).map_err(|error| error.in_file("stdout"))
+    }
+}
+
+/// Prints bytes and a new line, without the panic of `println!` on a closed pipe.
+pub fn print_line(text: impl AsRef<[u8]>) -> Result<()> {
+    std::io::stdout()
+        .write_all(&[text.as_ref(), b"\n"].concat())
+        .map_err(|error| Error::from(error).in_file("stdout"))
+}

@@ -1,0 +1,31 @@
+use std::process::ExitCode;
+
+use spanwise::Result;
+use spanwise::analysis::info::describe;
+use spanwise::state::Severity;
+
+use crate::flags::{RunFlags, SelectionFlags, TableFlags};
+use crate::session::Session;
+
+/// Show what a run holds: ranks, devices, sizes, and every note from reading it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  spanwise info ranks/
+  spanwise info run.spw --format json")]
+pub struct Flags {
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten)]
+    table: TableFlags,
+    #[command(flatten)]
+    selection: SelectionFlags,
+}
+
+pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
+    let state = session.open(&flags.run.inputs)?.state.select(&flags.selection.into())?;
+    let info = describe(&state)?;
+    session.show_from(Severity::Detail, state.notes());
+    flags.table.print(info, state.notes())?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,97 @@
+//! What every subcommand shares: threads, the cache, progress, and what becomes of notes.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+
+use clap::Args;
+use spanwise::analysis::summary::{Summary, summarize};
+use spanwise::snapshot::{Cache, Loader, Run};
+use spanwise::state::{Note, Selection, Severity};
+use spanwise::{Error, Result, analysis};
+
+use crate::terminal::{self, Reporter};
+
+#[derive(Args)]
+#[command(next_help_heading = "General")]
+pub struct GlobalFlags {
+    /// Fail on damaged input instead of working around it
+    #[arg(long, global = true)]
+    strict: bool,
+
+    /// Use at most N threads [default: the cores available]
+    #[arg(short, long, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    /// Neither read nor write the cache
+    #[arg(long, global = true)]
+    no_cache: bool,
+
+    /// Say what the cache did and why, and show every note
+    #[arg(short, long, global = true)]
+    verbose: bool,
+
+    /// Show no notes and no progress
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+}
+
+pub struct Session {
+    flags: GlobalFlags,
+    reporter: Arc<Reporter>,
+    loader: OnceLock<Loader>,
+}
+
+impl Session {
+    pub fn run(flags: GlobalFlags, command: impl FnOnce(&Session) -> Result<ExitCode>) -> Result<ExitCode> {
+        let threads = flags.jobs.map_or(0, NonZeroUsize::get);
+        // The main thread works too, so that `--jobs 1` means one thread.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global();
+        pool.map_err(|error| {
+            Error::new(format!("cannot start threads: {error}")).help("try a smaller --jobs")
+        })?;
+        let reporter = Arc::new(Reporter::new(flags.verbose, flags.quiet));
+        let session = Session { flags, reporter, loader: OnceLock::new() };
+        let outcome = command(&session);
+        session.reporter.clear();
+        session.loader.get().inspect(|loader| loader.finish());
+        outcome
+    }
+
+    /// Opens inputs as one run.
+    pub fn open(&self, inputs: &[PathBuf]) -> Result<Run> {
+        let cache = (!self.flags.no_cache).then(Cache::from_environment).transpose()?;
+        let run = self.loader.get_or_init(|| Loader::new(cache, self.reporter.clone())).open(inputs)?;
+        self.reporter.clear();
+        match run.state.notes().iter().find(|note| self.flags.strict && note.severity == Severity::Damage) {
+            Some(note) => {
+                Err(Error::new(terminal::describe(note)).help("without --strict, spanwise works around this"))
+            }
+            None => Ok(run),
+        }
+    }
+
+    pub fn summary(&self, run: &Run, selection: &Selection) -> Result<Summary> {
+        run.remembered(&format!("summary {} {selection:?}", analysis::REVISION), || {
+            summarize(&run.state.select(selection)?)
+        })
+    }
+
+    pub fn say(&self, message: &str) {
+        if !self.flags.quiet {
+            terminal::status(message);
+        }
+    }
+
+    /// Shows the notes that matter at this verbosity.
+    pub fn show(&self, notes: &[Note]) {
+        self.show_from(if self.flags.verbose { Severity::Detail } else { Severity::Notice }, notes);
+    }
+
+    pub fn show_from(&self, least: Severity, notes: &[Note]) {
+        if !self.flags.quiet {
+            terminal::notes(notes.iter().filter(|note| note.severity >= least), self.flags.verbose);
+        }
+    }
+}

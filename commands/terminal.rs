@@ -1,0 +1,121 @@
+//! Everything that goes to standard error: errors, notes, explanations and the progress bar.
+
+use std::io::{IsTerminal, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use spanwise::Error;
+use spanwise::progress::Progress;
+use spanwise::state::{Note, Severity};
+use spanwise::write::table::for_terminal;
+use spanwise::write::table::units::{count, counted};
+
+fn say(label: &str, colour: AnsiColor, message: &str) {
+    let style = Style::new().bold().fg_color(Some(colour.into()));
+    // With standard error gone there is no one left to tell.
+    let _ = anstream::stderr()
+        .write_all(format!("{style}{label}:{style:#} {}\n", for_terminal(message)).as_bytes());
+}
+
+pub fn error(error: &Error) {
+    say("error", AnsiColor::Red, &error.to_string());
+    error.advice().inspect(|advice| say("help", AnsiColor::Cyan, advice));
+}
+
+pub fn status(message: &str) {
+    say("note", AnsiColor::Cyan, message);
+}
+
+pub fn describe(note: &Note) -> String {
+    let file = note.file.as_ref().map_or(String::new(), |file| format!("{file}: "));
+    let extent = match (note.count, &note.first) {
+        (1, None) => String::new(),
+        (1, Some(place)) => format!(" ({place})"),
+        (many, None) => format!(" ({})", count(many)),
+        (many, Some(place)) => format!(" ({}; first: {place})", count(many)),
+    };
+    format!("{file}{}{extent}", note.message)
+}
+
+/// A note that many ranks share is shown once, unless `each_file` is set.
+pub fn notes<'a>(notes: impl Iterator<Item = &'a Note>, each_file: bool) {
+    const FILES_LISTED: usize = 3;
+    let mut notes: Vec<&Note> = notes.collect();
+    notes.sort_by_key(|note| (note.severity, &note.code));
+    for alike in notes.chunk_by(|a, b| a.code == b.code) {
+        let (label, colour) = if alike[0].severity == Severity::Damage {
+            ("warning", AnsiColor::Yellow)
+        } else {
+            ("note", AnsiColor::Cyan)
+        };
+        if each_file || alike.len() <= FILES_LISTED {
+            alike.iter().for_each(|note| say(label, colour, &describe(note)));
+        } else {
+            let others = counted(alike.len() as u64 - 1, "more file");
+            say(label, colour, &format!("{}; likewise in {others}, which -v lists", describe(alike[0])));
+        }
+    }
+}
+
+pub struct Reporter {
+    verbose: bool,
+    quiet: bool,
+    draws_bar: bool,
+    /// Made when there is something to read, so that cached answers draw nothing.
+    bar: Mutex<Option<ProgressBar>>,
+}
+
+impl Reporter {
+    pub fn new(verbose: bool, quiet: bool) -> Reporter {
+        Reporter {
+            verbose,
+            quiet,
+            draws_bar: !quiet && std::io::stderr().is_terminal(),
+            bar: Mutex::new(None),
+        }
+    }
+
+    pub fn clear(&self) {
+        self.bar().take().inspect(|bar| bar.finish_and_clear());
+    }
+
+    fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
+        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn above_bar(&self, print: impl FnOnce()) {
+        match &*self.bar() {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+}
+
+impl Progress for Reporter {
+    fn expect(&self, bytes: u64) {
+        if self.draws_bar {
+            let style = || {
+                ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}, {eta} left")
+                    .expect("the template is valid")
+            };
+            self.bar().get_or_insert_with(|| ProgressBar::new(0).with_style(style())).inc_length(bytes);
+        }
+    }
+
+    fn advance(&self, bytes: u64) {
+        self.bar().as_ref().inspect(|bar| bar.inc(bytes));
+    }
+
+    fn explain(&self, message: &str) {
+        if self.verbose {
+            self.above_bar(|| say("info", AnsiColor::Green, message));
+        }
+    }
+
+    fn warn(&self, message: &str) {
+        if !self.quiet {
+            self.above_bar(|| say("warning", AnsiColor::Yellow, message));
+        }
+    }
+}

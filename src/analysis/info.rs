@@ -1,0 +1,98 @@
+//! What a run holds: its processes and how much of everything they recorded.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::Result;
+use crate::state::{Kind, Part, State};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Info {
+    pub duration_ns: i64,
+    /// Unix time at the run's zero, if the input has a wall clock.
+    pub wall_clock_origin_ns: Option<i64>,
+    pub spans_by_kind: BTreeMap<Kind, u64>,
+    /// By rank.
+    pub rows: Vec<ProcessInfo>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ProcessInfo {
+    pub rank: u32,
+    pub file: String,
+    pub format: String,
+    pub name: String,
+    pub pid: Option<i64>,
+    pub host: Option<String>,
+    /// Such as `GPU 0: NVIDIA A100`, joined by semicolons.
+    pub devices: String,
+    /// When this process's recording began, in run time.
+    pub start_ns: i64,
+    pub tracks: u64,
+    pub spans: u64,
+    pub instants: u64,
+    pub edges: u64,
+    pub counter_samples: u64,
+}
+
+pub fn describe(state: &State) -> Result<Info> {
+    let mut info = Info { wall_clock_origin_ns: state.wall_origin(), ..Info::default() };
+    let mut last_end = None;
+    for part in state.parts() {
+        let part = part?;
+        last_end = last_end.max(part.last_end());
+        let mut rows = processes(&part);
+        let process_of = |track: usize| part.groups.process[part.tracks.group[track] as usize] as usize;
+        let is_shown = |label: u32| part.labels.hidden[label as usize] == 0;
+        let mut by_kind = [0; Kind::ALL.len()];
+        for track in 0..part.tracks.len() {
+            let row = &mut rows[process_of(track)];
+            row.tracks += 1;
+            for span in part.tracks.spans(track).filter(|&span| is_shown(part.spans.label[span])) {
+                row.spans += 1;
+                by_kind[part.kind_of(span) as usize] += 1;
+            }
+        }
+        for (&kind, count) in Kind::ALL.iter().zip(by_kind).filter(|(_, count)| *count > 0) {
+            *info.spans_by_kind.entry(kind).or_default() += count;
+        }
+        for instant in part.instants.rows().filter(|instant| is_shown(instant.label)) {
+            rows[process_of(instant.track as usize)].instants += 1;
+        }
+        for &span in part.edges.to.iter() {
+            rows[process_of(part.tracks.containing(span as usize))].edges += 1;
+        }
+        for &counter in part.samples.counter.iter() {
+            rows[part.groups.process[part.counters.group[counter as usize] as usize] as usize]
+                .counter_samples += 1;
+        }
+        info.rows.extend(rows);
+    }
+    info.rows.sort_by_key(|row| row.rank);
+    info.duration_ns = last_end.unwrap_or(0);
+    Ok(info)
+}
+
+fn processes(part: &Part) -> Vec<ProcessInfo> {
+    let header = &part.header;
+    let described = header.processes.iter().map(|process| ProcessInfo {
+        rank: process.rank.unwrap_or_default(),
+        file: header.source.clone(),
+        format: header.format.clone(),
+        name: process.name.clone(),
+        pid: process.pid,
+        host: process.host.clone(),
+        start_ns: part.run_time(header.clock.zero),
+        ..ProcessInfo::default()
+    });
+    let mut rows: Vec<ProcessInfo> = described.collect();
+    for group in part.groups.rows().filter(|group| group.device > 0) {
+        let model = header.devices.iter().find(|device| device.0 == group.device - 1);
+        let devices = &mut rows[group.process as usize].devices;
+        *devices += if devices.is_empty() { "" } else { "; " };
+        *devices += &format!("GPU {}", group.device - 1);
+        *devices += &model.map_or(String::new(), |device| format!(": {}", device.1));
+    }
+    rows
+}

@@ -1,0 +1,78 @@
+//! Order statistics and deviation of durations, in exact integers.
+
+use super::Total;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Spread {
+    pub total: Total,
+    pub min: i64,
+    pub median: i64,
+    pub max: i64,
+    pub stddev: i64,
+}
+
+impl Spread {
+    /// Reorders `durations`, none of which is negative.
+    pub fn of(durations: &mut [i64]) -> Spread {
+        let count = durations.len();
+        if count == 0 {
+            return Spread::default();
+        }
+        let (below, &mut upper, _) = durations.select_nth_unstable(count / 2);
+        let lower = if count % 2 == 1 { upper } else { below.iter().copied().max().unwrap_or(upper) };
+        let median = upper - (upper - lower) / 2;
+        let (mut min, mut max, mut total, mut squares) = (i64::MAX, 0, 0, 0u128);
+        for &duration in &*durations {
+            (min, max, total) = (min.min(duration), max.max(duration), total + Total::from(duration));
+            squares = squares.saturating_add(u128::from(duration.abs_diff(median)).pow(2));
+        }
+        let offsets = (total - Total::from(median) * count as Total).unsigned_abs();
+        let stddev = exact_deviation(count as u128, offsets, squares)
+            .unwrap_or_else(|| rough_deviation(durations, total));
+        Spread { total, min, median, max, stddev }
+    }
+}
+
+/// The sample deviation rounded half up, from the sum and the sum of squares of offsets from any point.
+fn exact_deviation(count: u128, offsets: u128, squares: u128) -> Option<i64> {
+    let spread = count.checked_mul(squares)? - offsets.checked_mul(offsets)?;
+    let twice = spread.checked_mul(4)?.checked_div(count * (count - 1)).unwrap_or(0).isqrt();
+    twice.div_ceil(2).try_into().ok()
+}
+
+/// For durations of years, whose squares overflow.
+fn rough_deviation(durations: &[i64], total: Total) -> i64 {
+    let mean = total as f64 / durations.len() as f64;
+    let squares: f64 = durations.iter().map(|&duration| (duration as f64 - mean).powi(2)).sum();
+    (squares / (durations.len() - 1) as f64).sqrt().round() as i64
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn halves_round_up() {
+        // The median is 1.5, and the deviation of 0, 0, 0, 1 is exactly 0.5.
+        assert_eq!(Spread::of(&mut [2, 1]).median, 2);
+        assert_eq!(Spread::of(&mut [0, 1, 0, 0]), Spread { total: 1, min: 0, median: 0, max: 1, stddev: 1 });
+        assert_eq!(Spread::of(&mut [7]), Spread { total: 7, min: 7, median: 7, max: 7, stddev: 0 });
+    }
+
+    #[test]
+    fn the_longest_durations_do_not_overflow() {
+        let spread = Spread::of(&mut [i64::MAX, i64::MAX, 0, 0, 0]);
+        assert_eq!(spread.total, 2 * Total::from(i64::MAX));
+        assert!((spread.stddev as f64 / i64::MAX as f64 - 0.3f64.sqrt()).abs() < 1e-9);
+    }
+
+    proptest! {
+        #[test]
+        fn the_deviation_agrees_with_the_textbook_formula(mut durations in prop::collection::vec(0..1_000_000_000i64, 2..50)) {
+            let spread = Spread::of(&mut durations);
+            prop_assert!((spread.stddev - rough_deviation(&durations, spread.total)).abs() <= 1);
+        }
+    }
+}

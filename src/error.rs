@@ -1,0 +1,105 @@
+//! The one error type: which file, what went wrong, and what to try.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+
+/// A result whose failure is an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, worded for the person who ran the command.
+#[derive(Debug, Clone)]
+pub struct Error {
+    cause: Cause,
+    file: Option<String>,
+    message: String,
+    help: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    /// The request itself is wrong.
+    Usage,
+    /// An input or output failed.
+    Data,
+    /// A file is in no known format; inside a directory that is no failure.
+    Unrecognised,
+    /// Whoever read our output has stopped.
+    ClosedPipe,
+}
+
+#[doc(hidden)]
+impl Error {
+    fn with_cause(cause: Cause, message: impl Display) -> Self {
+        Error { cause, file: None, message: message.to_string(), help: None }
+    }
+
+    pub fn new(message: impl Display) -> Self {
+        Self::with_cause(Cause::Data, message)
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self::with_cause(Cause::Usage, message)
+    }
+
+    pub(crate) fn unrecognised(message: impl Display) -> Self {
+        Self::with_cause(Cause::Unrecognised, message)
+    }
+
+    pub fn help(mut self, help: impl Display) -> Self {
+        self.help = Some(help.to_string());
+        self
+    }
+
+    /// Names the file at fault, unless a more exact place has named one already.
+    pub fn in_file(mut self, path: impl AsRef<Path>) -> Self {
+        self.file.get_or_insert_with(|| path.as_ref().display().to_string());
+        self
+    }
+
+    pub fn advice(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
+    pub fn is_usage(&self) -> bool {
+        self.cause == Cause::Usage
+    }
+
+    pub fn is_closed_pipe(&self) -> bool {
+        self.cause == Cause::ClosedPipe
+    }
+
+    pub(crate) fn is_unrecognised(&self) -> bool {
+        self.cause == Cause::Unrecognised
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.file {
+            Some(file) => write!(f, "{file}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let cause = if error.kind() == io::ErrorKind::BrokenPipe { Cause::ClosedPipe } else { Cause::Data };
+        let text = error.to_string();
+        Self::with_cause(cause, text.split(" (os error").next().unwrap_or(&text))
+    }
+}
+
+/// Attaches a file name to a failure.
+pub(crate) trait InFile<T> {
+    fn in_file(self, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> InFile<T> for Result<T, E> {
+    fn in_file(self, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|error| error.into().in_file(path))
+    }
+}

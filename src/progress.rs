@@ -1,0 +1,21 @@
+//! How long work tells its caller what is going on, since the library prints nothing.
+
+/// Receives progress from any thread.
+pub trait Progress: Send + Sync {
+    /// `bytes` more of input will have to be read.
+    fn expect(&self, _bytes: u64) {}
+
+    /// `bytes` of input have been read.
+    fn advance(&self, _bytes: u64) {}
+
+    /// A decision worth showing on request, such as a cache hit or miss.
+    fn explain(&self, _message: &str) {}
+
+    /// Trouble that does not affect the answer.
+    fn warn(&self, _message: &str) {}
+}
+
+/// Ignores all progress.
+pub struct Silent;
+
+impl Progress for Silent {}

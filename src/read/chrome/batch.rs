@@ -1,0 +1,394 @@
+//! Events in compact form. A batch holds one chunk's; merged, they hold the whole trace's.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::event::Event;
+use crate::json::{self, unescape, unquote};
+use crate::state::args::{ArgsId, NO_ARGS, OpenBlock, SealedBlock};
+use crate::state::builder::{NewSpan, SpanId};
+use crate::state::notes::NoteKind;
+use crate::state::part::Sample;
+use crate::state::{Notes, Scope, TIME_LIMIT, flag};
+
+pub const BROKEN_EVENT: NoteKind =
+    NoteKind::damage("broken-event", "events that could not be read were skipped");
+const NO_DURATION: NoteKind =
+    NoteKind::damage("no-duration", "slices with a missing or negative duration were kept as instants");
+const UNKNOWN_PHASE: NoteKind =
+    NoteKind::notice("unknown-phase", "events of an unknown phase were kept as instants");
+const BAD_SAMPLE: NoteKind =
+    NoteKind::detail("counter-not-numeric", "counter values that are not numbers were skipped");
+const NOT_UTF8: NoteKind = NoteKind::detail("not-utf8", "names that are not UTF-8 were read as Latin-1");
+
+/// Keys beside `args` that say something about a slice. They are kept as args.
+const DETAIL_KEYS: [&[u8]; 5] = [b"tts", b"tdur", b"cname", b"sf", b"stack"];
+
+/// Kineto's launch flows, which only repeat what `args.correlation` says.
+pub const LAUNCH_FLOWS: [&str; 3] = ["ac2g", "async_cpu_to_gpu", "async"];
+
+/// What an event is called.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub name: String,
+    pub category: String,
+    /// See [`Event::origin`].
+    pub origin: Vec<u8>,
+}
+
+/// Ids as text, since `5555` and `"5555"` are one thread, and some ids are no numbers.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Thread {
+    pub pid: String,
+    pub tid: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Series {
+    pub pid: String,
+    pub name: String,
+    pub id: String,
+    pub member: String,
+}
+
+/// Any timed event but a whole slice or a counter sample.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub time: i64,
+    /// A hash of the id and its scope.
+    pub id: u64,
+    pub site: u32,
+    pub thread: u32,
+    pub args: ArgsId,
+    /// For `B`, the span that it opens. For `T` and `p`, the site of the step.
+    pub link: u32,
+    pub phase: u8,
+    pub scope: Scope,
+    pub binds_to_enclosing: bool,
+}
+
+/// A slice's part in a version 2 flow.
+pub struct Binding {
+    pub span: SpanId,
+    pub id: u64,
+    pub flows_in: bool,
+    pub flows_out: bool,
+}
+
+pub struct Metadata {
+    pub thread: u32,
+    pub name: String,
+    pub args: Vec<u8>,
+}
+
+/// Until `layout` replaces them, a span's `label` is its site and its `track` is its thread.
+#[derive(Default)]
+pub struct Batch {
+    pub sites: Vec<Site>,
+    pub threads: Vec<Thread>,
+    pub series: Vec<Series>,
+    pub spans: Vec<NewSpan>,
+    pub marks: Vec<Mark>,
+    pub flows: Vec<Mark>,
+    pub bindings: Vec<Binding>,
+    pub correlations: Vec<(SpanId, i64)>,
+    pub bytes: Vec<(SpanId, u64)>,
+    /// From our own exports: a span, its number, and its parent's.
+    pub lineage: Vec<(SpanId, Option<u64>, Option<u64>)>,
+    pub samples: Vec<Sample>,
+    pub metadata: Vec<Metadata>,
+    /// Top-level keys, with their raw values.
+    pub keys: Vec<(String, Vec<u8>)>,
+    pub args: SealedBlock,
+    pub notes: Notes,
+    pub extent: Extent,
+    pub saw_event_list: bool,
+}
+
+/// The times of the first and last event.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub first: i64,
+    pub last: i64,
+}
+
+impl Default for Extent {
+    fn default() -> Self {
+        Extent { first: i64::MAX, last: i64::MIN }
+    }
+}
+
+impl Extent {
+    pub fn include(&mut self, first: i64, last: i64) {
+        *self = Extent { first: self.first.min(first), last: self.last.max(last) };
+    }
+}
+
+/// Numbers raw keys, and remembers the last because neighbours often share it.
+struct Numbering<K> {
+    ids: FxHashMap<K, u32>,
+    last: Option<(K, u32)>,
+}
+
+impl<K: Copy + Eq + Hash> Numbering<K> {
+    fn new() -> Self {
+        Numbering { ids: FxHashMap::with_capacity_and_hasher(200, Default::default()), last: None }
+    }
+
+    #[inline]
+    fn number<T>(&mut self, key: K, items: &mut Vec<T>, decode: impl FnOnce() -> T) -> u32 {
+        if let Some((_, id)) = self.last.filter(|last| last.0 == key) {
+            return id;
+        }
+        let id = *self.ids.entry(key).or_insert_with(|| {
+            items.push(decode());
+            items.len() as u32 - 1
+        });
+        self.last = Some((key, id));
+        id
+    }
+}
+
+type Raw<'a> = &'a [u8];
+
+/// Fills a batch from events that borrow one chunk's text.
+pub struct BatchWriter<'a> {
+    pub batch: Batch,
+    sites: Numbering<(Raw<'a>, Raw<'a>, Raw<'a>)>,
+    threads: Numbering<(Raw<'a>, Raw<'a>)>,
+    series: Numbering<[Raw<'a>; 4]>,
+    args: OpenBlock,
+    last_correlation: Raw<'a>,
+}
+
+impl<'a> BatchWriter<'a> {
+    pub fn new(text_bytes: usize) -> Self {
+        const BYTES_PER_SLICE: usize = 256;
+        BatchWriter {
+            batch: Batch { spans: Vec::with_capacity(text_bytes / BYTES_PER_SLICE), ..Batch::default() },
+            sites: Numbering::new(),
+            threads: Numbering::new(),
+            series: Numbering::new(),
+            args: OpenBlock::default(),
+            last_correlation: &[],
+        }
+    }
+
+    pub fn finish(self) -> Batch {
+        Batch { args: self.args.seal(), ..self.batch }
+    }
+
+    /// `offset` is where the event starts in the file.
+    #[inline]
+    pub fn add(&mut self, event: &Event<'a>, offset: u64) {
+        let place = || format!("byte {offset}");
+        let (phase, time) = match (event.phase, time_of(event.ts)) {
+            (b"M", _) => return self.add_metadata(event),
+            (&[phase], Some(time)) => (phase, time),
+            // Producers end their list with `{}` to avoid a trailing comma.
+            (b"", _) if event.ts.is_empty() && event.name.is_empty() && event.rare.is_empty() => return,
+            _ => return self.batch.notes.add(&BROKEN_EVENT, place),
+        };
+        self.batch.extent.include(time, time);
+        match phase {
+            b'X' => {
+                match time_of(event.dur).filter(|&duration| duration >= 0 && time + duration < TIME_LIMIT) {
+                    Some(duration) => drop(self.add_span(event, time, time + duration, 0)),
+                    None => {
+                        self.batch.notes.add(&NO_DURATION, place);
+                        self.add_mark(event, b'i', time);
+                    }
+                }
+            }
+            b's' | b't' | b'f' => self.add_flow(event, phase, time),
+            b'C' => self.add_samples(event, time, place),
+            b'B' | b'E' | b'b' | b'e' | b'n' | b'S' | b'T' | b'p' | b'F' | b'(' | b')' => {
+                self.add_mark(event, phase, time)
+            }
+            b'i' | b'I' | b'R' | b'N' | b'O' | b'D' | b'P' | b'v' | b'V' | b'c' | b'=' => {
+                self.add_mark(event, b'i', time)
+            }
+            _ => {
+                self.batch.notes.add(&UNKNOWN_PHASE, place);
+                self.add_mark(event, b'i', time);
+            }
+        }
+    }
+
+    #[inline]
+    fn add_span(&mut self, event: &Event<'a>, start: i64, end: i64, flags: u8) -> SpanId {
+        let (label, track, args) = (self.site(event.name, event), self.thread(event), self.keep_args(event));
+        let batch = &mut self.batch;
+        let span = batch.spans.len() as SpanId;
+        batch.spans.push(NewSpan { start, end, track, label, args, flags });
+        batch.extent.include(start, end);
+        self.last_correlation = event.correlation;
+        if let Some(id) = number_of(event.correlation) {
+            batch.correlations.push((span, id));
+        }
+        if let Some(bytes) = number_of(event.bytes) {
+            batch.bytes.push((span, bytes));
+        }
+        if !event.rare.is_empty() {
+            self.add_rare_links(event, span);
+        }
+        span
+    }
+
+    fn add_rare_links(&mut self, event: &Event, span: SpanId) {
+        if let Some(id) = event.get(b"bind_id") {
+            let [flows_in, flows_out] =
+                [&b"flow_in"[..], b"flow_out"].map(|key| event.get(key) == Some(b"true"));
+            self.batch.bindings.push(Binding { span, id: xxh3_64(unquote(id)), flows_in, flows_out });
+        }
+        let [number, parent] = [&b"span"[..], b"parent_span"].map(|key| event.get(key).and_then(number_of));
+        if number.or(parent).is_some() {
+            self.batch.lineage.push((span, number, parent));
+        }
+    }
+
+    fn add_mark(&mut self, event: &Event<'a>, phase: u8, time: i64) {
+        let mut mark = self.mark(event, phase, time);
+        match phase {
+            // Its span is added now to keep its place in file order, which decides ties in nesting.
+            b'B' => mark.link = self.add_span(event, time, time, flag::UNCLOSED),
+            _ => mark.args = self.keep_args(event),
+        }
+        if let b'T' | b'p' = phase {
+            let step = json::members(event.args).into_iter().find(|member| member.0 == b"step");
+            mark.link = self.site(step.map_or(event.name, |step| unquote(step.1)), event);
+        }
+        let scope = event.get(b"s").and_then(|scope| Scope::from_name(&unescape(unquote(scope))));
+        self.batch.marks.push(Mark { scope: scope.unwrap_or_default(), ..mark });
+    }
+
+    #[inline]
+    fn add_flow(&mut self, event: &Event<'a>, phase: u8, time: i64) {
+        // A third of a Kineto trace is these, each right after the slice that it repeats.
+        let is_launch = || LAUNCH_FLOWS.iter().any(|category| category.as_bytes() == event.category);
+        if event.id.is_empty() || event.id != self.last_correlation || !is_launch() {
+            let mark = self.mark(event, phase, time);
+            self.batch.flows.push(mark);
+        }
+    }
+
+    fn mark(&mut self, event: &Event<'a>, phase: u8, time: i64) -> Mark {
+        let (site, thread) = (self.site(event.name, event), self.thread(event));
+        let (id, binds_to_enclosing) = (scoped_id(event), event.binds_to_enclosing);
+        Mark {
+            time,
+            id,
+            site,
+            thread,
+            args: NO_ARGS,
+            link: 0,
+            phase,
+            scope: Scope::Thread,
+            binds_to_enclosing,
+        }
+    }
+
+    fn add_samples(&mut self, event: &Event<'a>, time: i64, place: impl Fn() -> String) {
+        for (member, value) in json::members(event.args) {
+            let value = std::str::from_utf8(unquote(value)).ok().and_then(|text| text.parse::<f64>().ok());
+            let Some(value) = value.filter(|value| value.is_finite()) else {
+                self.batch.notes.add(&BAD_SAMPLE, &place);
+                continue;
+            };
+            let key = [event.pid, event.name, written_id(event).0, member];
+            let counter = self.series.number(key, &mut self.batch.series, || {
+                let [_, name, id, member] = key.map(|raw| unescape(raw).into_owned());
+                Series { pid: canonical_id(event.pid), name, id, member }
+            });
+            self.batch.samples.push(Sample { counter, time, value });
+        }
+    }
+
+    fn add_metadata(&mut self, event: &Event<'a>) {
+        let thread = self.thread(event);
+        self.batch.metadata.push(Metadata {
+            thread,
+            name: unescape(event.name).into(),
+            args: event.args.into(),
+        });
+    }
+
+    #[inline]
+    fn site(&mut self, name: Raw<'a>, event: &Event<'a>) -> u32 {
+        let Batch { sites, notes, .. } = &mut self.batch;
+        let mut is_latin1 = false;
+        let site = self.sites.number((name, event.category, event.origin), sites, || {
+            is_latin1 = std::str::from_utf8(name).is_err();
+            Site {
+                name: unescape(name).into(),
+                category: unescape(event.category).into(),
+                origin: event.origin.into(),
+            }
+        });
+        if is_latin1 && !notes.has(&NOT_UTF8) {
+            notes.add(&NOT_UTF8, || unescape(name).into());
+        }
+        site
+    }
+
+    #[inline]
+    fn thread(&mut self, event: &Event<'a>) -> u32 {
+        self.threads.number((event.pid, event.tid), &mut self.batch.threads, || Thread {
+            pid: canonical_id(event.pid),
+            tid: canonical_id(event.tid),
+        })
+    }
+
+    #[inline]
+    fn keep_args(&mut self, event: &Event) -> ArgsId {
+        let details = || event.rare.iter().filter(|member| DETAIL_KEYS.contains(&member.0));
+        if event.args.is_empty() && details().next().is_none() {
+            return NO_ARGS;
+        }
+        self.args.push(|record| {
+            record.extend_from_slice(event.args);
+            for (key, value) in details() {
+                [b" {\"", *key, b"\":", *value, b"}"]
+                    .iter()
+                    .for_each(|piece| record.extend_from_slice(piece));
+            }
+            // A bare number is only known to be whole when something follows it.
+            record.push(b' ');
+        })
+    }
+}
+
+#[inline]
+pub fn time_of(micros: &[u8]) -> Option<i64> {
+    json::micros_to_nanos(micros).filter(|time| time.unsigned_abs() < TIME_LIMIT as u64)
+}
+
+#[inline]
+pub fn number_of<T: TryFrom<i128>>(text: &[u8]) -> Option<T> {
+    if text.is_empty() { None } else { json::integer(text)?.try_into().ok() }
+}
+
+/// A pid or tid as text. Tools that pass through floats write `7.0` for `7`.
+pub fn canonical_id(raw: &[u8]) -> String {
+    let whole = raw.strip_suffix(b".0").filter(|digits| json::integer(digits).is_some());
+    unescape(whole.unwrap_or(raw)).into()
+}
+
+/// The id's text, and whether it holds within its process only.
+fn written_id<'a>(event: &Event<'a>) -> (Raw<'a>, bool) {
+    match event.get(b"id2").and_then(|id| json::members(id).pop()) {
+        Some((reach, id)) => (unquote(id), reach == b"local"),
+        None => (event.id, false),
+    }
+}
+
+fn scoped_id(event: &Event) -> u64 {
+    let (id, is_local) = written_id(event);
+    let process = if is_local { xxh3_64(event.pid) } else { 0 };
+    let scope = event.get(b"scope").map_or(process, |scope| xxh3_64_with_seed(scope, process));
+    // Plain numbers stay themselves, so that a launch flow's id can be compared with correlations.
+    let number = number_of::<u64>(id).filter(|_| scope == 0 && id.iter().all(u8::is_ascii_digit));
+    number.unwrap_or_else(|| xxh3_64_with_seed(id, scope))
+}

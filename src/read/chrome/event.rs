@@ -1,0 +1,101 @@
+//! One event, as slices of the text.
+
+use crate::json::{Scan, Scanner, Stop, unquote};
+
+/// Every field is raw JSON text, and empty if the key was absent.
+#[derive(Default)]
+pub struct Event<'a> {
+    pub phase: &'a [u8],
+    pub name: &'a [u8],
+    pub category: &'a [u8],
+    pub pid: &'a [u8],
+    pub tid: &'a [u8],
+    pub ts: &'a [u8],
+    pub dur: &'a [u8],
+    pub id: &'a [u8],
+    pub args: &'a [u8],
+    /// Members of `args` that the model has a place for.
+    pub correlation: &'a [u8],
+    pub bytes: &'a [u8],
+    /// What our own export recorded about the span.
+    pub origin: &'a [u8],
+    pub binds_to_enclosing: bool,
+    /// Keys that few events have, with their values.
+    pub rare: Vec<(&'a [u8], &'a [u8])>,
+}
+
+impl<'a> Event<'a> {
+    /// Reads the object at the scanner into this event, whose allocation is reused.
+    #[inline(always)]
+    pub fn scan(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
+        let mut rare = std::mem::take(&mut self.rare);
+        rare.clear();
+        *self = Event { rare, ..Event::default() };
+        scanner.object(
+            #[inline(always)]
+            |scanner, key| {
+                let field = match key {
+                    b"ph" => &mut self.phase,
+                    b"name" => &mut self.name,
+                    b"cat" => &mut self.category,
+                    b"pid" => &mut self.pid,
+                    b"tid" => &mut self.tid,
+                    b"ts" => &mut self.ts,
+                    b"dur" => &mut self.dur,
+                    b"id" => &mut self.id,
+                    b"args" => return self.scan_args(scanner),
+                    b"bp" => return scanner.value().map(|value| self.binds_to_enclosing = value == b"\"e\""),
+                    // This is a whole document, which must not be scanned as one value.
+                    b"traceEvents" => return Err(Stop::Malformed),
+                    _ => return scanner.value().map(|value| self.rare.push((key, value))),
+                };
+                *field = match scanner.value()? {
+                    b"null" => &[],
+                    value => unquote(value),
+                };
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn scan_args(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
+        if scanner.peek()? != b'{' {
+            return scanner.value().map(|value| self.args = if value == b"null" { &[] } else { value });
+        }
+        let (start, mut kept_members) = (scanner.at, 0);
+        scanner.object(
+            #[inline(always)]
+            |scanner, key| {
+                let value = scanner.value()?;
+                kept_members += 1;
+                match key {
+                    b"correlation" => self.correlation = unquote(value),
+                    b"bytes" => self.bytes = unquote(value),
+                    b"spanwise" => (self.origin, kept_members) = (value, kept_members - 1),
+                    _ => {}
+                }
+                Ok(())
+            },
+        )?;
+        if kept_members > 0 {
+            self.args = &scanner.text[start..scanner.at];
+        }
+        Ok(())
+    }
+
+    /// The raw value of a key that has no field.
+    pub fn get(&self, key: &[u8]) -> Option<&'a [u8]> {
+        self.rare.iter().find(|member| member.0 == key).map(|member| member.1)
+    }
+}
+
+/// Whether a whole event with a phase starts at `at`.
+pub fn starts_at(text: &[u8], at: usize) -> Scan<bool> {
+    let mut event = Event::default();
+    match event.scan(&mut Scanner { text, at }) {
+        Ok(()) => Ok(!event.phase.is_empty()),
+        Err(Stop::Malformed) => Ok(false),
+        Err(Stop::Incomplete) => Err(Stop::Incomplete),
+    }
+}

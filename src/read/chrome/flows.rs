@@ -1,0 +1,94 @@
+//! Edges, from correlation ids and from both versions of flow events.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::batch::{LAUNCH_FLOWS, Mark};
+use super::collect::Trace;
+use super::dialect::Dialect;
+use super::layout::Layout;
+use crate::read::gpu::{Calls, Correlation};
+use crate::state::builder::{Anchor, Builder};
+use crate::state::notes::NoteKind;
+use crate::state::{EdgeKind, Kind};
+
+const UNPAIRED_FLOW: NoteKind =
+    NoteKind::detail("unpaired-flow", "flow events without a partner were skipped");
+
+pub fn link(trace: &Trace, dialect: Dialect, layout: &Layout, builder: &mut Builder) {
+    let calls = link_correlations(trace, dialect, builder);
+    let is_launch =
+        |flow: &Mark| dialect == Dialect::Kineto && LAUNCH_FLOWS.contains(&&*trace.site(flow.site).category);
+    let is_linked =
+        |flow: &Mark| calls.all_with(Correlation { process: 0, id: flow.id as i64 }).next().is_some();
+    let mut flows: Vec<&Mark> =
+        trace.flows.iter().filter(|flow| !(is_launch(flow) && is_linked(flow))).collect();
+    flows.par_sort_by_key(|flow| (flow.id, flow.site, flow.time, flow.phase != b's', flow.phase == b'f'));
+    for chain in flows.chunk_by_mut(|a, b| (a.id, a.site) == (b.id, b.site)) {
+        let kind = match dialect {
+            Dialect::Export => EdgeKind::from_name(&trace.site(chain[0].site).category).unwrap_or_default(),
+            _ if is_launch(chain[0]) => EdgeKind::Launch,
+            _ => EdgeKind::Flow,
+        };
+        link_chain(chain, kind, layout, builder);
+    }
+    link_bindings(trace, builder);
+}
+
+/// Correlation ids are preferred to launch flows, which some traces lack.
+fn link_correlations(trace: &Trace, dialect: Dialect, builder: &mut Builder) -> Calls {
+    let (mut calls, mut work) = (Vec::new(), Vec::new());
+    for &(span, id) in trace.correlations.iter().filter(|_| dialect == Dialect::Kineto) {
+        match builder.label_kind(builder.spans[span as usize].label) {
+            Kind::Api => calls.push((Correlation { process: 0, id }, span)),
+            Kind::Kernel | Kind::Copy | Kind::Overlay => work.push((Correlation { process: 0, id }, span)),
+            _ => {}
+        }
+    }
+    let calls = Calls::new(calls);
+    calls.link_launches(builder, &work);
+    calls
+}
+
+/// `chain` holds the events of one id in time order. An id may be used again after its flow has ended.
+fn link_chain(chain: &mut [&Mark], kind: EdgeKind, layout: &Layout, builder: &mut Builder) {
+    // With skewed clocks, a flow may arrive before it starts.
+    if chain.iter().filter(|flow| flow.phase == b's').count() == 1 {
+        chain.sort_by_key(|flow| flow.phase != b's');
+    }
+    let anchor = |flow: &Mark| {
+        let track = layout.main_track(flow.thread)?;
+        let binds_to_next = flow.phase == b'f' && !flow.binds_to_enclosing;
+        Some(if binds_to_next { Anchor::Next(track, flow.time) } else { Anchor::Enclosing(track, flow.time) })
+    };
+    let (mut unpaired, mut last_linked) = (chain.len(), None);
+    for (position, pair) in chain.windows(2).enumerate() {
+        if pair[0].phase != b'f'
+            && pair[1].phase != b's'
+            && let (Some(from), Some(to)) = (anchor(pair[0]), anchor(pair[1]))
+        {
+            builder.edges.push((kind, from, to));
+            unpaired -= if last_linked == Some(position) { 1 } else { 2 };
+            last_linked = Some(position + 1);
+        }
+    }
+    builder.notes.add_many(&UNPAIRED_FLOW, unpaired as u64, String::new);
+}
+
+fn link_bindings(trace: &Trace, builder: &mut Builder) {
+    let mut bindings: Vec<_> = trace.bindings.iter().collect();
+    bindings.sort_by_key(|binding| (builder.spans[binding.span as usize].start, binding.flows_in));
+    let mut sources = FxHashMap::default();
+    for binding in bindings {
+        match sources.get(&binding.id) {
+            _ if !binding.flows_in => {}
+            Some(&source) => {
+                builder.edges.push((EdgeKind::Flow, Anchor::StartOf(source), Anchor::StartOf(binding.span)))
+            }
+            None => builder.notes.add(&UNPAIRED_FLOW, String::new),
+        }
+        if binding.flows_out {
+            sources.insert(binding.id, binding.span);
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! Turns pids and tids into processes, groups and tracks, and sites into labels.
+
+use rustc_hash::FxHashMap;
+
+use super::batch::number_of;
+use super::collect::{Trace, member};
+use super::dialect::Dialect;
+use crate::json::{self, unescape};
+use crate::state::builder::{Builder, GroupId, LabelId, NewTrack, TrackId};
+use crate::state::export::{GroupOrigin, SpanOrigin, TrackOrigin};
+use crate::state::part::Counter;
+use crate::state::{Kind, Nesting, Process, TrackKind, flag};
+
+/// One (pid, tid) becomes up to three tracks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Host,
+    Device,
+    Overlay,
+}
+
+impl Use {
+    pub fn of(kind: Kind) -> Use {
+        match kind {
+            Kind::Overlay => Use::Overlay,
+            _ if kind.is_device_work() => Use::Device,
+            _ => Use::Host,
+        }
+    }
+}
+
+/// What metadata says of a pid or a tid.
+#[derive(Clone, Default)]
+struct Description<'a> {
+    name: String,
+    labels: String,
+    order: Option<i64>,
+    origin: Option<&'a [u8]>,
+}
+
+pub struct Layout<'a> {
+    trace: &'a Trace,
+    dialect: Dialect,
+    pids: FxHashMap<&'a str, Description<'a>>,
+    tids: Vec<Description<'a>>,
+    /// By site.
+    labels: Vec<Option<LabelId>>,
+    /// By thread and use.
+    tracks: Vec<[Option<TrackId>; 3]>,
+    groups: FxHashMap<&'a str, GroupId>,
+    async_tracks: FxHashMap<(GroupId, &'a str), TrackId>,
+    restored_tracks: FxHashMap<u32, TrackId>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(trace: &'a Trace, dialect: Dialect) -> Self {
+        let mut layout = Layout {
+            trace,
+            dialect,
+            pids: FxHashMap::default(),
+            tids: vec![Description::default(); trace.threads.items.len()],
+            labels: vec![None; trace.sites.items.len()],
+            tracks: vec![[None; 3]; trace.threads.items.len()],
+            groups: FxHashMap::default(),
+            async_tracks: FxHashMap::default(),
+            restored_tracks: FxHashMap::default(),
+        };
+        for item in &trace.metadata {
+            let (described, fact) = match item.name.split_once('_') {
+                Some(("process", fact)) => (layout.pids.entry(layout.pid_of(item.thread)).or_default(), fact),
+                Some(("thread", fact)) => (&mut layout.tids[item.thread as usize], fact),
+                _ => continue,
+            };
+            let Some(value) = member(&item.args, fact) else { continue };
+            match fact {
+                "name" => {
+                    (described.name, described.origin) =
+                        (unescape(value).trim().into(), member(&item.args, "spanwise"))
+                }
+                "labels" => described.labels = unescape(value).into(),
+                "sort_index" => described.order = number_of(value),
+                _ => {}
+            }
+        }
+        layout
+    }
+
+    fn pid_of(&self, thread: u32) -> &'a str {
+        &self.trace.threads.items[thread as usize].pid
+    }
+
+    pub fn label(&mut self, site: u32, builder: &mut Builder) -> LabelId {
+        *self.labels[site as usize].get_or_insert_with(|| self.dialect.label(self.trace.site(site), builder))
+    }
+
+    /// Gives the slices their labels and tracks.
+    pub fn place_slices(&mut self, builder: &mut Builder) {
+        let mut spans = std::mem::take(&mut builder.spans);
+        let mut placings = vec![None; self.labels.len()];
+        for span in &mut spans {
+            let (label, usage, flags) = *placings[span.label as usize].get_or_insert_with(|| {
+                let label = self.label(span.label, builder);
+                let origin = serde_json::from_slice::<SpanOrigin>(&self.trace.site(span.label).origin).ok();
+                let flags = if origin.is_some_and(|origin| origin.unclosed) { flag::UNCLOSED } else { 0 };
+                (label, Use::of(builder.label_kind(label)), flags)
+            });
+            (span.label, span.track) = (label, self.track(span.track, usage, builder));
+            span.flags |= flags;
+        }
+        builder.spans = spans;
+
+        let lineage = &self.trace.lineage;
+        let numbered: FxHashMap<u64, _> =
+            lineage.iter().filter_map(|&(span, number, _)| Some((number?, span))).collect();
+        builder
+            .parents
+            .extend(lineage.iter().filter_map(|&(span, _, parent)| Some((span, *numbered.get(&parent?)?))));
+    }
+
+    pub fn place_counters(&mut self, builder: &mut Builder) {
+        for series in &self.trace.series.items {
+            let group = self.group(&series.pid, builder);
+            let [name, id, series] =
+                [&series.name, &series.id, &series.member].map(|text| builder.strings.intern(text));
+            builder.counter(Counter { group, name, id, series });
+        }
+        builder.samples.clone_from(&self.trace.samples);
+    }
+
+    /// The track that a thread's flows and instants belong to, if it has any yet.
+    pub fn main_track(&self, thread: u32) -> Option<TrackId> {
+        self.tracks[thread as usize].into_iter().flatten().next()
+    }
+
+    #[inline]
+    pub fn track(&mut self, thread: u32, usage: Use, builder: &mut Builder) -> TrackId {
+        if let Some(track) = self.tracks[thread as usize][usage as usize] {
+            return track;
+        }
+        let track = self.new_track(thread, usage, builder);
+        *self.tracks[thread as usize][usage as usize].insert(track)
+    }
+
+    #[cold]
+    fn new_track(&mut self, thread: u32, usage: Use, builder: &mut Builder) -> TrackId {
+        let group = self.group(self.pid_of(thread), builder);
+        let described = &self.tids[thread as usize];
+        if let Some(origin) =
+            described.origin.and_then(|origin| serde_json::from_slice::<TrackOrigin>(origin).ok())
+        {
+            let TrackOrigin { track_number, id, kind, nesting, .. } = origin;
+            return *self.restored_tracks.entry(track_number).or_insert_with(|| {
+                let [name, role] = [&origin.name, &origin.role].map(|text| builder.strings.intern(text));
+                builder.track(NewTrack { group, name, role, id, kind, nesting, order: track_number.into() })
+            });
+        }
+        let tid = &self.trace.threads.items[thread as usize].tid;
+        let number = json::integer(tid.strip_prefix("stream ").unwrap_or(tid).as_bytes());
+        // Tids that are text get ids of their own, away from any real one.
+        let id = number.map_or(i64::MIN + i64::from(thread), |number| number as i64);
+        let name = match number {
+            _ if !described.name.is_empty() => described.name.clone(),
+            None if !tid.is_empty() => tid.clone(),
+            None => "thread".into(),
+            Some(number) if number == id.into() && usage != Use::Overlay => String::new(),
+            Some(number) => format!("thread {number}"),
+        };
+        let (kind, nesting, role) = match usage {
+            Use::Host => (TrackKind::Thread, Nesting::Stack, ""),
+            Use::Device => (TrackKind::Stream, Nesting::Concurrent, ""),
+            Use::Overlay => (TrackKind::Overlay, Nesting::Concurrent, "(annotations)"),
+        };
+        let [name, role] = [&name, role].map(|text| builder.strings.intern(text));
+        builder.track(NewTrack { group, name, role, id, kind, nesting, order: described.order.unwrap_or(id) })
+    }
+
+    /// The track for a process's asynchronous events of one category.
+    pub fn async_track(&mut self, thread: u32, category: &'a str, builder: &mut Builder) -> TrackId {
+        let group = self.group(self.pid_of(thread), builder);
+        *self.async_tracks.entry((group, category)).or_insert_with(|| {
+            let [name, role] = [category, "(async)"].map(|text| builder.strings.intern(text));
+            let (kind, nesting) = (TrackKind::Async, Nesting::Concurrent);
+            builder.track(NewTrack { group, name, role, id: 0, kind, nesting, order: i64::MAX })
+        })
+    }
+
+    fn group(&mut self, pid: &'a str, builder: &mut Builder) -> GroupId {
+        // Its process, name and order are filled in when all tracks are known.
+        *self.groups.entry(pid).or_insert_with(|| builder.group(0, "", None, 0))
+    }
+
+    /// Decides which pids are processes, and describes every group.
+    pub fn place_processes(&self, builder: &mut Builder) {
+        let mut uses: FxHashMap<&str, [bool; 3]> = FxHashMap::default();
+        let mut has_spans = vec![false; builder.track_count()];
+        builder.spans.iter().for_each(|span| has_spans[span.track as usize] = true);
+        for (thread, tracks) in self.tracks.iter().enumerate() {
+            let used = uses.entry(self.pid_of(thread as u32)).or_default();
+            for (used, track) in used.iter_mut().zip(tracks) {
+                *used |= track.is_some_and(|track| has_spans[track as usize]);
+            }
+        }
+        let is_used = |pid: &str, usage: Use| uses.get(pid).is_some_and(|used| used[usage as usize]);
+        let mut pids: Vec<(&str, GroupId)> = self.groups.iter().map(|(&pid, &group)| (pid, group)).collect();
+        pids.sort_by_key(|&(pid, _)| (json::integer(pid.as_bytes()).unwrap_or(i128::MAX), pid));
+
+        let rank = self.dialect.recorded_rank(self.trace);
+        let mut restored = FxHashMap::default();
+        for (position, (pid, group)) in pids.into_iter().enumerate() {
+            let described = self.pids.get(pid).cloned().unwrap_or_default();
+            if let Some(origin) =
+                described.origin.and_then(|origin| serde_json::from_slice::<GroupOrigin>(origin).ok())
+            {
+                let process =
+                    *restored.entry(origin.process_number).or_insert_with(|| builder.process(origin.process));
+                builder.describe_group(group, process, &origin.name, origin.device, position as i64);
+                continue;
+            }
+            let number: Option<i64> = number_of(pid.as_bytes());
+            let is_device = is_used(pid, Use::Device) && !is_used(pid, Use::Host);
+            let device = is_device
+                .then(|| number.and_then(|number| number.try_into().ok()).unwrap_or(position as u32));
+            // MXNet's pids are devices and categories, and so are Kineto's but for the one that runs Python.
+            let is_process = match self.dialect {
+                Dialect::Mxnet => false,
+                Dialect::Kineto => is_used(pid, Use::Host) && number.is_some(),
+                _ => true,
+            };
+            let process = match is_process {
+                true => {
+                    builder.process(Process { name: described.name.clone(), pid: number, host: None, rank })
+                }
+                false => 0,
+            };
+            let order = match self.dialect {
+                Dialect::Kineto if is_process => -1,
+                _ => described.order.unwrap_or(position as i64),
+            };
+            builder.describe_group(
+                group,
+                process,
+                &group_name(pid, &described, device, is_process),
+                device,
+                order,
+            );
+        }
+        if builder.header.processes.is_empty() && !self.groups.is_empty() {
+            let name = if self.dialect == Dialect::Mxnet { "MXNet" } else { "" };
+            builder.process(Process { name: name.into(), rank, ..Process::default() });
+        }
+    }
+}
+
+fn group_name(pid: &str, described: &Description, device: Option<u32>, is_process: bool) -> String {
+    let Description { name, labels, .. } = described;
+    let is_number = json::integer(pid.as_bytes()).is_some();
+    let name = match (device, name.as_str()) {
+        (Some(device), _) if is_number => return format!("GPU {device}"),
+        (_, "") if is_number => format!("process {pid}"),
+        (_, "") if pid.is_empty() => "process".into(),
+        (_, "") => pid.into(),
+        _ if is_process && is_number => format!("{name} (pid {pid})"),
+        _ => name.clone(),
+    };
+    if labels.is_empty() { name } else { format!("{name}: {labels}") }
+}

@@ -1,0 +1,56 @@
+//! Chrome Trace Event JSON, with the dialects of MXNet, Kineto and our own exports.
+//!
+//! `chunks` cuts the text and parses the pieces in parallel, each by `document` and `event` into a `batch`.
+//! `collect` merges the batches in file order. What events mean is decided only then, because the keys and
+//! metadata that tell may come last: `dialect` gives kinds, `layout` tracks, `pairs` joins begins to ends,
+//! and `flows` makes edges.
+
+mod batch;
+mod chunks;
+mod collect;
+mod dialect;
+mod document;
+mod event;
+mod flows;
+mod layout;
+mod pairs;
+mod profile;
+
+use super::{Format, Input};
+use crate::state::builder::Builder;
+use crate::{Error, Result};
+
+pub const FORMAT: Format = Format { title: "Chrome trace JSON", recognises, read };
+
+fn recognises(head: &[u8]) -> bool {
+    let text = head.strip_prefix(document::BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
+    let mentions = |key: &[u8]| memchr::memmem::find(text, key).is_some();
+    // Lines of a log may come first.
+    text.starts_with(b"{")
+        || text.starts_with(b"[")
+        || (!text.contains(&0) && (mentions(b"\"traceEvents\"") || mentions(b"\"ph\"")))
+}
+
+fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
+    let mut trace = chunks::parse(input, chunks::CHUNK_BYTES)?;
+    if !trace.is_a_trace() {
+        return Err(Error::unrecognised("this text holds no trace events")
+            .help("a Chrome trace is a JSON array of events, or an object with the key `traceEvents`"));
+    }
+    profile::add_samples(&mut trace);
+    let dialect = dialect::Dialect::of(&trace);
+    builder.notes.merge(std::mem::take(&mut trace.notes));
+    builder.args = std::mem::take(&mut trace.args);
+    builder.spans = std::mem::take(&mut trace.spans);
+    builder.bytes = std::mem::take(&mut trace.bytes);
+    pairs::sort_by_time(&mut trace.marks);
+
+    let mut layout = layout::Layout::new(&trace, dialect);
+    layout.place_slices(builder);
+    pairs::pair_marks(&trace, dialect, &mut layout, builder);
+    layout.place_counters(builder);
+    layout.place_processes(builder);
+    flows::link(&trace, dialect, &layout, builder);
+    dialect.describe(&trace, builder);
+    Ok(())
+}

@@ -1,0 +1,206 @@
+//! Joins begins to ends, in time order, and places the instants.
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::batch::Mark;
+use super::collect::Trace;
+use super::dialect::Dialect;
+use super::layout::{Layout, Use};
+use crate::state::args::NO_ARGS;
+use crate::state::builder::{Builder, LabelId, NewSpan, SpanId, TrackId};
+use crate::state::flag;
+use crate::state::notes::{NoteKind, UNCLOSED};
+use crate::state::part::Instant;
+
+const UNMATCHED_END: NoteKind =
+    NoteKind::notice("unmatched-end", "ends whose begin is not in the file were skipped");
+
+/// The marks among which an end looks for its begin.
+#[derive(PartialEq, Eq, Hash)]
+enum Family<'a> {
+    Context { thread: u32 },
+    Nestable { category: &'a str, id: u64 },
+    Stepped { name: &'a str, id: u64 },
+}
+
+struct Open {
+    span: SpanId,
+    site: u32,
+    /// For `S`: the step in progress, and where the next one would start.
+    step: Option<SpanId>,
+    step_start: i64,
+}
+
+pub fn pair_marks<'a>(trace: &'a Trace, dialect: Dialect, layout: &mut Layout<'a>, builder: &mut Builder) {
+    // MXNet writes each operator twice: as `B` and `E`, and again as `b` and `e`.
+    let begins = trace.marks.iter().filter(|mark| dialect == Dialect::Mxnet && mark.phase == b'B');
+    let twinned: FxHashSet<&str> = begins.map(|mark| &*trace.site(mark.site).category).collect();
+    let mut pairer = Pairer {
+        trace,
+        dialect,
+        layout,
+        builder,
+        on_thread: trace.threads.items.iter().map(|_| Vec::new()).collect(),
+        in_family: FxHashMap::default(),
+        async_labels: FxHashMap::default(),
+    };
+    for mark in &trace.marks {
+        let site = trace.site(mark.site);
+        let nestable = Family::Nestable { category: &site.category, id: mark.id };
+        let stepped = Family::Stepped { name: &site.name, id: mark.id };
+        match mark.phase {
+            b'B' => pairer.on_thread[mark.thread as usize].push(Open::new(mark.link, mark)),
+            b'E' => pairer.end_on_thread(mark),
+            b'b' | b'e' if twinned.contains(&*site.category) => {}
+            b'b' => pairer.begin(nestable, mark),
+            b'e' => pairer.end(nestable, mark),
+            b'(' => pairer.begin(Family::Context { thread: mark.thread }, mark),
+            b')' => pairer.end(Family::Context { thread: mark.thread }, mark),
+            b'S' => pairer.begin(stepped, mark),
+            b'T' | b'p' => pairer.step(stepped, mark),
+            b'F' => pairer.end(stepped, mark),
+            _ => pairer.instant(mark),
+        }
+    }
+    pairer.close_the_rest();
+}
+
+/// Equal times keep file order, which zero-length pairs depend on.
+pub fn sort_by_time(marks: &mut [Mark]) {
+    marks.par_sort_by_key(|mark| mark.time);
+}
+
+impl Open {
+    fn new(span: SpanId, mark: &Mark) -> Open {
+        Open { span, site: mark.site, step: None, step_start: mark.time }
+    }
+}
+
+struct Pairer<'a, 'b> {
+    trace: &'a Trace,
+    dialect: Dialect,
+    layout: &'b mut Layout<'a>,
+    builder: &'b mut Builder,
+    on_thread: Vec<Vec<Open>>,
+    in_family: FxHashMap<Family<'a>, Vec<Open>>,
+    async_labels: FxHashMap<(u32, bool), LabelId>,
+}
+
+impl<'a> Pairer<'a, '_> {
+    fn end_on_thread(&mut self, mark: &Mark) {
+        let open = take_match(self.trace, &mut self.on_thread[mark.thread as usize], mark);
+        self.close(open, mark);
+    }
+
+    fn begin(&mut self, family: Family<'a>, mark: &Mark) {
+        let span = self.open_span(mark, mark.site, mark.time);
+        let nests = !matches!(family, Family::Stepped { .. });
+        let open = self.in_family.entry(family).or_default();
+        self.builder.parents.extend(open.last().filter(|_| nests).map(|parent| (span, parent.span)));
+        open.push(Open::new(span, mark));
+    }
+
+    fn end(&mut self, family: Family<'a>, mark: &Mark) {
+        let open = self.in_family.get_mut(&family).and_then(|open| take_match(self.trace, open, mark));
+        self.close(open, mark);
+    }
+
+    /// `T` names the stretch after it, and `p` the stretch before it.
+    fn step(&mut self, family: Family<'a>, mark: &Mark) {
+        let Some(mut open) = self.in_family.get_mut(&family).and_then(Vec::pop) else {
+            return self.instant(mark);
+        };
+        open.step.take().into_iter().for_each(|step| self.set_end(step, mark.time));
+        let step =
+            self.open_span(mark, mark.link, if mark.phase == b'T' { mark.time } else { open.step_start });
+        self.builder.spans[step as usize].track = self.builder.spans[open.span as usize].track;
+        self.builder.parents.push((step, open.span));
+        match mark.phase {
+            b'T' => open.step = Some(step),
+            _ => self.set_end(step, mark.time),
+        }
+        self.in_family.entry(family).or_default().push(Open { step_start: mark.time, ..open });
+    }
+
+    fn open_span(&mut self, mark: &Mark, site: u32, start: i64) -> SpanId {
+        let is_context = mark.phase == b'(';
+        let new_label = || self.dialect.async_label(self.trace.site(site), is_context, self.builder);
+        let label = *self.async_labels.entry((site, is_context)).or_insert_with(new_label);
+        let track = match is_context {
+            true => self.layout.track(mark.thread, Use::of(self.builder.label_kind(label)), self.builder),
+            false => self.async_track(mark),
+        };
+        self.builder.span(NewSpan { start, end: start, track, label, args: mark.args, flags: flag::UNCLOSED })
+    }
+
+    fn async_track(&mut self, mark: &Mark) -> TrackId {
+        match self.dialect {
+            // There the id is just the thread.
+            Dialect::Mxnet => self.layout.track(mark.thread, Use::Host, self.builder),
+            _ => self.layout.async_track(mark.thread, &self.trace.site(mark.site).category, self.builder),
+        }
+    }
+
+    fn close(&mut self, open: Option<Open>, mark: &Mark) {
+        let Some(open) = open else {
+            return self
+                .builder
+                .notes
+                .add(&UNMATCHED_END, || format!("`{}`", self.trace.site(mark.site).name));
+        };
+        open.step.into_iter().chain([open.span]).for_each(|span| self.set_end(span, mark.time));
+        if mark.args != NO_ARGS {
+            self.builder.end_args.push((open.span, mark.args));
+        }
+    }
+
+    fn set_end(&mut self, span: SpanId, time: i64) {
+        let span = &mut self.builder.spans[span as usize];
+        (span.end, span.flags) = (time, span.flags & !flag::UNCLOSED);
+    }
+
+    fn instant(&mut self, mark: &Mark) {
+        let track = match (mark.phase, self.layout.main_track(mark.thread)) {
+            (b'i', Some(track)) => track,
+            (b'i', None) => self.layout.track(mark.thread, Use::Host, self.builder),
+            _ => self.async_track(mark),
+        };
+        let label = self.layout.label(mark.site, self.builder);
+        self.builder.instants.push(Instant {
+            time: mark.time,
+            track,
+            label,
+            args: mark.args,
+            scope: mark.scope as u8,
+        });
+    }
+
+    fn close_the_rest(self) {
+        let open = self.on_thread.iter().chain(self.in_family.values()).flatten();
+        let mut unclosed: Vec<SpanId> =
+            open.flat_map(|open| open.step.into_iter().chain([open.span])).collect();
+        unclosed.sort_unstable();
+        for span in unclosed {
+            self.builder.spans[span as usize].end = self.trace.extent.last;
+            let name = self.builder.label_name(self.builder.spans[span as usize].label).to_owned();
+            self.builder.notes.add(&UNCLOSED, || format!("`{name}`"));
+        }
+    }
+}
+
+/// Removes the innermost open begin that an end can belong to. An end may lack a name or a category.
+fn take_match(trace: &Trace, open: &mut Vec<Open>, end: &Mark) -> Option<Open> {
+    let wanted = trace.site(end.site);
+    let innermost = |fits: &dyn Fn(&super::batch::Site) -> bool| {
+        open.iter().rposition(|open| fits(trace.site(open.site)))
+    };
+    let position = match wanted.name.as_str() {
+        "" => open.len().checked_sub(1),
+        name => innermost(&|site| {
+            site.name == name && (site.category == wanted.category || wanted.category.is_empty())
+        })
+        .or_else(|| innermost(&|site| site.name == name)),
+    };
+    position.map(|position| open.remove(position))
+}

@@ -1,0 +1,166 @@
+//! A file or stream as plain bytes: decompressed, and with its first bytes open to inspection.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::utf16::Utf16Reader;
+use crate::Result;
+use crate::error::InFile;
+use crate::progress::Progress;
+use crate::state::Notes;
+use crate::state::notes::{NoteKind, TRUNCATED};
+
+const HEAD_BYTES: u64 = 16 << 10;
+
+const BAD_COMPRESSION: NoteKind = NoteKind::damage(
+    "bad-compression",
+    "the compressed data is damaged; what follows the damage is lost, and what precedes it may be wrong",
+);
+
+type Stream<'a> = Box<dyn Read + Send + 'a>;
+
+pub struct Input<'a> {
+    path: PathBuf,
+    head: Cursor<Vec<u8>>,
+    rest: Stream<'a>,
+    /// The bytes are exactly those of the regular file at `path`.
+    is_plain_file: bool,
+    /// Why decompression stopped early. Readers just see the end of the data.
+    damage: Option<io::Error>,
+}
+
+impl<'a> Input<'a> {
+    /// `-` is standard input.
+    pub fn open(path: &Path, progress: &'a dyn Progress) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::new(Path::new("stdin"), Box::new(Metered(io::stdin(), progress)), false);
+        }
+        let file = File::open(path).in_file(path)?;
+        let is_file = file.metadata().in_file(path)?.is_file();
+        Self::new(path, Box::new(Metered(file, progress)), is_file)
+    }
+
+    pub fn new(path: &Path, stream: Stream<'a>, is_plain_file: bool) -> Result<Self> {
+        let mut input =
+            Input { path: path.into(), head: Cursor::default(), rest: stream, is_plain_file, damage: None };
+        // A file may be compressed twice, and be UTF-16 inside.
+        for layers_left in (0..4).rev() {
+            let mut head = Vec::new();
+            input.by_ref().take(HEAD_BYTES).read_to_end(&mut head).in_file(path)?;
+            input.head = Cursor::new(head);
+            if layers_left == 0 || !input.unwrap_layer().in_file(path)? {
+                break;
+            }
+        }
+        Ok(input)
+    }
+
+    fn unwrap_layer(&mut self) -> io::Result<bool> {
+        let wrap: fn(BufReader<Stream<'a>>) -> io::Result<Stream<'a>> = match self.head() {
+            [0x1f, 0x8b, ..] => |data| Ok(Box::new(flate2::bufread::MultiGzDecoder::new(data))),
+            // The second is a skippable frame, which `pzstd` writes first.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => |data| {
+                let mut decoder = zstd::Decoder::with_buffer(data)?;
+                decoder.window_log_max(31)?;
+                Ok(Box::new(decoder))
+            },
+            [0xff, 0xfe, ..] | [b'{' | b'[', 0, _, 0, ..] => {
+                |data| Ok(Box::new(Utf16Reader::new(data, u16::from_le_bytes)))
+            }
+            [0xfe, 0xff, ..] | [0, b'{' | b'[', 0, ..] => {
+                |data| Ok(Box::new(Utf16Reader::new(data, u16::from_be_bytes)))
+            }
+            _ => return Ok(false),
+        };
+        let data =
+            std::mem::take(&mut self.head).chain(std::mem::replace(&mut self.rest, Box::new(io::empty())));
+        self.rest = wrap(BufReader::with_capacity(128 << 10, Box::new(data)))?;
+        self.is_plain_file = false;
+        Ok(true)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file's name without its folder, which is all that a snapshot may hold.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy().into_owned()
+    }
+
+    pub fn head(&self) -> &[u8] {
+        self.head.get_ref()
+    }
+
+    pub fn is_plain_file(&self) -> bool {
+        self.is_plain_file
+    }
+
+    pub fn damage(&self) -> Option<&io::Error> {
+        self.damage.as_ref()
+    }
+
+    pub(super) fn report_damage(&self, notes: &mut Notes) {
+        match &self.damage {
+            Some(_) if notes.has(&TRUNCATED) && self.is_cut() => {}
+            Some(_) if self.is_cut() => notes.add(&TRUNCATED, || "the end of the compressed data".into()),
+            Some(error) => notes.add(&BAD_COMPRESSION, || error.to_string()),
+            None => {}
+        }
+    }
+
+    fn is_cut(&self) -> bool {
+        self.damage.as_ref().is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof)
+    }
+
+    /// The bytes as a file on disk, for formats that need random access.
+    pub fn on_disk(&mut self, suffix: &str) -> Result<OnDisk> {
+        if self.is_plain_file {
+            return Ok(OnDisk { path: self.path.clone(), _copy: None });
+        }
+        let cannot_copy = |error: io::Error| {
+            crate::Error::new(format!("cannot unpack it into {}: {error}", std::env::temp_dir().display()))
+                .help("set TMPDIR to a folder with enough space")
+        };
+        let mut copy =
+            tempfile::Builder::new().prefix("spanwise-").suffix(suffix).tempfile().map_err(cannot_copy)?;
+        io::copy(&mut BufReader::with_capacity(1 << 20, &mut *self), &mut copy).map_err(cannot_copy)?;
+        let copy = copy.into_temp_path();
+        Ok(OnDisk { path: copy.to_path_buf(), _copy: Some(copy) })
+    }
+}
+
+impl Read for Input<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let from_head = self.head.read(buffer)?;
+        if from_head > 0 {
+            return Ok(from_head);
+        }
+        match self.rest.read(buffer) {
+            // Errors that are not the system's come from a decoder.
+            Err(error) if error.raw_os_error().is_none() => {
+                self.damage = Some(error);
+                self.rest = Box::new(io::empty());
+                Ok(0)
+            }
+            other => other,
+        }
+    }
+}
+
+/// A path that stays valid while this lives.
+pub struct OnDisk {
+    pub path: PathBuf,
+    _copy: Option<TempPath>,
+}
+
+struct Metered<'a, R>(R, &'a dyn Progress);
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
+    }
+}

@@ -1,0 +1,226 @@
+//! What all of an export's event tables share: strings, the clock, processes and threads.
+//!
+//! The lookup tables also describe unrelated processes and hold the environment, so only what an event
+//! refers to is copied into the model.
+
+use rustc_hash::FxHashMap;
+
+use crate::Result;
+use crate::read::sqlite::{Database, Value};
+use crate::state::args::{ArgsId, NO_ARGS};
+use crate::state::builder::{Builder, GroupId, LabelId, NewTrack, TrackId};
+use crate::state::notes::NoteKind;
+use crate::state::strings::{EMPTY, StringId};
+use crate::state::{Clock, Kind, Nesting, Process, TIME_LIMIT, TrackKind};
+
+const BAD_ROW: NoteKind = NoteKind::damage(
+    "broken-event",
+    "rows without a usable start and end, or ending before they start, were skipped",
+);
+const EVENTS_LOST: NoteKind = NoteKind::notice(
+    "events-lost",
+    "Nsight Systems warned that it may have lost events; see its diagnostics summary",
+);
+
+/// The tracks that a thread may have.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    PushPop,
+    StartEnd,
+    Cuda,
+    Mpi,
+    Os,
+    Samples,
+    Overhead,
+}
+
+impl Role {
+    const TITLES: [&str; 7] =
+        ["NVTX", "NVTX start/end", "CUDA API", "MPI", "OS runtime", "CPU samples", "profiler overhead"];
+}
+
+/// The part of a `globalTid` that is equal for the threads of one process.
+pub fn process_key(global_id: i64) -> i64 {
+    global_id >> 24
+}
+
+pub struct Capture<'a> {
+    pub database: &'a Database,
+    pub builder: &'a mut Builder,
+    strings: FxHashMap<i64, String>,
+    /// What the export added to every time.
+    shift: i64,
+    /// By process key: the process and the group of its threads.
+    processes: FxHashMap<i64, (u32, GroupId)>,
+    /// Threads' tracks by role. Rows come grouped by thread, so the last one is tried first.
+    tracks: [FxHashMap<i64, TrackId>; 7],
+    last_track: Option<(i64, Role, TrackId)>,
+    role_titles: [StringId; 7],
+    pub thread_names: FxHashMap<i64, String>,
+    labels: FxHashMap<(Option<i64>, &'static str), LabelId>,
+}
+
+impl<'a> Capture<'a> {
+    pub fn open(database: &'a Database, builder: &'a mut Builder) -> Result<Self> {
+        let mut strings = FxHashMap::default();
+        database.scan("StringIds", ["id", "value"], |[id, value]| {
+            strings.extend(id.integer().zip(value.text().map(String::from)));
+        })?;
+        let mut shift = 0;
+        for table in ["EXPORT_META_DATA", "META_DATA_EXPORT"] {
+            database.scan(table, ["name", "value"], |[name, value]| {
+                if name == Value::Text(b"EXPORT_CONFIG_TIME_SHIFT") {
+                    shift = value.integer().unwrap_or(0);
+                }
+            })?;
+        }
+        let mut wall = None;
+        database.scan("TARGET_INFO_SESSION_START_TIME", ["utcEpochNs"], |[start]| wall = start.integer())?;
+        builder.header.clock = Clock { zero: 0, wall, aligned: false };
+        let mut thread_names = FxHashMap::default();
+        database.scan("ThreadNames", ["globalTid", "nameId"], |[thread, name]| {
+            thread_names
+                .extend(thread.integer().zip(name.integer().and_then(|id| strings.get(&id)).cloned()));
+        })?;
+        Ok(Capture {
+            database,
+            role_titles: Role::TITLES.map(|title| builder.strings.intern(title)),
+            builder,
+            strings,
+            shift,
+            processes: FxHashMap::default(),
+            tracks: Default::default(),
+            last_track: None,
+            thread_names,
+            labels: FxHashMap::default(),
+        })
+    }
+
+    pub fn string(&self, id: Value) -> Option<&str> {
+        self.strings.get(&id.integer()?).map(String::as_str)
+    }
+
+    /// Nanoseconds since the capture began.
+    #[inline]
+    pub fn time(&self, value: Value) -> Option<i64> {
+        value.integer()?.checked_sub(self.shift).filter(|time| time.unsigned_abs() < TIME_LIMIT as u64)
+    }
+
+    /// A row's start and end. A row without them is counted as skipped.
+    #[inline]
+    pub fn interval(&mut self, table: &str, start: Value, end: Value) -> Option<(i64, i64)> {
+        let interval = self.time(start).zip(self.time(end)).filter(|(start, end)| start <= end);
+        if interval.is_none() {
+            self.skip_row(table);
+        }
+        interval
+    }
+
+    #[cold]
+    pub fn skip_row(&mut self, table: &str) {
+        self.builder.notes.add(&BAD_ROW, || format!("table {table}"));
+    }
+
+    /// The label for a name in `StringIds`.
+    pub fn label(&mut self, name: Value, kind: Kind, category: &'static str) -> LabelId {
+        *self.labels.entry((name.integer(), category)).or_insert_with(|| {
+            let name = name.integer().and_then(|id| self.strings.get(&id));
+            self.builder.label(name.map_or("[unknown]", String::as_str), "", kind, category)
+        })
+    }
+
+    /// Args from those of `members` that are not null.
+    pub fn args<'v>(&mut self, members: impl IntoIterator<Item = (&'v str, Value<'v>)>) -> ArgsId {
+        let mut members = members.into_iter().filter(|member| member.1 != Value::Null).peekable();
+        if members.peek().is_none() {
+            return NO_ARGS;
+        }
+        self.builder.args.push(|record| {
+            for (position, (key, value)) in members.enumerate() {
+                record.extend_from_slice(if position == 0 { b"{\"" } else { b",\"" });
+                record.extend_from_slice(key.as_bytes());
+                record.extend_from_slice(b"\":");
+                value.write_json(record);
+            }
+            record.push(b'}');
+        })
+    }
+
+    /// Whether a thread's process has had any event so far.
+    pub fn has_process(&self, thread: Value) -> bool {
+        thread.integer().is_some_and(|thread| self.processes.contains_key(&process_key(thread)))
+    }
+
+    pub fn process(&mut self, global_id: i64) -> (u32, GroupId) {
+        *self.processes.entry(process_key(global_id)).or_insert_with(|| {
+            let pid = process_key(global_id) & 0xff_ffff;
+            let process = self.builder.process(Process { pid: Some(pid), ..Process::default() });
+            (process, self.builder.group(process, &format!("process {pid}"), None, -1))
+        })
+    }
+
+    #[inline]
+    pub fn track(&mut self, thread: Value, role: Role) -> TrackId {
+        let thread = thread.integer().unwrap_or(0);
+        match self.last_track {
+            Some((last_thread, last_role, track)) if (last_thread, last_role) == (thread, role) => track,
+            _ => self.find_track(thread, role),
+        }
+    }
+
+    fn find_track(&mut self, thread: i64, role: Role) -> TrackId {
+        let group = self.process(thread).1;
+        let track = *self.tracks[role as usize].entry(thread).or_insert_with(|| {
+            let nesting =
+                if let Role::StartEnd | Role::Overhead = role { Nesting::Concurrent } else { Nesting::Stack };
+            let kind = TrackKind::Thread;
+            let (id, role) = (thread & 0xff_ffff, self.role_titles[role as usize]);
+            self.builder.track(NewTrack { group, name: EMPTY, role, id, kind, nesting, order: 0 })
+        });
+        self.last_track = Some((thread, role, track));
+        track
+    }
+
+    /// Names the processes and threads that had events.
+    pub fn finish(self) -> Result<()> {
+        let Capture { database, builder, processes, tracks, thread_names, .. } = self;
+        let mut thread_names: Vec<_> = thread_names.into_iter().collect();
+        thread_names.sort_unstable();
+        for (thread, name) in thread_names {
+            for &track in tracks.iter().filter_map(|tracks| tracks.get(&thread)) {
+                builder.track_mut(track).name =
+                    builder.strings.intern(&format!("{name} (thread {})", thread & 0xff_ffff));
+            }
+            let rank = name.strip_prefix("MPI Rank ").and_then(|rank| rank.parse().ok());
+            if let (Some(rank), Some(&(process, _))) = (rank, processes.get(&process_key(thread))) {
+                builder.header.processes[process as usize].rank = Some(rank);
+            }
+        }
+        let process_of = |id: Value| processes.get(&process_key(id.integer()?)).copied();
+        database.scan("MPI_RANKS", ["globalTid", "rank"], |[thread, rank]| {
+            if let Some((process, _)) = process_of(thread) {
+                builder.header.processes[process as usize].rank =
+                    rank.integer().and_then(|rank| rank.try_into().ok());
+            }
+        })?;
+        database.scan("PROCESSES", ["globalPid", "name"], |[id, name]| {
+            if let (Some((process, group)), Some(path)) = (process_of(id), name.text()) {
+                let described = &mut builder.header.processes[process as usize];
+                described.name = path.rsplit(['/', '\\']).next().unwrap_or_default().into();
+                let title = format!("{} (pid {})", described.name, described.pid.unwrap_or_default());
+                builder.describe_group(group, process, &title, None, -1);
+            }
+        })?;
+        database.scan("TARGET_INFO_GPU", ["id", "deviceId", "name"], |[id, old_id, name]| {
+            let id = id.integer().or(old_id.integer()).and_then(|id| id.try_into().ok());
+            id.zip(name.text()).into_iter().for_each(|(id, name)| builder.name_device(id, &name));
+        })?;
+        // The texts themselves may name paths and other processes.
+        database.scan("DIAGNOSTIC_EVENT", ["text"], |[text]| {
+            let signs = ["might have been collected", "were lost", "were dropped"];
+            if text.text().is_some_and(|text| signs.iter().any(|sign| text.contains(sign))) {
+                builder.notes.add(&EVENTS_LOST, String::new);
+            }
+        })
+    }
+}

@@ -1,0 +1,265 @@
+//! CUDA: calls on threads, and kernels, copies, graphs and synchronisation on streams.
+
+use rustc_hash::FxHashMap;
+
+use super::capture::{Capture, Role};
+use crate::Result;
+use crate::read::gpu::{Calls, Correlation};
+use crate::read::sqlite::Value;
+use crate::state::builder::{GroupId, LabelId, NewSpan, NewTrack, SpanId, TrackId};
+use crate::state::{Kind, Nesting, TrackKind};
+
+const PREFIX: &str = "CUPTI_ACTIVITY_KIND_";
+
+/// In a `streamId` or `eventId`.
+const NONE: i64 = u32::MAX as i64;
+
+/// By `copyKind`. Old exports have no table of these.
+const COPY_KINDS: [&str; 14] = [
+    "Unknown",
+    "Host-to-Device",
+    "Device-to-Host",
+    "Host-to-Array",
+    "Array-to-Host",
+    "Array-to-Array",
+    "Array-to-Device",
+    "Device-to-Array",
+    "Device-to-Device",
+    "Host-to-Host",
+    "Peer-to-Peer",
+    "Unified Host-to-Device",
+    "Unified Device-to-Host",
+    "Unified Device-to-Device",
+];
+const MEMORY_KINDS: [&str; 8] =
+    ["pageable", "pinned", "device", "array", "managed", "device static", "managed static", "unknown"];
+
+pub fn read(capture: &mut Capture) -> Result<()> {
+    let calls = read_calls(capture)?;
+    let mut devices =
+        Devices { capture, groups: FxHashMap::default(), tracks: FxHashMap::default(), work: Vec::new() };
+    devices.read_kernels()?;
+    devices.read_copies()?;
+    devices.read_graphs()?;
+    devices.read_synchronisation(&calls)?;
+    calls.link_launches(devices.capture.builder, &devices.work);
+    Ok(())
+}
+
+/// The table with this name after the prefix, or a later revision of it such as `_V2`.
+fn table_name(capture: &Capture, short_name: &str) -> String {
+    let names = ["", "_V3", "_V2"].map(|suffix| format!("{PREFIX}{short_name}{suffix}"));
+    names.iter().find(|name| capture.database.has(name)).unwrap_or(&names[0]).clone()
+}
+
+fn read_calls(capture: &mut Capture) -> Result<Calls> {
+    /// A second copy of a call, made to carry its backtrace.
+    const BACKTRACE_COPY: i64 = 67;
+    let (table, mut calls) = (table_name(capture, "RUNTIME"), Vec::new());
+    let columns = ["start", "end", "globalTid", "nameId", "eventClass", "correlationId", "returnValue"];
+    capture.database.scan(&table, columns, |[start, end, thread, name, class, correlation, result]| {
+        if class.integer() != Some(BACKTRACE_COPY)
+            && let Some((start, end)) = capture.interval(&table, start, end)
+        {
+            let category = if class.integer() == Some(1) { "cuda_driver" } else { "cuda_runtime" };
+            let (track, label) =
+                (capture.track(thread, Role::Cuda), capture.label(name, Kind::Api, category));
+            let failure = if result.integer() == Some(0) { Value::Null } else { result };
+            let args = capture.args([("correlation", correlation), ("result", failure)]);
+            let span = capture.builder.span(NewSpan { start, end, track, label, args, flags: 0 });
+            let process = capture.process(thread.integer().unwrap_or(0)).0;
+            calls.extend(correlation.integer().map(|id| (Correlation { process, id }, span)));
+        }
+    })?;
+    Ok(Calls::new(calls))
+}
+
+/// The columns that every device table has.
+const PLACE: [&str; 6] = ["start", "end", "globalPid", "deviceId", "streamId", "correlationId"];
+
+/// `PLACE`, then the given columns.
+macro_rules! with_place {
+    ($($column:expr),*) => {
+        [PLACE[0], PLACE[1], PLACE[2], PLACE[3], PLACE[4], PLACE[5], $($column),*]
+    };
+}
+
+struct Devices<'a, 'b> {
+    capture: &'b mut Capture<'a>,
+    /// By process and device.
+    groups: FxHashMap<(u32, i64), GroupId>,
+    /// By group, stream, and whether it is for overlays.
+    tracks: FxHashMap<(GroupId, i64, bool), TrackId>,
+    work: Vec<(Correlation, SpanId)>,
+}
+
+impl Devices<'_, '_> {
+    fn read_kernels(&mut self) -> Result<()> {
+        const DETAILS: [&str; 10] = [
+            "gridX",
+            "gridY",
+            "gridZ",
+            "blockX",
+            "blockY",
+            "blockZ",
+            "registersPerThread",
+            "staticSharedMemory",
+            "dynamicSharedMemory",
+            "graphNodeId",
+        ];
+        let table = table_name(self.capture, "KERNEL");
+        let [a, b, c, d, e, f, g, h, i, j] = DETAILS;
+        self.capture.database.scan(
+            &table,
+            with_place!("demangledName", "shortName", a, b, c, d, e, f, g, h, i, j),
+            |row| {
+                let (full_name, short_name) = (row[6], row[7]);
+                let label = self.capture.label(
+                    if full_name == Value::Null { short_name } else { full_name },
+                    Kind::Kernel,
+                    "kernel",
+                );
+                self.add(&table, &row, label, DETAILS.into_iter().zip(row[8..].iter().copied()));
+            },
+        )
+    }
+
+    fn read_copies(&mut self) -> Result<()> {
+        let table = table_name(self.capture, "MEMCPY");
+        let columns = with_place!(
+            "bytes",
+            "copyKind",
+            "srcKind",
+            "dstKind",
+            "srcDeviceId",
+            "dstDeviceId",
+            "graphNodeId"
+        );
+        let mut labels = FxHashMap::default();
+        self.capture.database.scan(&table, columns, |row| {
+            let [.., bytes, direction, source, target, source_device, target_device, node] = row;
+            let label = *labels.entry(direction.integer()).or_insert_with(|| {
+                let direction = named(&COPY_KINDS, direction).text().unwrap_or(COPY_KINDS[0].into());
+                self.capture.builder.label(
+                    &format!("[CUDA memcpy {direction}]"),
+                    "",
+                    Kind::Copy,
+                    "gpu_memcpy",
+                )
+            });
+            let details = [
+                ("bytes", bytes),
+                ("srcKind", named(&MEMORY_KINDS, source)),
+                ("dstKind", named(&MEMORY_KINDS, target)),
+                ("srcDeviceId", source_device),
+                ("dstDeviceId", target_device),
+                ("graphNodeId", node),
+            ];
+            let span = self.add(&table, &row, label, details);
+            self.set_bytes(span, bytes);
+        })?;
+
+        let (table, mut label) = (table_name(self.capture, "MEMSET"), None);
+        self.capture.database.scan(&table, with_place!("bytes", "value", "memKind", "graphNodeId"), |row| {
+            let [.., bytes, value, memory, node] = row;
+            let label = *label.get_or_insert_with(|| {
+                self.capture.builder.label("[CUDA memset]", "", Kind::Copy, "gpu_memset")
+            });
+            let details = [
+                ("bytes", bytes),
+                ("value", value),
+                ("memKind", named(&MEMORY_KINDS, memory)),
+                ("graphNodeId", node),
+            ];
+            let span = self.add(&table, &row, label, details);
+            self.set_bytes(span, bytes);
+        })
+    }
+
+    fn set_bytes(&mut self, span: Option<SpanId>, bytes: Value) {
+        self.capture.builder.bytes.extend(span.zip(bytes.integer().and_then(|bytes| bytes.try_into().ok())));
+    }
+
+    /// A graph that was traced whole has one row, and none for its kernels.
+    fn read_graphs(&mut self) -> Result<()> {
+        let table = table_name(self.capture, "GRAPH_TRACE");
+        self.capture.database.scan(&table, with_place!("graphId", "graphExecId"), |row| {
+            let label = self.capture.builder.label("[CUDA graph]", "", Kind::Graph, "cuda_graph");
+            self.add(&table, &row, label, [("graphId", row[6]), ("graphExecId", row[7])]);
+        })
+    }
+
+    /// These rows repeat the CPU time of a call, so they are overlays. Their stored types often contradict
+    /// the file's own table of types, so they are named after the call.
+    fn read_synchronisation(&mut self, calls: &Calls) -> Result<()> {
+        let table = table_name(self.capture, "SYNCHRONIZATION");
+        self.capture.database.scan(&table, with_place!("eventId"), |row| {
+            let [start, _, process, _, _, correlation, event] = row;
+            let process = self.capture.process(process.integer().unwrap_or(0)).0;
+            let builder = &*self.capture.builder;
+            let cause = |(id, time)| calls.cause(builder, Correlation { process, id }, time);
+            let call = correlation.integer().zip(self.capture.time(start)).and_then(cause);
+            let name = match call.map_or("", |call| builder.label_name(builder.spans[call as usize].label)) {
+                call if call.contains("StreamWaitEvent") => "Stream Wait Event",
+                call if call.contains("Event") => "Event Sync",
+                call if call.contains("Stream") => "Stream Sync",
+                call if call.contains("Synchronize") => "Context Sync",
+                _ => "Sync",
+            };
+            let label = self.capture.builder.label(name, "", Kind::Overlay, "cuda_sync");
+            self.add(
+                &table,
+                &row,
+                label,
+                [("eventId", if event.integer() == Some(NONE) { Value::Null } else { event })],
+            );
+        })
+    }
+
+    /// Adds the span of a row that begins with the columns of `PLACE`.
+    fn add<'v>(
+        &mut self,
+        table: &str,
+        row: &[Value<'v>],
+        label: LabelId,
+        details: impl IntoIterator<Item = (&'v str, Value<'v>)>,
+    ) -> Option<SpanId> {
+        let &[start, end, process, device, stream, correlation] = row.first_chunk()?;
+        let (start, end) = self.capture.interval(table, start, end)?;
+        let process = self.capture.process(process.integer().unwrap_or(0)).0;
+        let is_overlay = self.capture.builder.label_kind(label) == Kind::Overlay;
+        let track =
+            self.track(process, device.integer().unwrap_or(0), stream.integer().unwrap_or(NONE), is_overlay);
+        let args = self.capture.args([("correlation", correlation)].into_iter().chain(details));
+        let span = self.capture.builder.span(NewSpan { start, end, track, label, args, flags: 0 });
+        self.work.extend(correlation.integer().map(|id| (Correlation { process, id }, span)));
+        Some(span)
+    }
+
+    fn track(&mut self, process: u32, device: i64, stream: i64, is_overlay: bool) -> TrackId {
+        let builder = &mut *self.capture.builder;
+        let new_group = || builder.group(process, &format!("GPU {device}"), device.try_into().ok(), device);
+        let group = *self.groups.entry((process, device)).or_insert_with(new_group);
+        *self.tracks.entry((group, stream, is_overlay)).or_insert_with(|| {
+            let name = if stream == NONE { "no stream".into() } else { format!("stream {stream}") };
+            let (kind, role) =
+                if is_overlay { (TrackKind::Overlay, "(synchronisation)") } else { (TrackKind::Stream, "") };
+            let [name, role] = [&name, role].map(|text| builder.strings.intern(text));
+            builder.track(NewTrack {
+                group,
+                name,
+                role,
+                id: stream,
+                kind,
+                nesting: Nesting::Concurrent,
+                order: 0,
+            })
+        })
+    }
+}
+
+/// The name of a code, or the code itself if it is newer than the list.
+fn named<'v>(names: &[&'static str], code: Value<'v>) -> Value<'v> {
+    let name = code.integer().and_then(|code| names.get(usize::try_from(code).ok()?));
+    name.map_or(code, |name| Value::Text(name.as_bytes()))
+}

@@ -1,0 +1,94 @@
+//! The other things that happen on threads: OS runtime and MPI calls, CPU samples, the profiler's own work.
+
+use rustc_hash::FxHashMap;
+
+use super::capture::{Capture, Role};
+use crate::Result;
+use crate::read::sqlite::Value;
+use crate::state::Kind;
+use crate::state::builder::NewSpan;
+use crate::state::part::Instant;
+
+pub fn read(capture: &mut Capture) -> Result<()> {
+    read_os_calls(capture)?;
+    for table in ["MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS", "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS"] {
+        read_mpi_calls(capture, table)?;
+    }
+    for table in ["PROFILER_OVERHEAD", "CUPTI_ACTIVITY_KIND_OVERHEAD"] {
+        capture.database.scan(
+            table,
+            ["start", "end", "globalTid", "nameId"],
+            |[start, end, thread, name]| {
+                let Some((start, end)) = capture.interval(table, start, end) else { return };
+                // The profiler's own processes have overhead too, and are no part of the run.
+                if capture.has_process(thread) {
+                    let (track, label) = (
+                        capture.track(thread, Role::Overhead),
+                        capture.label(name, Kind::Overlay, "overhead"),
+                    );
+                    capture.builder.span(NewSpan { start, end, track, label, ..NewSpan::default() });
+                }
+            },
+        )?;
+    }
+    read_samples(capture)
+}
+
+fn read_os_calls(capture: &mut Capture) -> Result<()> {
+    /// The other classes are markers of no length.
+    const CALL: i64 = 27;
+    let columns = ["start", "end", "globalTid", "nameId", "eventClass"];
+    capture.database.scan("OSRT_API", columns, |[start, end, thread, name, class]| {
+        if class.integer().is_none_or(|class| class == CALL)
+            && let Some((start, end)) = capture.interval("OSRT_API", start, end)
+        {
+            let (track, label) = (capture.track(thread, Role::Os), capture.label(name, Kind::Os, "osrt"));
+            capture.builder.span(NewSpan { start, end, track, label, ..NewSpan::default() });
+        }
+    })
+}
+
+fn read_mpi_calls(capture: &mut Capture, table: &str) -> Result<()> {
+    const DETAILS: [&str; 5] = ["size", "tag", "remoteRank", "rootRank", "commHandle"];
+    let [size, tag, peer, root, communicator] = DETAILS;
+    let columns = ["start", "end", "globalTid", "textId", size, tag, peer, root, communicator];
+    let mut previous = None;
+    capture.database.scan(table, columns, |[start, end, thread, name, details @ ..]| {
+        let Some((start, end)) = capture.interval(table, start, end) else { return };
+        let (track, label) = (capture.track(thread, Role::Mpi), capture.label(name, Kind::Mpi, "mpi"));
+        // One call can have a row for each of its requests, as `MPI_Waitall` does.
+        if previous.replace((start, end, track, label)) != Some((start, end, track, label)) {
+            let args = capture.args(DETAILS.into_iter().zip(details));
+            capture.builder.span(NewSpan { start, end, track, label, args, flags: 0 });
+        }
+    })
+}
+
+/// Each sample becomes an instant named after its innermost frame, with the stack in its args.
+fn read_samples(capture: &mut Capture) -> Result<()> {
+    let mut stacks: FxHashMap<i64, Vec<(i64, i64)>> = FxHashMap::default();
+    capture.database.scan("SAMPLING_CALLCHAINS", ["id", "stackDepth", "symbol"], |row| {
+        if let [Some(id), Some(depth), Some(symbol)] = row.map(Value::integer) {
+            stacks.entry(id).or_default().push((depth, symbol));
+        }
+    })?;
+    let mut known_args = FxHashMap::default();
+    capture.database.scan("COMPOSITE_EVENTS", ["id", "start", "globalTid"], |[id, start, thread]| {
+        // System-wide sampling also sees processes that have nothing to do with the run.
+        let Some(mut stack) =
+            id.integer().and_then(|id| stacks.remove(&id)).filter(|_| capture.has_process(thread))
+        else {
+            return;
+        };
+        let Some(time) = capture.time(start) else { return capture.skip_row("COMPOSITE_EVENTS") };
+        stack.sort_unstable();
+        let label = capture.label(Value::Integer(stack[0].1), Kind::Op, "sample");
+        let args = *known_args.entry(stack).or_insert_with_key(|stack| {
+            let names: Vec<_> = stack.iter().map(|frame| capture.string(Value::Integer(frame.1))).collect();
+            let details = serde_json::json!({ "stack": names }).to_string();
+            capture.builder.args.push(|record| record.extend(details.bytes()))
+        });
+        let track = capture.track(thread, Role::Samples);
+        capture.builder.instants.push(Instant { time, track, label, args, scope: 0 });
+    })
+}

@@ -1,0 +1,39 @@
+//! NVIDIA Nsight Systems SQLite exports. Any table or column may be missing.
+
+mod capture;
+mod cuda;
+mod host;
+mod nvtx;
+mod report;
+
+pub use report::REPORT;
+
+use super::sqlite::{self, Database};
+use super::{Format, Input};
+use crate::state::builder::Builder;
+use crate::{Error, Result};
+
+pub const EXPORT: Format = Format { title: "Nsight Systems SQLite", recognises: sqlite::recognises, read };
+
+fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
+    let database = Database::open(input)?;
+    if database.has("StringTable") && !database.has("StringIds") {
+        return Err(Error::new("this is an nvprof profile, which spanwise does not read")
+            .help("record with its successor, Nsight Systems: `nsys profile --export=sqlite COMMAND`"));
+    }
+    let is_known = |table: &str| {
+        ["NVTX_", "CUPTI_", "OSRT_", "MPI_", "StringIds", "TARGET_INFO_", "META_DATA_", "ANALYSIS_DETAILS"]
+            .iter()
+            .any(|prefix| table.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)))
+    };
+    // A database with no tables at all is a profile in which nothing was recorded.
+    if database.tables().next().is_some() && !database.tables().any(is_known) {
+        return Err(Error::unrecognised("this SQLite database has no profiler tables")
+            .help("export a report with `nsys export --type sqlite NAME.nsys-rep`"));
+    }
+    let mut capture = capture::Capture::open(&database, builder)?;
+    nvtx::read(&mut capture)?;
+    cuda::read(&mut capture)?;
+    host::read(&mut capture)?;
+    capture.finish()
+}

@@ -1,0 +1,244 @@
+//! `NVTX_EVENTS`: ranges, marks, and the rows that name domains, categories and threads.
+
+use rustc_hash::FxHashMap;
+
+use super::capture::{Capture, Role, process_key};
+use crate::Result;
+use crate::read::sqlite::Value;
+use crate::state::args::{ArgsId, NO_ARGS};
+use crate::state::builder::{LabelId, NewSpan};
+use crate::state::notes::{NoteKind, UNCLOSED};
+use crate::state::part::Instant;
+use crate::state::strings::{Interner, StringId};
+use crate::state::{Kind, flag};
+
+const TABLE: &str = "NVTX_EVENTS";
+
+const WRONG_CLOCK: NoteKind = NoteKind::damage(
+    "wrong-clock",
+    "nsys left ranges that were open at exit on another clock; they were moved back into the capture",
+);
+const OTHER_TYPE: NoteKind =
+    NoteKind::detail("nvtx-other", "NVTX rows that are neither ranges nor marks were skipped");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Style {
+    PushPop,
+    StartEnd,
+    Mark,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Name {
+    text: StringId,
+    /// Domain ids are per process. The default domain has none.
+    domain: Option<(i64, i64)>,
+    style: Style,
+}
+
+/// Domains may be named after their first use, so spans are labelled with numbers into `names` at first.
+#[derive(Default)]
+struct Reader {
+    texts: Interner,
+    names: Vec<Name>,
+    numbers: FxHashMap<Name, u32>,
+    /// Saves decoding and interning for each row: by raw text, the name that it last had.
+    recent: FxHashMap<Box<[u8]>, (Name, u32)>,
+    domains: FxHashMap<(i64, i64), String>,
+    categories: FxHashMap<(i64, i64, i64), String>,
+    without_end: Vec<u32>,
+}
+
+pub fn read(capture: &mut Capture) -> Result<()> {
+    let mut reader = Reader::default();
+    let columns = [
+        "start",
+        "end",
+        "eventType",
+        "text",
+        "textId",
+        "globalTid",
+        "domainId",
+        "category",
+        "color",
+        "endGlobalTid",
+        "jsonText",
+        "jsonTextId",
+        "uint64Value",
+        "int64Value",
+        "doubleValue",
+        "uint32Value",
+        "int32Value",
+        "floatValue",
+    ];
+    capture.database.scan(
+        TABLE,
+        columns,
+        |[start, end, code, text, text_id, thread, domain, details @ ..]| {
+            let process = process_key(thread.integer().unwrap_or(0));
+            let domain = domain.integer().unwrap_or(0);
+            let text = capture.string(text_id).map_or(text, |registered| Value::Text(registered.as_bytes()));
+            let title = || text.text().unwrap_or_default().into_owned();
+            let style = match code.integer() {
+                Some(59 | 70) => Style::PushPop,
+                Some(60 | 71) => Style::StartEnd,
+                Some(34 | 65) => Style::Mark,
+                // A table made by hand has no types.
+                None if end == Value::Null => Style::Mark,
+                None => Style::PushPop,
+                Some(75) => return drop(reader.domains.insert((process, domain), title())),
+                Some(33) => {
+                    return reader
+                        .categories
+                        .extend(details[0].integer().map(|id| ((process, domain, id), title())));
+                }
+                Some(39) => {
+                    let named = thread.integer().map(|thread| (thread, title()));
+                    return capture.thread_names.extend(named);
+                }
+                Some(76) => return,
+                Some(other) => {
+                    return capture.builder.notes.add(&OTHER_TYPE, || format!("event type {other}"));
+                }
+            };
+            let label = reader.number(text, Some((process, domain)).filter(|_| domain != 0), style);
+            let args = if details.iter().all(|&value| value == Value::Null) {
+                NO_ARGS
+            } else {
+                reader.args(capture, details, process, domain)
+            };
+            let track =
+                capture.track(thread, if style == Style::StartEnd { Role::StartEnd } else { Role::PushPop });
+            let Some((start_time, end_time)) =
+                capture.interval(TABLE, start, if end == Value::Null { start } else { end })
+            else {
+                return;
+            };
+            if style == Style::Mark {
+                return capture.builder.instants.push(Instant {
+                    time: start_time,
+                    track,
+                    label,
+                    args,
+                    scope: 0,
+                });
+            }
+            let span = capture.builder.span(NewSpan {
+                start: start_time,
+                end: end_time,
+                track,
+                label,
+                args,
+                flags: 0,
+            });
+            if end == Value::Null {
+                reader.without_end.push(span);
+            }
+        },
+    )?;
+    let labels = reader.labels(capture);
+    capture.builder.spans.iter_mut().for_each(|span| span.label = labels[span.label as usize]);
+    capture.builder.instants.iter_mut().for_each(|instant| instant.label = labels[instant.label as usize]);
+    close_open_ranges(capture, &reader.without_end)
+}
+
+impl Reader {
+    #[inline]
+    fn number(&mut self, text: Value, domain: Option<(i64, i64)>, style: Style) -> u32 {
+        /// With PyTorch's `op_id`s no name repeats, and remembering them all would not pay.
+        const MOST_RECENT: usize = 4096;
+        if let Value::Text(raw) = text
+            && let Some(&(name, number)) = self.recent.get(raw)
+            && (name.domain, name.style) == (domain, style)
+        {
+            return number;
+        }
+        let name = Name { text: self.texts.intern(&text.text().unwrap_or_default()), domain, style };
+        let number = *self.numbers.entry(name).or_insert_with(|| {
+            self.names.push(name);
+            self.names.len() as u32 - 1
+        });
+        if let Value::Text(raw) = text
+            && self.recent.len() < MOST_RECENT
+        {
+            self.recent.insert(raw.into(), (name, number));
+        }
+        number
+    }
+
+    fn args(&self, capture: &mut Capture, details: [Value; 11], process: i64, domain: i64) -> ArgsId {
+        let [category, color, end_thread, json, json_id, unsigned, numbers @ ..] = details;
+        let category_name = category.integer().and_then(|id| self.categories.get(&(process, domain, id)));
+        let color = color.integer().map(|argb| format!("#{:06x}", argb & 0xff_ffff));
+        let registered_json = capture.string(json_id).map(String::from);
+        // SQLite stores the upper half of the unsigned range as negative numbers.
+        let too_large =
+            unsigned.integer().filter(|&number| number < 0).map(|number| (number as u64).to_string());
+        fn text(text: Option<&String>) -> Value<'_> {
+            text.map_or(Value::Null, |text| Value::Text(text.as_bytes()))
+        }
+        let payloads = [json, text(registered_json.as_ref()), text(too_large.as_ref()), unsigned]
+            .into_iter()
+            .chain(numbers);
+        capture.args([
+            ("category", if category_name.is_some() { text(category_name) } else { category }),
+            ("color", text(color.as_ref())),
+            (
+                "end thread",
+                end_thread.integer().map_or(Value::Null, |thread| Value::Integer(thread & 0xff_ffff)),
+            ),
+            ("payload", payloads.into_iter().find(|&value| value != Value::Null).unwrap_or(Value::Null)),
+        ])
+    }
+
+    fn labels(&self, capture: &mut Capture) -> Vec<LabelId> {
+        let label = |name: &Name| {
+            let domain = name.domain.and_then(|domain| self.domains.get(&domain)).map_or("", String::as_str);
+            let category = match name.style {
+                Style::PushPop => "nvtx",
+                Style::StartEnd => "nvtx_start_end",
+                Style::Mark => "nvtx_mark",
+            };
+            capture.builder.label(self.texts.get(name.text), domain, Kind::Range, category)
+        };
+        self.names.iter().map(label).collect()
+    }
+}
+
+/// nsys closes ranges that were open at exit without saying so, and one release does it on the wrong clock.
+fn close_open_ranges(capture: &mut Capture, without_end: &[u32]) -> Result<()> {
+    let (mut length, mut target_start) = (None, None);
+    capture.database.scan("ANALYSIS_DETAILS", ["duration", "startTime"], |[duration, start]| {
+        (length, target_start) = (duration.integer(), start.integer());
+    })?;
+    let builder = &mut *capture.builder;
+    let mut unclosed = Vec::new();
+    if let Some(length) = length {
+        // Only where the two clocks cannot be confused.
+        let stray = target_start
+            .filter(|&start| start > length)
+            .map_or(0..0, |start| start..start.saturating_add(length).saturating_add(1));
+        for (id, span) in builder.spans.iter_mut().enumerate() {
+            if stray.contains(&span.end) {
+                span.start -= if stray.contains(&span.start) { stray.start } else { 0 };
+                span.end = (span.end - stray.start).max(span.start);
+                span.flags |= flag::UNCLOSED;
+                builder.notes.add(&WRONG_CLOCK, String::new);
+            } else if span.end == length {
+                unclosed.push(id as u32);
+            }
+        }
+    }
+    if !without_end.is_empty() {
+        let times =
+            builder.spans.iter().map(|span| span.end).chain(builder.instants.iter().map(|mark| mark.time));
+        let last_time = times.max().unwrap_or(0);
+        without_end.iter().for_each(|&span| builder.spans[span as usize].end = last_time);
+    }
+    for &span in unclosed.iter().chain(without_end) {
+        builder.spans[span as usize].flags |= flag::UNCLOSED;
+        let name = builder.label_name(builder.spans[span as usize].label).to_owned();
+        builder.notes.add(&UNCLOSED, || format!("`{name}`"));
+    }
+    Ok(())
+}

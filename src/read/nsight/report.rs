@@ -1,0 +1,71 @@
+//! `.nsys-rep` and `.qdrep`, a closed format that only `nsys` can export.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::progress::Silent;
+use crate::read::{Format, Input};
+use crate::state::builder::Builder;
+use crate::{Error, Result};
+
+pub const REPORT: Format = Format {
+    title: "Nsight Systems report",
+    recognises: |head| head.starts_with(b"NVIDIA Tegra Profiler Report "),
+    read,
+};
+
+fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
+    let by_hand = format!(
+        "nsys export --type sqlite --output {} {}",
+        shell_word(&input.path().with_extension("sqlite")),
+        shell_word(input.path())
+    );
+    let report = input.on_disk(".nsys-rep")?;
+    let folder = tempfile::Builder::new().prefix("spanwise-").tempdir()?;
+    let export = folder.path().join("export.sqlite");
+    let outcome = Command::new("nsys")
+        .args(["export", "--type", "sqlite", "--output"])
+        // An absolute path cannot be mistaken for an option.
+        .args([export.clone(), std::path::absolute(&report.path)?])
+        .stdin(Stdio::null())
+        .output();
+    match outcome {
+        Ok(output) if output.status.success() && export.exists() => {
+            super::read(&mut Input::open(&export, &Silent)?, builder)
+        }
+        Ok(output) => {
+            let said = String::from_utf8_lossy(if output.stderr.is_empty() {
+                &output.stdout
+            } else {
+                &output.stderr
+            });
+            let last_line = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason");
+            Err(Error::new(format!(
+                "`nsys` could not export this report ({}): {}",
+                output.status,
+                last_line.trim()
+            ))
+            .help(format!("with an nsys at least as new as the one that recorded it, run: {by_hand}")))
+        }
+        Err(error) => {
+            let cause = if error.kind() == ErrorKind::NotFound {
+                "is not on PATH".into()
+            } else {
+                format!("cannot be run: {error}")
+            };
+            Err(Error::new(format!(
+                "an Nsight Systems report must be exported to SQLite, and `nsys` {cause}"
+            ))
+            .help(format!("where nsys is installed, run: {by_hand}")))
+        }
+    }
+}
+
+fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|character| character.is_alphanumeric() || "/._-+=:,@%".contains(character)) {
+        true => text.into_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}

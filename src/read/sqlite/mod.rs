@@ -1,0 +1,236 @@
+//! Read-only access to the tables of a SQLite file, by column name.
+
+mod pages;
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags};
+
+use super::Input;
+use super::input::OnDisk;
+use crate::json::decode_bytes;
+use crate::{Error, Result};
+
+pub fn recognises(head: &[u8]) -> bool {
+    head.starts_with(b"SQLite format 3\0")
+}
+
+/// Files beside a database that hold changes not yet in it.
+pub fn journals(database: &Path) -> [PathBuf; 2] {
+    let database = database.canonicalize().unwrap_or_else(|_| database.into());
+    ["-wal", "-journal"].map(|suffix| {
+        let mut name = database.clone().into_os_string();
+        name.push(suffix);
+        name.into()
+    })
+}
+
+/// One stored value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Text(&'a [u8]),
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    pub fn integer(self) -> Option<i64> {
+        match self {
+            Value::Integer(number) => Some(number),
+            Value::Null => None,
+            // Files that were made by hand or through a data frame hold numbers in other types.
+            Value::Real(number) => Some(number.round() as i64),
+            Value::Text(text) => crate::json::integer(text)?.try_into().ok(),
+        }
+    }
+
+    pub fn text(self) -> Option<std::borrow::Cow<'a, str>> {
+        match self {
+            Value::Null => None,
+            Value::Text(text) => Some(decode_bytes(text)),
+            Value::Integer(number) => Some(number.to_string().into()),
+            Value::Real(number) => Some(number.to_string().into()),
+        }
+    }
+
+    pub fn write_json(self, out: &mut Vec<u8>) {
+        match self {
+            Value::Null => out.extend_from_slice(b"null"),
+            Value::Integer(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+            Value::Real(number) => out.extend_from_slice(format!("{number:?}").as_bytes()),
+            Value::Text(text) => crate::json::write_string(&decode_bytes(text), out),
+        }
+    }
+}
+
+pub struct Database {
+    connection: Connection,
+    /// Absent when only SQLite itself can tell what the file holds.
+    pages: Option<pages::PageFile>,
+    tables: Vec<String>,
+    _file: OnDisk,
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        damaged(error)
+    }
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("cannot read the SQLite database: {cause}"))
+        .help("if the file is cut short or still being written, export or copy it again")
+}
+
+impl Database {
+    pub fn open(input: &mut Input) -> Result<Database> {
+        let file = input.on_disk(".sqlite")?;
+        if let Some(cause) = input.damage() {
+            return Err(damaged(format!("its compressed data is damaged ({cause})")));
+        }
+        let has_journal =
+            journals(&file.path).iter().any(|path| path.metadata().is_ok_and(|meta| meta.len() > 0));
+        // Without `immutable`, SQLite would create files beside a database that is in WAL mode.
+        let uri = format!(
+            "file://{}?{}",
+            uri_path(&file.path)?,
+            if has_journal { "mode=ro" } else { "immutable=1" }
+        );
+        let connection =
+            Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?;
+        // One transaction gives one consistent view of a file that is being written.
+        connection.execute_batch("BEGIN")?;
+        let tables = connection
+            .prepare("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")?
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+        let pages = if has_journal { None } else { pages::PageFile::open(&file.path)? };
+        Ok(Database { connection, pages, tables, _file: file })
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &str> {
+        self.tables.iter().map(String::as_str)
+    }
+
+    pub fn has(&self, table: &str) -> bool {
+        self.tables().any(|known| known.eq_ignore_ascii_case(table))
+    }
+
+    /// Visits every row in stored order. A missing table has no rows, and a missing column is null.
+    pub fn scan<const N: usize>(
+        &self,
+        table: &str,
+        columns: [&str; N],
+        mut visit: impl FnMut([Value; N]),
+    ) -> Result<()> {
+        if !self.has(table) {
+            return Ok(());
+        }
+        let declared = self.declared_columns(table)?;
+        let positions =
+            columns.map(|name| declared.iter().position(|column| column.name.eq_ignore_ascii_case(name)));
+        if let Some(pages) = &self.pages
+            && let Some(root) = self.plain_root(table, &declared)?
+        {
+            let row_id = declared.iter().position(|column| column.is_row_id);
+            return pages
+                .scan(root, positions, row_id, &mut visit)
+                .map_err(|error| damaged(format!("table {table}: {error}")));
+        }
+        let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
+        let list = positions
+            .map(|position| position.map_or("NULL".into(), |position| quoted(&declared[position].name)));
+        let mut statement =
+            self.connection.prepare(&format!("SELECT {} FROM {}", list.join(", "), quoted(table)))?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            visit(std::array::from_fn(|column| match row.get_ref(column).unwrap_or(ValueRef::Null) {
+                ValueRef::Null => Value::Null,
+                ValueRef::Integer(number) => Value::Integer(number),
+                ValueRef::Real(number) => Value::Real(number),
+                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(bytes),
+            }));
+        }
+        Ok(())
+    }
+
+    fn declared_columns(&self, table: &str) -> Result<Vec<DeclaredColumn>> {
+        let query = "SELECT name, dflt_value IS NOT NULL OR hidden > 0,
+            pk > 0 AND type LIKE 'integer' AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
+            FROM pragma_table_xinfo(?1)";
+        let mut statement = self.connection.prepare_cached(query)?;
+        let columns = statement.query_map([table], |row| {
+            Ok(DeclaredColumn { name: row.get(0)?, is_computed: row.get(1)?, is_row_id: row.get(2)? })
+        })?;
+        Ok(columns.collect::<Result<_, _>>()?)
+    }
+
+    /// The first page of a table whose rows hold all of their values.
+    fn plain_root(&self, table: &str, columns: &[DeclaredColumn]) -> Result<Option<u32>> {
+        let query =
+            "SELECT max(s.rootpage) FROM sqlite_schema s JOIN pragma_table_list(?1) l ON l.name = s.name
+            WHERE s.type = 'table' AND l.type = 'table' AND NOT l.wr";
+        let root: Option<u32> =
+            self.connection.prepare_cached(query)?.query_row([table], |row| row.get(0))?;
+        Ok(root.filter(|_| !columns.iter().any(|column| column.is_computed)))
+    }
+}
+
+struct DeclaredColumn {
+    name: String,
+    /// Has a default or is generated, so a row need not store it.
+    is_computed: bool,
+    is_row_id: bool,
+}
+
+fn uri_path(path: &Path) -> Result<String> {
+    let encode = |&byte: &u8| match byte {
+        b'/' | b'.' | b'-' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    Ok(std::path::absolute(path)?.as_os_str().as_encoded_bytes().iter().map(encode).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::progress::Silent;
+
+    fn rows(database: &Database, table: &str) -> Vec<String> {
+        let mut rows = Vec::new();
+        database
+            .scan(table, ["t", "absent", "id", "n", "late"], |row| rows.push(format!("{row:?}")))
+            .unwrap();
+        rows
+    }
+
+    #[test]
+    fn walking_pages_gives_what_sqlite_gives() {
+        for page_size in [512, 4096, 65536] {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("odd ?name#.sqlite");
+            Connection::open(&path)
+                .unwrap()
+                .execute_batch(&format!(
+                    "PRAGMA page_size = {page_size};
+                     CREATE TABLE a (n, id INTEGER PRIMARY KEY, t TEXT);
+                     WITH RECURSIVE i(v) AS (SELECT 0 UNION ALL SELECT v + 1 FROM i WHERE v < 3000)
+                     INSERT INTO a SELECT CASE v % 4 WHEN 0 THEN NULL WHEN 1 THEN v / 8.0 WHEN 2 THEN -(1 << v % 63)
+                         ELSE (1 << v % 63) - 1 END, (v - 5) * 99991, printf('%.*c', iif(v % 500 = 7, 150000, v), 'x') FROM i;
+                     DELETE FROM a WHERE id % 7 = 3;
+                     ALTER TABLE a ADD COLUMN late;
+                     INSERT INTO a VALUES (1, NULL, 'new', 9);
+                     CREATE TABLE b (id INTEGER PRIMARY KEY, n) WITHOUT ROWID;
+                     INSERT INTO b VALUES (1, 2);"
+                ))
+                .unwrap();
+            let mut database = Database::open(&mut Input::open(&path, &Silent).unwrap()).unwrap();
+            let walked = [rows(&database, "a"), rows(&database, "b")];
+            assert!(database.pages.take().is_some() && walked[0].len() > 2000);
+            assert_eq!(walked, [rows(&database, "a"), rows(&database, "b")]);
+        }
+    }
+}

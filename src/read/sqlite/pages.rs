@@ -1,0 +1,186 @@
+//! Reads a table straight from its b-tree pages, as SQLite's file format document describes them.
+//!
+//! Fetching values through SQLite's API costs more than everything else that we do with a row.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use super::Value;
+
+const INTERIOR_PAGE: u8 = 5;
+const LEAF_PAGE: u8 = 13;
+
+pub struct PageFile {
+    file: File,
+    page_bytes: usize,
+    /// A page's bytes less those that extensions reserve.
+    usable_bytes: usize,
+    page_count: u64,
+}
+
+fn malformed() -> io::Error {
+    io::Error::other("a page is malformed")
+}
+
+impl PageFile {
+    /// `None` if the file's text is not UTF-8.
+    pub fn open(path: &Path) -> io::Result<Option<PageFile>> {
+        let mut file = File::open(path)?;
+        let mut header = [0; 100];
+        file.read_exact(&mut header)?;
+        let page_bytes = match big_endian(&header[16..18]) {
+            1 => 65536,
+            size => size as usize,
+        };
+        let usable_bytes = page_bytes.saturating_sub(header[20].into());
+        let page_count = file.metadata()?.len() / page_bytes.max(1) as u64;
+        let is_readable = usable_bytes >= 480 && big_endian(&header[56..60]) == 1;
+        Ok(is_readable.then_some(PageFile { file, page_bytes, usable_bytes, page_count }))
+    }
+
+    /// `positions` are those of the wanted columns, and `row_id` that of the column which is the row's key.
+    pub fn scan<const N: usize>(
+        &self,
+        root: u32,
+        positions: [Option<usize>; N],
+        row_id: Option<usize>,
+        visit: &mut impl FnMut([Value; N]),
+    ) -> io::Result<()> {
+        let mut slots = vec![None; positions.iter().flatten().max().map_or(0, |last| last + 1)];
+        for (slot, position) in positions.iter().enumerate() {
+            position.iter().for_each(|&position| slots[position] = Some(slot));
+        }
+        let key_slot = row_id.and_then(|position| *slots.get(position)?);
+        let mut reader = PageReader { file: self, pages_left: self.page_count };
+        let (mut page, mut spilled, mut pending) = (vec![0; self.page_bytes], Vec::new(), vec![root]);
+        while let Some(number) = pending.pop() {
+            reader.read(number, &mut page)?;
+            let cell_count = big_endian(&page[3..5]) as usize;
+            let pointers_at = if page[0] == INTERIOR_PAGE { 12 } else { 8 };
+            let pointers = page.get(pointers_at..pointers_at + 2 * cell_count).ok_or_else(malformed)?;
+            let cells = pointers
+                .chunks_exact(2)
+                .map(|pointer| page.get(big_endian(pointer) as usize..).unwrap_or_default());
+            match page[0] {
+                INTERIOR_PAGE => {
+                    pending.push(big_endian(&page[8..12]) as u32);
+                    for cell in cells.rev() {
+                        pending.push(big_endian(cell.get(..4).ok_or_else(malformed)?) as u32);
+                    }
+                }
+                LEAF_PAGE => {
+                    for cell in cells {
+                        let (key, record) = reader.record(cell, &mut spilled)?;
+                        let mut row = decode(record, &slots).ok_or_else(malformed)?;
+                        key_slot.iter().for_each(|&slot| row[slot] = Value::Integer(key));
+                        visit(row);
+                    }
+                }
+                _ => return Err(malformed()),
+            }
+        }
+        Ok(())
+    }
+}
+
+struct PageReader<'a> {
+    file: &'a PageFile,
+    /// A sound table visits no page twice, so running out means a cycle.
+    pages_left: u64,
+}
+
+impl PageReader<'_> {
+    fn read(&mut self, number: u32, page: &mut [u8]) -> io::Result<()> {
+        if !(2..=self.file.page_count).contains(&number.into()) {
+            return Err(io::Error::other(format!("page {number} is outside the file")));
+        }
+        self.pages_left = self.pages_left.checked_sub(1).ok_or_else(malformed)?;
+        let mut file = &self.file.file;
+        file.seek(SeekFrom::Start(u64::from(number - 1) * self.file.page_bytes as u64))?;
+        file.read_exact(page)
+    }
+
+    /// A leaf cell's key and record. A long record continues on overflow pages, and is joined in `spilled`.
+    #[inline]
+    fn record<'a>(&mut self, mut cell: &'a [u8], spilled: &'a mut Vec<u8>) -> io::Result<(i64, &'a [u8])> {
+        let length = varint(&mut cell).ok_or_else(malformed)? as usize;
+        let key = varint(&mut cell).ok_or_else(malformed)? as i64;
+        let usable = self.file.usable_bytes;
+        let most_local = usable - 35;
+        if length <= most_local {
+            return Ok((key, cell.get(..length).ok_or_else(malformed)?));
+        }
+        let least_local = (usable - 12) * 32 / 255 - 23;
+        let local =
+            Some(least_local + (length - least_local) % (usable - 4)).filter(|&local| local <= most_local);
+        let local = local.unwrap_or(least_local);
+        let mut next = big_endian(cell.get(local..local + 4).ok_or_else(malformed)?) as u32;
+        spilled.clear();
+        spilled.extend_from_slice(&cell[..local]);
+        let mut page = vec![0; usable];
+        while spilled.len() < length {
+            self.read(next, &mut page)?;
+            next = big_endian(&page[..4]) as u32;
+            spilled.extend_from_slice(&page[4..]);
+        }
+        Ok((key, &spilled[..length]))
+    }
+}
+
+/// `slots` says where each stored column goes in the row, if anywhere.
+#[inline]
+fn decode<'a, const N: usize>(record: &'a [u8], slots: &[Option<usize>]) -> Option<[Value<'a>; N]> {
+    let mut types = record;
+    let header_bytes = varint(&mut types)? as usize;
+    let mut body = record.get(header_bytes..)?;
+    let mut types = types.get(..types.len().checked_sub(body.len())?)?;
+    let mut row = [Value::Null; N];
+    for slot in slots {
+        // Rows that predate a column do not store it.
+        let Some(serial_type) = varint(&mut types) else { break };
+        let length = match serial_type {
+            0 => continue,
+            1..12 => [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0][serial_type as usize],
+            _ => (serial_type as usize - 12) / 2,
+        };
+        let (bytes, rest) = body.split_at_checked(length)?;
+        if let Some(slot) = *slot {
+            row[slot] = match serial_type {
+                1..=6 => Value::Integer((leading_word(body) as i64) >> (64 - 8 * length)),
+                7 => Value::Real(f64::from_bits(leading_word(body))),
+                8 | 9 => Value::Integer(serial_type as i64 - 8),
+                _ => Value::Text(bytes),
+            };
+        }
+        body = rest;
+    }
+    Some(row)
+}
+
+/// The first eight bytes, padded with zeros.
+#[inline]
+fn leading_word(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(word) => u64::from_be_bytes(*word),
+        None => big_endian(bytes) << (64 - 8 * bytes.len().max(1)),
+    }
+}
+
+#[inline]
+fn big_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+#[inline]
+fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for _ in 0..8 {
+        let byte = *bytes.split_off_first()?;
+        value = value << 7 | u64::from(byte & 0x7f);
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    Some(value << 8 | u64::from(*bytes.split_off_first()?))
+}

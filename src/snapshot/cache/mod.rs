@@ -1,0 +1,158 @@
+//! The cache folder.
+//!
+//! - `PATH-STATE.spw` is one input's snapshot. Both halves of the name are hashes: of the input's path, and
+//!   of everything else in its [`Stamp`]. So a stale entry is simply never looked for.
+//! - `PATH.json` holds the stamp of the latest entry for that path. It only serves to explain and to list.
+//! - `CONTENT.spw` is a run of several inputs, or a selection, that `convert` was asked for.
+//! - `QUESTION.answer` is a derived result, after its checksum.
+//!
+//! Files appear by atomic rename and are never changed, so there are no locks.
+
+mod stamp;
+mod upkeep;
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub(super) use stamp::Stamp;
+pub use upkeep::CacheEntry;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::contents::Contents;
+use crate::atomic::AtomicFile;
+use crate::error::InFile;
+use crate::state::{Part, State, StoredPart};
+use crate::{Error, Result};
+
+const DEFAULT_SIZE_CAP: u64 = 10 << 30;
+
+pub struct Cache {
+    folder: PathBuf,
+    size_cap: u64,
+}
+
+impl Cache {
+    /// The cache that `SPANWISE_CACHE_DIR` and `SPANWISE_CACHE_SIZE` describe, or the platform's.
+    pub fn from_environment() -> Result<Cache> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let folder = variable("SPANWISE_CACHE_DIR")
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::cache_dir()?.join("spanwise")));
+        let folder = folder.unwrap_or_else(|| ".spanwise-cache".into());
+        let size_cap = match variable("SPANWISE_CACHE_SIZE") {
+            None => DEFAULT_SIZE_CAP,
+            Some(text) => text.to_str().and_then(parse_size).ok_or_else(|| {
+                Error::usage(format!("SPANWISE_CACHE_SIZE is `{}`, which is no size", text.display()))
+                    .help("write it like 500M or 20G")
+            })?,
+        };
+        Ok(Cache { folder: std::path::absolute(&folder).unwrap_or(folder), size_cap })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn size_cap(&self) -> u64 {
+        self.size_cap
+    }
+
+    /// An input's entry and its parts, or why there is none.
+    pub(super) fn fetch(&self, stamp: &Stamp) -> Result<(PathBuf, Vec<StoredPart>), String> {
+        let entry = self.folder.join(stamp.entry_name());
+        let Ok(file) = open_as_used(&entry) else {
+            return Err(self
+                .last_stamp(stamp.path_hash)
+                .map_or("not read before", |last| stamp.difference_from(&last))
+                .into());
+        };
+        match Contents::of(file).ok().and_then(|contents| super::open::open(contents, &entry).ok()) {
+            Some(parts) => Ok((entry, parts)),
+            None => Err("the entry is damaged".into()),
+        }
+    }
+
+    /// Returns the entry, and its file in case another command evicts it at once.
+    pub(super) fn store(&self, stamp: &Stamp, part: &Part) -> Result<(PathBuf, File)> {
+        let entry = self.folder.join(stamp.entry_name());
+        let file =
+            self.write(&entry, |file| super::save::save_parts([Ok(part.clone())].into_iter(), file))?;
+        if let Some(outdated) =
+            self.last_stamp(stamp.path_hash).filter(|last| last.entry_name() != stamp.entry_name())
+        {
+            let _ = fs::remove_file(self.folder.join(outdated.entry_name()));
+        }
+        let stamp_text = serde_json::to_vec(stamp).map_err(Error::new)?;
+        self.write(&self.stamp_path(stamp.path_hash), |mut file| Ok(file.write_all(&stamp_text)?))?;
+        Ok((entry, file))
+    }
+
+    pub(super) fn store_run(&self, state: &State) -> Result<PathBuf> {
+        let new = self.create()?;
+        super::save(state, &new.file).in_file(&self.folder)?;
+        let contents = new.file.try_clone().and_then(Contents::of).in_file(&self.folder)?;
+        let entry = self.folder.join(format!("{:032x}.spw", xxh3_128(contents.as_ref())));
+        new.commit(&entry, true).in_file(&self.folder)?;
+        Ok(entry)
+    }
+
+    pub(super) fn answer_path(&self, entries: &[PathBuf], question: &str) -> PathBuf {
+        let names: Vec<_> = entries.iter().map(|entry| entry.file_name()).collect();
+        self.folder.join(format!("{:032x}.answer", xxh3_128(format!("{names:?} {question}").as_bytes())))
+    }
+
+    pub(super) fn recall<T: DeserializeOwned>(&self, path: &Path) -> Option<T> {
+        let mut bytes = Vec::new();
+        open_as_used(path).ok()?.read_to_end(&mut bytes).ok()?;
+        let (checksum, answer) = bytes.split_first_chunk()?;
+        serde_json::from_slice(
+            Some(answer).filter(|answer| xxh3_64(answer) == u64::from_le_bytes(*checksum))?,
+        )
+        .ok()
+    }
+
+    pub(super) fn remember(&self, path: &Path, answer: &impl Serialize) -> Result<()> {
+        let answer = serde_json::to_vec(answer).map_err(Error::new)?;
+        let pieces = [&xxh3_64(&answer).to_le_bytes()[..], &answer];
+        self.write(path, |mut file| Ok(pieces.iter().try_for_each(|piece| file.write_all(piece))?)).map(drop)
+    }
+
+    fn stamp_path(&self, path_hash: u64) -> PathBuf {
+        self.folder.join(format!("{path_hash:016x}.json"))
+    }
+
+    fn last_stamp(&self, path_hash: u64) -> Option<Stamp> {
+        serde_json::from_slice(&fs::read(self.stamp_path(path_hash)).ok()?).ok()
+    }
+
+    fn create(&self) -> Result<AtomicFile> {
+        fs::create_dir_all(&self.folder)
+            .and_then(|()| AtomicFile::create_in(&self.folder))
+            .in_file(&self.folder)
+    }
+
+    fn write(&self, path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<File> {
+        let new = self.create()?;
+        fill(&new.file).in_file(&self.folder)?;
+        new.commit(path, true).in_file(&self.folder)
+    }
+}
+
+/// The modification time of a cache file is when it was last used.
+fn open_as_used(path: &Path) -> std::io::Result<File> {
+    File::open(path).inspect(|file| drop(file.set_modified(SystemTime::now())))
+}
+
+fn parse_size(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_uppercase();
+    let (number, unit) =
+        text.split_at(text.find(|character: char| character.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|&known| known == unit.trim_end_matches(['I', 'B']))?;
+    let size = number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32);
+    (size >= 0.0).then_some(size as u64)
+}

@@ -1,0 +1,79 @@
+//! Writes snapshots. The bytes depend on the content alone.
+
+use std::io::{BufWriter, Seek, Write};
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, DateTime, ZipWriter};
+
+use super::{
+    FORMAT_VERSION, MANIFEST_ENTRY, Manifest, PartManifest, SIGNATURE_ENTRY, column_entry, npy_header,
+};
+use crate::state::column::{Cell, Column};
+use crate::state::table::ColumnSink;
+use crate::state::{Part, State};
+use crate::{Error, Result};
+
+/// Writes a run as it is selected.
+pub fn save(state: &State, file: impl Write + Seek) -> Result<()> {
+    let part = |index| {
+        if state.selection().is_everything() {
+            return state.unlinked_part(index);
+        }
+        // Ranks and time zero must stay what they are, although other parts may be gone.
+        let mut part = state.part(index)?;
+        part.header.clock.zero = part.local_time(0);
+        Ok(part)
+    };
+    save_parts((0..state.part_count()).map(part), file)
+}
+
+pub(super) fn save_parts(parts: impl Iterator<Item = Result<Part>>, file: impl Write + Seek) -> Result<()> {
+    let mut zip = ZipWriter::new(BufWriter::with_capacity(64 << 10, file));
+    let mut manifest = Manifest { parts: Vec::new() };
+    put(&mut zip, SIGNATURE_ENTRY, &[format!("{FORMAT_VERSION}\n").as_bytes()])?;
+    for (number, part) in parts.enumerate() {
+        let part = part?;
+        let listed = PartManifest { header: part.header.clone(), ..PartManifest::default() };
+        let mut writer = PartWriter { zip: &mut zip, number, listed };
+        part.save(&mut writer)?;
+        manifest.parts.push(writer.listed);
+    }
+    put(&mut zip, MANIFEST_ENTRY, &[&serde_json::to_vec(&manifest).map_err(Error::new)?])?;
+    Ok(zip.finish().map_err(std::io::Error::from)?.flush()?)
+}
+
+fn put(zip: &mut ZipWriter<impl Write + Seek>, name: &str, pieces: &[&[u8]]) -> Result<()> {
+    let length: usize = pieces.iter().map(|piece| piece.len()).sum();
+    let options = SimpleFileOptions::DEFAULT
+        .compression_method(CompressionMethod::Stored)
+        .last_modified_time(DateTime::DEFAULT)
+        .with_alignment(64)
+        .large_file(length as u64 >= u64::from(u32::MAX));
+    zip.start_file(name, options).map_err(std::io::Error::from)?;
+    Ok(pieces.iter().try_for_each(|piece| zip.write_all(piece))?)
+}
+
+struct PartWriter<'a, W: Write + Seek> {
+    zip: &'a mut ZipWriter<W>,
+    number: usize,
+    listed: PartManifest,
+}
+
+impl<W: Write + Seek> ColumnSink for PartWriter<'_, W> {
+    fn put<T: Cell>(&mut self, table: &str, name: &str, column: &Column<T>) -> Result<()> {
+        if column.is_empty() {
+            return Ok(());
+        }
+        let listed = self.listed.tables.entry(table.into()).or_default();
+        listed.rows = column.len();
+        if column.is_all_zero() {
+            return Ok(());
+        }
+        listed.columns.push(name.into());
+        put(
+            self.zip,
+            &column_entry(self.number, table, name),
+            &[&npy_header::<T>(column.len()), column.bytes()],
+        )
+    }
+}

@@ -1,0 +1,165 @@
+//! Per-span details: JSON text, compressed in blocks and decoded only when asked for.
+//!
+//! A record is one or more JSON values as the producer wrote them; later members override earlier ones.
+
+use std::cell::RefCell;
+
+use super::Part;
+use super::strings::{Blob, range_of};
+use super::table::table;
+use crate::{Error, Result, json};
+
+/// A record's number within one part, from 1.
+pub type ArgsId = u32;
+
+pub const NO_ARGS: ArgsId = 0;
+
+/// Large enough to compress well, small enough that reading one record stays cheap.
+const BLOCK_BYTES: usize = 512 << 10;
+
+/// Compression is on the cold path of every reader, so speed counts for more than size.
+const ZSTD_LEVEL: i32 = -1;
+
+table! {
+    /// One zstd frame each, holding records that are prefixed by a 32-bit length.
+    ArgBlocks of ArgBlock {
+        /// Where the frame ends in the part's `arg_data`.
+        end: u64,
+        /// The id of its last record.
+        last: u32,
+    }
+}
+
+/// Records that are not compressed yet.
+#[derive(Default)]
+pub struct OpenBlock {
+    bytes: Vec<u8>,
+    count: u32,
+}
+
+#[derive(Default)]
+pub struct SealedBlock {
+    frame: Vec<u8>,
+    count: u32,
+}
+
+impl OpenBlock {
+    /// Adds the record that `write` appends, and returns its number in this block.
+    #[inline]
+    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> ArgsId {
+        let at = self.bytes.len();
+        self.bytes.extend_from_slice(&[0; 4]);
+        write(&mut self.bytes);
+        let length = (self.bytes.len() - at - 4) as u32;
+        self.bytes[at..at + 4].copy_from_slice(&length.to_le_bytes());
+        self.count += 1;
+        self.count
+    }
+
+    pub fn seal(self) -> SealedBlock {
+        thread_local!(static COMPRESSOR: RefCell<Option<zstd::bulk::Compressor<'static>>> = const { RefCell::new(None) });
+        if self.count == 0 {
+            return SealedBlock::default();
+        }
+        let frame = COMPRESSOR.with_borrow_mut(|compressor| {
+            compressor
+                .get_or_insert_with(|| zstd::bulk::Compressor::new(ZSTD_LEVEL).expect("the level is valid"))
+                .compress(&self.bytes)
+                .expect("the buffer is sized by zstd's own bound")
+        });
+        SealedBlock { frame, count: self.count }
+    }
+}
+
+/// Collects the args of one part.
+#[derive(Default)]
+pub struct ArgsWriter {
+    blocks: Vec<ArgBlock>,
+    data: Vec<u8>,
+    open: OpenBlock,
+}
+
+impl ArgsWriter {
+    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> ArgsId {
+        if self.open.bytes.len() >= BLOCK_BYTES {
+            self.flush();
+        }
+        self.sealed_count() + self.open.push(write)
+    }
+
+    /// Takes over a block, and returns what to add to its record numbers.
+    pub fn append(&mut self, block: SealedBlock) -> ArgsId {
+        self.flush();
+        let base = self.sealed_count();
+        self.store(block);
+        base
+    }
+
+    pub fn finish(mut self) -> (ArgBlocks, Blob) {
+        self.flush();
+        (ArgBlocks::from_rows(&self.blocks), Blob { bytes: self.data.into() })
+    }
+
+    fn sealed_count(&self) -> u32 {
+        self.blocks.last().map_or(0, |block| block.last)
+    }
+
+    fn flush(&mut self) {
+        let block = std::mem::take(&mut self.open).seal();
+        self.store(block);
+    }
+
+    fn store(&mut self, block: SealedBlock) {
+        if block.count > 0 {
+            self.data.extend_from_slice(&block.frame);
+            self.blocks
+                .push(ArgBlock { end: self.data.len() as u64, last: self.sealed_count() + block.count });
+        }
+    }
+}
+
+/// Some records of a part, decompressed. Asking for many at once inflates each block only once.
+pub struct Args {
+    ids: Vec<ArgsId>,
+    ends: Vec<u64>,
+    text: Vec<u8>,
+}
+
+impl Args {
+    pub fn fetch(part: &Part, ids: impl IntoIterator<Item = ArgsId>) -> Result<Args> {
+        let mut ids: Vec<ArgsId> = ids.into_iter().filter(|&id| id != NO_ARGS).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let damaged = || Error::new("the snapshot's args are damaged").in_file(&part.header.source);
+        let (blocks, mut ends, mut text) = (&part.arg_blocks, Vec::with_capacity(ids.len()), Vec::new());
+        let mut wanted = ids.iter().copied().peekable();
+        while let Some(&next) = wanted.peek() {
+            let block = blocks.last.partition_point(|&last| last < next);
+            let last = *blocks.last.get(block).ok_or_else(damaged)?;
+            let frame = &part.arg_data.bytes[range_of(&blocks.end, block as u32)];
+            let records = zstd::decode_all(frame).map_err(|_| damaged())?;
+            let mut rest = records.as_slice();
+            for id in (if block == 0 { 0 } else { blocks.last[block - 1] }) + 1..=last {
+                let (length, after) = rest.split_first_chunk().ok_or_else(damaged)?;
+                let record;
+                (record, rest) =
+                    after.split_at_checked(u32::from_le_bytes(*length) as usize).ok_or_else(damaged)?;
+                if wanted.next_if_eq(&id).is_some() {
+                    text.extend_from_slice(record);
+                    ends.push(text.len() as u64);
+                }
+            }
+        }
+        Ok(Args { ids, ends, text })
+    }
+
+    /// A record as it was stored; empty if it was not fetched.
+    pub fn record(&self, id: ArgsId) -> &[u8] {
+        self.ids.binary_search(&id).map_or(&[], |index| &self.text[range_of(&self.ends, index as u32)])
+    }
+
+    /// Appends the merged members of `ids` as strict JSON, each followed by a comma.
+    pub fn write_members(&self, ids: [ArgsId; 2], out: &mut Vec<u8>) {
+        json::write_members(&ids.map(|id| self.record(id)), out);
+    }
+}

@@ -1,0 +1,165 @@
+//! The one builder that every reader fills. It takes things in any order and produces a [`Part`].
+
+use rustc_hash::FxHashMap;
+
+use super::args::{ArgsId, ArgsWriter};
+use super::part::{Counter, Group, Instant, Label, Sample, Track, Wait};
+use super::strings::{EMPTY, Interner, StringId};
+use super::{EdgeKind, Header, Kind, Nesting, Notes, Process, TrackKind, names};
+
+/// These number things in the order they were added. [`Builder::finish`] renumbers them.
+pub type SpanId = u32;
+pub type TrackId = u32;
+pub type GroupId = u32;
+pub type LabelId = u32;
+
+/// A span before sorting. Spans of equal times nest in the order they were added.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NewSpan {
+    pub start: i64,
+    pub end: i64,
+    pub track: TrackId,
+    pub label: LabelId,
+    pub args: ArgsId,
+    pub flags: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NewTrack {
+    pub group: GroupId,
+    pub name: StringId,
+    pub role: StringId,
+    pub id: i64,
+    pub kind: TrackKind,
+    pub nesting: Nesting,
+    /// Tracks of a group are shown by this, then by id.
+    pub order: i64,
+}
+
+/// One end of an edge.
+#[derive(Clone, Copy, Debug)]
+pub enum Anchor {
+    StartOf(SpanId),
+    /// The innermost span that encloses a time on a track.
+    Enclosing(TrackId, i64),
+    /// The first span that starts on a track at or after a time.
+    Next(TrackId, i64),
+}
+
+#[derive(Default)]
+pub struct Builder {
+    pub header: Header,
+    pub notes: Notes,
+    pub strings: Interner,
+    pub args: ArgsWriter,
+    pub spans: Vec<NewSpan>,
+    pub instants: Vec<Instant>,
+    pub samples: Vec<Sample>,
+    pub waits: Vec<Wait>,
+    pub edges: Vec<(EdgeKind, Anchor, Anchor)>,
+    /// Child and parent, on concurrent tracks.
+    pub parents: Vec<(SpanId, SpanId)>,
+    pub end_args: Vec<(SpanId, ArgsId)>,
+    pub bytes: Vec<(SpanId, u64)>,
+    pub(super) groups: Vec<(Group, i64)>,
+    pub(super) tracks: Vec<NewTrack>,
+    pub(super) counters: Vec<Counter>,
+    pub(super) labels: Vec<Label>,
+    label_ids: FxHashMap<([StringId; 4], Kind), LabelId>,
+}
+
+impl Builder {
+    pub fn process(&mut self, process: Process) -> u32 {
+        self.header.processes.push(process);
+        self.header.processes.len() as u32 - 1
+    }
+
+    /// Groups of a process are shown by `order`.
+    pub fn group(&mut self, process: u32, name: &str, device: Option<u32>, order: i64) -> GroupId {
+        self.groups.push(Default::default());
+        let group = self.groups.len() as GroupId - 1;
+        self.describe_group(group, process, name, device, order);
+        group
+    }
+
+    pub fn describe_group(
+        &mut self,
+        group: GroupId,
+        process: u32,
+        name: &str,
+        device: Option<u32>,
+        order: i64,
+    ) {
+        let device = device.map_or(0, |number| number.saturating_add(1));
+        self.groups[group as usize] = (Group { process, name: self.strings.intern(name), device }, order);
+    }
+
+    /// Records a GPU's model, if a group uses that GPU.
+    pub fn name_device(&mut self, device: u32, model: &str) {
+        if self.groups.iter().any(|(group, _)| group.device.checked_sub(1) == Some(device)) {
+            self.header.devices.push((device, model.into()));
+        }
+    }
+
+    pub fn track_count(&self) -> usize {
+        self.tracks.len()
+    }
+
+    pub fn track(&mut self, track: NewTrack) -> TrackId {
+        self.tracks.push(track);
+        self.tracks.len() as TrackId - 1
+    }
+
+    pub fn track_mut(&mut self, track: TrackId) -> &mut NewTrack {
+        &mut self.tracks[track as usize]
+    }
+
+    pub fn counter(&mut self, counter: Counter) -> u32 {
+        self.counters.push(counter);
+        self.counters.len() as u32 - 1
+    }
+
+    /// A label whose name is `raw_name` folded by the common rules.
+    pub fn label(&mut self, raw_name: &str, domain: &str, kind: Kind, category: &str) -> LabelId {
+        self.label_named(&names::fold(raw_name, kind), raw_name, domain, kind, category)
+    }
+
+    /// A label for a producer with its own idea of the folded name.
+    pub fn label_named(
+        &mut self,
+        name: &str,
+        raw_name: &str,
+        domain: &str,
+        kind: Kind,
+        category: &str,
+    ) -> LabelId {
+        let ids = [name, raw_name, domain, category]
+            .map(|text| if text.is_empty() { EMPTY } else { self.strings.intern(text) });
+        *self.label_ids.entry((ids, kind)).or_insert_with(|| {
+            let [name, raw_name, domain, category] = ids;
+            self.labels.push(Label { name, raw_name, domain, category, kind: kind as u8, hidden: 0 });
+            self.labels.len() as LabelId - 1
+        })
+    }
+
+    pub fn label_kind(&self, label: LabelId) -> Kind {
+        Kind::from_code(self.labels[label as usize].kind)
+    }
+
+    pub fn label_name(&self, label: LabelId) -> &str {
+        self.strings.get(self.labels[label as usize].name)
+    }
+
+    #[inline]
+    pub fn span(&mut self, span: NewSpan) -> SpanId {
+        self.spans.push(span);
+        self.spans.len() as SpanId - 1
+    }
+}
+
+impl NewTrack {
+    pub(super) fn row(&self, group: u32, spans_end: u32) -> Track {
+        let (kind, nesting) = (self.kind as u8, self.nesting as u8);
+        Track { group, name: self.name, role: self.role, id: self.id, kind, nesting, spans_end }
+    }
+}

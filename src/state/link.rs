@@ -1,0 +1,79 @@
+//! Joins parts into one run by giving each a clock offset and each process a rank. It reads headers only.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::notes::NoteKind;
+use super::{Header, Notes};
+
+const NO_SHARED_CLOCK: NoteKind = NoteKind::notice(
+    "no-shared-clock",
+    "files without a wall clock keep their own timestamps, so their order in time is not certain",
+);
+const REPEATED_RANK: NoteKind = NoteKind::notice(
+    "repeated-rank",
+    "several files record the same rank and were read as one run; to compare runs, use `spanwise diff`",
+);
+
+/// Returns each part's offset, and the Unix time of the run's zero if any part knows it.
+pub fn align_clocks(headers: &[&Header], notes: &mut Notes) -> (Vec<i64>, Option<i64>) {
+    let clocks = || headers.iter().map(|header| header.clock);
+    let wall_zero = clocks().filter_map(|clock| Some(clock.wall?.saturating_add(clock.zero))).min();
+    let floating = |header: &&&Header| header.clock.wall.is_none() && !header.clock.aligned;
+    let floating_zero = headers.iter().filter(floating).map(|header| header.clock.zero).min().unwrap_or(0);
+    if headers.len() > 1 {
+        for header in headers.iter().filter(floating) {
+            notes.add(&NO_SHARED_CLOCK, || header.source.clone());
+        }
+    }
+    let offsets = clocks().map(|clock| match (clock.wall, wall_zero) {
+        _ if clock.aligned => clock.zero.saturating_neg(),
+        (Some(wall), Some(wall_zero)) => wall.saturating_sub(wall_zero),
+        _ => floating_zero.saturating_neg(),
+    });
+    (offsets.collect(), wall_zero)
+}
+
+/// Processes without a recorded rank take the lowest free ones, in the order given.
+pub fn assign_ranks(headers: &mut [&mut Header], notes: &mut Notes) {
+    let mut recorded_by = BTreeMap::new();
+    for (part, header) in headers.iter().enumerate() {
+        let ranks: BTreeSet<u32> = header.processes.iter().filter_map(|process| process.rank).collect();
+        for rank in ranks {
+            let first = &headers[*recorded_by.entry(rank).or_insert(part)];
+            if recorded_by[&rank] != part {
+                notes
+                    .add(&REPEATED_RANK, || format!("rank {rank} in {} and {}", first.source, header.source));
+            }
+        }
+    }
+    let mut free = (0..).filter(|rank| !recorded_by.contains_key(rank));
+    for process in headers.iter_mut().flat_map(|header| &mut header.processes) {
+        process.rank = process.rank.or_else(|| free.next());
+    }
+}
+
+/// Orders `rank2` before `rank10`.
+pub fn natural_key(name: &str) -> Vec<(usize, &[u8])> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    runs.map(|run| match run[0] {
+        b'0'..=b'9' => {
+            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+            // Between the bytes that sort before digits and those that sort after them.
+            ((usize::from(b'0') << 16) + digits.len(), digits)
+        }
+        other => (usize::from(other) << 16, run),
+    })
+    .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_in_names_sort_by_value() {
+        let mut names = ["rank10.json", "rank2.json", "rank.json", "rank02a.json", "rankx.json"];
+        names.sort_by_key(|name| natural_key(name));
+        assert_eq!(names, ["rank.json", "rank2.json", "rank02a.json", "rank10.json", "rankx.json"]);
+    }
+}

@@ -1,0 +1,96 @@
+//! The record of everything that was skipped, repaired or guessed.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Ordinary for the format, and shown only on request.
+    Detail,
+    /// The input is sound, but the user should know this when reading the answer.
+    Notice,
+    /// Something was lost or repaired. Strict mode refuses it.
+    Damage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub code: String,
+    pub message: String,
+    pub count: u64,
+    pub file: Option<String>,
+    pub severity: Severity,
+    /// Where it first happened.
+    pub first: Option<String>,
+}
+
+/// One kind of note. Its code is stable, so scripts may test for it.
+pub struct NoteKind {
+    pub code: &'static str,
+    pub severity: Severity,
+    pub message: &'static str,
+}
+
+impl NoteKind {
+    pub const fn detail(code: &'static str, message: &'static str) -> Self {
+        NoteKind { code, severity: Severity::Detail, message }
+    }
+
+    pub const fn notice(code: &'static str, message: &'static str) -> Self {
+        NoteKind { code, severity: Severity::Notice, message }
+    }
+
+    pub const fn damage(code: &'static str, message: &'static str) -> Self {
+        NoteKind { code, severity: Severity::Damage, message }
+    }
+
+    pub fn note(&self, count: u64, first: Option<String>) -> Note {
+        let (code, message) = (self.code.into(), self.message.into());
+        Note { code, message, count, file: None, severity: self.severity, first }
+    }
+}
+
+/// Shared by all formats, because comparisons need to know that a run is incomplete.
+pub const TRUNCATED: NoteKind =
+    NoteKind::damage("truncated", "the file is cut short; every whole record before the cut was read");
+
+pub const UNCLOSED: NoteKind =
+    NoteKind::notice("unclosed-span", "spans that never ended were closed at the end of the recording");
+
+/// Notes, counted by code.
+#[derive(Clone, Debug, Default)]
+pub struct Notes(Vec<Note>);
+
+impl Notes {
+    /// Counts one occurrence. `place` is only asked for the first time.
+    pub fn add(&mut self, kind: &NoteKind, place: impl FnOnce() -> String) {
+        self.add_many(kind, 1, place);
+    }
+
+    pub fn add_many(&mut self, kind: &NoteKind, count: u64, place: impl FnOnce() -> String) {
+        match self.0.iter_mut().find(|note| note.code == kind.code) {
+            Some(note) => note.count += count,
+            None if count > 0 => self.0.push(kind.note(count, Some(place()).filter(|p| !p.is_empty()))),
+            None => {}
+        }
+    }
+
+    pub fn push(&mut self, note: Note) {
+        match self.0.iter_mut().find(|known| known.code == note.code) {
+            Some(known) => known.count += note.count,
+            None => self.0.push(note),
+        }
+    }
+
+    pub fn has(&self, kind: &NoteKind) -> bool {
+        self.0.iter().any(|note| note.code == kind.code)
+    }
+
+    pub fn merge(&mut self, later: Notes) {
+        later.0.into_iter().for_each(|note| self.push(note));
+    }
+
+    pub fn into_vec(self) -> Vec<Note> {
+        self.0
+    }
+}

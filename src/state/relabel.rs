@@ -1,0 +1,42 @@
+//! Applies the parts of a selection that concern names: renames, and which rows are hidden.
+
+use std::borrow::Cow;
+
+use super::part::Labels;
+use super::strings::Interner;
+use super::{Kind, Part, Selection};
+
+impl Selection {
+    pub(super) fn shown_name<'a>(&self, folded: &'a str, raw: &'a str) -> Cow<'a, str> {
+        let name = Cow::Borrowed(if self.raw_names { raw } else { folded });
+        self.renames.iter().fold(name, |name, rule| {
+            match rule.pattern.replace_all(&name, &rule.replacement) {
+                Cow::Owned(renamed) => Cow::Owned(renamed),
+                Cow::Borrowed(_) => name,
+            }
+        })
+    }
+}
+
+pub fn relabel(part: &mut Part, selection: &Selection) {
+    if !selection.changes_labels() {
+        return;
+    }
+    let mut strings = Interner::continuing((0..part.strings.len() as u32).map(|id| part.string(id)));
+    let mut labels: Vec<_> = part.labels.rows().collect();
+    for label in &mut labels {
+        let name = selection.shown_name(part.string(label.name), part.string(label.raw_name));
+        let kind_is_chosen =
+            selection.kinds.is_empty() || selection.kinds.contains(&Kind::from_code(label.kind));
+        if !kind_is_chosen || selection.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(&name)) {
+            label.hidden = 1;
+        }
+        label.name = strings.intern(&name);
+        // Exports show raw names, and a rename is meant for them too.
+        if matches!(name, Cow::Owned(_)) {
+            label.raw_name = label.name;
+        }
+    }
+    part.labels = Labels::from_rows(&labels);
+    (part.strings, part.text) = strings.finish();
+}

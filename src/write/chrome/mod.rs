@@ -1,0 +1,73 @@
+//! Chrome trace JSON that Perfetto loads without loss, and that our own reader restores.
+
+mod events;
+mod threads;
+
+use std::io::Write;
+
+use rayon::prelude::*;
+
+use crate::state::export::RunOrigin;
+use crate::state::{Clock, State};
+use crate::{Error, Result};
+
+/// Events are formatted in parallel, this many at a time, which bounds memory.
+const BATCH: usize = 1 << 15;
+
+pub fn write(state: &State, out: &mut dyn Write) -> Result<()> {
+    // Perfetto drops events before zero.
+    let (mut shift, mut devices) = (0, Vec::new());
+    for part in state.parts() {
+        let part = part?;
+        shift = part.first_start().unwrap_or(0).saturating_neg().max(shift);
+        devices.extend(part.header.devices);
+    }
+    devices.sort();
+    devices.dedup();
+    let wall = state.wall_origin().map(|origin| origin.saturating_sub(shift));
+    let run = RunOrigin { clock: Clock { zero: shift, wall, aligned: false }, devices };
+    let run = serde_json::to_string(&run).map_err(Error::new)?;
+    write!(out, "{{\"spanwise\":{run},\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
+
+    let mut list = EventList { out, is_empty: true };
+    let mut numbers = threads::Numbers::default();
+    for part in state.parts() {
+        let mut part = part?;
+        part.offset = part.offset.saturating_add(shift);
+        let (threads, metadata) = threads::Threads::assign(&part, &mut numbers);
+        list.append(&metadata)?;
+        let events = events::Events::new(&part, &threads);
+        list.append_batches(part.spans.len(), |rows| events.spans(rows))?;
+        list.append_batches(part.instants.len(), |rows| events.instants(rows))?;
+        list.append_batches(part.edges.len(), |rows| Ok(events.flows(rows)))?;
+        list.append_batches(part.samples.len(), |rows| Ok(events.samples(rows)))?;
+    }
+    Ok(out.write_all(b"\n]}\n")?)
+}
+
+struct EventList<'a> {
+    out: &'a mut dyn Write,
+    is_empty: bool,
+}
+
+impl EventList<'_> {
+    /// Each event in `text` comes after a comma and a new line.
+    fn append(&mut self, text: &[u8]) -> Result<()> {
+        let skip = usize::from(!text.is_empty() && std::mem::take(&mut self.is_empty));
+        Ok(self.out.write_all(&text[skip..])?)
+    }
+
+    fn append_batches(
+        &mut self,
+        rows: usize,
+        format: impl Fn(std::ops::Range<usize>) -> Result<Vec<u8>> + Sync,
+    ) -> Result<()> {
+        let starts: Vec<usize> = (0..rows).step_by(BATCH).collect();
+        for wave in starts.chunks(rayon::current_num_threads()) {
+            let texts: Vec<_> =
+                wave.par_iter().map(|&start| format(start..rows.min(start + BATCH))).collect();
+            texts.into_iter().try_for_each(|text| self.append(&text?))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! Keeps text from a trace from acting as anything but text.
+
+use std::borrow::Cow;
+
+/// Spells out control characters, and the marks that reorder text on screen.
+pub fn for_terminal(text: &str) -> Cow<'_, str> {
+    let is_active = |character: char| {
+        character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let spell = |character: char| {
+        if is_active(character) { character.escape_default().to_string() } else { character.into() }
+    };
+    text.chars().map(spell).collect::<String>().into()
+}
+
+pub fn for_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in for_terminal(text).chars() {
+        match character {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '@' => {
+                escaped.extend(['\\', character])
+            }
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+/// Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first.
+pub fn for_spreadsheet(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text }
+}

@@ -1,0 +1,178 @@
+//! A table for people, drawn as text that fits the terminal or as Markdown.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::escape::{for_markdown, for_terminal};
+
+const GAP: usize = 2;
+
+/// The last column holds names. It keeps this much before other columns are given up...
+const LEAST_NAME_WIDTH: usize = 28;
+/// ...and gets this much when there is no terminal to fit.
+const FREE_NAME_WIDTH: usize = 140;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Faint,
+    Worse,
+    Better,
+}
+
+#[derive(Clone, Default)]
+pub struct Cell {
+    text: String,
+    tone: Tone,
+}
+
+impl Cell {
+    pub fn toned(text: impl Into<String>, tone: Tone) -> Cell {
+        Cell { text: text.into(), tone }
+    }
+}
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Cell {
+        Cell::toned(text, Tone::Plain)
+    }
+}
+
+pub struct Heading {
+    title: String,
+    is_number: bool,
+    /// In a narrow terminal, columns are given up highest first. Zero stays.
+    dispensability: u8,
+}
+
+impl Heading {
+    pub fn number(title: impl Into<String>) -> Heading {
+        Heading { title: title.into(), is_number: true, dispensability: 0 }
+    }
+
+    pub fn text(title: impl Into<String>) -> Heading {
+        Heading { is_number: false, ..Heading::number(title) }
+    }
+
+    pub fn optional(self, dispensability: u8) -> Heading {
+        Heading { dispensability, ..self }
+    }
+}
+
+/// Columns that are empty throughout are not drawn.
+pub struct Grid {
+    pub headings: Vec<Heading>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+impl Grid {
+    fn filled_columns(&self) -> Vec<usize> {
+        (0..self.headings.len())
+            .filter(|&column| self.rows.iter().any(|row| !row[column].text.is_empty()))
+            .collect()
+    }
+
+    /// The columns that fit, with their widths.
+    fn layout(&self, terminal: Option<usize>) -> Vec<(usize, usize)> {
+        let width_of = |column: usize| {
+            let cells = self.rows.iter().map(|row| for_terminal(&row[column].text).width());
+            (column, cells.fold(self.headings[column].title.width(), usize::max))
+        };
+        let mut columns: Vec<_> = self.filled_columns().into_iter().map(width_of).collect();
+        let Some((last, last_width)) = columns.pop() else { return columns };
+        let room = |columns: &[(usize, usize)]| match terminal {
+            Some(width) => width.saturating_sub(columns.iter().map(|column| column.1 + GAP).sum()),
+            None => FREE_NAME_WIDTH,
+        };
+        while room(&columns) < last_width.min(LEAST_NAME_WIDTH) {
+            let dispensability = |column: &(usize, usize)| self.headings[column.0].dispensability;
+            let Some(highest) = columns.iter().map(dispensability).max().filter(|&highest| highest > 0)
+            else {
+                break;
+            };
+            columns.retain(|column| dispensability(column) != highest);
+        }
+        columns.push((last, last_width.min(room(&columns).max(LEAST_NAME_WIDTH / 2))));
+        columns
+    }
+
+    pub fn write_text(&self, terminal: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+        let columns = self.layout(terminal);
+        let mut write_line = |cell: &dyn Fn(usize) -> (String, Style)| {
+            let (mut line, mut pending_spaces) = (String::new(), 0);
+            for &(column, width) in &columns {
+                let (text, style) = cell(column);
+                let text = shortened(&for_terminal(&text), width);
+                let padding = width.saturating_sub(text.width());
+                let (before, after) =
+                    if self.headings[column].is_number { (padding, 0) } else { (0, padding) };
+                pending_spaces += before;
+                if !text.is_empty() {
+                    line += &format!("{:1$}{style}{text}{style:#}", "", std::mem::take(&mut pending_spaces));
+                }
+                pending_spaces += after + GAP;
+            }
+            writeln!(out, "{line}")
+        };
+        write_line(&|column| (self.headings[column].title.clone(), Style::new().bold()))?;
+        self.rows
+            .iter()
+            .try_for_each(|row| write_line(&|column| (row[column].text.clone(), row[column].tone.style())))
+    }
+
+    pub fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
+        let columns = self.filled_columns();
+        let mut write_line = |cell: &dyn Fn(usize) -> String| {
+            writeln!(
+                out,
+                "| {} |",
+                columns.iter().map(|&column| cell(column)).collect::<Vec<_>>().join(" | ")
+            )
+        };
+        write_line(&|column| for_markdown(&self.headings[column].title))?;
+        write_line(&|column| if self.headings[column].is_number { "---:" } else { "---" }.into())?;
+        self.rows.iter().try_for_each(|row| {
+            write_line(&|column| for_markdown(&shortened(&row[column].text, FREE_NAME_WIDTH)))
+        })
+    }
+}
+
+impl Tone {
+    fn style(self) -> Style {
+        match self {
+            Tone::Plain => Style::new(),
+            Tone::Faint => Style::new().dimmed(),
+            Tone::Worse => AnsiColor::Red.on_default(),
+            Tone::Better => AnsiColor::Green.on_default(),
+        }
+    }
+}
+
+fn shortened(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut room = width.saturating_sub(1);
+    let fits = |character: &char| {
+        room.checked_sub(character.width().unwrap_or(0)).inspect(|&left| room = left).is_some()
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// Breaks a line between words.
+pub fn wrap(text: &str, width: Option<usize>) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines
+            .last_mut()
+            .filter(|line| width.is_none_or(|width| line.width() + 1 + word.width() <= width))
+        {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(word.into()),
+        }
+    }
+    lines
+}

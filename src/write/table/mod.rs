@@ -1,0 +1,109 @@
+//! One result in four forms: exact for programs (CSV, JSON) and rounded for people (text, Markdown).
+
+mod escape;
+mod flat;
+mod grid;
+pub mod units;
+
+use std::io::Write;
+
+pub use escape::for_terminal;
+pub use grid::{Cell, Grid, Heading, Tone};
+use serde::Serialize;
+
+use crate::Result;
+use crate::state::Note;
+
+/// Scripts check this before trusting the keys.
+const SCHEMA: u32 = 1;
+
+/// How many rows people are shown unless they ask.
+const DEFAULT_TOP: usize = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Text,
+    Csv,
+    Json,
+    Markdown,
+}
+
+pub struct Options {
+    pub format: Format,
+    pub top: Option<usize>,
+    /// The terminal's columns, if there is one.
+    pub width: Option<usize>,
+}
+
+/// A piece of what people are shown.
+pub enum Block {
+    Line(String),
+    Grid(Grid),
+}
+
+/// A result whose JSON has `rows`, which are also its CSV.
+pub trait Report {
+    type Row: Serialize;
+
+    fn document(&self) -> impl Serialize;
+
+    fn rows(&self) -> &[Self::Row];
+
+    /// Keeps the first rows only.
+    fn truncate(&mut self, rows: usize);
+
+    /// A row with every part present, whose keys name the CSV columns.
+    fn model_row(&self) -> Self::Row;
+
+    /// What people are shown of the first `top` rows.
+    fn blocks(&self, top: usize) -> Vec<Block>;
+}
+
+pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &mut dyn Write) -> Result<()> {
+    if let Format::Text | Format::Markdown = options.format {
+        return write_blocks(report.blocks(options.top.unwrap_or(DEFAULT_TOP)), options, out);
+    }
+    report.truncate(options.top.unwrap_or(usize::MAX));
+    if options.format == Format::Csv {
+        return flat::write_csv(&report.model_row(), report.rows(), out);
+    }
+    #[derive(Serialize)]
+    struct Document<'a, T> {
+        schema: u32,
+        #[serde(flatten)]
+        body: T,
+        notes: &'a [Note],
+    }
+    let document = Document { schema: SCHEMA, body: report.document(), notes };
+    serde_json::to_writer_pretty(&mut *out, &document).map_err(std::io::Error::from)?;
+    Ok(writeln!(out)?)
+}
+
+fn write_blocks(blocks: Vec<Block>, options: &Options, out: &mut dyn Write) -> Result<()> {
+    for (position, block) in blocks.iter().enumerate() {
+        let is_markdown = options.format == Format::Markdown;
+        let is_grid = |block: &Block| matches!(block, Block::Grid(_));
+        if position > 0 && (is_markdown || is_grid(block) || is_grid(&blocks[position - 1])) {
+            writeln!(out)?;
+        }
+        match block {
+            Block::Line(text) if is_markdown => writeln!(out, "{}", escape::for_markdown(text))?,
+            Block::Line(text) => grid::wrap(&for_terminal(text), options.width)
+                .iter()
+                .try_for_each(|line| writeln!(out, "{line}"))?,
+            Block::Grid(grid) if is_markdown => grid.write_markdown(out)?,
+            Block::Grid(grid) => grid.write_text(options.width, out)?,
+        }
+    }
+    Ok(())
+}
+
+/// Says how many rows were left out, if any.
+pub fn left_out(total: usize, top: usize) -> Option<Block> {
+    let hidden = total.checked_sub(top).filter(|&hidden| hidden > 0)?;
+    Some(Block::Line(format!(
+        "{} not shown; --top all shows all {}.",
+        units::counted(hidden as u64, "more row"),
+        units::count(total as u64)
+    )))
+}

@@ -1,0 +1,89 @@
+//! Numbers as people like to read them.
+
+/// Four significant digits, in the largest unit that fits.
+pub fn duration(nanos: impl Into<i128>) -> String {
+    let nanos: i128 = nanos.into();
+    let (unit, size) = match nanos.unsigned_abs() {
+        0..1_000 => return format!("{nanos} ns"),
+        1_000..999_950 => ("us", 1e3),
+        999_950..999_950_000 => ("ms", 1e6),
+        _ => ("s", 1e9),
+    };
+    let value = nanos as f64 / size;
+    let decimals = [9.9995, 99.995, 999.95].iter().filter(|&&limit| value.abs() < limit).count();
+    format!("{value:.decimals$} {unit}")
+}
+
+/// A difference always shows its direction.
+pub fn change(nanos: i128) -> String {
+    format!("{}{}", if nanos > 0 { "+" } else { "" }, duration(nanos))
+}
+
+pub fn count(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 span`, `2 spans`.
+pub fn counted(number: u64, noun: &str) -> String {
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { plural })
+}
+
+/// Empty if there is no whole to speak of.
+pub fn percent(part: i128, whole: i128) -> String {
+    if whole == 0 { String::new() } else { format!("{:.1}%", 100.0 * part as f64 / whole as f64) }
+}
+
+pub fn bytes(number: u64) -> String {
+    let power = (number.max(1).ilog2() / 10).min(4) as usize;
+    let value = number as f64 / 1024f64.powi(power as i32);
+    format!("{value:.*} {}", usize::from(power > 0), ["B", "KiB", "MiB", "GiB", "TiB"][power])
+}
+
+/// A Unix time as a date in UTC.
+pub fn date(unix_nanos: i64) -> String {
+    let seconds = unix_nanos.div_euclid(1_000_000_000);
+    let (mut day, second) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
+    let leap_day = |year: i64| i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
+    let mut year = 1970;
+    while !(0..365 + leap_day(year)).contains(&day) {
+        (year, day) = if day < 0 {
+            (year - 1, day + 365 + leap_day(year - 1))
+        } else {
+            (year + 1, day - 365 - leap_day(year))
+        };
+    }
+    let (lengths, mut month) = ([31, 28 + leap_day(year), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31], 0);
+    while day >= lengths[month] {
+        (day, month) = (day - lengths[month], month + 1);
+    }
+    format!(
+        "{year}-{:02}-{:02} {:02}:{:02}:{:02} UTC",
+        month + 1,
+        day + 1,
+        second / 3600,
+        second / 60 % 60,
+        second % 60
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_read_well_at_the_edges_of_units() {
+        let durations = [0, 999, 1_000, 99_996, 999_960, -12_345_678, 4_000_000_000_000i64].map(duration);
+        assert_eq!(durations, ["0 ns", "999 ns", "1.000 us", "100.0 us", "1.000 ms", "-12.35 ms", "4000 s"]);
+        assert_eq!([count(1_234_567), bytes(1023), bytes(3 << 19)], ["1,234,567", "1023 B", "1.5 MiB"]);
+    }
+
+    #[test]
+    fn dates_agree_with_the_calendar() {
+        // From `date -u -d @1709251199` and `date -u -d @-1`.
+        assert_eq!(date(1_709_251_199_000_000_000), "2024-02-29 23:59:59 UTC");
+        assert_eq!(date(-1), "1969-12-31 23:59:59 UTC");
+    }
+}
