@@ -33,11 +33,16 @@ impl Builder {
             (group_of[track.group as usize], track.order, track.id)
         });
         let (mut spans, span_of, spans_end) = sort_spans(std::mem::take(&mut self.spans), &track_of);
-        let track_rows = track_order.iter().zip(spans_end).map(|(&track, spans_end)| {
-            let track = &self.tracks[track as usize];
-            track.row(group_of[track.group as usize], spans_end)
-        });
-        let tracks = Tracks::from_rows(&track_rows.collect::<Vec<_>>());
+        let track = |&track: &u32| &self.tracks[track as usize];
+        let tracks = Tracks {
+            group: track_order.iter().map(track).map(|track| group_of[track.group as usize]).collect(),
+            name: track_order.iter().map(track).map(|track| track.name).collect(),
+            role: track_order.iter().map(track).map(|track| track.role).collect(),
+            id: track_order.iter().map(track).map(|track| track.id).collect(),
+            kind: track_order.iter().map(track).map(|track| track.kind as u8).collect(),
+            nesting: track_order.iter().map(track).map(|track| track.nesting as u8).collect(),
+            spans_end: spans_end.into(),
+        };
 
         spans.end_args = scatter(&self.end_args, &span_of);
         spans.bytes = scatter(&self.bytes, &span_of);

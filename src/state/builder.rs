@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::args::{ArgsId, ArgsWriter};
-use super::part::{Counter, Group, Instant, Label, Sample, Track, Wait};
+use super::part::{Counter, Group, Instant, Label, Sample, Wait};
 use super::strings::{EMPTY, Interner, StringId};
 use super::{EdgeKind, Header, Kind, Nesting, Notes, Process, TrackKind, names};
 
@@ -101,8 +101,8 @@ impl Builder {
         }
     }
 
-    pub fn track_count(&self) -> usize {
-        self.tracks.len()
+    pub fn group_of(&self, track: TrackId) -> GroupId {
+        self.tracks[track as usize].group
     }
 
     pub fn track(&mut self, track: NewTrack) -> TrackId {
@@ -154,12 +154,5 @@ impl Builder {
     pub fn span(&mut self, span: NewSpan) -> SpanId {
         self.spans.push(span);
         self.spans.len() as SpanId - 1
-    }
-}
-
-impl NewTrack {
-    pub(super) fn row(&self, group: u32, spans_end: u32) -> Track {
-        let (kind, nesting) = (self.kind as u8, self.nesting as u8);
-        Track { group, name: self.name, role: self.role, id: self.id, kind, nesting, spans_end }
     }
 }

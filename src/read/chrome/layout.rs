@@ -191,16 +191,11 @@ impl<'a> Layout<'a> {
 
     /// Decides which pids are processes, and describes every group.
     pub fn place_processes(&self, builder: &mut Builder) {
-        let mut uses: FxHashMap<&str, [bool; 3]> = FxHashMap::default();
-        let mut has_spans = vec![false; builder.track_count()];
-        builder.spans.iter().for_each(|span| has_spans[span.track as usize] = true);
-        for (thread, tracks) in self.tracks.iter().enumerate() {
-            let used = uses.entry(self.pid_of(thread as u32)).or_default();
-            for (used, track) in used.iter_mut().zip(tracks) {
-                *used |= track.is_some_and(|track| has_spans[track as usize]);
-            }
+        let mut kinds_by_group = vec![[false; Kind::ALL.len()]; self.groups.len()];
+        for span in &builder.spans {
+            kinds_by_group[builder.group_of(span.track) as usize][builder.label_kind(span.label) as usize] =
+                true;
         }
-        let is_used = |pid: &str, usage: Use| uses.get(pid).is_some_and(|used| used[usage as usize]);
         let mut pids: Vec<(&str, GroupId)> = self.groups.iter().map(|(&pid, &group)| (pid, group)).collect();
         pids.sort_by_key(|&(pid, _)| (json::integer(pid.as_bytes()).unwrap_or(i128::MAX), pid));
 
@@ -217,13 +212,16 @@ impl<'a> Layout<'a> {
                 continue;
             }
             let number: Option<i64> = number_of(pid.as_bytes());
-            let is_device = is_used(pid, Use::Device) && !is_used(pid, Use::Host);
+            let has =
+                |kinds: &[Kind]| kinds.iter().any(|&kind| kinds_by_group[group as usize][kind as usize]);
+            let runs_code = has(&[Kind::Op, Kind::Api]);
+            let is_device = has(&[Kind::Kernel, Kind::Copy]) && !runs_code;
             let device = is_device
                 .then(|| number.and_then(|number| number.try_into().ok()).unwrap_or(position as u32));
             // MXNet's pids are devices and categories, and so are Kineto's but for the one that runs Python.
             let is_process = match self.dialect {
                 Dialect::Mxnet => false,
-                Dialect::Kineto => is_used(pid, Use::Host) && number.is_some(),
+                Dialect::Kineto => runs_code && number.is_some(),
                 _ => true,
             };
             let process = match is_process {

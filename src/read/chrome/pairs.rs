@@ -94,7 +94,7 @@ impl<'a> Pairer<'a, '_> {
     }
 
     fn begin(&mut self, family: Family<'a>, mark: &Mark) {
-        let span = self.open_span(mark, mark.site, mark.time);
+        let span = self.open_span(mark);
         let nests = !matches!(family, Family::Stepped { .. });
         let open = self.in_family.entry(family).or_default();
         self.builder.parents.extend(open.last().filter(|_| nests).map(|parent| (span, parent.span)));
@@ -112,9 +112,16 @@ impl<'a> Pairer<'a, '_> {
             return self.instant(mark);
         };
         open.step.take().into_iter().for_each(|step| self.set_end(step, mark.time));
-        let step =
-            self.open_span(mark, mark.link, if mark.phase == b'T' { mark.time } else { open.step_start });
-        self.builder.spans[step as usize].track = self.builder.spans[open.span as usize].track;
+        let start = if mark.phase == b'T' { mark.time } else { open.step_start };
+        let (track, label) = (self.builder.spans[open.span as usize].track, self.label(mark.link, false));
+        let step = self.builder.span(NewSpan {
+            start,
+            end: start,
+            track,
+            label,
+            args: mark.args,
+            flags: flag::UNCLOSED,
+        });
         self.builder.parents.push((step, open.span));
         match mark.phase {
             b'T' => open.step = Some(step),
@@ -123,10 +130,14 @@ impl<'a> Pairer<'a, '_> {
         self.in_family.entry(family).or_default().push(Open { step_start: mark.time, ..open });
     }
 
-    fn open_span(&mut self, mark: &Mark, site: u32, start: i64) -> SpanId {
-        let is_context = mark.phase == b'(';
+    fn label(&mut self, site: u32, is_context: bool) -> LabelId {
         let new_label = || self.dialect.async_label(self.trace.site(site), is_context, self.builder);
-        let label = *self.async_labels.entry((site, is_context)).or_insert_with(new_label);
+        *self.async_labels.entry((site, is_context)).or_insert_with(new_label)
+    }
+
+    fn open_span(&mut self, mark: &Mark) -> SpanId {
+        let (start, is_context) = (mark.time, mark.phase == b'(');
+        let label = self.label(mark.site, is_context);
         let track = match is_context {
             true => self.layout.track(mark.thread, Use::of(self.builder.label_kind(label)), self.builder),
             false => self.async_track(mark),

@@ -44,6 +44,35 @@ pub fn process_key(global_id: i64) -> i64 {
     global_id >> 24
 }
 
+/// Tracks by thread. Exports list threads mostly in rising order, and then there is nothing to search.
+#[derive(Default)]
+struct ThreadTracks {
+    rising: Vec<(i64, TrackId)>,
+    others: FxHashMap<i64, TrackId>,
+}
+
+impl ThreadTracks {
+    fn is_highest(&self, thread: i64) -> bool {
+        self.rising.last().is_none_or(|last| thread > last.0)
+    }
+
+    fn get(&self, thread: i64) -> Option<TrackId> {
+        if self.is_highest(thread) {
+            return None;
+        }
+        let position = self.rising.binary_search_by_key(&thread, |known| known.0);
+        position.ok().map(|position| self.rising[position].1).or_else(|| self.others.get(&thread).copied())
+    }
+
+    fn insert(&mut self, thread: i64, track: TrackId) {
+        if self.is_highest(thread) {
+            self.rising.push((thread, track));
+        } else {
+            self.others.insert(thread, track);
+        }
+    }
+}
+
 pub struct Capture<'a> {
     pub database: &'a Database,
     pub builder: &'a mut Builder,
@@ -53,7 +82,7 @@ pub struct Capture<'a> {
     /// By process key: the process and the group of its threads.
     processes: FxHashMap<i64, (u32, GroupId)>,
     /// Threads' tracks by role. Rows come grouped by thread, so the last one is tried first.
-    tracks: [FxHashMap<i64, TrackId>; 7],
+    tracks: [ThreadTracks; 7],
     last_track: Option<(i64, Role, TrackId)>,
     role_titles: [StringId; 7],
     pub thread_names: FxHashMap<i64, String>,
@@ -63,22 +92,22 @@ pub struct Capture<'a> {
 impl<'a> Capture<'a> {
     pub fn open(database: &'a Database, builder: &'a mut Builder) -> Result<Self> {
         let mut strings = FxHashMap::default();
-        database.scan("StringIds", ["id", "value"], |[id, value]| {
+        database.scan("StringIds", ["id", "value"], |&[id, value]| {
             strings.extend(id.integer().zip(value.text().map(String::from)));
         })?;
         let mut shift = 0;
         for table in ["EXPORT_META_DATA", "META_DATA_EXPORT"] {
-            database.scan(table, ["name", "value"], |[name, value]| {
+            database.scan(table, ["name", "value"], |&[name, value]| {
                 if name == Value::Text(b"EXPORT_CONFIG_TIME_SHIFT") {
                     shift = value.integer().unwrap_or(0);
                 }
             })?;
         }
         let mut wall = None;
-        database.scan("TARGET_INFO_SESSION_START_TIME", ["utcEpochNs"], |[start]| wall = start.integer())?;
+        database.scan("TARGET_INFO_SESSION_START_TIME", ["utcEpochNs"], |&[start]| wall = start.integer())?;
         builder.header.clock = Clock { zero: 0, wall, aligned: false };
         let mut thread_names = FxHashMap::default();
-        database.scan("ThreadNames", ["globalTid", "nameId"], |[thread, name]| {
+        database.scan("ThreadNames", ["globalTid", "nameId"], |&[thread, name]| {
             thread_names
                 .extend(thread.integer().zip(name.integer().and_then(|id| strings.get(&id)).cloned()));
         })?;
@@ -169,13 +198,15 @@ impl<'a> Capture<'a> {
     }
 
     fn find_track(&mut self, thread: i64, role: Role) -> TrackId {
-        let group = self.process(thread).1;
-        let track = *self.tracks[role as usize].entry(thread).or_insert_with(|| {
+        let track = self.tracks[role as usize].get(thread).unwrap_or_else(|| {
+            let group = self.process(thread).1;
             let nesting =
                 if let Role::StartEnd | Role::Overhead = role { Nesting::Concurrent } else { Nesting::Stack };
-            let kind = TrackKind::Thread;
-            let (id, role) = (thread & 0xff_ffff, self.role_titles[role as usize]);
-            self.builder.track(NewTrack { group, name: EMPTY, role, id, kind, nesting, order: 0 })
+            let (id, title, kind) = (thread & 0xff_ffff, self.role_titles[role as usize], TrackKind::Thread);
+            let track =
+                self.builder.track(NewTrack { group, name: EMPTY, role: title, id, kind, nesting, order: 0 });
+            self.tracks[role as usize].insert(thread, track);
+            track
         });
         self.last_track = Some((thread, role, track));
         track
@@ -187,7 +218,7 @@ impl<'a> Capture<'a> {
         let mut thread_names: Vec<_> = thread_names.into_iter().collect();
         thread_names.sort_unstable();
         for (thread, name) in thread_names {
-            for &track in tracks.iter().filter_map(|tracks| tracks.get(&thread)) {
+            for track in tracks.iter().filter_map(|tracks| tracks.get(thread)) {
                 builder.track_mut(track).name =
                     builder.strings.intern(&format!("{name} (thread {})", thread & 0xff_ffff));
             }
@@ -197,13 +228,13 @@ impl<'a> Capture<'a> {
             }
         }
         let process_of = |id: Value| processes.get(&process_key(id.integer()?)).copied();
-        database.scan("MPI_RANKS", ["globalTid", "rank"], |[thread, rank]| {
+        database.scan("MPI_RANKS", ["globalTid", "rank"], |&[thread, rank]| {
             if let Some((process, _)) = process_of(thread) {
                 builder.header.processes[process as usize].rank =
                     rank.integer().and_then(|rank| rank.try_into().ok());
             }
         })?;
-        database.scan("PROCESSES", ["globalPid", "name"], |[id, name]| {
+        database.scan("PROCESSES", ["globalPid", "name"], |&[id, name]| {
             if let (Some((process, group)), Some(path)) = (process_of(id), name.text()) {
                 let described = &mut builder.header.processes[process as usize];
                 described.name = path.rsplit(['/', '\\']).next().unwrap_or_default().into();
@@ -211,12 +242,12 @@ impl<'a> Capture<'a> {
                 builder.describe_group(group, process, &title, None, -1);
             }
         })?;
-        database.scan("TARGET_INFO_GPU", ["id", "deviceId", "name"], |[id, old_id, name]| {
+        database.scan("TARGET_INFO_GPU", ["id", "deviceId", "name"], |&[id, old_id, name]| {
             let id = id.integer().or(old_id.integer()).and_then(|id| id.try_into().ok());
             id.zip(name.text()).into_iter().for_each(|(id, name)| builder.name_device(id, &name));
         })?;
         // The texts themselves may name paths and other processes.
-        database.scan("DIAGNOSTIC_EVENT", ["text"], |[text]| {
+        database.scan("DIAGNOSTIC_EVENT", ["text"], |&[text]| {
             let signs = ["might have been collected", "were lost", "were dropped"];
             if text.text().is_some_and(|text| signs.iter().any(|sign| text.contains(sign))) {
                 builder.notes.add(&EVENTS_LOST, String::new);

@@ -57,7 +57,7 @@ fn read_calls(capture: &mut Capture) -> Result<Calls> {
     const BACKTRACE_COPY: i64 = 67;
     let (table, mut calls) = (table_name(capture, "RUNTIME"), Vec::new());
     let columns = ["start", "end", "globalTid", "nameId", "eventClass", "correlationId", "returnValue"];
-    capture.database.scan(&table, columns, |[start, end, thread, name, class, correlation, result]| {
+    capture.database.scan(&table, columns, |&[start, end, thread, name, class, correlation, result]| {
         if class.integer() != Some(BACKTRACE_COPY)
             && let Some((start, end)) = capture.interval(&table, start, end)
         {
@@ -119,7 +119,7 @@ impl Devices<'_, '_> {
                     Kind::Kernel,
                     "kernel",
                 );
-                self.add(&table, &row, label, DETAILS.into_iter().zip(row[8..].iter().copied()));
+                self.add(&table, row, label, DETAILS.into_iter().zip(row[8..].iter().copied()));
             },
         )
     }
@@ -137,7 +137,7 @@ impl Devices<'_, '_> {
         );
         let mut labels = FxHashMap::default();
         self.capture.database.scan(&table, columns, |row| {
-            let [.., bytes, direction, source, target, source_device, target_device, node] = row;
+            let [.., bytes, direction, source, target, source_device, target_device, node] = *row;
             let label = *labels.entry(direction.integer()).or_insert_with(|| {
                 let direction = named(&COPY_KINDS, direction).text().unwrap_or(COPY_KINDS[0].into());
                 self.capture.builder.label(
@@ -155,13 +155,13 @@ impl Devices<'_, '_> {
                 ("dstDeviceId", target_device),
                 ("graphNodeId", node),
             ];
-            let span = self.add(&table, &row, label, details);
+            let span = self.add(&table, row, label, details);
             self.set_bytes(span, bytes);
         })?;
 
         let (table, mut label) = (table_name(self.capture, "MEMSET"), None);
         self.capture.database.scan(&table, with_place!("bytes", "value", "memKind", "graphNodeId"), |row| {
-            let [.., bytes, value, memory, node] = row;
+            let [.., bytes, value, memory, node] = *row;
             let label = *label.get_or_insert_with(|| {
                 self.capture.builder.label("[CUDA memset]", "", Kind::Copy, "gpu_memset")
             });
@@ -171,7 +171,7 @@ impl Devices<'_, '_> {
                 ("memKind", named(&MEMORY_KINDS, memory)),
                 ("graphNodeId", node),
             ];
-            let span = self.add(&table, &row, label, details);
+            let span = self.add(&table, row, label, details);
             self.set_bytes(span, bytes);
         })
     }
@@ -185,7 +185,7 @@ impl Devices<'_, '_> {
         let table = table_name(self.capture, "GRAPH_TRACE");
         self.capture.database.scan(&table, with_place!("graphId", "graphExecId"), |row| {
             let label = self.capture.builder.label("[CUDA graph]", "", Kind::Graph, "cuda_graph");
-            self.add(&table, &row, label, [("graphId", row[6]), ("graphExecId", row[7])]);
+            self.add(&table, row, label, [("graphId", row[6]), ("graphExecId", row[7])]);
         })
     }
 
@@ -194,7 +194,7 @@ impl Devices<'_, '_> {
     fn read_synchronisation(&mut self, calls: &Calls) -> Result<()> {
         let table = table_name(self.capture, "SYNCHRONIZATION");
         self.capture.database.scan(&table, with_place!("eventId"), |row| {
-            let [start, _, process, _, _, correlation, event] = row;
+            let [start, _, process, _, _, correlation, event] = *row;
             let process = self.capture.process(process.integer().unwrap_or(0)).0;
             let builder = &*self.capture.builder;
             let cause = |(id, time)| calls.cause(builder, Correlation { process, id }, time);
@@ -209,7 +209,7 @@ impl Devices<'_, '_> {
             let label = self.capture.builder.label(name, "", Kind::Overlay, "cuda_sync");
             self.add(
                 &table,
-                &row,
+                row,
                 label,
                 [("eventId", if event.integer() == Some(NONE) { Value::Null } else { event })],
             );

@@ -18,7 +18,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
         capture.database.scan(
             table,
             ["start", "end", "globalTid", "nameId"],
-            |[start, end, thread, name]| {
+            |&[start, end, thread, name]| {
                 let Some((start, end)) = capture.interval(table, start, end) else { return };
                 // The profiler's own processes have overhead too, and are no part of the run.
                 if capture.has_process(thread) {
@@ -38,7 +38,7 @@ fn read_os_calls(capture: &mut Capture) -> Result<()> {
     /// The other classes are markers of no length.
     const CALL: i64 = 27;
     let columns = ["start", "end", "globalTid", "nameId", "eventClass"];
-    capture.database.scan("OSRT_API", columns, |[start, end, thread, name, class]| {
+    capture.database.scan("OSRT_API", columns, |&[start, end, thread, name, class]| {
         if class.integer().is_none_or(|class| class == CALL)
             && let Some((start, end)) = capture.interval("OSRT_API", start, end)
         {
@@ -53,7 +53,7 @@ fn read_mpi_calls(capture: &mut Capture, table: &str) -> Result<()> {
     let [size, tag, peer, root, communicator] = DETAILS;
     let columns = ["start", "end", "globalTid", "textId", size, tag, peer, root, communicator];
     let mut previous = None;
-    capture.database.scan(table, columns, |[start, end, thread, name, details @ ..]| {
+    capture.database.scan(table, columns, |&[start, end, thread, name, details @ ..]| {
         let Some((start, end)) = capture.interval(table, start, end) else { return };
         let (track, label) = (capture.track(thread, Role::Mpi), capture.label(name, Kind::Mpi, "mpi"));
         // One call can have a row for each of its requests, as `MPI_Waitall` does.
@@ -73,7 +73,7 @@ fn read_samples(capture: &mut Capture) -> Result<()> {
         }
     })?;
     let mut known_args = FxHashMap::default();
-    capture.database.scan("COMPOSITE_EVENTS", ["id", "start", "globalTid"], |[id, start, thread]| {
+    capture.database.scan("COMPOSITE_EVENTS", ["id", "start", "globalTid"], |&[id, start, thread]| {
         // System-wide sampling also sees processes that have nothing to do with the run.
         let Some(mut stack) =
             id.integer().and_then(|id| stacks.remove(&id)).filter(|_| capture.has_process(thread))

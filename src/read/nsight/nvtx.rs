@@ -74,7 +74,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
     capture.database.scan(
         TABLE,
         columns,
-        |[start, end, code, text, text_id, thread, domain, details @ ..]| {
+        |&[start, end, code, text, text_id, thread, domain, ref details @ ..]| {
             let process = process_key(thread.integer().unwrap_or(0));
             let domain = domain.integer().unwrap_or(0);
             let text = capture.string(text_id).map_or(text, |registered| Value::Text(registered.as_bytes()));
@@ -102,10 +102,10 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 }
             };
             let label = reader.number(text, Some((process, domain)).filter(|_| domain != 0), style);
-            let args = if details.iter().all(|&value| value == Value::Null) {
+            let args = if details.iter().all(|value| matches!(value, Value::Null)) {
                 NO_ARGS
             } else {
-                reader.args(capture, details, process, domain)
+                reader.args(capture, *details, process, domain)
             };
             let track =
                 capture.track(thread, if style == Style::StartEnd { Role::StartEnd } else { Role::PushPop });
@@ -208,7 +208,7 @@ impl Reader {
 /// nsys closes ranges that were open at exit without saying so, and one release does it on the wrong clock.
 fn close_open_ranges(capture: &mut Capture, without_end: &[u32]) -> Result<()> {
     let (mut length, mut target_start) = (None, None);
-    capture.database.scan("ANALYSIS_DETAILS", ["duration", "startTime"], |[duration, start]| {
+    capture.database.scan("ANALYSIS_DETAILS", ["duration", "startTime"], |&[duration, start]| {
         (length, target_start) = (duration.integer(), start.integer());
     })?;
     let builder = &mut *capture.builder;

@@ -124,7 +124,7 @@ impl Database {
         &self,
         table: &str,
         columns: [&str; N],
-        mut visit: impl FnMut([Value; N]),
+        mut visit: impl FnMut(&[Value; N]),
     ) -> Result<()> {
         if !self.has(table) {
             return Ok(());
@@ -147,7 +147,7 @@ impl Database {
             self.connection.prepare(&format!("SELECT {} FROM {}", list.join(", "), quoted(table)))?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
-            visit(std::array::from_fn(|column| match row.get_ref(column).unwrap_or(ValueRef::Null) {
+            visit(&std::array::from_fn(|column| match row.get_ref(column).unwrap_or(ValueRef::Null) {
                 ValueRef::Null => Value::Null,
                 ValueRef::Integer(number) => Value::Integer(number),
                 ValueRef::Real(number) => Value::Real(number),

@@ -45,7 +45,7 @@ impl PageFile {
         root: u32,
         positions: [Option<usize>; N],
         row_id: Option<usize>,
-        visit: &mut impl FnMut([Value; N]),
+        visit: &mut impl FnMut(&[Value; N]),
     ) -> io::Result<()> {
         let mut slots = vec![None; positions.iter().flatten().max().map_or(0, |last| last + 1)];
         for (slot, position) in positions.iter().enumerate() {
@@ -72,9 +72,10 @@ impl PageFile {
                 LEAF_PAGE => {
                     for cell in cells {
                         let (key, record) = reader.record(cell, &mut spilled)?;
-                        let mut row = decode(record, &slots).ok_or_else(malformed)?;
+                        let mut row = [Value::Null; N];
+                        decode(record, &slots, &mut row).ok_or_else(malformed)?;
                         key_slot.iter().for_each(|&slot| row[slot] = Value::Integer(key));
-                        visit(row);
+                        visit(&row);
                     }
                 }
                 _ => return Err(malformed()),
@@ -102,7 +103,7 @@ impl PageReader<'_> {
     }
 
     /// A leaf cell's key and record. A long record continues on overflow pages, and is joined in `spilled`.
-    #[inline]
+    #[inline(always)]
     fn record<'a>(&mut self, mut cell: &'a [u8], spilled: &'a mut Vec<u8>) -> io::Result<(i64, &'a [u8])> {
         let length = varint(&mut cell).ok_or_else(malformed)? as usize;
         let key = varint(&mut cell).ok_or_else(malformed)? as i64;
@@ -129,13 +130,12 @@ impl PageReader<'_> {
 }
 
 /// `slots` says where each stored column goes in the row, if anywhere.
-#[inline]
-fn decode<'a, const N: usize>(record: &'a [u8], slots: &[Option<usize>]) -> Option<[Value<'a>; N]> {
+#[inline(always)]
+fn decode<'a>(record: &'a [u8], slots: &[Option<usize>], row: &mut [Value<'a>]) -> Option<()> {
     let mut types = record;
     let header_bytes = varint(&mut types)? as usize;
     let mut body = record.get(header_bytes..)?;
     let mut types = types.get(..types.len().checked_sub(body.len())?)?;
-    let mut row = [Value::Null; N];
     for slot in slots {
         // Rows that predate a column do not store it.
         let Some(serial_type) = varint(&mut types) else { break };
@@ -155,7 +155,7 @@ fn decode<'a, const N: usize>(record: &'a [u8], slots: &[Option<usize>]) -> Opti
         }
         body = rest;
     }
-    Some(row)
+    Some(())
 }
 
 /// The first eight bytes, padded with zeros.
@@ -172,8 +172,12 @@ fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-#[inline]
+#[inline(always)]
 fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    if let [small @ 0..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Some(u64::from(*small));
+    }
     let mut value = 0;
     for _ in 0..8 {
         let byte = *bytes.split_off_first()?;

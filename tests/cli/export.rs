@@ -1,0 +1,108 @@
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn an_export_reads_back_to_the_same_summary() {
+    let desk = Desk::new();
+    for name in [
+        "mxnet/symbolic.json.gz",
+        "pytorch/cpu.json.gz",
+        "nsight/features.sqlite.gz",
+        "nsight/multiprocess.sqlite.gz",
+    ] {
+        desk.run(&["trace", &fixture(name), "-o", "out.json.zst", "--force"]).ok();
+        for flags in [&[][..], &["--raw-names", "--rank", "0"]] {
+            let [original, restored] =
+                [&fixture(name), "out.json.zst"].map(|run| desk.json(&[&["summarize", run], flags].concat()));
+            assert_eq!(
+                (&original["rows"], &original["duration_ns"]),
+                (&restored["rows"], &restored["duration_ns"]),
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn slices_on_each_exported_thread_nest_and_stay_within_perfettos_depth() {
+    let desk = Desk::new();
+    let overlapping = (0..300).map(|i| slice("wide", i * 37 % 101, 1 + i * 53 % 59));
+    desk.trace("t.json", overlapping.chain((0..1200).map(|i| slice("deep", 1000 + i, 5000 - 2 * i))));
+    let slices = desk.exported(&["t.json"], "X");
+    let mut open = std::collections::HashMap::<i64, Vec<i64>>::new();
+    for event in &slices {
+        let [tid, start, duration] = ["tid", "ts", "dur"].map(|key| event[key].as_i64().unwrap());
+        let ends = open.entry(tid).or_default();
+        ends.retain(|&end| end > start);
+        assert!(ends.len() < 512 && ends.iter().all(|&end| end >= start + duration), "{event}");
+        ends.push(start + duration);
+    }
+    assert_eq!(slices.len(), 1500);
+    desk.run(&["trace", "t.json", "-o", "out.json"]).ok();
+    assert_eq!(desk.times(&["out.json"]), desk.times(&["t.json"]));
+}
+
+#[test]
+fn args_of_begin_and_end_merge_into_strict_json() {
+    let desk = Desk::new();
+    desk.write("t.json", r#"[{"ph":"B","name":"a","ts":0,"tts":4,"args":{"x":1,"loss":NaN,"dir":"C:\dir"}},{"ph":"E","ts":1,"args":{"x":2}}]"#);
+    let args = &desk.exported(&["t.json"], "X")[0]["args"];
+    assert_eq!(*args, json!({"x": 2, "loss": "NaN", "dir": r"C:\dir", "tts": 4, "spanwise": {"kind": "op"}}));
+}
+
+#[test]
+fn args_stay_with_their_spans_across_chunks() {
+    let slices = Desk::new().trace("t.json", many_events(40_000)).exported(&["t.json"], "X");
+    assert!(
+        slices.len() == 40_000
+            && slices.iter().all(|event| event["ts"] == event["args"]["i"].as_i64().unwrap() * 10)
+    );
+}
+
+#[test]
+fn flows_bind_to_enclosing_or_next_slices() {
+    let desk = Desk::new();
+    let on = |tid: i64, event: Value| with(event, json!({"tid": tid}));
+    let flow = |phase, id: i64, ts| with(mark(phase, "ipc", ts), json!({"id": id}));
+    desk.trace(
+        "t.json",
+        [
+            flow("s", 1, 0),
+            slice("send", 0, 5),
+            on(2, slice("relay", 10, 5)),
+            on(2, flow("t", 1, 12)),
+            on(3, flow("f", 1, 18)),
+            on(3, with(slice("receive", 20, 5), json!({"bind_id": "0x9", "flow_out": true}))),
+            on(4, with(slice("reply", 30, 5), json!({"bind_id": "0x9", "flow_in": true}))),
+            flow("s", 2, 1),
+        ],
+    );
+    let [starts, ends] = ["s", "f"].map(|phase| column(&desk.exported(&["t.json"], phase), "ts"));
+    assert_eq!([starts, ends], [json!([0, 12, 20]), json!([12, 20, 30])]);
+    assert_eq!(notes(&desk.json(&["info", "t.json"])), [("unpaired-flow", 1)]);
+}
+
+#[test]
+fn times_before_zero_are_shifted_for_perfetto_and_restored() {
+    let desk = Desk::new();
+    desk.database("p.sqlite", "CREATE TABLE NVTX_EVENTS (start, end, text, globalTid); INSERT INTO NVTX_EVENTS VALUES (-3000, 2000, 'a', 1)");
+    assert_eq!(desk.exported(&["p.sqlite"], "X")[0]["ts"], 0);
+    desk.run(&["trace", "p.sqlite", "-o", "out.json"]).ok();
+    assert_eq!(desk.json(&["summarize", "out.json"])["duration_ns"], 2000);
+}
+
+#[test]
+fn an_output_is_replaced_only_by_force_and_never_if_it_is_an_input() {
+    let desk = Desk::new();
+    desk.trace("t.json", [slice("a", 0, 1)]).write("out", "precious");
+    for command in ["trace", "convert"] {
+        desk.run(&[command, "t.json", "-o", "out"]).fails(3, "--force");
+        desk.run(&[command, "absent.json", "-o", "out", "--force"]).fails(3, "absent.json");
+        desk.run(&[command, "t.json", "-o", "./t.json", "--force"]).fails(2, "overwrite an input");
+        desk.run(&[command, "t.json", "-o", "/dev/full"]).fails(3, "No space");
+        assert_eq!(desk.read("out"), b"precious");
+    }
+    desk.run(&["trace", "t.json", "-o", "out", "--force"]).ok();
+    assert_eq!(desk.times(&["out"]), micros([("a", 1, 1, 1)]));
+}

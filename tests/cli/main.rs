@@ -1,0 +1,13 @@
+//! Tests that drive the binary as a user would. They are one program, which keeps linking short.
+
+mod cache;
+mod chrome;
+mod diff;
+mod dispatch;
+mod export;
+mod inputs;
+mod nsight;
+mod selection;
+mod snapshot;
+mod support;
+mod tables;

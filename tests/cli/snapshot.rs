@@ -1,0 +1,54 @@
+use crate::support::*;
+
+#[test]
+fn snapshots_are_identical_at_any_thread_count_and_from_any_folder() {
+    let desk = Desk::new();
+    for folder in ["here", "there"] {
+        desk.trace(&format!("{folder}/big.json"), many_events(30_000));
+        desk.write(&format!("{folder}/nvtx.sqlite"), inflated("nsight/features.sqlite.gz"));
+    }
+    let convert = |flags: &[&str]| desk.run(&[&["convert", "-o", "-"], flags].concat()).ok().bytes;
+    let first = convert(&["here", "--jobs", "1"]);
+    assert!(first == convert(&["there", "--jobs", "2"]));
+    assert!(first == convert(&["there", "--jobs", "7", "--no-cache"]));
+    assert!(first == convert(&["here"]), "from the cache");
+}
+
+#[test]
+fn convert_without_an_output_prints_a_snapshot_in_the_cache() {
+    let desk = Desk::new();
+    desk.trace("a.json", [slice("a", 0, 1)]).trace("b.json", [slice("b", 0, 2)]);
+    for inputs in [&["a.json"][..], &["a.json", "b.json"], &["a.json", "--to", "500ns"]] {
+        let printed = desk.run(&[&["convert"], inputs].concat()).ok().stdout;
+        assert!(printed.starts_with(desk.path(".cache").to_str().unwrap()));
+        assert_eq!(desk.times(&[printed.trim_end()]), desk.times(inputs));
+    }
+}
+
+#[test]
+fn a_damaged_snapshot_gives_an_error_or_the_right_answer() {
+    let desk = Desk::new();
+    let whole = desk.trace("t.json", many_events(20)).run(&["convert", "t.json", "-o", "-"]).ok().bytes;
+    let expected = desk.run(&["trace", "t.json"]).ok().stdout;
+    let mut errors = 0;
+    for at in (0..whole.len()).step_by(23) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1 << (at % 8);
+        let outcome = desk.write("bad.spw", damaged).run(&["trace", "bad.spw"]);
+        assert!(outcome.code == 3 || outcome.stdout == expected, "byte {at}: {}", outcome.stderr);
+        errors += i32::from(outcome.code == 3);
+    }
+    assert!(errors > 100);
+    desk.write("cut.spw", &whole[..whole.len() / 2]).run(&["summarize", "cut.spw"]).fails(3, "cut short");
+}
+
+#[test]
+fn a_snapshot_from_a_later_format_says_so() {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    zip.start_file("spanwise-snapshot", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::Write::write_all(&mut zip, b"99\n").unwrap();
+    Desk::new()
+        .write("new.spw", zip.finish().unwrap().into_inner())
+        .run(&["info", "new.spw"])
+        .fails(3, "upgrade spanwise");
+}

@@ -1,0 +1,46 @@
+//! A Kineto trace of 199 MB, against Python with orjson.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::measure::Entrant;
+use super::{Bench, Goal};
+use crate::peers;
+use crate::workshop::{Workshop, output_of};
+
+/// A real trace, repeated 20 times along its time axis.
+fn large_trace(workshop: &Workshop) -> Result<PathBuf> {
+    let trace = workshop.scratch("kineto.json");
+    if !trace.exists() {
+        let [script, seed] = ["chrome/peers/tile_kineto.py", "chrome/public/kineto/nccl_ddp/trace.json.gz"]
+            .map(|path| workshop.corpus(path));
+        output_of(Command::new("python3").args([&script, &seed]).arg("20").arg(&trace))?;
+    }
+    Ok(trace)
+}
+
+pub fn race(bench: &Bench) -> Result<()> {
+    let workshop = bench.workshop;
+    let trace = large_trace(workshop)?;
+    output_of(Command::new("gzip").arg("--keep").arg(&trace))?;
+    let mut orjson = peers::python(workshop, "orjson", &["orjson"])?;
+    orjson.arg(workshop.corpus("chrome/peers/totals_by_name.py")).arg("orjson").arg(&trace);
+    let [cold, gzipped, cached, peer] = bench.time([
+        bench.cold("summarize, cold", "summarize", &trace, &[]),
+        bench.cold("summarize, cold, gzipped", "summarize", &trace.with_extension("json.gz"), &[]),
+        bench.cached("summarize, cached", "summarize", &trace, &[]),
+        Entrant::new("orjson script", orjson),
+    ])?;
+    bench.judge("speed, against the orjson script", peer.seconds / cold.seconds, Goal::AtLeast(8.0));
+    bench.judge("memory, against the orjson script", cold.peak_mib / peer.peak_mib, Goal::AtMost(0.2));
+    bench.judge("time when gzipped, against plain", gzipped.seconds / cold.seconds, Goal::AtMost(1.5));
+    bench.judge("speed when cached, against cold", cold.seconds / cached.seconds, Goal::AtLeast(25.0));
+
+    let snapshot = workshop.scratch("kineto.spw");
+    output_of(workshop.spanwise("convert").arg(&trace).arg("-o").arg(&snapshot))?;
+    let size_ratio = snapshot.metadata()?.len() as f64 / trace.metadata()?.len() as f64;
+    bench.judge("size of the snapshot, against the JSON", size_ratio, Goal::AtMost(1.0 / 3.0));
+    Ok(())
+}

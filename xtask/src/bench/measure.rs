@@ -1,0 +1,115 @@
+//! Times programs, and prints how their ratios stand against goals.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::workshop::Workshop;
+
+pub struct Bench<'a> {
+    pub workshop: &'a Workshop,
+    pub rounds: usize,
+}
+
+pub struct Entrant {
+    title: String,
+    command: Command,
+    /// Removed before each round.
+    leftovers: Vec<PathBuf>,
+}
+
+impl Entrant {
+    pub fn new(title: &str, command: Command) -> Entrant {
+        Entrant { title: title.into(), command, leftovers: Vec::new() }
+    }
+
+    pub fn without(mut self, leftover: PathBuf) -> Entrant {
+        self.leftovers.push(leftover);
+        self
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub seconds: f64,
+    pub peak_mib: f64,
+}
+
+pub enum Goal {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+impl Bench<'_> {
+    /// spanwise with an empty cache, which it has to fill.
+    pub fn cold(&self, title: &str, subcommand: &str, input: &Path, flags: &[&str]) -> Entrant {
+        let mut entrant = self.cached(title, subcommand, input, flags);
+        entrant.command.env("SPANWISE_CACHE_DIR", self.workshop.scratch("empty-cache"));
+        entrant.without(self.workshop.scratch("empty-cache"))
+    }
+
+    /// spanwise with the cache that its untimed first round left.
+    pub fn cached(&self, title: &str, subcommand: &str, input: &Path, flags: &[&str]) -> Entrant {
+        let mut command = self.workshop.spanwise(subcommand);
+        command.arg(input).args(flags);
+        Entrant::new(title, command)
+    }
+
+    /// Runs the entrants in turn, so that a busy moment hits them alike.
+    pub fn time<const N: usize>(&self, mut entrants: [Entrant; N]) -> Result<[Cost; N]> {
+        let mut costs = [(); N].map(|()| Vec::new());
+        for round in 0..=self.rounds {
+            for (entrant, costs) in entrants.iter_mut().zip(&mut costs) {
+                for leftover in entrant.leftovers.iter().filter(|path| path.exists()) {
+                    if leftover.is_dir() {
+                        std::fs::remove_dir_all(leftover)
+                    } else {
+                        std::fs::remove_file(leftover)
+                    }?;
+                }
+                costs.extend(Some(cost_of(&mut entrant.command)?).filter(|_| round > 0));
+            }
+        }
+        let medians = costs.map(|costs| Cost {
+            seconds: median(&costs, |cost| cost.seconds),
+            peak_mib: median(&costs, |cost| cost.peak_mib),
+        });
+        for (entrant, cost) in entrants.iter().zip(medians) {
+            println!("  {:<58} {:>8.4} s {:>6.0} MiB", entrant.title, cost.seconds, cost.peak_mib);
+        }
+        Ok(medians)
+    }
+
+    pub fn judge(&self, title: &str, ratio: f64, goal: Goal) {
+        let (is_met, goal) = match goal {
+            Goal::AtLeast(least) => (ratio >= least, format!("at least {least:.2}")),
+            Goal::AtMost(most) => (ratio <= most, format!("at most {most:.2}")),
+        };
+        println!("  {title:<58} {ratio:>8.2} x   {goal}: {}", if is_met { "met" } else { "MISSED" });
+    }
+}
+
+fn median(costs: &[Cost], of: impl Fn(&Cost) -> f64) -> f64 {
+    let mut values: Vec<f64> = costs.iter().map(of).collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+}
+
+fn cost_of(command: &mut Command) -> Result<Cost> {
+    let started = Instant::now();
+    let child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .with_context(|| format!("cannot run {command:?}"))?;
+    let mut status = 0;
+    // SAFETY: `rusage` is plain integers, for which zero is valid.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers are to live locals, and the child is ours and is not waited for elsewhere.
+    let waited = unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage) };
+    let seconds = started.elapsed().as_secs_f64();
+    ensure!(waited > 0 && status == 0, "{command:?} failed");
+    Ok(Cost { seconds, peak_mib: usage.ru_maxrss as f64 / 1024.0 })
+}

@@ -1,0 +1,26 @@
+//! Races against peer tools. Only ratios from one run mean anything, so those are what is judged.
+
+mod chrome;
+mod measure;
+mod nsight;
+
+use anyhow::Result;
+use measure::{Bench, Goal};
+
+use crate::workshop::Workshop;
+
+type Race = fn(&Bench) -> Result<()>;
+
+const RACES: [(&str, Race); 2] = [("kineto", chrome::race), ("nsight", nsight::race)];
+
+pub fn run(workshop: &Workshop, filter: &str, rounds: usize) -> Result<()> {
+    let threads = std::thread::available_parallelism()?;
+    println!(
+        "{threads} threads; medians of {rounds} rounds, in which the programs take turns; inputs in the page cache"
+    );
+    for (name, race) in RACES.iter().filter(|race| race.0.contains(filter)) {
+        println!("\n{name}");
+        race(&Bench { workshop, rounds })?;
+    }
+    Ok(())
+}

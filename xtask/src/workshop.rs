@@ -1,0 +1,124 @@
+//! What every chore needs: a release build, the corpus, and a scratch folder.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Workshop {
+    pub target: PathBuf,
+    corpus: PathBuf,
+    scratch: TempDir,
+}
+
+impl Workshop {
+    pub fn open() -> Result<Workshop> {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask is inside the workspace")?;
+        let from_environment =
+            |name, default: &str| root.join(std::env::var_os(name).unwrap_or(default.into()));
+        let (target, corpus) = (
+            from_environment("CARGO_TARGET_DIR", "target"),
+            from_environment("SPANWISE_CORPUS", "../shared/corpus"),
+        );
+        ensure!(corpus.is_dir(), "there is no corpus at {}; set SPANWISE_CORPUS", corpus.display());
+        let build =
+            Command::new(env!("CARGO")).args(["build", "--release", "--quiet"]).current_dir(root).status()?;
+        ensure!(build.success(), "the build failed");
+        Ok(Workshop { scratch: tempfile::tempdir_in(&target)?, target, corpus })
+    }
+
+    pub fn corpus(&self, path: &str) -> PathBuf {
+        self.corpus.join(path)
+    }
+
+    pub fn scratch(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    /// A folder of its own for one check.
+    pub fn folder(&self) -> Result<TempDir> {
+        Ok(tempfile::tempdir_in(&self.scratch)?)
+    }
+
+    pub fn spanwise(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(self.target.join("release/spanwise"));
+        command.env("SPANWISE_CACHE_DIR", self.scratch("cache")).arg(subcommand);
+        command
+    }
+
+    /// The JSON document of a subcommand.
+    pub fn ask(&self, subcommand: &str, inputs: &[impl AsRef<OsStr>], flags: &[&str]) -> Result<Value> {
+        Ok(serde_json::from_slice(&output_of(
+            self.spanwise(subcommand).args(inputs).args(flags).args(["--format", "json"]),
+        )?)?)
+    }
+}
+
+/// The standard output of a command that must succeed.
+pub fn output_of(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
+}
+
+/// A file's bytes, inflated if need be.
+pub fn contents(path: &Path) -> Result<Vec<u8>> {
+    let bytes = fs::read(path).with_context(|| path.display().to_string())?;
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Ok(bytes);
+    }
+    let mut inflated = Vec::new();
+    flate2::read::MultiGzDecoder::new(bytes.as_slice()).read_to_end(&mut inflated)?;
+    Ok(inflated)
+}
+
+pub fn json_file(path: &Path) -> Result<Value> {
+    Ok(serde_json::from_slice(&contents(path)?)?)
+}
+
+/// Every file below a folder, sorted.
+pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() { files.extend(files_below(&path)?) } else { files.push(path) }
+    }
+    files.sort();
+    Ok(files)
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Lenient views of JSON, for checks that go on to compare the values.
+pub trait Fields {
+    fn items(&self) -> &[Value];
+    fn text(&self, key: &str) -> &str;
+    fn number(&self, key: &str) -> i64;
+    /// A number of microseconds, in nanoseconds.
+    fn nanos(&self, key: &str) -> i64;
+}
+
+impl Fields for Value {
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn text(&self, key: &str) -> &str {
+        self[key].as_str().unwrap_or_default()
+    }
+
+    fn number(&self, key: &str) -> i64 {
+        self[key].as_i64().unwrap_or_default()
+    }
+
+    fn nanos(&self, key: &str) -> i64 {
+        (self[key].as_f64().unwrap_or_default() * 1000.0).round() as i64
+    }
+}
