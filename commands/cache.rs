@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use spanwise::Result;
 use spanwise::snapshot::Cache;
+use spanwise::units::{bytes, counted};
 use spanwise::write::report::CacheReport;
-use spanwise::write::table::units::{bytes, counted};
 
 use crate::flags::{TableFlags, print_line};
 use crate::session::Session;

@@ -67,8 +67,10 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
 
     let summarize = |path: &PathBuf| {
         let run = session.open(std::slice::from_ref(path))?;
-        let summary = session.summary(&run, &selection).map_err(|error| error.in_file(path))?;
-        let notes = [run.state.notes(), summary.note_if_empty().as_slice()].concat();
+        let summary = session
+            .answer(&run, &selection, "summary", spanwise::analysis::summary::summarize)
+            .map_err(|error| error.in_file(path))?;
+        let notes = [session.notes(&run)?.as_slice(), summary.note_if_empty().as_slice()].concat();
         // The sides of a comparison often have the same file names.
         let located = notes.into_iter().map(|note| {
             let file =

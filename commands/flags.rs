@@ -28,12 +28,20 @@ pub struct SelectionFlags {
     #[arg(long, value_name = "TIME", value_parser = parse_time, allow_hyphen_values = true)]
     to: Option<i64>,
 
+    /// Like --from, in microseconds, as in legion_prof
+    #[arg(long, value_name = "US", value_parser = parse_micros, conflicts_with = "from", hide_short_help = true)]
+    start_trim: Option<i64>,
+
+    /// Like --to, in microseconds, as in legion_prof
+    #[arg(long, value_name = "US", value_parser = parse_micros, conflicts_with = "to", hide_short_help = true)]
+    stop_trim: Option<i64>,
+
     /// Keep the time window of a named span's Nth instance, counted from 0
     #[arg(long, value_name = "NAME[:N]")]
     within: Option<String>,
 
     /// Keep these ranks, such as 0-3,7
-    #[arg(long, value_name = "RANKS")]
+    #[arg(long, value_name = "RANKS", visible_alias = "nodes")]
     rank: Option<RankSet>,
 
     /// Show only these kinds; overlays are counted only when named here
@@ -51,20 +59,24 @@ pub struct SelectionFlags {
     /// Rewrite names, so that they fall together; may be repeated, and TEXT may use $1
     #[arg(long, value_name = "REGEX=TEXT")]
     rename: Vec<Rename>,
+
+    /// Drop Legion's mapper and runtime calls that are shorter than this many microseconds
+    #[arg(long, value_name = "US", value_parser = parse_micros, default_value = "0", hide_short_help = true)]
+    call_threshold: i64,
 }
 
 impl From<SelectionFlags> for Selection {
     fn from(flags: SelectionFlags) -> Selection {
-        let SelectionFlags { from, to, within, rank, kind, pattern, raw_names, rename } = flags;
         Selection {
-            from,
-            to,
-            within: within.map(Within),
-            ranks: rank,
-            kinds: kind,
-            pattern,
-            raw_names,
-            renames: rename,
+            from: flags.from.or(flags.start_trim),
+            to: flags.to.or(flags.stop_trim),
+            within: flags.within.map(Within),
+            ranks: flags.rank,
+            kinds: flags.kind,
+            pattern: flags.pattern,
+            raw_names: flags.raw_names,
+            renames: flags.rename,
+            shortest_call: flags.call_threshold,
         }
     }
 }
@@ -77,6 +89,12 @@ fn kind_parser() -> impl TypedValueParser<Value = Kind> {
 fn parse_time(text: &str) -> Result<i64, String> {
     spanwise::state::parse_time(text)
         .ok_or_else(|| "expected a number and a unit (ns, us, ms, s, min or h), such as 1.5s".into())
+}
+
+pub fn parse_micros(text: &str) -> Result<i64, String> {
+    parse_time(&format!("{text}us"))
+        .or_else(|_| parse_time(text))
+        .map_err(|_| "expected a number of microseconds".into())
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -23,9 +23,9 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
-    let state = session.open(&flags.run.inputs)?.state.select(&flags.selection.into())?;
-    let info = describe(&state)?;
-    session.show_from(Severity::Detail, state.notes());
-    flags.table.print(info, state.notes())?;
+    let run = session.open(&flags.run.inputs)?;
+    let (info, notes) = (describe(&run.state.select(&flags.selection.into())?)?, session.notes(&run)?);
+    session.show_from(Severity::Detail, &notes);
+    flags.table.print(info, &notes)?;
     Ok(ExitCode::SUCCESS)
 }

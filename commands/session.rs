@@ -6,11 +6,14 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use clap::Args;
-use spanwise::analysis::summary::{Summary, summarize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use spanwise::analysis::messages::{self, LatencyLimit};
 use spanwise::snapshot::{Cache, Loader, Run};
-use spanwise::state::{Note, Selection, Severity};
+use spanwise::state::{Note, Selection, Severity, State};
 use spanwise::{Error, Result, analysis};
 
+use crate::flags::parse_micros;
 use crate::terminal::{self, Reporter};
 
 #[derive(Args)]
@@ -21,7 +24,7 @@ pub struct GlobalFlags {
     strict: bool,
 
     /// Use at most N threads [default: the cores available]
-    #[arg(short, long, global = true, value_name = "N")]
+    #[arg(short, long, global = true, value_name = "N", value_parser = parse_jobs)]
     jobs: Option<NonZeroUsize>,
 
     /// Neither read nor write the cache
@@ -35,6 +38,18 @@ pub struct GlobalFlags {
     /// Show no notes and no progress
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     quiet: bool,
+
+    /// A message between Legion nodes is slow if it takes this many microseconds
+    #[arg(long, global = true, value_name = "US", value_parser = parse_micros, default_value = "1000", hide_short_help = true)]
+    message_threshold: i64,
+
+    /// Warn when this percentage of messages is slow
+    #[arg(long, global = true, value_name = "PERCENT", default_value_t = 5.0, hide_short_help = true)]
+    message_percentage: f64,
+}
+
+fn parse_jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected a number of threads, 1 or more")
 }
 
 pub struct Session {
@@ -72,10 +87,32 @@ impl Session {
         }
     }
 
-    pub fn summary(&self, run: &Run, selection: &Selection) -> Result<Summary> {
-        run.remembered(&format!("summary {} {selection:?}", analysis::REVISION), || {
-            summarize(&run.state.select(selection)?)
+    /// An analysis of the selected run, from the cache if it was made before. `question` must tell it from others.
+    pub fn answer<T: Serialize + DeserializeOwned>(
+        &self,
+        run: &Run,
+        selection: &Selection,
+        question: &str,
+        analyse: impl FnOnce(&State) -> Result<T>,
+    ) -> Result<T> {
+        run.remembered(&format!("{question} {} {selection:?}", analysis::REVISION), || {
+            analyse(&run.state.select(selection)?)
         })
+    }
+
+    /// The notes from reading a run, and what its messages reveal.
+    pub fn notes(&self, run: &Run) -> Result<Vec<Note>> {
+        let mut notes = run.state.notes().to_vec();
+        if run.state.headers().any(|header| header.has_messages) {
+            let limit = LatencyLimit {
+                threshold_ns: self.flags.message_threshold,
+                percentage: self.flags.message_percentage,
+            };
+            notes.extend(self.answer(run, &Selection::default(), &format!("{limit:?}"), |state| {
+                messages::check(state, limit)
+            })?);
+        }
+        Ok(notes)
     }
 
     pub fn say(&self, message: &str) {

@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
+use spanwise::analysis::{summary, utilization};
 
 use crate::flags::{RunFlags, SelectionFlags, TableFlags};
 use crate::session::Session;
@@ -15,17 +16,38 @@ Examples:
 pub struct Flags {
     #[command(flatten)]
     run: RunFlags,
+    /// What a row is
+    #[arg(long, value_enum, default_value = "name")]
+    by: Grouping,
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
     selection: SelectionFlags,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Grouping {
+    /// Time by name
+    Name,
+    /// Utilization of each thread, stream, processor, channel and memory
+    Track,
+}
+
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
-    let summary = session.summary(&run, &flags.selection.into())?;
-    let notes = [run.state.notes(), summary.note_if_empty().as_slice()].concat();
-    session.show(&notes);
-    flags.table.print(summary, &notes)?;
+    let (selection, mut notes) = (flags.selection.into(), session.notes(&run)?);
+    match flags.by {
+        Grouping::Name => {
+            let summary = session.answer(&run, &selection, "summary", summary::summarize)?;
+            notes.extend(summary.note_if_empty());
+            session.show(&notes);
+            flags.table.print(summary, &notes)?;
+        }
+        Grouping::Track => {
+            let utilization = session.answer(&run, &selection, "utilization", utilization::by_track)?;
+            session.show(&notes);
+            flags.table.print(utilization, &notes)?;
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use spanwise::Error;
 use spanwise::progress::Progress;
 use spanwise::state::{Note, Severity};
+use spanwise::units::{count, counted};
 use spanwise::write::table::for_terminal;
-use spanwise::write::table::units::{count, counted};
 
 fn say(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
@@ -30,7 +30,8 @@ pub fn status(message: &str) {
 pub fn describe(note: &Note) -> String {
     let file = note.file.as_ref().map_or(String::new(), |file| format!("{file}: "));
     let extent = match (note.count, &note.first) {
-        (1, None) => String::new(),
+        // Such a note has its count in its wording.
+        (count, None) if count == 1 || note.message.starts_with(&format!("{count} ")) => String::new(),
         (1, Some(place)) => format!(" ({place})"),
         (many, None) => format!(" ({})", count(many)),
         (many, Some(place)) => format!(" ({}; first: {place})", count(many)),

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
 use spanwise::Result;
-use spanwise::write::{Output, chrome};
+use spanwise::write::{Output, OutputFolder, chrome, legacy};
 
 use crate::flags::{RunFlags, SelectionFlags};
 use crate::session::Session;
@@ -13,14 +13,16 @@ use crate::session::Session;
 #[command(after_help = "\
 Examples:
   spanwise trace report.sqlite -o report.json
-  spanwise trace ranks/ --within 'ProfilerStep*:1' -o step.json.gz")]
+  spanwise trace ranks/ --within 'ProfilerStep*:1' -o step.json.gz
+  spanwise trace prof_*.gz --format legion-legacy -o legion_prof")]
 pub struct Flags {
     #[command(flatten)]
     run: RunFlags,
 
     /// Where to write; .gz and .zst are compressed, and - is standard output
-    #[arg(short, long, value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
-    output: PathBuf,
+    /// [default: -, or the folder legion_prof for legion-legacy]
+    #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    output: Option<PathBuf>,
 
     /// Replace the output if it exists
     #[arg(short, long)]
@@ -38,16 +40,29 @@ pub struct Flags {
 enum TraceFormat {
     /// Chrome trace JSON
     Chrome,
+    /// The data files of legion_prof's legacy viewer, in a folder
+    LegionLegacy,
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
-    let output = Output::new(&flags.output, flags.force)?;
-    let run = session.open(&flags.run.inputs)?;
-    output.check_is_not_among(&run.inputs)?;
-    let state = run.state.select(&flags.selection.into())?;
-    session.show(state.notes());
+    let selection = flags.selection.into();
+    let open = || -> Result<_> {
+        let run = session.open(&flags.run.inputs)?;
+        session.show(&session.notes(&run)?);
+        Ok((run.state.select(&selection)?, run.inputs))
+    };
     match flags.format {
-        TraceFormat::Chrome => output.stream(|out| chrome::write(&state, out))?,
+        TraceFormat::Chrome => {
+            let output = Output::new(&flags.output.unwrap_or("-".into()), flags.force)?;
+            let (state, inputs) = open()?;
+            output.check_is_not_among(&inputs)?;
+            output.stream(|out| chrome::write(&state, out))?;
+        }
+        TraceFormat::LegionLegacy => {
+            let output = OutputFolder::new(&flags.output.unwrap_or("legion_prof".into()), flags.force)?;
+            let (state, inputs) = open()?;
+            output.write(&inputs, |folder| legacy::write(&state, folder))?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

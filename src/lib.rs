@@ -18,6 +18,8 @@ pub mod snapshot;
 #[doc(hidden)]
 pub mod state;
 #[doc(hidden)]
+pub mod units;
+#[doc(hidden)]
 pub mod write;
 
 pub use error::{Error, Result};

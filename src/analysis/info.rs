@@ -13,6 +13,8 @@ pub struct Info {
     /// Unix time at the run's zero, if the input has a wall clock.
     pub wall_clock_origin_ns: Option<i64>,
     pub spans_by_kind: BTreeMap<Kind, u64>,
+    /// By file and kind, for formats that are made of records.
+    pub records: BTreeMap<String, BTreeMap<String, u64>>,
     /// By rank.
     pub rows: Vec<ProcessInfo>,
 }
@@ -42,9 +44,12 @@ pub fn describe(state: &State) -> Result<Info> {
     for part in state.parts() {
         let part = part?;
         last_end = last_end.max(part.last_end());
+        if !part.header.record_counts.is_empty() {
+            info.records.insert(part.header.source.clone(), part.header.record_counts.clone());
+        }
         let mut rows = processes(&part);
         let process_of = |track: usize| part.groups.process[part.tracks.group[track] as usize] as usize;
-        let is_shown = |label: u32| part.labels.hidden[label as usize] == 0;
+        let is_shown = |label: u32| !part.labels.row(label as usize).is_hidden();
         let mut by_kind = [0; Kind::ALL.len()];
         for track in 0..part.tracks.len() {
             let row = &mut rows[process_of(track)];

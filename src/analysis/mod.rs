@@ -1,13 +1,36 @@
 //! Analyses: a [`State`](crate::state::State) in, plain results out. None knows what format a run came from.
 
 pub mod diff;
+pub(crate) mod events;
 mod exclusive;
 pub mod info;
+pub mod messages;
+pub(crate) mod operations;
+pub(crate) mod pieces;
 mod spread;
 pub mod summary;
+pub mod utilization;
 
 /// Part of the key of every cached answer. Raise it when a change makes an analysis give a different result.
 pub const REVISION: u32 = 1;
 
 /// A sum of durations. A few spans that reach from zero to an epoch time would overflow 64 bits.
 pub type Total = i128;
+
+/// Sorts values into `count` groups, keeping their order. Returns them, and where each group ends.
+fn grouped<T: Copy + Default>(count: usize, pairs: &[(u32, T)]) -> (Vec<T>, Vec<u32>) {
+    let mut next = vec![0u32; count];
+    pairs.iter().for_each(|pair| next[pair.0 as usize] += 1);
+    next.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
+    let mut values = vec![T::default(); pairs.len()];
+    for &(group, value) in pairs {
+        values[next[group as usize] as usize] = value;
+        next[group as usize] += 1;
+    }
+    (values, next)
+}
+
+#[inline]
+fn group_range(ends: &[u32], group: usize) -> std::ops::Range<usize> {
+    (if group == 0 { 0 } else { ends[group - 1] as usize })..ends[group] as usize
+}

@@ -58,6 +58,10 @@ pub struct Row {
     pub median_ns: i64,
     pub max_ns: i64,
     pub stddev_ns: i64,
+    /// Time blocked on events, in the spans themselves or in their calls.
+    pub waiting_ns: Total,
+    /// The size of copies and instances.
+    pub bytes: u128,
 }
 
 impl Row {
@@ -72,7 +76,7 @@ pub fn summarize(state: &State) -> Result<Summary> {
     for part in state.parts() {
         let part = part?;
         last_end = last_end.max(part.last_end());
-        let (keys, row_of_label) = rows_of_labels(state, &part);
+        let (keys, row_of_label) = rows_of_labels(&part);
         let shares = shares_of_tracks(&part)
             .into_par_iter()
             .map(|tracks| tally(&part, tracks, &row_of_label, keys.len()));
@@ -95,11 +99,11 @@ pub fn summarize(state: &State) -> Result<Summary> {
 }
 
 /// The rows that a part has, and for each label its row, if it is shown.
-pub(super) fn rows_of_labels(state: &State, part: &Part) -> (Vec<Key>, Vec<Option<u32>>) {
+pub(super) fn rows_of_labels(part: &Part) -> (Vec<Key>, Vec<Option<u32>>) {
     let (mut keys, mut numbers) = (Vec::new(), FxHashMap::default());
     let row_of_label = part.labels.rows().map(|label| {
         let kind = Kind::from_code(label.kind);
-        (label.hidden == 0 && state.selection().counts(kind)).then(|| {
+        label.has_row().then(|| {
             *numbers.entry((label.name, label.domain, kind)).or_insert_with(|| {
                 keys.push(Key {
                     name: part.string(label.name).into(),
@@ -126,6 +130,8 @@ struct Tally {
     durations: Vec<i64>,
     outermost: Total,
     exclusive: Total,
+    waiting: Total,
+    bytes: u128,
     /// The last stack track with this row, plus one, and until when the row is open there.
     open_until: (usize, i64),
 }
@@ -138,6 +144,8 @@ impl Tally {
         self.durations.extend(other.durations);
         self.outermost += other.outermost;
         self.exclusive += other.exclusive;
+        self.waiting += other.waiting;
+        self.bytes += other.bytes;
     }
 
     fn into_row(mut self, Key { name, domain, kind }: Key) -> Row {
@@ -154,6 +162,8 @@ impl Tally {
             median_ns: spread.median,
             max_ns: spread.max,
             stddev_ns: spread.stddev,
+            waiting_ns: self.waiting,
+            bytes: self.bytes,
         }
     }
 }
@@ -161,6 +171,7 @@ impl Tally {
 fn tally(part: &Part, tracks: Range<usize>, row_of_label: &[Option<u32>], row_count: usize) -> Vec<Tally> {
     let (mut tallies, mut exclusive) = (vec![Tally::default(); row_count], ExclusiveTime::default());
     let (starts, ends, labels) = (&*part.spans.start, &*part.spans.end, &*part.spans.label);
+    let bytes = Some(&*part.spans.bytes).filter(|_| !part.spans.bytes.is_all_zero());
     let row_of = |span: usize| row_of_label[labels[span] as usize];
     for track in tracks {
         let nesting = part.tracks.nesting_of(track);
@@ -171,16 +182,23 @@ fn tally(part: &Part, tracks: Range<usize>, row_of_label: &[Option<u32>], row_co
                 Nesting::Stack if tally.open_until.0 == track + 1 => tally.open_until.1,
                 Nesting::Stack => start,
                 // Here spans of one name may overlap without being recursion.
-                Nesting::Concurrent => {
-                    std::iter::successors(part.spans.parent(span), |&span| part.spans.parent(span))
-                        .find(|&ancestor| row_of(ancestor) == Some(row))
-                        .map_or(start, |ancestor| ends[ancestor])
-                }
+                Nesting::Concurrent => part
+                    .spans
+                    .lineage(span)
+                    .skip(1)
+                    .find(|&ancestor| row_of(ancestor) == Some(row))
+                    .map_or(start, |ancestor| ends[ancestor]),
             };
             tally.open_until = (track + 1, counted_until.max(end));
             tally.durations.push(end - start);
             tally.outermost += Total::from((end - counted_until.max(start)).max(0));
             tally.exclusive += Total::from(own);
+            tally.bytes += u128::from(bytes.map_or(0, |bytes| bytes[span]));
+        }
+        for wait in part.waits.within(part.tracks.spans(track)).map(|wait| part.waits.row(wait)) {
+            for row in part.spans.lineage(wait.span as usize).filter_map(row_of) {
+                tallies[row as usize].waiting += Total::from(wait.end - wait.start);
+            }
         }
     }
     tallies

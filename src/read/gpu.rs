@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::state::EdgeKind;
-use crate::state::builder::{Anchor, Builder, SpanId};
+use crate::state::builder::{Anchor, Builder, NewEdge, SpanId};
 
 /// An id that joins a host call to what it caused. Ids repeat between processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +41,7 @@ impl Calls {
             .par_iter()
             .filter_map(|&(correlation, span)| {
                 let call = self.cause(builder, correlation, builder.spans[span as usize].start)?;
-                Some((EdgeKind::Launch, Anchor::StartOf(call), Anchor::StartOf(span)))
+                Some(NewEdge::new(EdgeKind::Launch, Anchor::StartOf(call), Anchor::StartOf(span)))
             })
             .collect();
         builder.edges.extend(launches);

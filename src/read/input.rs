@@ -164,3 +164,17 @@ impl<R: Read> Read for Metered<'_, R> {
         self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
     }
 }
+
+/// Reads until `buffer` is full or the data ends, and returns how much was read.
+pub fn fill(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match source.read(&mut buffer[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
+}

@@ -3,6 +3,7 @@
 mod chrome;
 mod gpu;
 mod input;
+mod legion;
 mod nsight;
 mod sqlite;
 mod utf16;
@@ -28,7 +29,7 @@ pub struct Format {
 }
 
 /// Tried in order, so formats without a signature come last.
-const FORMATS: &[Format] = &[nsight::EXPORT, nsight::REPORT, chrome::FORMAT];
+const FORMATS: &[Format] = &[nsight::EXPORT, nsight::REPORT, legion::BINARY, legion::TEXT, chrome::FORMAT];
 
 pub fn format_of(head: &[u8]) -> Option<&'static Format> {
     FORMATS.iter().find(|format| (format.recognises)(head))

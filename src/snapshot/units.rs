@@ -13,6 +13,8 @@ use crate::{Error, Result};
 
 pub const PASSED_OVER: NoteKind =
     NoteKind::notice("passed-over", "files or folders that are no profiles were passed over");
+const BROKEN_FILE: NoteKind =
+    NoteKind::damage("broken-file", "files that are empty or damaged from the start were passed over");
 const SECOND_COPY: NoteKind =
     NoteKind::notice("second-copy", "files that repeat or were made from other inputs were passed over");
 
@@ -49,17 +51,26 @@ pub fn nothing_found(folder: &Path) -> Error {
 fn search(folder: &Path, notes: &mut Notes) -> Result<Vec<PathBuf>> {
     let mut folders = vec![folder.to_owned()];
     for _ in 0..MOST_LEVELS {
-        let (mut raw, mut derived, mut deeper) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut raw, mut derived, mut deeper, mut broken] = [const { Vec::new() }; 4];
         for path in list(&folders)? {
             match classify(&path)? {
                 Found::Folder => deeper.push(path),
                 Found::Raw => raw.push(path),
                 Found::Derived => derived.push(path),
+                Found::Broken => broken.push(path),
                 Found::Other => notes.add(&PASSED_OVER, || path.display().to_string()),
             }
         }
         if raw.is_empty() {
             std::mem::swap(&mut raw, &mut derived);
+        }
+        for path in broken {
+            let is_like_the_profiles = path
+                .extension()
+                .is_some_and(|end| end == "gz" || raw.iter().any(|raw| raw.extension() == Some(end)));
+            notes.add(if is_like_the_profiles { &BROKEN_FILE } else { &PASSED_OVER }, || {
+                path.display().to_string()
+            });
         }
         if !raw.is_empty() {
             derived.iter().for_each(|path| notes.add(&SECOND_COPY, || path.display().to_string()));
@@ -90,6 +101,8 @@ enum Found {
     Raw,
     /// Written by spanwise, quite likely from the files beside it.
     Derived,
+    /// Empty, or damaged before its format shows.
+    Broken,
     Other,
 }
 
@@ -106,6 +119,7 @@ fn classify(path: &Path) -> Result<Found> {
             Found::Derived
         }
         Some(_) => Found::Raw,
+        None if input.head().is_empty() || input.damage().is_some() => Found::Broken,
         None => Found::Other,
     })
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::builder::{Anchor, Builder, NewSpan, SpanId};
+use super::builder::{Anchor, Builder, NewEdge, NewSpan, Resource, SpanId};
 use super::column::{Cell, Column};
 use super::notes::NoteKind;
 use super::part::{Counters, Edge, Edges, Groups, Instants, Labels, Samples, Spans, Tracks, Waits};
@@ -34,7 +34,22 @@ impl Builder {
         });
         let (mut spans, span_of, spans_end) = sort_spans(std::mem::take(&mut self.spans), &track_of);
         let track = |&track: &u32| &self.tracks[track as usize];
+        fn resource<T: Cell>(builder: &Builder, track_of: &[u32], field: fn(&Resource) -> T) -> Column<T> {
+            scatter(
+                &builder
+                    .resources
+                    .iter()
+                    .map(|(track, resource)| (*track, field(resource)))
+                    .collect::<Vec<_>>(),
+                track_of,
+            )
+        }
         let tracks = Tracks {
+            class: resource(&self, &track_of, |resource| resource.class),
+            capacity: resource(&self, &track_of, |resource| resource.capacity),
+            peer: resource(&self, &track_of, |resource| resource.peer),
+            home: resource(&self, &track_of, |resource| resource.home),
+            peer_home: resource(&self, &track_of, |resource| resource.peer_home),
             group: track_order.iter().map(track).map(|track| group_of[track.group as usize]).collect(),
             name: track_order.iter().map(track).map(|track| track.name).collect(),
             role: track_order.iter().map(track).map(|track| track.role).collect(),
@@ -55,9 +70,17 @@ impl Builder {
         let edges: Vec<Edge> = self
             .edges
             .par_iter()
-            .filter_map(|&(kind, from, to)| {
+            .filter_map(|&NewEdge { kind, from, to, label, args }| {
                 let ((from, leaves), (to, arrives)) = (binder.bind(from)?, binder.bind(to)?);
-                Some(Edge { from, to, leaves, arrives, kind: kind as u8 })
+                Some(Edge {
+                    from,
+                    to,
+                    leaves,
+                    arrives,
+                    kind: kind as u8,
+                    label: label.map_or(0, |label| label + 1),
+                    args,
+                })
             })
             .collect();
         self.notes.add_many(&UNBOUND_FLOW, (self.edges.len() - edges.len()) as u64, String::new);
@@ -81,7 +104,6 @@ impl Builder {
         self.header.notes = self.notes.into_vec();
         Ok(Part {
             header: self.header,
-            offset: 0,
             strings,
             text,
             groups: Groups::from_rows(&groups),
@@ -95,6 +117,7 @@ impl Builder {
             samples: Samples::from_rows(&self.samples),
             arg_blocks,
             arg_data,
+            ..self.tasking.finish(&span_of)
         })
     }
 
@@ -198,7 +221,7 @@ fn sort_nearly_sorted<K: Ord>(items: &mut [u32], key: impl Fn(u32) -> K + Sync) 
     }
 }
 
-/// A column from the few spans that have a value.
+/// A column from the few rows that have a value.
 fn scatter<T: Cell>(values: &[(SpanId, T)], span_of: &[u32]) -> Column<T> {
     if values.is_empty() {
         return Column::zeros(span_of.len());
@@ -253,9 +276,7 @@ impl Binder<'_> {
         let started = range.start..range.start + spans.start[range].partition_point(|&start| start <= time);
         let encloses = |&span: &usize| spans.end[span] >= time;
         match self.tracks.nesting_of(track) {
-            Nesting::Stack => {
-                std::iter::successors(started.last(), |&span| spans.parent(span)).find(encloses)
-            }
+            Nesting::Stack => spans.lineage(started.last()?).find(encloses),
             Nesting::Concurrent => started.rev().take(LOOK_BACK).find(encloses),
         }
     }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::args::{ArgsId, ArgsWriter};
 use super::part::{Counter, Group, Instant, Label, Sample, Wait};
 use super::strings::{EMPTY, Interner, StringId};
+use super::tasking::TaskingWriter;
 use super::{EdgeKind, Header, Kind, Nesting, Notes, Process, TrackKind, names};
 
 /// These number things in the order they were added. [`Builder::finish`] renumbers them.
@@ -36,6 +37,16 @@ pub struct NewTrack {
     pub order: i64,
 }
 
+/// What a track that is a processor, channel or memory has besides. See [`Tracks`](super::Tracks).
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Resource {
+    pub class: StringId,
+    pub capacity: u64,
+    pub peer: i64,
+    pub home: u32,
+    pub peer_home: u32,
+}
+
 /// One end of an edge.
 #[derive(Clone, Copy, Debug)]
 pub enum Anchor {
@@ -44,6 +55,21 @@ pub enum Anchor {
     Enclosing(TrackId, i64),
     /// The first span that starts on a track at or after a time.
     Next(TrackId, i64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct NewEdge {
+    pub kind: EdgeKind,
+    pub from: Anchor,
+    pub to: Anchor,
+    pub label: Option<LabelId>,
+    pub args: ArgsId,
+}
+
+impl NewEdge {
+    pub fn new(kind: EdgeKind, from: Anchor, to: Anchor) -> NewEdge {
+        NewEdge { kind, from, to, label: None, args: super::args::NO_ARGS }
+    }
 }
 
 #[derive(Default)]
@@ -56,11 +82,13 @@ pub struct Builder {
     pub instants: Vec<Instant>,
     pub samples: Vec<Sample>,
     pub waits: Vec<Wait>,
-    pub edges: Vec<(EdgeKind, Anchor, Anchor)>,
+    pub edges: Vec<NewEdge>,
     /// Child and parent, on concurrent tracks.
     pub parents: Vec<(SpanId, SpanId)>,
     pub end_args: Vec<(SpanId, ArgsId)>,
     pub bytes: Vec<(SpanId, u64)>,
+    pub resources: Vec<(TrackId, Resource)>,
+    pub tasking: TaskingWriter,
     pub(super) groups: Vec<(Group, i64)>,
     pub(super) tracks: Vec<NewTrack>,
     pub(super) counters: Vec<Counter>,
@@ -137,7 +165,7 @@ impl Builder {
             .map(|text| if text.is_empty() { EMPTY } else { self.strings.intern(text) });
         *self.label_ids.entry((ids, kind)).or_insert_with(|| {
             let [name, raw_name, domain, category] = ids;
-            self.labels.push(Label { name, raw_name, domain, category, kind: kind as u8, hidden: 0 });
+            self.labels.push(Label { name, raw_name, domain, category, kind: kind as u8, visibility: 0 });
             self.labels.len() as LabelId - 1
         })
     }

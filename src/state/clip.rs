@@ -3,18 +3,19 @@
 use std::cmp::Reverse;
 
 use super::part::{Edge, Edges, Instants, Sample, Samples, Wait, Waits};
-use super::{Part, RankSet, Window, nest};
+use super::{Kind, Part, Selection, Spans, Window, nest};
 
 const DROPPED: u32 = u32::MAX;
 
-pub fn clip(part: &mut Part, window: Option<Window>, ranks: Option<&RankSet>) {
+pub fn clip(part: &mut Part, window: Option<Window>, selection: &Selection) {
+    let ranks = selection.ranks.as_ref();
     let keeps_process: Vec<bool> = part
         .header
         .processes
         .iter()
         .map(|process| ranks.is_none_or(|ranks| ranks.contains(process.rank)))
         .collect();
-    if window.is_none() && keeps_process.iter().all(|&kept| kept) {
+    if window.is_none() && selection.shortest_call == 0 && keeps_process.iter().all(|&kept| kept) {
         return;
     }
     let window = window.map_or(Window { from: i64::MIN, to: i64::MAX }, |window| Window {
@@ -23,22 +24,26 @@ pub fn clip(part: &mut Part, window: Option<Window>, ranks: Option<&RankSet>) {
     });
     let keeps_group: Vec<bool> =
         part.groups.process.iter().map(|&process| keeps_process[process as usize]).collect();
-    let row_of = clip_spans(part, window, &keeps_group);
-    clip_dependencies(part, window, &row_of);
+    let unclipped = part.spans.clone();
+    let row_of = clip_spans(part, window, &keeps_group, selection.shortest_call);
+    clip_dependencies(part, window, &unclipped, &row_of);
     clip_marks(part, window, &keeps_group);
     drop_processes(part, &keeps_process, &keeps_group);
 }
 
 /// Returns each old span's new row.
-fn clip_spans(part: &mut Part, window: Window, keeps_group: &[bool]) -> Vec<u32> {
+fn clip_spans(part: &mut Part, window: Window, keeps_group: &[bool], shortest_call: i64) -> Vec<u32> {
     let old = &part.spans;
+    let is_short_call = |span| {
+        old.duration(span) < shortest_call && matches!(part.kind_of(span), Kind::Mapper | Kind::Runtime)
+    };
     let (mut kept, mut spans_end) = (Vec::new(), Vec::new());
     for track in 0..part.tracks.len() {
         if keeps_group[part.tracks.group[track] as usize] {
             let first = kept.len();
             let inside =
                 part.tracks.spans(track).filter(|&span| window.touches(old.start[span], old.end[span]));
-            kept.extend(inside.map(|span| span as u32));
+            kept.extend(inside.filter(|&span| !is_short_call(span)).map(|span| span as u32));
             // Spans that now start together must come longest first.
             let cut = kept[first..].partition_point(|&span| old.start[span as usize] <= window.from);
             kept[first..first + cut].sort_by_key(|&span| Reverse(window.clamp(old.end[span as usize])));
@@ -52,7 +57,9 @@ fn clip_spans(part: &mut Part, window: Window, keeps_group: &[bool]) -> Vec<u32>
     let mut spans = old.gather(&kept);
     spans.start = spans.start.iter().map(|&start| window.clamp(start)).collect();
     spans.end = spans.end.iter().map(|&end| window.clamp(end)).collect();
-    let distance = |(row, &span): (usize, &u32)| (row as u32).checked_sub(row_of[old.parent(span as usize)?]);
+    let distance = |(row, &span): (usize, &u32)| {
+        (row as u32).checked_sub(heir(old, &row_of, old.parent(span as usize)?)?)
+    };
     spans.parent_distance = kept.iter().enumerate().map(|span| distance(span).unwrap_or(0)).collect();
     part.tracks.spans_end = spans_end.into();
     nest::nest(&part.tracks, &mut spans);
@@ -60,15 +67,22 @@ fn clip_spans(part: &mut Part, window: Window, keeps_group: &[bool]) -> Vec<u32>
     row_of
 }
 
-fn clip_dependencies(part: &mut Part, window: Window, row_of: &[u32]) {
+/// The new row of a span, or if it was dropped, of its nearest ancestor that was not.
+fn heir(old: &Spans, row_of: &[u32], span: usize) -> Option<u32> {
+    old.lineage(span).map(|span| row_of[span]).find(|&row| row != DROPPED)
+}
+
+fn clip_dependencies(part: &mut Part, window: Window, old: &Spans, row_of: &[u32]) {
     let row = |span: u32| Some(row_of[span as usize]).filter(|&row| row != DROPPED);
     let clip_wait = |wait: Wait| {
-        let [start, ready, end] = [wait.start, wait.ready, wait.end].map(|time| window.clamp(time));
-        Some(Wait { span: row(wait.span)?, start, ready, end })
-            .filter(|_| window.touches(wait.start, wait.end))
+        let span = heir(old, row_of, wait.span as usize).filter(|_| window.touches(wait.start, wait.end))?;
+        let within_span =
+            |time: i64| time.clamp(part.spans.start[span as usize], part.spans.end[span as usize]);
+        let [start, ready, end] = [wait.start, wait.ready, wait.end].map(within_span);
+        Some(Wait { span, start, ready, end, ..wait })
     };
     let mut waits: Vec<Wait> = part.waits.rows().filter_map(clip_wait).collect();
-    waits.sort_by_key(|wait| wait.span);
+    waits.sort_by_key(|wait| (wait.span, wait.start));
     part.waits = Waits::from_rows(&waits);
 
     let clip_edge = |edge: Edge| {
@@ -76,6 +90,14 @@ fn clip_dependencies(part: &mut Part, window: Window, row_of: &[u32]) {
         Some(Edge { from: row(edge.from)?, to: row(edge.to)?, leaves, arrives, ..edge })
     };
     part.edges = Edges::from_rows(&part.edges.rows().filter_map(clip_edge).collect::<Vec<_>>());
+
+    let of_kept =
+        |spans: &[u32]| kept_rows(&spans.iter().map(|&span| row(span).is_some()).collect::<Vec<_>>());
+    part.launches = part.launches.gather(&of_kept(&part.launches.span));
+    part.transfers = part.transfers.gather(&of_kept(&part.transfers.span));
+    for spans in [&mut part.launches.span, &mut part.transfers.span] {
+        *spans = spans.iter().map(|&span| row_of[span as usize]).collect();
+    }
 }
 
 fn clip_marks(part: &mut Part, window: Window, keeps_group: &[bool]) {

@@ -32,6 +32,24 @@ pub struct TrackOrigin {
     pub id: i64,
     pub kind: TrackKind,
     pub nesting: Nesting,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource: Option<ResourceOrigin>,
+}
+
+/// See [`Tracks`](super::Tracks).
+#[derive(Serialize, Deserialize)]
+pub struct ResourceOrigin {
+    pub class: String,
+    pub capacity: u64,
+    pub peer: i64,
+    pub homes: [u32; 2],
+}
+
+/// Under the key `spanwise_whole`, on the first piece of a span that was cut. Times count from its start.
+#[derive(Serialize, Deserialize)]
+pub struct WholeSpan {
+    pub duration_ns: u64,
+    pub waits_ns: Vec<[u64; 3]>,
 }
 
 /// In the args of a slice or instant.
@@ -40,9 +58,11 @@ pub struct SpanOrigin {
     pub kind: Kind,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub domain: String,
-    /// The folded name, if the slice shows another.
+    /// The folded name and the raw one, if the slice shows another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raw_name: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unclosed: bool,
 }

@@ -14,6 +14,9 @@ const REPEATED_RANK: NoteKind = NoteKind::notice(
     "several files record the same rank and were read as one run; to compare runs, use `spanwise diff`",
 );
 
+const MISSING_RANK: NoteKind =
+    NoteKind::notice("missing-node", "the run had more nodes than there are files for");
+
 /// Returns each part's offset, and the Unix time of the run's zero if any part knows it.
 pub fn align_clocks(headers: &[&Header], notes: &mut Notes) -> (Vec<i64>, Option<i64>) {
     let clocks = || headers.iter().map(|header| header.clock);
@@ -46,8 +49,15 @@ pub fn assign_ranks(headers: &mut [&mut Header], notes: &mut Notes) {
             }
         }
     }
+    let rank_count = headers.iter().filter_map(|header| header.rank_count).max().unwrap_or(0);
+    let mut missing = (0..rank_count).filter(|rank| !recorded_by.contains_key(rank));
+    let missing_count = rank_count as usize - recorded_by.range(..rank_count).count();
+    notes.add_many(&MISSING_RANK, missing_count as u64, || {
+        format!("node {} of {rank_count}", missing.next().unwrap_or(0))
+    });
     let mut free = (0..).filter(|rank| !recorded_by.contains_key(rank));
     for process in headers.iter_mut().flat_map(|header| &mut header.processes) {
+        process.is_numbered = process.rank.is_none();
         process.rank = process.rank.or_else(|| free.next());
     }
 }

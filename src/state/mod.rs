@@ -3,6 +3,7 @@
 pub(crate) mod args;
 mod assemble;
 pub(crate) mod builder;
+pub(crate) mod catalog;
 mod clip;
 pub(crate) mod column;
 pub(crate) mod export;
@@ -16,6 +17,7 @@ mod relabel;
 mod select;
 pub(crate) mod strings;
 pub(crate) mod table;
+pub(crate) mod tasking;
 mod validate;
 
 use std::sync::Arc;
@@ -26,6 +28,9 @@ pub(crate) use notes::Notes;
 pub use notes::{Note, Severity};
 pub use part::{Clock, Header, Part, Process, Spans, TIME_LIMIT, Tracks};
 pub use select::{RankSet, Rename, Selection, Window, Within, parse_time};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::Result;
 
@@ -60,6 +65,8 @@ pub struct State {
     parts: Vec<(StoredPart, i64)>,
     notes: Vec<Note>,
     wall_origin: Option<i64>,
+    /// Names by the placeholders that some parts have for them.
+    known_names: Arc<FxHashMap<String, String>>,
     selection: Selection,
     window: Option<Window>,
 }
@@ -78,8 +85,10 @@ impl State {
             header.notes.iter().map(|note| Note { file: Some(header.source.clone()), ..note.clone() })
         });
         let notes = of_parts.chain(notes.into_vec()).collect();
+        let known_names =
+            Arc::new(parts.iter().flat_map(|part| part.header.known_names.iter().cloned()).collect());
         let parts = parts.into_iter().zip(offsets).collect();
-        State { parts, notes, wall_origin, selection: Selection::default(), window: None }
+        State { parts, notes, wall_origin, known_names, selection: Selection::default(), window: None }
     }
 
     pub fn part_count(&self) -> usize {
@@ -89,13 +98,18 @@ impl State {
     /// Loads one part, with the selection applied.
     pub fn part(&self, index: usize) -> Result<Part> {
         let mut part = self.whole_part(index)?;
-        clip::clip(&mut part, self.window, self.selection.ranks.as_ref());
+        clip::clip(&mut part, self.window, &self.selection);
         relabel::relabel(&mut part, &self.selection);
         Ok(part)
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Result<Part>> {
         (0..self.part_count()).map(|index| self.part(index))
+    }
+
+    /// All parts at once, for work that follows references between them.
+    pub fn all_parts(&self) -> Result<Vec<Part>> {
+        (0..self.part_count()).into_par_iter().map(|index| self.part(index)).collect()
     }
 
     pub fn headers(&self) -> impl Iterator<Item = &Header> {
@@ -105,7 +119,9 @@ impl State {
     /// A part with its ranks and clock offset, whatever is selected.
     fn whole_part(&self, index: usize) -> Result<Part> {
         let (stored, offset) = &self.parts[index];
-        Ok(Part { header: stored.header.clone(), offset: *offset, ..self.unlinked_part(index)? })
+        let mut part = Part { header: stored.header.clone(), offset: *offset, ..self.unlinked_part(index)? };
+        relabel::fill_in_names(&mut part, &self.known_names);
+        Ok(part)
     }
 
     /// A part as its reader wrote it.

@@ -44,6 +44,11 @@ impl NoteKind {
         NoteKind { code, severity: Severity::Damage, message }
     }
 
+    /// A note whose wording carries its own figures.
+    pub fn worded(&self, count: u64, message: String) -> Note {
+        Note { message, ..self.note(count, None) }
+    }
+
     pub fn note(&self, count: u64, first: Option<String>) -> Note {
         let (code, message) = (self.code.into(), self.message.into());
         Note { code, message, count, file: None, severity: self.severity, first }

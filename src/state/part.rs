@@ -1,5 +1,6 @@
 //! A part: everything that one parse unit recorded, with its own clock, strings and indices.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::args::ArgBlocks;
 use super::strings::{Blob, StringId, Strings, range_of};
 use super::table::{ColumnSink, ColumnSource, table};
+use super::tasking::{
+    Events, IndexLaunches, Launches, Messages, Operations, Slices, SpyLinks, Transfers, Uses,
+};
 use super::{Kind, Nesting, Note, TrackKind};
 use crate::Result;
 
@@ -15,6 +19,7 @@ pub const TIME_LIMIT: i64 = 1 << 62;
 
 /// What is known of a part without loading its tables.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Header {
     /// The input's file name, without its folder.
     pub source: String,
@@ -24,6 +29,17 @@ pub struct Header {
     pub processes: Vec<Process>,
     /// Model names of the GPUs that did work, by device number.
     pub devices: Vec<(u32, String)>,
+    /// How many ranks the run had, if the file says.
+    pub rank_count: Option<u32>,
+    /// The version of the format, if it has one.
+    pub version: Option<u32>,
+    /// Names that this part knows, each after the placeholder that other parts may use for it.
+    pub known_names: Vec<(String, String)>,
+    /// The args record that holds the part's `Catalog`, if it has one.
+    pub catalog: u32,
+    pub has_messages: bool,
+    /// How many records of each kind the file has, for formats that are made of such.
+    pub record_counts: BTreeMap<String, u64>,
     pub notes: Vec<Note>,
 }
 
@@ -45,6 +61,9 @@ pub struct Process {
     pub host: Option<String>,
     /// The recorded rank. Linking numbers the processes that have none.
     pub rank: Option<u32>,
+    /// Linking gave the rank.
+    #[serde(skip)]
+    pub is_numbered: bool,
 }
 
 table! {
@@ -69,6 +88,16 @@ table! {
         id: i64,
         kind: u8,
         nesting: u8,
+        /// The sort of resource, such as `CPU` or `System Memory`, over which utilization is pooled. Tracks that
+        /// have one are the same resource wherever their names are equal, in any part.
+        class: StringId,
+        /// A memory's bytes.
+        capacity: u64,
+        /// A channel's source; `id` is its destination.
+        peer: i64,
+        /// The ranks that `id` and `peer` belong to, plus one; 0 for the track's own.
+        home: u32,
+        peer_home: u32,
         /// One past the track's last span.
         spans_end: u32,
     }
@@ -82,8 +111,8 @@ table! {
         domain: StringId,
         category: StringId,
         kind: u8,
-        /// Deselected: still takes time from its parents, but gets no row.
-        hidden: u8,
+        /// What a selection decided: 0 nothing, or `HIDDEN` or `CHOSEN`.
+        visibility: u8,
     }
 }
 
@@ -114,6 +143,8 @@ table! {
         /// When it could have resumed.
         ready: i64,
         end: i64,
+        /// The event that it waited for; 0 if unknown.
+        event: u64,
     }
 }
 
@@ -127,6 +158,9 @@ table! {
         /// The time in `to` that was held up.
         arrives: i64,
         kind: u8,
+        /// For a flow that the producer named: its label plus one, and its args.
+        label: u32,
+        args: u32,
     }
 }
 
@@ -199,6 +233,15 @@ part! {
     instants: Instants,
     counters: Counters,
     samples: Samples,
+    launches: Launches,
+    events: Events,
+    operations: Operations,
+    index_launches: IndexLaunches,
+    slices: Slices,
+    uses: Uses,
+    transfers: Transfers,
+    messages: Messages,
+    spy_links: SpyLinks,
     arg_blocks: ArgBlocks,
     arg_data: Blob,
 }
@@ -262,6 +305,21 @@ impl Part {
     }
 }
 
+impl Label {
+    /// Still takes time from its parents, but gets no row.
+    pub const HIDDEN: u8 = 1;
+    /// Gets a row although it is an overlay.
+    pub const CHOSEN: u8 = 2;
+
+    pub fn is_hidden(self) -> bool {
+        self.visibility == Self::HIDDEN
+    }
+
+    pub fn has_row(self) -> bool {
+        !self.is_hidden() && (self.kind != Kind::Overlay as u8 || self.visibility == Self::CHOSEN)
+    }
+}
+
 impl Tracks {
     pub fn spans(&self, track: usize) -> Range<usize> {
         let start = if track == 0 { 0 } else { self.spans_end[track - 1] };
@@ -283,6 +341,12 @@ impl Spans {
         Some(self.parent_distance[span] as usize)
             .filter(|&distance| distance > 0)
             .map(|distance| span - distance)
+    }
+
+    /// A span, its parent, and so on.
+    #[inline]
+    pub fn lineage(&self, span: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(span), |&span| self.parent(span))
     }
 
     #[inline]

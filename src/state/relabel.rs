@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::part::Labels;
+use rustc_hash::FxHashMap;
+
+use super::part::{Label, Labels};
 use super::strings::Interner;
 use super::{Kind, Part, Selection};
 
@@ -18,6 +20,15 @@ impl Selection {
     }
 }
 
+/// Replaces placeholders by the names that other parts know.
+pub fn fill_in_names(part: &mut Part, known: &FxHashMap<String, String>) {
+    let strings = || (0..part.strings.len() as u32).map(|id| part.string(id));
+    if !known.is_empty() && strings().any(|string| known.contains_key(string)) {
+        let named = strings().map(|string| known.get(string).map_or(string, String::as_str));
+        (part.strings, part.text) = Interner::continuing(named).finish();
+    }
+}
+
 pub fn relabel(part: &mut Part, selection: &Selection) {
     if !selection.changes_labels() {
         return;
@@ -29,7 +40,9 @@ pub fn relabel(part: &mut Part, selection: &Selection) {
         let kind_is_chosen =
             selection.kinds.is_empty() || selection.kinds.contains(&Kind::from_code(label.kind));
         if !kind_is_chosen || selection.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(&name)) {
-            label.hidden = 1;
+            label.visibility = Label::HIDDEN;
+        } else if !label.is_hidden() && !selection.kinds.is_empty() {
+            label.visibility = Label::CHOSEN;
         }
         label.name = strings.intern(&name);
         // Exports show raw names, and a rename is meant for them too.

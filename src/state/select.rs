@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use regex::Regex;
 
-use super::{Kind, State};
+use super::{Header, Kind, State};
 use crate::{Error, Result};
 
 /// Its `Debug` text identifies it in the cache, so that must show every field.
@@ -20,12 +20,19 @@ pub struct Selection {
     pub pattern: Option<Regex>,
     pub raw_names: bool,
     pub renames: Vec<Rename>,
+    /// Mapper and runtime calls shorter than this are dropped, and their time stays with their callers.
+    pub shortest_call: i64,
 }
 
 impl Selection {
     pub fn is_everything(&self) -> bool {
         let Selection { from, to, within, ranks, .. } = self;
-        from.is_none() && to.is_none() && within.is_none() && ranks.is_none() && !self.changes_labels()
+        from.is_none()
+            && to.is_none()
+            && within.is_none()
+            && ranks.is_none()
+            && self.shortest_call == 0
+            && !self.changes_labels()
     }
 
     pub(super) fn changes_labels(&self) -> bool {
@@ -124,10 +131,22 @@ impl FromStr for Rename {
     fn from_str(text: &str) -> Result<Self, String> {
         // Split at the last sign: patterns often hold one, as in `step = \d+`.
         let (pattern, replacement) = text.rsplit_once('=').ok_or("expected `REGEX=TEXT`")?;
-        Ok(Rename {
-            pattern: Regex::new(pattern).map_err(|error| error.to_string())?,
-            replacement: replacement.into(),
-        })
+        let pattern = Regex::new(pattern).map_err(|error| error.to_string())?;
+        // An unknown group would silently be replaced by nothing.
+        let reference = Regex::new(r"\$(?:\$|\{(\w+)\}|(\w+))").map_err(|error| error.to_string())?;
+        let is_known = |group: &str| {
+            group.parse().is_ok_and(|number: usize| number < pattern.captures_len())
+                || pattern.capture_names().any(|name| name == Some(group))
+        };
+        let mut groups =
+            reference.captures_iter(replacement).filter_map(|found| found.get(1).or(found.get(2)));
+        match groups.find(|group| !is_known(group.as_str())) {
+            Some(group) => Err(format!(
+                "the pattern has no group `{}`; before a letter or `_`, write `${{1}}`",
+                group.as_str()
+            )),
+            None => Ok(Rename { pattern, replacement: replacement.into() }),
+        }
     }
 }
 
@@ -136,10 +155,11 @@ impl State {
     pub fn select(&self, selection: &Selection) -> Result<State> {
         let mut state = State { selection: selection.clone(), window: None, ..self.clone() };
         if let Some(ranks) = &selection.ranks {
-            state
-                .parts
-                .retain(|(part, _)| part.header.processes.iter().any(|process| ranks.contains(process.rank)));
-            if state.parts.is_empty() {
+            let is_chosen =
+                |header: &Header| header.processes.iter().any(|process| ranks.contains(process.rank));
+            // A part without processes describes the whole run.
+            state.parts.retain(|(part, _)| is_chosen(&part.header) || part.header.processes.is_empty());
+            if !state.headers().any(is_chosen) {
                 return Err(Error::usage("--rank selects no process of this run").help(self.describe_ranks()));
             }
         }
@@ -213,7 +233,11 @@ impl State {
         let is_wanted = |label: super::part::Label| {
             let (folded, raw) = (part.string(label.name), part.string(label.raw_name));
             self.selection.counts(Kind::from_code(label.kind))
-                && (folded == name || raw == name || self.selection.shown_name(folded, raw) == name)
+                && (folded == name
+                    || raw == name
+                    || name.strip_prefix(part.string(label.domain)).and_then(|rest| rest.strip_prefix(':'))
+                        == Some(folded)
+                    || self.selection.shown_name(folded, raw) == name)
         };
         let wanted: Vec<bool> = part.labels.rows().map(is_wanted).collect();
         for track in 0..part.tracks.len() {

@@ -14,6 +14,13 @@ pub(crate) trait ColumnSource {
     fn get<T: Cell>(&self, table: &str, name: &str) -> Result<Column<T>>;
 }
 
+/// A table that can be filled row by row, straight into its columns.
+pub trait Table {
+    type Writer: Default;
+}
+
+pub type Writer<T> = <T as Table>::Writer;
+
 /// Defines a table of equally long columns and a struct for one of its rows.
 macro_rules! table {
     ($(#[$doc:meta])* $table:ident of $row:ident {
@@ -29,6 +36,29 @@ macro_rules! table {
         pub struct $row {
             $(pub $column: $cell,)+
         }
+
+        #[allow(dead_code, reason = "not every table needs every operation")]
+        const _: () = {
+            #[derive(Default)]
+            pub struct Columns {
+                $(pub $column: Vec<$cell>,)+
+            }
+
+            impl Columns {
+                #[inline]
+                pub fn push(&mut self, row: $row) {
+                    $(self.$column.push(row.$column);)+
+                }
+
+                pub fn finish(self) -> $table {
+                    $table { $($column: self.$column.into()),+ }
+                }
+            }
+
+            impl $crate::state::table::Table for $table {
+                type Writer = Columns;
+            }
+        };
 
         #[allow(dead_code, reason = "not every table needs every operation")]
         impl $table {
@@ -92,6 +122,7 @@ macro_rules! coded_enum {
             $($(#[$variant_doc])* #[serde(rename = $text)] $variant,)+
         }
 
+        #[allow(dead_code, reason = "not every enum needs every operation")]
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 

@@ -7,12 +7,12 @@ use crate::{Error, Result};
 pub fn check(part: &Part) -> Result<()> {
     let Part { groups, tracks, labels, spans, waits, edges, instants, counters, samples, .. } = part;
     let strings = part.strings.len();
-    let tables: [(&str, &dyn Fn() -> bool); 10] = [
+    let tables: [(&str, &dyn Fn() -> bool); 11] = [
         ("strings", &|| strings > 0 && divides(&part.strings.end, part.text.len()) && text_is_utf8(part)),
         ("groups", &|| below(&groups.process, part.header.processes.len()) && below(&groups.name, strings)),
         ("tracks", &|| {
             below(&tracks.group, groups.len())
-                && [&tracks.name, &tracks.role].iter().all(|ids| below(ids, strings))
+                && [&tracks.name, &tracks.role, &tracks.class].iter().all(|ids| below(ids, strings))
                 && below(&tracks.kind, TrackKind::ALL.len())
                 && below(&tracks.nesting, Nesting::ALL.len())
                 && divides(&tracks.spans_end, spans.len())
@@ -35,6 +35,7 @@ pub fn check(part: &Part) -> Result<()> {
         ("edges", &|| {
             [&edges.from, &edges.to].iter().all(|ids| below(ids, spans.len()))
                 && [&edges.leaves, &edges.arrives].iter().all(|times| in_range(times))
+                && below(&edges.label, labels.len() + 1)
                 && below(&edges.kind, EdgeKind::ALL.len())
         }),
         ("instants", &|| {
@@ -48,6 +49,16 @@ pub fn check(part: &Part) -> Result<()> {
                 && [&counters.name, &counters.id, &counters.series].iter().all(|ids| below(ids, strings))
                 && below(&samples.counter, counters.len())
                 && in_range(&samples.time)
+        }),
+        ("tasking tables", &|| {
+            let Part { launches, events, operations, index_launches, transfers, messages, .. } = part;
+            [&launches.span, &transfers.span].iter().all(|ids| below(ids, spans.len()))
+                && [&operations.kind, &operations.provenance, &index_launches.task]
+                    .iter()
+                    .all(|ids| below(ids, strings))
+                && [&launches.created, &launches.ready, &events.time, &messages.sent, &messages.received]
+                    .iter()
+                    .all(|times| in_range(times))
         }),
         ("args", &|| divides(&part.arg_blocks.end, part.arg_data.len()) && part.arg_blocks.last.is_sorted()),
     ];

@@ -6,6 +6,7 @@ mod diff;
 mod dispatch;
 mod export;
 mod inputs;
+mod legion;
 mod nsight;
 mod selection;
 mod snapshot;

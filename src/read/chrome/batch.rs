@@ -9,8 +9,9 @@ use super::event::Event;
 use crate::json::{self, unescape, unquote};
 use crate::state::args::{ArgsId, NO_ARGS, OpenBlock, SealedBlock};
 use crate::state::builder::{NewSpan, SpanId};
+use crate::state::export::WholeSpan;
 use crate::state::notes::NoteKind;
-use crate::state::part::Sample;
+use crate::state::part::{Sample, Wait};
 use crate::state::{Notes, Scope, TIME_LIMIT, flag};
 
 pub const BROKEN_EVENT: NoteKind =
@@ -97,6 +98,7 @@ pub struct Batch {
     pub bytes: Vec<(SpanId, u64)>,
     /// From our own exports: a span, its number, and its parent's.
     pub lineage: Vec<(SpanId, Option<u64>, Option<u64>)>,
+    pub waits: Vec<Wait>,
     pub samples: Vec<Sample>,
     pub metadata: Vec<Metadata>,
     /// Top-level keys, with their raw values.
@@ -184,6 +186,10 @@ impl<'a> BatchWriter<'a> {
     #[inline]
     pub fn add(&mut self, event: &Event<'a>, offset: u64) {
         let place = || format!("byte {offset}");
+        // Our own export draws things that it can work out again.
+        if event.get(b"spanwise_derived").is_some() {
+            return;
+        }
         let (phase, time) = match (event.phase, time_of(event.ts)) {
             (b"M", _) => return self.add_metadata(event),
             (&[phase], Some(time)) => (phase, time),
@@ -219,7 +225,8 @@ impl<'a> BatchWriter<'a> {
 
     #[inline]
     fn add_span(&mut self, event: &Event<'a>, start: i64, end: i64, flags: u8) -> SpanId {
-        let (label, track, args) = (self.site(event.name, event), self.thread(event), self.keep_args(event));
+        let (label, track, args) =
+            (self.site(event.name, event), self.thread(event), self.keep_args(event, false));
         let batch = &mut self.batch;
         let span = batch.spans.len() as SpanId;
         batch.spans.push(NewSpan { start, end, track, label, args, flags });
@@ -243,9 +250,24 @@ impl<'a> BatchWriter<'a> {
                 [&b"flow_in"[..], b"flow_out"].map(|key| event.get(key) == Some(b"true"));
             self.batch.bindings.push(Binding { span, id: xxh3_64(unquote(id)), flows_in, flows_out });
         }
+        if let Some(whole) = event.get(b"spanwise_whole").and_then(|whole| serde_json::from_slice(whole).ok())
+        {
+            self.restore_whole(span, whole);
+        }
         let [number, parent] = [&b"span"[..], b"parent_span"].map(|key| event.get(key).and_then(number_of));
         if number.or(parent).is_some() {
             self.batch.lineage.push((span, number, parent));
+        }
+    }
+
+    /// The slice is the first piece of a span that our export cut at its waits.
+    fn restore_whole(&mut self, span: SpanId, whole: WholeSpan) {
+        let piece = &mut self.batch.spans[span as usize];
+        let start = piece.start;
+        let after = |offset: u64| start.saturating_add_unsigned(offset).min(TIME_LIMIT - 1);
+        piece.end = after(whole.duration_ns);
+        for [start, ready, end] in whole.waits_ns.into_iter().map(|wait| wait.map(after)) {
+            self.batch.waits.push(Wait { span, start, ready, end, event: 0 });
         }
     }
 
@@ -254,7 +276,7 @@ impl<'a> BatchWriter<'a> {
         match phase {
             // Its span is added now to keep its place in file order, which decides ties in nesting.
             b'B' => mark.link = self.add_span(event, time, time, flag::UNCLOSED),
-            _ => mark.args = self.keep_args(event),
+            _ => mark.args = self.keep_args(event, matches!(phase, b'b' | b'S' | b'n' | b'i')),
         }
         if let b'T' | b'p' = phase {
             let step = json::members(event.args).into_iter().find(|member| member.0 == b"step");
@@ -269,7 +291,7 @@ impl<'a> BatchWriter<'a> {
         // A third of a Kineto trace is these, each right after the slice that it repeats.
         let is_launch = || LAUNCH_FLOWS.iter().any(|category| category.as_bytes() == event.category);
         if event.id.is_empty() || event.id != self.last_correlation || !is_launch() {
-            let mark = self.mark(event, phase, time);
+            let mark = Mark { args: self.keep_args(event, false), ..self.mark(event, phase, time) };
             self.batch.flows.push(mark);
         }
     }
@@ -342,12 +364,16 @@ impl<'a> BatchWriter<'a> {
     }
 
     #[inline]
-    fn keep_args(&mut self, event: &Event) -> ArgsId {
+    fn keep_args(&mut self, event: &Event, with_id: bool) -> ArgsId {
+        let id = if with_id { written_id(event).0 } else { &[] };
         let details = || event.rare.iter().filter(|member| DETAIL_KEYS.contains(&member.0));
-        if event.args.is_empty() && details().next().is_none() {
+        if event.args.is_empty() && id.is_empty() && details().next().is_none() {
             return NO_ARGS;
         }
         self.args.push(|record| {
+            if !id.is_empty() {
+                [b"{\"id\":\"", id, b"\"}"].iter().for_each(|piece| record.extend_from_slice(piece));
+            }
             record.extend_from_slice(event.args);
             for (key, value) in details() {
                 [b" {\"", *key, b"\":", *value, b"}"]

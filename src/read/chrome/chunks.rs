@@ -105,14 +105,11 @@ impl<R: Read> Cutter<R> {
         }
         let mut filled = self.carried.len();
         buffer[..filled].copy_from_slice(&self.carried);
-        while filled < buffer.len() && !self.ended {
-            match self.source.read(&mut buffer[filled..]) {
-                Ok(0) => self.ended = true,
-                Ok(count) => filled += count,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => (self.ended, self.error) = (true, Some(error)),
-            }
+        match crate::read::input::fill(&mut self.source, &mut buffer[filled..]) {
+            Ok(count) => filled += count,
+            Err(error) => self.error = Some(error),
         }
+        self.ended = filled < buffer.len();
         let length = if self.ended { filled } else { likely_event_start(&buffer).unwrap_or(filled) };
         self.carried.clear();
         self.carried.extend_from_slice(&buffer[length..filled]);

@@ -10,7 +10,8 @@ use crate::json;
 use crate::state::Notes;
 use crate::state::args::{ArgsWriter, NO_ARGS};
 use crate::state::builder::{NewSpan, SpanId};
-use crate::state::part::Sample;
+use crate::state::notes::TRUNCATED;
+use crate::state::part::{Sample, Wait};
 
 /// Distinct items, numbered in order of first appearance.
 pub struct Distinct<T> {
@@ -54,6 +55,7 @@ pub struct Trace {
     pub correlations: Vec<(SpanId, i64)>,
     pub bytes: Vec<(SpanId, u64)>,
     pub lineage: Vec<(SpanId, Option<u64>, Option<u64>)>,
+    pub waits: Vec<Wait>,
     pub samples: Vec<Sample>,
     pub metadata: Vec<Metadata>,
     pub args: ArgsWriter,
@@ -92,6 +94,7 @@ impl Trace {
         self.bytes.extend(batch.bytes.into_iter().map(|(span, bytes)| (base + span, bytes)));
         self.lineage
             .extend(batch.lineage.into_iter().map(|(span, number, parent)| (base + span, number, parent)));
+        self.waits.extend(batch.waits.into_iter().map(|wait| Wait { span: base + wait.span, ..wait }));
         let samples = batch.samples.into_iter();
         self.samples
             .extend(samples.map(|sample| Sample { counter: series_of[sample.counter as usize], ..sample }));
@@ -108,7 +111,8 @@ impl Trace {
     pub fn is_a_trace(&self) -> bool {
         let has_events = self.extent.first <= self.extent.last || !self.metadata.is_empty();
         let is_empty_trace = self.saw_event_list && !self.notes.has(&super::batch::BROKEN_EVENT);
-        has_events || is_empty_trace || self.key("stackFrames").is_some()
+        // A file that is cut before its first event may well have been one.
+        has_events || is_empty_trace || self.notes.has(&TRUNCATED) || self.key("stackFrames").is_some()
     }
 
     /// The raw value of a top-level key.

@@ -24,6 +24,13 @@ impl Dialect {
     pub fn of(trace: &Trace) -> Dialect {
         let has_category =
             |wanted: &[&str]| trace.sites.items.iter().any(|site| wanted.contains(&&*site.category));
+        let has_foreign_category = || {
+            trace
+                .sites
+                .items
+                .iter()
+                .any(|site| !site.category.is_empty() && kineto_kind(&site.category) == Kind::Op)
+        };
         let has_process = |prefix: &[u8]| {
             let names = trace.metadata.iter().filter(|item| item.name == "process_name");
             names.filter_map(|item| member(&item.args, "name")).any(|name| name.starts_with(prefix))
@@ -40,10 +47,9 @@ impl Dialect {
                 "cpu_op",
                 "user_annotation",
                 "cuda_runtime",
-                "cuda_driver",
-                "kernel",
-                "gpu_memcpy",
-            ])
+                "cuda_driver", "gpu_memcpy"])
+            // Alone, this category may as well mean an operating system's kernel.
+            || (has_category(&["kernel"]) && (!trace.correlations.is_empty() || !has_foreign_category()))
             || (has_category(&["Operator", "Kernel", "Runtime"])
                 && (trace.key("schemaVersion").is_some() || !trace.correlations.is_empty()))
         {
@@ -72,10 +78,11 @@ impl Dialect {
                 return builder.label_named(bare, name, "", Kind::Op, category);
             }
             Dialect::Export => match serde_json::from_slice::<SpanOrigin>(&site.origin) {
-                Ok(SpanOrigin { kind, domain, name: folded, .. }) => {
+                Ok(SpanOrigin { kind, domain, name: folded, raw_name, .. }) => {
+                    let raw_name = raw_name.as_ref().unwrap_or(name);
                     return builder.label_named(
-                        folded.as_ref().unwrap_or(name),
-                        name,
+                        folded.as_ref().unwrap_or(raw_name),
+                        raw_name,
                         &domain,
                         kind,
                         category,

@@ -8,14 +8,15 @@ use super::collect::Trace;
 use super::dialect::Dialect;
 use super::layout::Layout;
 use crate::read::gpu::{Calls, Correlation};
-use crate::state::builder::{Anchor, Builder};
+use crate::state::args::NO_ARGS;
+use crate::state::builder::{Anchor, Builder, LabelId, NewEdge};
 use crate::state::notes::NoteKind;
 use crate::state::{EdgeKind, Kind};
 
 const UNPAIRED_FLOW: NoteKind =
     NoteKind::detail("unpaired-flow", "flow events without a partner were skipped");
 
-pub fn link(trace: &Trace, dialect: Dialect, layout: &Layout, builder: &mut Builder) {
+pub fn link(trace: &Trace, dialect: Dialect, layout: &mut Layout, builder: &mut Builder) {
     let calls = link_correlations(trace, dialect, builder);
     let is_launch =
         |flow: &Mark| dialect == Dialect::Kineto && LAUNCH_FLOWS.contains(&&*trace.site(flow.site).category);
@@ -30,7 +31,9 @@ pub fn link(trace: &Trace, dialect: Dialect, layout: &Layout, builder: &mut Buil
             _ if is_launch(chain[0]) => EdgeKind::Launch,
             _ => EdgeKind::Flow,
         };
-        link_chain(chain, kind, layout, builder);
+        let is_named = kind == EdgeKind::Flow && trace.site(chain[0].site).name != kind.as_str();
+        let label = is_named.then(|| layout.label(chain[0].site, builder));
+        link_chain(chain, kind, label, layout, builder);
     }
     link_bindings(trace, builder);
 }
@@ -51,7 +54,13 @@ fn link_correlations(trace: &Trace, dialect: Dialect, builder: &mut Builder) -> 
 }
 
 /// `chain` holds the events of one id in time order. An id may be used again after its flow has ended.
-fn link_chain(chain: &mut [&Mark], kind: EdgeKind, layout: &Layout, builder: &mut Builder) {
+fn link_chain(
+    chain: &mut [&Mark],
+    kind: EdgeKind,
+    label: Option<LabelId>,
+    layout: &Layout,
+    builder: &mut Builder,
+) {
     // With skewed clocks, a flow may arrive before it starts.
     if chain.iter().filter(|flow| flow.phase == b's').count() == 1 {
         chain.sort_by_key(|flow| flow.phase != b's');
@@ -67,7 +76,8 @@ fn link_chain(chain: &mut [&Mark], kind: EdgeKind, layout: &Layout, builder: &mu
             && pair[1].phase != b's'
             && let (Some(from), Some(to)) = (anchor(pair[0]), anchor(pair[1]))
         {
-            builder.edges.push((kind, from, to));
+            let args = if pair[0].args == NO_ARGS { pair[1].args } else { pair[0].args };
+            builder.edges.push(NewEdge { kind, from, to, label, args });
             unpaired -= if last_linked == Some(position) { 1 } else { 2 };
             last_linked = Some(position + 1);
         }
@@ -82,9 +92,11 @@ fn link_bindings(trace: &Trace, builder: &mut Builder) {
     for binding in bindings {
         match sources.get(&binding.id) {
             _ if !binding.flows_in => {}
-            Some(&source) => {
-                builder.edges.push((EdgeKind::Flow, Anchor::StartOf(source), Anchor::StartOf(binding.span)))
-            }
+            Some(&source) => builder.edges.push(NewEdge::new(
+                EdgeKind::Flow,
+                Anchor::StartOf(source),
+                Anchor::StartOf(binding.span),
+            )),
             None => builder.notes.add(&UNPAIRED_FLOW, String::new),
         }
         if binding.flows_out {

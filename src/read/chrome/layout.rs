@@ -6,8 +6,8 @@ use super::batch::number_of;
 use super::collect::{Trace, member};
 use super::dialect::Dialect;
 use crate::json::{self, unescape};
-use crate::state::builder::{Builder, GroupId, LabelId, NewTrack, TrackId};
-use crate::state::export::{GroupOrigin, SpanOrigin, TrackOrigin};
+use crate::state::builder::{Builder, GroupId, LabelId, NewTrack, Resource, TrackId};
+use crate::state::export::{GroupOrigin, ResourceOrigin, SpanOrigin, TrackOrigin};
 use crate::state::part::Counter;
 use crate::state::{Kind, Nesting, Process, TrackKind, flag};
 
@@ -151,7 +151,22 @@ impl<'a> Layout<'a> {
             let TrackOrigin { track_number, id, kind, nesting, .. } = origin;
             return *self.restored_tracks.entry(track_number).or_insert_with(|| {
                 let [name, role] = [&origin.name, &origin.role].map(|text| builder.strings.intern(text));
-                builder.track(NewTrack { group, name, role, id, kind, nesting, order: track_number.into() })
+                let track = builder.track(NewTrack {
+                    group,
+                    name,
+                    role,
+                    id,
+                    kind,
+                    nesting,
+                    order: track_number.into(),
+                });
+                if let Some(ResourceOrigin { class, capacity, peer, homes: [home, peer_home] }) =
+                    origin.resource
+                {
+                    let class = builder.strings.intern(&class);
+                    builder.resources.push((track, Resource { class, capacity, peer, home, peer_home }));
+                }
+                track
             });
         }
         let tid = &self.trace.threads.items[thread as usize].tid;
@@ -172,6 +187,18 @@ impl<'a> Layout<'a> {
         };
         let [name, role] = [&name, role].map(|text| builder.strings.intern(text));
         builder.track(NewTrack { group, name, role, id, kind, nesting, order: described.order.unwrap_or(id) })
+    }
+
+    /// MXNet gives each category a pid. This is the one track for a thread's frames, tasks and calls, so that they nest.
+    pub fn calling_track(&mut self, thread: u32, builder: &mut Builder) -> TrackId {
+        let (tid, group) = (&*self.trace.threads.items[thread as usize].tid, self.group("threads", builder));
+        *self.async_tracks.entry((group, tid)).or_insert_with(|| {
+            let (id, name) = (
+                json::integer(tid.as_bytes()).unwrap_or(0) as i64,
+                builder.strings.intern(&format!("thread {tid}")),
+            );
+            builder.track(NewTrack { group, name, id, ..NewTrack::default() })
+        })
     }
 
     /// The track for a process's asynchronous events of one category.
@@ -225,9 +252,12 @@ impl<'a> Layout<'a> {
                 _ => true,
             };
             let process = match is_process {
-                true => {
-                    builder.process(Process { name: described.name.clone(), pid: number, host: None, rank })
-                }
+                true => builder.process(Process {
+                    name: described.name.clone(),
+                    pid: number,
+                    rank,
+                    ..Process::default()
+                }),
                 false => 0,
             };
             let order = match self.dialect {

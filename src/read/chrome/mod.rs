@@ -42,6 +42,7 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     builder.notes.merge(std::mem::take(&mut trace.notes));
     builder.args = std::mem::take(&mut trace.args);
     builder.spans = std::mem::take(&mut trace.spans);
+    builder.waits = std::mem::take(&mut trace.waits);
     builder.bytes = std::mem::take(&mut trace.bytes);
     pairs::sort_by_time(&mut trace.marks);
 
@@ -50,7 +51,7 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     pairs::pair_marks(&trace, dialect, &mut layout, builder);
     layout.place_counters(builder);
     layout.place_processes(builder);
-    flows::link(&trace, dialect, &layout, builder);
+    flows::link(&trace, dialect, &mut layout, builder);
     dialect.describe(&trace, builder);
     Ok(())
 }

@@ -36,6 +36,18 @@ pub fn pair_marks<'a>(trace: &'a Trace, dialect: Dialect, layout: &mut Layout<'a
     // MXNet writes each operator twice: as `B` and `E`, and again as `b` and `e`.
     let begins = trace.marks.iter().filter(|mark| dialect == Dialect::Mxnet && mark.phase == b'B');
     let twinned: FxHashSet<&str> = begins.map(|mark| &*trace.site(mark.site).category).collect();
+    // An end whose name no begin has must not search all the begins that such ends leave open.
+    let mut is_begun = vec![false; trace.sites.items.len()];
+    trace
+        .marks
+        .iter()
+        .filter(|mark| b"BbS(".contains(&mark.phase))
+        .for_each(|mark| is_begun[mark.site as usize] = true);
+    let begun_names: FxHashSet<&str> =
+        trace.sites.items.iter().zip(&is_begun).filter(|site| *site.1).map(|site| &*site.0.name).collect();
+    let is_hopeless = |end: &Mark, name: &str| {
+        !is_begun[end.site as usize] && !name.is_empty() && !begun_names.contains(name)
+    };
     let mut pairer = Pairer {
         trace,
         dialect,
@@ -51,6 +63,7 @@ pub fn pair_marks<'a>(trace: &'a Trace, dialect: Dialect, layout: &mut Layout<'a
         let stepped = Family::Stepped { name: &site.name, id: mark.id };
         match mark.phase {
             b'B' => pairer.on_thread[mark.thread as usize].push(Open::new(mark.link, mark)),
+            b'E' | b'e' | b')' if is_hopeless(mark, &site.name) => pairer.close(None, mark),
             b'E' => pairer.end_on_thread(mark),
             b'b' | b'e' if twinned.contains(&*site.category) => {}
             b'b' => pairer.begin(nestable, mark),
@@ -138,7 +151,7 @@ impl<'a> Pairer<'a, '_> {
     fn open_span(&mut self, mark: &Mark) -> SpanId {
         let (start, is_context) = (mark.time, mark.phase == b'(');
         let label = self.label(mark.site, is_context);
-        let track = match is_context {
+        let track = match is_context && self.dialect != Dialect::Mxnet {
             true => self.layout.track(mark.thread, Use::of(self.builder.label_kind(label)), self.builder),
             false => self.async_track(mark),
         };
@@ -148,7 +161,7 @@ impl<'a> Pairer<'a, '_> {
     fn async_track(&mut self, mark: &Mark) -> TrackId {
         match self.dialect {
             // There the id is just the thread.
-            Dialect::Mxnet => self.layout.track(mark.thread, Use::Host, self.builder),
+            Dialect::Mxnet => self.layout.calling_track(mark.thread, self.builder),
             _ => self.layout.async_track(mark.thread, &self.trace.site(mark.site).category, self.builder),
         }
     }

@@ -18,6 +18,10 @@ const WRONG_CLOCK: NoteKind = NoteKind::damage(
     "wrong-clock",
     "nsys left ranges that were open at exit on another clock; they were moved back into the capture",
 );
+const UNNAMED_DOMAIN: NoteKind = NoteKind::detail(
+    "unnamed-domain",
+    "names in NVTX domains that the file does not name count under the default domain, as in nsys",
+);
 const OTHER_TYPE: NoteKind =
     NoteKind::detail("nvtx-other", "NVTX rows that are neither ranges nor marks were skipped");
 
@@ -193,7 +197,11 @@ impl Reader {
 
     fn labels(&self, capture: &mut Capture) -> Vec<LabelId> {
         let label = |name: &Name| {
-            let domain = name.domain.and_then(|domain| self.domains.get(&domain)).map_or("", String::as_str);
+            let domain = name.domain.map(|domain| self.domains.get(&domain));
+            capture.builder.notes.add_many(&UNNAMED_DOMAIN, (domain == Some(None)).into(), || {
+                format!("`{}`", self.texts.get(name.text))
+            });
+            let domain = domain.flatten().map_or("", String::as_str);
             let category = match name.style {
                 Style::PushPop => "nvtx",
                 Style::StartEnd => "nvtx_start_end",

@@ -1,6 +1,8 @@
 //! Chrome trace JSON that Perfetto loads without loss, and that our own reader restores.
 
 mod events;
+mod tasking;
+mod text;
 mod threads;
 
 use std::io::Write;
@@ -8,18 +10,19 @@ use std::io::Write;
 use rayon::prelude::*;
 
 use crate::state::export::RunOrigin;
-use crate::state::{Clock, State};
+use crate::state::{Clock, Part, State};
 use crate::{Error, Result};
 
 /// Events are formatted in parallel, this many at a time, which bounds memory.
-const BATCH: usize = 1 << 15;
+const BATCH: usize = 1 << 14;
 
 pub fn write(state: &State, out: &mut dyn Write) -> Result<()> {
     // Perfetto drops events before zero.
-    let (mut shift, mut devices) = (0, Vec::new());
+    let (mut shift, mut devices, mut has_tasks) = (0, Vec::new(), false);
     for part in state.parts() {
         let part = part?;
         shift = part.first_start().unwrap_or(0).saturating_neg().max(shift);
+        has_tasks |= part.tracks.class.iter().any(|&class| class != 0);
         devices.extend(part.header.devices);
     }
     devices.sort();
@@ -31,17 +34,25 @@ pub fn write(state: &State, out: &mut dyn Write) -> Result<()> {
 
     let mut list = EventList { out, is_empty: true };
     let mut numbers = threads::Numbers::default();
-    for part in state.parts() {
-        let mut part = part?;
-        part.offset = part.offset.saturating_add(shift);
-        let (threads, metadata) = threads::Threads::assign(&part, &mut numbers);
+    let shifted = |part: Part| Part { offset: part.offset.saturating_add(shift), ..part };
+    // A task's story is spread over all parts. Other runs are written one part at a time.
+    let all_parts: Vec<Part> =
+        if has_tasks { state.all_parts()?.into_iter().map(shifted).collect() } else { Vec::new() };
+    let (tasking, mut all_threads) = (tasking::Tasking::of(&all_parts)?, Vec::new());
+    let pins_ranks = state.part_count() > 1 || state.selection().ranks.is_some();
+    for index in 0..state.part_count() {
+        let part = all_parts.get(index).cloned().map_or_else(|| state.part(index).map(shifted), Ok)?;
+        let (threads, metadata) = threads::Threads::assign(&part, &mut numbers, pins_ranks);
         list.append(&metadata)?;
-        let events = events::Events::new(&part, &threads);
+        let events = events::Events::new(&part, &threads, &tasking);
         list.append_batches(part.spans.len(), |rows| events.spans(rows))?;
         list.append_batches(part.instants.len(), |rows| events.instants(rows))?;
-        list.append_batches(part.edges.len(), |rows| Ok(events.flows(rows)))?;
+        list.append_batches(part.edges.len(), |rows| events.flows(rows))?;
         list.append_batches(part.samples.len(), |rows| Ok(events.samples(rows)))?;
+        all_threads.extend(has_tasks.then_some(threads));
     }
+    tasking.write_flows(&all_threads, &mut numbers, |text| list.append(text))?;
+    list.append(&tasking.utilization(&mut numbers))?;
     Ok(out.write_all(b"\n]}\n")?)
 }
 

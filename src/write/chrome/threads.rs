@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use crate::state::export::{GroupOrigin, TrackOrigin};
-use crate::state::{Part, TrackKind};
+use crate::analysis::pieces::stack_into_levels;
+use crate::state::export::{GroupOrigin, ResourceOrigin, TrackOrigin};
+use crate::state::{Part, Process, TrackKind};
 
 /// Perfetto drops slices that nest deeper than 512, so deeper ones continue on another thread.
 const MOST_DEPTH: usize = 500;
@@ -18,6 +19,19 @@ pub struct Numbers {
     threads: u32,
     spans: u64,
     edges: u64,
+}
+
+impl Numbers {
+    /// A pid for something that is no group.
+    pub fn next_pid(&mut self) -> u32 {
+        self.groups += 1;
+        self.groups
+    }
+
+    pub fn next_flow(&mut self) -> u64 {
+        self.edges += 1;
+        self.edges
+    }
 }
 
 pub struct Threads {
@@ -35,8 +49,14 @@ impl Threads {
         self.first_pid + group
     }
 
-    /// Also returns the metadata events.
-    pub fn assign(part: &Part, numbers: &mut Numbers) -> (Threads, Vec<u8>) {
+    /// The pid and tid of a span.
+    pub fn place(&self, part: &Part, span: usize) -> (u32, u32) {
+        (self.pid(part.tracks.group[part.tracks.containing(span)]), self.tids[span])
+    }
+
+    /// Also returns the metadata events. Ranks that were not recorded are left for the next reader to give
+    /// out, unless `pins_ranks` is set.
+    pub fn assign(part: &Part, numbers: &mut Numbers, pins_ranks: bool) -> (Threads, Vec<u8>) {
         let (first_pid, first_span, first_edge) = (numbers.groups + 1, numbers.spans, numbers.edges + 1);
         let mut threads =
             Threads { first_pid, first_span, first_edge, tids: Vec::new(), first_tids: Vec::new() };
@@ -49,6 +69,8 @@ impl Threads {
             let (pid, process) = (threads.pid(number), part.header.processes[group.process as usize].clone());
             let name = part.string(group.name).to_owned();
             let title = format!("rank {}: {name}", process.rank.unwrap_or_default());
+            let process =
+                Process { rank: process.rank.filter(|_| pins_ranks || !process.is_numbered), ..process };
             let (process_number, device) = (numbers.processes + group.process, group.device.checked_sub(1));
             describe(
                 "process_name",
@@ -73,6 +95,14 @@ impl Threads {
                 id: track.id,
                 kind: TrackKind::from_code(track.kind),
                 nesting: part.tracks.nesting_of(number),
+                resource: Some(part.string(track.class)).filter(|class| !class.is_empty()).map(|class| {
+                    ResourceOrigin {
+                        class: class.into(),
+                        capacity: track.capacity,
+                        peer: track.peer,
+                        homes: [track.home, track.peer_home],
+                    }
+                }),
             };
             for (lane, tid) in (1..).zip(first_tid..first_tid + lanes) {
                 let title = part.track_name(number)
@@ -98,6 +128,13 @@ impl Threads {
 /// Appends the tids of a track's spans, and returns how many threads they need.
 fn assign_lanes(part: &Part, track: usize, first_tid: u32, tids: &mut Vec<u32>) -> u32 {
     let spans = &part.spans;
+    // Spans that are cut into pieces cannot hold their calls, so each gets a lane to itself.
+    if part.tracks.kind[track] == TrackKind::Processor as u8 {
+        let (levels, count) =
+            stack_into_levels(part.tracks.spans(track).map(|span| (spans.start[span], spans.end[span])));
+        tids.extend(levels.into_iter().map(|level| first_tid + level));
+        return count;
+    }
     let (mut threads, mut open_ends) = (FxHashMap::default(), Vec::<Vec<i64>>::new());
     for span in part.tracks.spans(track) {
         let lane = spans.lane[span] as usize;

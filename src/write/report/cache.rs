@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use crate::snapshot::CacheEntry;
-use crate::write::table::units::{bytes, counted};
+use crate::units::{bytes, counted};
 use crate::write::table::{Block, Grid, Heading, Report, left_out};
 
 #[derive(Serialize)]

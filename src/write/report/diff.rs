@@ -3,7 +3,7 @@ use serde::Serialize;
 use super::title;
 use crate::analysis::Total;
 use crate::analysis::diff::{Diff, Row, Status, Times};
-use crate::write::table::units::{change, count, duration, percent};
+use crate::units::{change, count, duration, percent};
 use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, left_out};
 
 pub struct DiffReport {
@@ -125,7 +125,7 @@ impl DiffReport {
         };
         cells.extend([
             Cell::toned(row.key.kind.as_str(), Tone::Faint),
-            format!("{mark}{}", title(&row.key.name, &row.key.domain)).into(),
+            format!("{mark}{}", title(&row.key.name, &row.key.domain, row.key.kind)).into(),
         ]);
         cells
     }

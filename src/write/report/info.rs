@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use crate::analysis::info::{Info, ProcessInfo};
-use crate::write::table::units::{count, date, duration};
+use crate::units::{count, date, duration};
 use crate::write::table::{Block, Grid, Heading, Report, left_out};
 
 impl Report for Info {

@@ -4,12 +4,20 @@ mod cache;
 mod diff;
 mod info;
 mod summary;
+mod utilization;
 
 pub use cache::CacheReport;
 pub use diff::DiffReport;
 
-/// A row's name for people, with its domain in front as Nsight Systems writes it.
-fn title(name: &str, domain: &str) -> String {
+use crate::state::Kind;
+
+/// A row's name for people. An NVTX domain goes in front, as in Nsight Systems, and a variant or mapper behind.
+fn title(name: &str, domain: &str, kind: Kind) -> String {
     let name = if name.is_empty() { "(no name)" } else { name };
-    if domain.is_empty() { name.into() } else { format!("{domain}:{name}") }
+    match kind {
+        _ if domain.is_empty() => name.into(),
+        Kind::Range => format!("{domain}:{name}"),
+        _ if domain == name => name.into(),
+        _ => format!("{name} [{domain}]"),
+    }
 }

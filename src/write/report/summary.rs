@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use super::title;
 use crate::analysis::summary::{Row, Summary};
-use crate::write::table::units::{count, counted, duration, percent};
+use crate::units::{count, counted, duration, percent};
 use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, left_out};
 
 impl Report for Summary {
@@ -56,7 +56,7 @@ impl Report for Summary {
                 duration(row.median_ns).into(),
                 duration(row.max_ns).into(),
                 Cell::toned(row.kind.as_str(), Tone::Faint),
-                title(&row.name, &row.domain).into(),
+                title(&row.name, &row.domain, row.kind).into(),
             ]
         };
         let grid = Grid { headings, rows: self.rows.iter().take(top).map(cells).collect() };

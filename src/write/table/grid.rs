@@ -10,7 +10,7 @@ use super::escape::{for_markdown, for_terminal};
 const GAP: usize = 2;
 
 /// The last column holds names. It keeps this much before other columns are given up...
-const LEAST_NAME_WIDTH: usize = 28;
+const LEAST_NAME_WIDTH: usize = 22;
 /// ...and gets this much when there is no terminal to fit.
 const FREE_NAME_WIDTH: usize = 140;
 

@@ -3,7 +3,6 @@
 mod escape;
 mod flat;
 mod grid;
-pub mod units;
 
 use std::io::Write;
 
@@ -13,6 +12,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::state::Note;
+use crate::units;
 
 /// Scripts check this before trusting the keys.
 const SCHEMA: u32 = 1;
@@ -106,4 +106,11 @@ pub fn left_out(total: usize, top: usize) -> Option<Block> {
         units::counted(hidden as u64, "more row"),
         units::count(total as u64)
     )))
+}
+
+/// A bar for a share between 0 and 1.
+pub fn bar(share: f64) -> Cell {
+    const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+    let eighths = (share.clamp(0.0, 1.0) * 80.0).round() as usize;
+    Cell::toned("█".repeat(eighths / 8) + EIGHTHS[eighths % 8], Tone::Faint)
 }

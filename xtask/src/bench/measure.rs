@@ -18,11 +18,17 @@ pub struct Entrant {
     command: Command,
     /// Removed before each round.
     leftovers: Vec<PathBuf>,
+    is_slow: bool,
 }
 
 impl Entrant {
     pub fn new(title: &str, command: Command) -> Entrant {
-        Entrant { title: title.into(), command, leftovers: Vec::new() }
+        Entrant { title: title.into(), command, leftovers: Vec::new(), is_slow: false }
+    }
+
+    /// For a peer that takes a minute: it is timed once.
+    pub fn once(self) -> Entrant {
+        Entrant { is_slow: true, ..self }
     }
 
     pub fn without(mut self, leftover: PathBuf) -> Entrant {
@@ -61,7 +67,9 @@ impl Bench<'_> {
     pub fn time<const N: usize>(&self, mut entrants: [Entrant; N]) -> Result<[Cost; N]> {
         let mut costs = [(); N].map(|()| Vec::new());
         for round in 0..=self.rounds {
-            for (entrant, costs) in entrants.iter_mut().zip(&mut costs) {
+            for (entrant, costs) in
+                entrants.iter_mut().zip(&mut costs).filter(|(entrant, _)| round == 1 || !entrant.is_slow)
+            {
                 for leftover in entrant.leftovers.iter().filter(|path| path.exists()) {
                     if leftover.is_dir() {
                         std::fs::remove_dir_all(leftover)

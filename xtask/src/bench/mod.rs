@@ -1,6 +1,7 @@
 //! Races against peer tools. Only ratios from one run mean anything, so those are what is judged.
 
 mod chrome;
+mod legion;
 mod measure;
 mod nsight;
 
@@ -11,7 +12,12 @@ use crate::workshop::Workshop;
 
 type Race = fn(&Bench) -> Result<()>;
 
-const RACES: [(&str, Race); 2] = [("kineto", chrome::race), ("nsight", nsight::race)];
+const RACES: [(&str, Race); 4] = [
+    ("kineto", chrome::race),
+    ("nsight", nsight::race),
+    ("legion statistics", legion::race_statistics),
+    ("legion outputs", legion::race_outputs),
+];
 
 pub fn run(workshop: &Workshop, filter: &str, rounds: usize) -> Result<()> {
     let threads = std::thread::available_parallelism()?;

@@ -2,6 +2,8 @@
 
 mod chrome;
 mod export;
+mod legacy_tree;
+mod legion;
 mod nsight;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,6 +36,7 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     let mut checks = Checks::default();
     let mut profiles = chrome::add_checks(workshop, &mut checks)?;
     profiles.extend(nsight::add_checks(workshop, &mut checks)?);
+    profiles.extend(legion::add_checks(workshop, &mut checks)?);
     export::add_checks(workshop, &perfetto, profiles, &mut checks);
 
     let queue = Mutex::new(checks.0.into_iter().filter(|check| check.0.contains(filter)));
@@ -89,7 +92,7 @@ fn same_rows<K: Ord + Debug, V: PartialEq + Debug>(
         .filter(|key| ours.get(key) != expected.get(key))
         .map(|key| {
             format!(
-                "\n    {:.200}: ours {:.400}, expected {:.400}",
+                "\n    {:.200}: ours {:.700}, expected {:.700}",
                 format!("{key:?}"),
                 format!("{:?}", ours.get(key)),
                 format!("{:?}", expected.get(key))

@@ -1,0 +1,64 @@
+//! What messages between nodes reveal: clocks that disagree, and a slow network.
+
+use std::collections::BTreeMap;
+
+use crate::Result;
+use crate::state::notes::NoteKind;
+use crate::state::{Note, Part, State};
+use crate::units::{duration, percent};
+
+const SKEW: NoteKind = NoteKind::notice("clock-skew", "");
+const SLOW_MESSAGES: NoteKind = NoteKind::notice("slow-messages", "");
+
+/// There is a warning when `percentage` of all messages take `threshold_ns` or longer.
+#[derive(Clone, Copy, Debug)]
+pub struct LatencyLimit {
+    pub threshold_ns: i64,
+    pub percentage: f64,
+}
+
+/// By sender: how many messages seem to have arrived before they were sent, and by how much on average.
+fn skews(part: &Part) -> BTreeMap<u32, (u64, i64)> {
+    let mut sums: BTreeMap<u32, (u64, i128)> = BTreeMap::new();
+    for message in part.messages.rows().filter(|message| message.sent > message.received) {
+        let (count, sum) = sums.entry(message.sender).or_default();
+        (*count, *sum) = (*count + 1, *sum + i128::from(message.sent - message.received));
+    }
+    sums.into_iter()
+        .map(|(sender, (count, sum))| (sender, (count, (sum / i128::from(count)) as i64)))
+        .collect()
+}
+
+pub fn check(state: &State, limit: LatencyLimit) -> Result<Vec<Note>> {
+    let (mut notes, mut total, mut slow, mut longest) = (Vec::new(), 0, 0, 0);
+    for part in state.parts() {
+        let part = part?;
+        let (skews, receiver) =
+            (skews(&part), part.header.processes.first().and_then(|process| process.rank).unwrap_or(0));
+        for (sender, &(count, mean)) in &skews {
+            let sender =
+                sender.checked_sub(1).map_or("an unknown node".into(), |rank| format!("node {rank}"));
+            let message = format!(
+                "{count} messages from {sender} reached node {receiver} before they were sent, by {} on average, so times on different nodes are off by about that much",
+                duration(mean)
+            );
+            notes.push(Note { file: Some(part.header.source.clone()), ..SKEW.worded(count, message) });
+        }
+        total += part.messages.len() as u64;
+        // Without the sender, its clock cannot be allowed for.
+        for message in part.messages.rows().filter(|message| message.sender != 0) {
+            let latency = (message.received - message.sent)
+                .saturating_add(skews.get(&message.sender).map_or(0, |skew| skew.1));
+            (slow, longest) = (slow + u64::from(latency >= limit.threshold_ns), longest.max(latency));
+        }
+    }
+    if slow > 0 && 100.0 * slow as f64 >= limit.percentage * total as f64 {
+        let (share, threshold, longest) =
+            (percent(slow.into(), total.into()), duration(limit.threshold_ns), duration(longest));
+        let message = format!(
+            "{slow} of {total} messages ({share}) took {threshold} or longer, up to {longest}; the network may have been congested"
+        );
+        notes.push(SLOW_MESSAGES.worded(slow, message));
+    }
+    Ok(notes)
+}

@@ -1,0 +1,253 @@
+//! How busy processors, streams, threads and channels were, and how full memories.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Total;
+use super::pieces::{Phase, Pieces};
+use crate::Result;
+use crate::state::part::Label;
+use crate::state::{Part, State, TrackKind};
+
+/// A track, or all the tracks that are one processor, channel or memory.
+pub(crate) struct Resource {
+    pub name: String,
+    pub class: String,
+    pub kind: TrackKind,
+    pub id: u64,
+    pub peer: u64,
+    /// The rank that it belongs to. A channel may join two.
+    pub ranks: [u32; 2],
+    /// Parts and tracks.
+    pub tracks: Vec<(usize, usize)>,
+    pub span_count: u64,
+    /// Times at which it became busy (1) or idle (-1), or at which the bytes in it changed. In run time.
+    pub changes: Vec<(i64, i64)>,
+    /// For a memory whose capacity was not recorded, its peak.
+    pub capacity: u64,
+}
+
+/// Resources of one class, on one rank or on all.
+pub(crate) struct Pool<'a> {
+    pub rank: Option<u32>,
+    pub class: &'a str,
+    pub members: Vec<&'a Resource>,
+}
+
+/// The resources of the tracks that are `wanted`. Only spans whose label `counts` make them busy.
+pub(crate) fn resources(
+    parts: &[Part],
+    wanted: impl Fn(&Part, usize) -> bool,
+    counts: impl Fn(Label) -> bool + Sync,
+) -> Vec<Resource> {
+    let (mut resources, mut shared) = (Vec::<Resource>::new(), FxHashMap::default());
+    for (number, part) in parts.iter().enumerate() {
+        for (index, track) in part.tracks.rows().enumerate().filter(|(index, _)| wanted(part, *index)) {
+            let (name, class, kind) =
+                (part.track_name(index), part.string(track.class), TrackKind::from_code(track.kind));
+            let position = if class.is_empty() {
+                resources.len()
+            } else {
+                *shared.entry(name.clone()).or_insert(resources.len())
+            };
+            if position == resources.len() {
+                let home = track.home.checked_sub(1).unwrap_or(part.rank_of(index));
+                let ranks = [home, track.peer_home.checked_sub(1).unwrap_or(home)];
+                let group = part.groups.row(track.group as usize);
+                let name = if class.is_empty() && group.device > 0 {
+                    format!("{} {name}", part.string(group.name))
+                } else {
+                    name
+                };
+                let class = [class, part.string(track.role), kind.as_str()]
+                    .into_iter()
+                    .find(|class| !class.is_empty());
+                let (class, id, peer, capacity) =
+                    (class.unwrap_or_default().into(), track.id as u64, track.peer as u64, track.capacity);
+                resources.push(Resource {
+                    name,
+                    class,
+                    kind,
+                    id,
+                    peer,
+                    ranks,
+                    tracks: Vec::new(),
+                    span_count: 0,
+                    changes: Vec::new(),
+                    capacity,
+                });
+            }
+            resources[position].tracks.push((number, index));
+        }
+    }
+    let prepared: Vec<_> = parts
+        .par_iter()
+        .map(|part| (Pieces::of(part), part.labels.rows().map(&counts).collect::<Vec<_>>()))
+        .collect();
+    resources.par_iter_mut().for_each(|resource| resource.measure(parts, &prepared));
+    resources
+}
+
+impl Resource {
+    fn measure(&mut self, parts: &[Part], prepared: &[(Pieces, Vec<bool>)]) {
+        let mut running = Vec::new();
+        for &(number, track) in &self.tracks {
+            let (part, (pieces, counts)) = (&parts[number], &prepared[number]);
+            for span in part.tracks.spans(track).filter(|&span| counts[part.spans.label[span] as usize]) {
+                self.span_count += 1;
+                let bytes = part.spans.bytes[span].min(1 << 56) as i64;
+                pieces.for_each(span, |phase, start, end| match (self.kind, phase) {
+                    (TrackKind::Memory, _) => {
+                        self.changes.extend([(part.run_time(start), bytes), (part.run_time(end), -bytes)])
+                    }
+                    (_, Phase::Running) => running.push((part.run_time(start), part.run_time(end))),
+                    _ => {}
+                });
+            }
+        }
+        self.changes.sort_by_key(|change| change.0);
+        self.changes.extend(union(running).into_iter().flat_map(|(start, end)| [(start, 1), (end, -1)]));
+        if self.kind == TrackKind::Memory && self.capacity == 0 {
+            self.capacity =
+                steps(self.changes.clone()).iter().map(|step| step.1).max().unwrap_or(0).max(1) as u64;
+        }
+    }
+}
+
+/// Disjoint intervals in order. Those that touch are joined.
+pub(crate) fn union(mut intervals: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
+    intervals.sort_by_key(|interval| interval.0);
+    intervals.dedup_by(|next, kept| {
+        let joins = next.0 <= kept.1;
+        kept.1 = if joins { kept.1.max(next.1) } else { kept.1 };
+        joins
+    });
+    intervals
+}
+
+/// The running total of changes, once for each time.
+fn steps(mut changes: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
+    changes.sort_by_key(|change| change.0);
+    changes.iter_mut().fold(0i64, |level, change| {
+        change.1 = level.saturating_add(change.1);
+        change.1
+    });
+    changes.dedup_by(|next, kept| (next.0 == kept.0).then(|| *kept = *next).is_some());
+    changes
+}
+
+/// Pools in order of rank, with those of all ranks first. Idle processors count, but unused memories do not.
+pub(crate) fn pools(resources: &[Resource]) -> Vec<Pool<'_>> {
+    let mut pools: BTreeMap<(Option<u32>, &str), Vec<&Resource>> = BTreeMap::new();
+    for resource in
+        resources.iter().filter(|resource| resource.span_count > 0 || resource.kind == TrackKind::Processor)
+    {
+        let [home, peer] = resource.ranks;
+        for rank in [None, Some(home)].into_iter().chain((peer != home).then_some(Some(peer))) {
+            pools.entry((rank, &resource.class)).or_default().push(resource);
+        }
+    }
+    pools.into_iter().map(|((rank, class), members)| Pool { rank, class, members }).collect()
+}
+
+impl Pool<'_> {
+    pub fn kind(&self) -> TrackKind {
+        self.members[0].kind
+    }
+
+    /// How many members are busy, or how many bytes they hold, from each time on.
+    fn levels(&self) -> Vec<(i64, i64)> {
+        steps(self.members.iter().flat_map(|member| member.changes.iter().copied()).collect())
+    }
+
+    /// The level that counts as full. Channels do as soon as any of them is busy.
+    fn full_level(&self) -> u64 {
+        match self.kind() {
+            TrackKind::Memory => {
+                self.members.iter().fold(0, |sum, member| member.capacity.saturating_add(sum))
+            }
+            TrackKind::Channel => 1,
+            _ => self.members.len() as u64,
+        }
+    }
+
+    /// The utilization from each time on, between 0 and 1.
+    pub fn fractions(&self) -> Vec<(i64, f64)> {
+        let (full, most) =
+            (self.full_level() as f64, if self.kind() == TrackKind::Channel { 1 } else { i64::MAX });
+        self.levels().into_iter().map(|(time, level)| (time, level.min(most) as f64 / full)).collect()
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Utilization {
+    pub duration_ns: i64,
+    /// The length of the window, which utilization is a share of.
+    pub window_ns: i64,
+    pub rows: Vec<Row>,
+    /// Each class of track: over all ranks, with a null rank, and on each.
+    pub groups: Vec<Row>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Row {
+    pub rank: Option<u32>,
+    /// The track's name, or the group's class.
+    pub name: String,
+    pub kind: TrackKind,
+    pub class: String,
+    pub tracks: u64,
+    pub count: u64,
+    /// Added up over the tracks. A memory is busy while it holds anything.
+    pub busy_ns: Total,
+    /// Between 0 and 1, on average over the window.
+    pub utilization: f64,
+    pub peak_bytes: Option<i64>,
+    pub capacity_bytes: Option<u64>,
+}
+
+pub fn by_track(state: &State) -> Result<Utilization> {
+    let parts = state.all_parts()?;
+    let duration_ns = parts.iter().filter_map(Part::last_end).max().unwrap_or(0);
+    let window_ns = duration_ns.saturating_sub(state.window().map_or(0, |window| window.from.max(0))).max(0);
+    let mut resources = resources(&parts, |_, _| true, Label::has_row);
+    resources.retain(|resource| resource.span_count > 0 || resource.kind == TrackKind::Processor);
+    let row = |pool: &Pool, name: &str| {
+        let area = |steps: &[(i64, f64)]| {
+            steps.windows(2).map(|pair| (pair[1].0 - pair[0].0) as f64 * pair[0].1).sum::<f64>()
+        };
+        let busy = |member: &&Resource| {
+            let steps = steps(member.changes.clone());
+            steps
+                .windows(2)
+                .filter(|pair| pair[0].1 > 0)
+                .map(|pair| Total::from(pair[1].0) - Total::from(pair[0].0))
+                .sum::<Total>()
+        };
+        let is_memory = pool.kind() == TrackKind::Memory;
+        Row {
+            rank: pool.rank,
+            name: name.into(),
+            kind: pool.kind(),
+            class: pool.class.into(),
+            tracks: pool.members.len() as u64,
+            count: pool.members.iter().map(|member| member.span_count).sum(),
+            busy_ns: pool.members.iter().map(busy).sum(),
+            // Adding zero turns the empty sum's -0 into 0.
+            utilization: if window_ns == 0 { 0.0 } else { area(&pool.fractions()) / window_ns as f64 + 0.0 },
+            peak_bytes: is_memory.then(|| pool.levels().iter().map(|level| level.1).max().unwrap_or(0)),
+            capacity_bytes: is_memory.then(|| pool.full_level()),
+        }
+    };
+    fn alone(resource: &Resource) -> Pool<'_> {
+        Pool { rank: Some(resource.ranks[0]), class: &resource.class, members: vec![resource] }
+    }
+    let mut rows: Vec<Row> =
+        resources.par_iter().map(|resource| row(&alone(resource), &resource.name)).collect();
+    rows.sort_by_key(|row| row.rank);
+    let groups = pools(&resources).par_iter().map(|pool| row(pool, pool.class)).collect();
+    Ok(Utilization { duration_ns, window_ns, rows, groups })
+}

@@ -1,0 +1,30 @@
+//! Legion Prof logs of every version, binary or text, and Legion Spy logs. Each node's file is read alone.
+//!
+//! `binary` and `text` turn bytes into the `record`s that we use. `log` collects those, and once the file
+//! has ended `names`, `tracks`, `data` and `calls` make sense of them, since records come in no useful order.
+
+mod binary;
+mod calls;
+mod data;
+mod log;
+mod names;
+mod preamble;
+mod record;
+mod spy;
+mod text;
+mod tracks;
+
+use super::Format;
+
+pub const BINARY: Format = Format {
+    title: "Legion Prof log",
+    recognises: |head| head.starts_with(preamble::SIGNATURE),
+    read: binary::read,
+};
+
+pub const TEXT: Format = Format { title: "Legion text log", recognises: text::recognises, read: text::read };
+
+/// The node that a processor or memory belongs to.
+fn node_of(id: u64) -> u32 {
+    u32::from((id >> 40) as u16)
+}

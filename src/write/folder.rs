@@ -1,0 +1,59 @@
+//! An output that is a folder. It appears whole, and replaces only a folder that spanwise wrote.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::atomic::{TEMPORARY_PREFIX, folder_of};
+use crate::error::InFile;
+use crate::{Error, Result};
+
+/// The file by which our own folders are known.
+const MARKER: &str = ".spanwise";
+
+pub struct OutputFolder(PathBuf);
+
+impl OutputFolder {
+    /// Fails now, before any long work, if the folder could not be written later.
+    pub fn new(path: &Path, replace: bool) -> Result<OutputFolder> {
+        let refuse = |reason: &str, help: &str| Err(Error::new(reason).in_file(path).help(help));
+        match fs::read_dir(path).map(|mut listing| listing.next().is_none()) {
+            _ if path == Path::new("-") => {
+                Err(Error::usage("this format is a folder, and cannot go to standard output")
+                    .help("name a folder with -o"))
+            }
+            Err(_) if path.symlink_metadata().is_ok() => {
+                refuse("this exists and is no folder", "choose another name with -o")
+            }
+            Err(_) if !folder_of(path).is_dir() => {
+                refuse("its parent folder does not exist", "create that first")
+            }
+            Err(_) => Ok(OutputFolder(path.into())),
+            Ok(false) if !path.join(MARKER).exists() => refuse(
+                "the folder exists, and spanwise did not write it",
+                "remove it, or choose another name with -o",
+            ),
+            Ok(false) if !replace => refuse("the folder exists", "pass --force to replace it"),
+            Ok(_) => Ok(OutputFolder(path.canonicalize().in_file(path)?)),
+        }
+    }
+
+    pub fn write(&self, inputs: &[PathBuf], fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let path = &self.0;
+        if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input.starts_with(path))) {
+            return Err(Error::usage("the output would replace a folder that holds an input")
+                .in_file(path)
+                .help("choose another name with -o"));
+        }
+        let staging =
+            tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder_of(path)).in_file(path)?;
+        let (new, old) = (staging.path().join("new"), staging.path().join("old"));
+        fs::create_dir(&new).in_file(path)?;
+        fs::write(new.join(MARKER), "spanwise wrote this folder, and replaces it when given --force.\n")
+            .in_file(path)?;
+        fill(&new).map_err(|error| if error.is_usage() { error } else { error.in_file(path) })?;
+        if path.exists() {
+            fs::rename(path, &old).in_file(path)?;
+        }
+        fs::rename(&new, path).inspect_err(|_| drop(fs::rename(&old, path))).in_file(path)
+    }
+}
