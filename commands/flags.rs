@@ -18,6 +18,13 @@ pub struct RunFlags {
 }
 
 #[derive(Args)]
+pub struct CollectiveFlags {
+    /// Ranks meet in spans of this name, as they do in NCCL, gloo and MPI collectives; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub collective: Vec<String>,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Selection")]
 pub struct SelectionFlags {
     /// Leave out what lies before this time, such as 1.5s or 200ms
@@ -112,7 +119,7 @@ pub struct TableFlags {
     #[arg(long, value_enum, default_value = "text")]
     format: TableFormat,
 
-    /// Show the first N rows, or `all` [default: 30 in text and Markdown, all in CSV and JSON]
+    /// Show the first N rows, or `all` [default: a screenful in text and Markdown, all in CSV and JSON]
     #[arg(long, value_name = "N", value_parser = parse_top)]
     top: Option<usize>,
 }

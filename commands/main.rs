@@ -3,6 +3,7 @@
 mod cache;
 mod completions;
 mod convert;
+mod critical_path;
 mod diff;
 mod flags;
 mod help;
@@ -71,6 +72,7 @@ macro_rules! subcommands {
 subcommands! {
     Summarize => summarize,
     Diff => diff,
+    CriticalPath => critical_path,
     Trace => trace,
     Convert => convert,
     Info => info,

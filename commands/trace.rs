@@ -3,9 +3,10 @@ use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
 use spanwise::Result;
+use spanwise::analysis::path::{Options, critical_path};
 use spanwise::write::{Output, OutputFolder, chrome, legacy};
 
-use crate::flags::{RunFlags, SelectionFlags};
+use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags};
 use crate::session::Session;
 
 /// Export a run as a timeline for Perfetto and other viewers
@@ -32,6 +33,13 @@ pub struct Flags {
     #[arg(long, value_enum, default_value = "chrome")]
     format: TraceFormat,
 
+    /// Add the critical path
+    #[arg(long)]
+    critical_path: bool,
+
+    #[command(flatten)]
+    collectives: CollectiveFlags,
+
     #[command(flatten)]
     selection: SelectionFlags,
 }
@@ -49,19 +57,23 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let open = || -> Result<_> {
         let run = session.open(&flags.run.inputs)?;
         session.show(&session.notes(&run)?);
-        Ok((run.state.select(&selection)?, run.inputs))
+        let state = run.state.select(&selection)?;
+        let options = Options { collectives: flags.collectives.collective.clone(), ..Options::default() };
+        let path = flags.critical_path.then(|| critical_path(&state, &options)).transpose()?;
+        path.as_ref().inspect(|path| session.show(&path.notes));
+        Ok((state, path, run.inputs))
     };
     match flags.format {
         TraceFormat::Chrome => {
             let output = Output::new(&flags.output.unwrap_or("-".into()), flags.force)?;
-            let (state, inputs) = open()?;
+            let (state, path, inputs) = open()?;
             output.check_is_not_among(&inputs)?;
-            output.stream(|out| chrome::write(&state, out))?;
+            output.stream(|out| chrome::write(&state, path.as_ref(), out))?;
         }
         TraceFormat::LegionLegacy => {
             let output = OutputFolder::new(&flags.output.unwrap_or("legion_prof".into()), flags.force)?;
-            let (state, inputs) = open()?;
-            output.write(&inputs, |folder| legacy::write(&state, folder))?;
+            let (state, path, inputs) = open()?;
+            output.write(&inputs, |folder| legacy::write(&state, path.as_ref(), folder))?;
         }
     }
     Ok(ExitCode::SUCCESS)

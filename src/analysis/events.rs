@@ -41,8 +41,6 @@ pub struct Definition {
     pub actor: u64,
     /// In run time.
     pub made: i64,
-    /// The part whose clock that is.
-    pub part: u32,
 }
 
 /// Where following the inputs that triggered last ends.
@@ -88,12 +86,7 @@ impl EventGraph {
             }
             for event in part.events.rows() {
                 let (id, kind) = (node(&mut nodes, event.key), EventKind::from_code(event.kind));
-                let new = Definition {
-                    kind,
-                    actor: event.actor,
-                    made: part.run_time(event.time),
-                    part: number as u32,
-                };
+                let new = Definition { kind, actor: event.actor, made: part.run_time(event.time) };
                 let known = nodes[id as usize].definition.get_or_insert(new);
                 // An event may be logged twice, and a barrier once for each arrival.
                 if if kind == EventKind::Barrier { new.made > known.made } else { new.made < known.made } {

@@ -6,6 +6,7 @@ mod exclusive;
 pub mod info;
 pub mod messages;
 pub(crate) mod operations;
+pub mod path;
 pub(crate) mod pieces;
 mod spread;
 pub mod summary;

@@ -1,12 +1,13 @@
 //! Readers: one folder per format, each turning bytes into calls on the builder.
 
 mod chrome;
-mod gpu;
+mod correlation;
 mod input;
 mod legion;
 mod nsight;
 mod sqlite;
 mod utf16;
+mod waiting;
 
 pub use input::Input;
 pub use sqlite::journals;
@@ -44,7 +45,16 @@ pub fn read(mut input: Input) -> Result<Part> {
     builder.header.format = format.title.into();
     (format.read)(&mut input, &mut builder).in_file(&path)?;
     input.report_damage(&mut builder.notes);
-    builder.finish().in_file(&path)
+    let records = builder.sync_records.take();
+    let (mut part, row_of) = builder.finish().in_file(&path)?;
+    if let Some(mut records) = records {
+        let spans = records.iter_mut().flat_map(|record| {
+            [&mut record.call, &mut record.overlay].into_iter().chain(&mut record.event_call)
+        });
+        spans.for_each(|span| *span = row_of[*span as usize]);
+        waiting::add_edges(&mut part, &records);
+    }
+    Ok(part)
 }
 
 fn unrecognised(input: &Input) -> Error {

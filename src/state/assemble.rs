@@ -19,7 +19,8 @@ const UNBOUND_FLOW: NoteKind =
     NoteKind::detail("unbound-flow", "flows with an end outside any span were left out");
 
 impl Builder {
-    pub fn finish(mut self) -> Result<Part> {
+    /// Also returns the row of each span.
+    pub fn finish(mut self) -> Result<(Part, Vec<u32>)> {
         if self.spans.len() >= SpanId::MAX as usize {
             return Err(Error::new("more than 4 billion spans in one file"));
         }
@@ -70,7 +71,7 @@ impl Builder {
         let edges: Vec<Edge> = self
             .edges
             .par_iter()
-            .filter_map(|&NewEdge { kind, from, to, label, args }| {
+            .filter_map(|&NewEdge { kind, from, to, label, args, is_inferred }| {
                 let ((from, leaves), (to, arrives)) = (binder.bind(from)?, binder.bind(to)?);
                 Some(Edge {
                     from,
@@ -80,6 +81,7 @@ impl Builder {
                     kind: kind as u8,
                     label: label.map_or(0, |label| label + 1),
                     args,
+                    inferred: is_inferred.into(),
                 })
             })
             .collect();
@@ -102,7 +104,7 @@ impl Builder {
         let (strings, text) = self.strings.finish();
         let (arg_blocks, arg_data) = self.args.finish();
         self.header.notes = self.notes.into_vec();
-        Ok(Part {
+        let part = Part {
             header: self.header,
             strings,
             text,
@@ -118,7 +120,8 @@ impl Builder {
             arg_blocks,
             arg_data,
             ..self.tasking.finish(&span_of)
-        })
+        };
+        Ok((part, span_of))
     }
 
     /// Ranks that were not recorded follow this order.

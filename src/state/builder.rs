@@ -64,12 +64,24 @@ pub struct NewEdge {
     pub to: Anchor,
     pub label: Option<LabelId>,
     pub args: ArgsId,
+    pub is_inferred: bool,
 }
 
 impl NewEdge {
     pub fn new(kind: EdgeKind, from: Anchor, to: Anchor) -> NewEdge {
-        NewEdge { kind, from, to, label: None, args: super::args::NO_ARGS }
+        NewEdge { kind, from, to, label: None, args: super::args::NO_ARGS, is_inferred: false }
     }
+}
+
+/// What a profiler recorded of a call that waits, or that makes a stream wait.
+#[derive(Clone, Copy, Debug)]
+pub struct SyncRecord {
+    pub call: SpanId,
+    /// The record as it is drawn, on a track with the id of the stream that it is about.
+    pub overlay: SpanId,
+    /// For an event: the stream that it was recorded on, and the call that did so.
+    pub event_stream: Option<i64>,
+    pub event_call: Option<SpanId>,
 }
 
 #[derive(Default)]
@@ -89,6 +101,8 @@ pub struct Builder {
     pub bytes: Vec<(SpanId, u64)>,
     pub resources: Vec<(TrackId, Resource)>,
     pub tasking: TaskingWriter,
+    /// Set by a reader whose calls and threads have meanings from which more edges follow.
+    pub sync_records: Option<Vec<SyncRecord>>,
     pub(super) groups: Vec<(Group, i64)>,
     pub(super) tracks: Vec<NewTrack>,
     pub(super) counters: Vec<Counter>,

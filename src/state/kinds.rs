@@ -73,6 +73,8 @@ coded_enum! {
         Sync = "sync",
         /// Work could start only once other work had finished.
         Event = "event",
+        /// One thread passed control to another.
+        Handover = "handover",
     }
 }
 

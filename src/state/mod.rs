@@ -9,7 +9,7 @@ pub(crate) mod column;
 pub(crate) mod export;
 mod kinds;
 mod link;
-mod names;
+pub(crate) mod names;
 mod nest;
 pub(crate) mod notes;
 pub(crate) mod part;
@@ -110,6 +110,11 @@ impl State {
     /// All parts at once, for work that follows references between them.
     pub fn all_parts(&self) -> Result<Vec<Part>> {
         (0..self.part_count()).into_par_iter().map(|index| self.part(index)).collect()
+    }
+
+    /// The same selection, over all of the run's time.
+    pub fn without_window(&self) -> State {
+        State { window: None, ..self.clone() }
     }
 
     pub fn headers(&self) -> impl Iterator<Item = &Header> {

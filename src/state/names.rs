@@ -1,4 +1,4 @@
-//! Folds the counters that producers put into names, so that calls and runs can be compared.
+//! What names mean across producers: counters that are folded away, and which spans are collectives.
 
 use std::borrow::Cow;
 
@@ -23,6 +23,40 @@ fn without_counter<'a>(name: Cow<'a, str>, key: &str) -> Cow<'a, str> {
     let Some((before, after)) = name.split_once(key) else { return name };
     let (value, rest) = after.split_at(after.find(',').unwrap_or(after.len()));
     if is_number(value.strip_prefix('-').unwrap_or(value)) { format!("{before}{rest}").into() } else { name }
+}
+
+/// Whether ranks meet in a span of this name. Its time includes waiting for the others.
+pub fn is_collective(name: &str, kind: Kind) -> bool {
+    const MPI: [&str; 8] = ["Barrier", "All", "Bcast", "Reduce", "Gather", "Scatter", "Scan", "Finalize"];
+    match kind {
+        Kind::Kernel => ["nccl", "rccl", "msccl"]
+            .iter()
+            .any(|library| name.trim_start_matches("void ").starts_with(library)),
+        Kind::Range | Kind::Op | Kind::Mpi => {
+            let is_mpi = name.strip_prefix("MPI_").is_some_and(|call| {
+                MPI.iter().any(|start| call.starts_with(start)) && !call.starts_with("Alloc")
+            });
+            is_mpi
+                || name
+                    .strip_prefix("gloo:")
+                    .is_some_and(|call| !call.starts_with("send") && !call.starts_with("recv"))
+        }
+        _ => false,
+    }
+}
+
+/// Whether no member of a collective can leave before all have arrived.
+pub fn is_symmetric_collective(name: &str) -> bool {
+    let name = name.split('(').next().unwrap_or(name).to_ascii_lowercase().replace('_', "");
+    let is_rooted = ["cast", "reduce", "gather", "scatter", "scan"].iter().any(|word| name.contains(word));
+    !is_rooted || ["allreduce", "allgather", "reducescatter"].iter().any(|word| name.contains(word))
+}
+
+/// What tells the process group of a collective in its args, if anything.
+pub fn process_group(args: &[u8]) -> &[u8] {
+    let members = crate::json::members(args);
+    let keys = [&b"Process Group Ranks"[..], b"Process Group Name"];
+    keys.iter().find_map(|key| members.iter().find(|member| member.0 == *key)).map_or(&[], |member| member.1)
 }
 
 fn is_number(text: &str) -> bool {

@@ -158,6 +158,8 @@ table! {
         /// The time in `to` that was held up.
         arrives: i64,
         kind: u8,
+        /// Worked out from timing rather than recorded.
+        inferred: u8,
         /// For a flow that the producer named: its label plus one, and its args.
         label: u32,
         args: u32,

@@ -95,6 +95,8 @@ pub struct Batch {
     pub flows: Vec<Mark>,
     pub bindings: Vec<Binding>,
     pub correlations: Vec<(SpanId, i64)>,
+    /// See [`Event::awaited`].
+    pub event_waits: Vec<(SpanId, (i64, i64))>,
     pub bytes: Vec<(SpanId, u64)>,
     /// From our own exports: a span, its number, and its parent's.
     pub lineage: Vec<(SpanId, Option<u64>, Option<u64>)>,
@@ -237,6 +239,9 @@ impl<'a> BatchWriter<'a> {
         }
         if let Some(bytes) = number_of(event.bytes) {
             batch.bytes.push((span, bytes));
+        }
+        if let [Some(stream), Some(call)] = event.awaited.map(number_of) {
+            batch.event_waits.push((span, (stream, call)));
         }
         if !event.rare.is_empty() {
             self.add_rare_links(event, span);

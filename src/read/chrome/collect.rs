@@ -53,6 +53,7 @@ pub struct Trace {
     pub flows: Vec<Mark>,
     pub bindings: Vec<Binding>,
     pub correlations: Vec<(SpanId, i64)>,
+    pub event_waits: Vec<(SpanId, (i64, i64))>,
     pub bytes: Vec<(SpanId, u64)>,
     pub lineage: Vec<(SpanId, Option<u64>, Option<u64>)>,
     pub waits: Vec<Wait>,
@@ -91,6 +92,7 @@ impl Trace {
         self.bindings
             .extend(batch.bindings.into_iter().map(|bind| Binding { span: base + bind.span, ..bind }));
         self.correlations.extend(batch.correlations.into_iter().map(|(span, id)| (base + span, id)));
+        self.event_waits.extend(batch.event_waits.into_iter().map(|(span, awaited)| (base + span, awaited)));
         self.bytes.extend(batch.bytes.into_iter().map(|(span, bytes)| (base + span, bytes)));
         self.lineage
             .extend(batch.lineage.into_iter().map(|(span, number, parent)| (base + span, number, parent)));

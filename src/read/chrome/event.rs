@@ -17,6 +17,8 @@ pub struct Event<'a> {
     /// Members of `args` that the model has a place for.
     pub correlation: &'a [u8],
     pub bytes: &'a [u8],
+    /// The stream and the correlation of the call that recorded an awaited event.
+    pub awaited: [&'a [u8]; 2],
     /// What our own export recorded about the span.
     pub origin: &'a [u8],
     pub binds_to_enclosing: bool,
@@ -72,6 +74,8 @@ impl<'a> Event<'a> {
                 match key {
                     b"correlation" => self.correlation = unquote(value),
                     b"bytes" => self.bytes = unquote(value),
+                    b"wait_on_stream" => self.awaited[0] = value,
+                    b"wait_on_cuda_event_record_corr_id" => self.awaited[1] = value,
                     b"spanwise" => (self.origin, kept_members) = (value, kept_members - 1),
                     _ => {}
                 }

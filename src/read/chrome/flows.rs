@@ -7,9 +7,9 @@ use super::batch::{LAUNCH_FLOWS, Mark};
 use super::collect::Trace;
 use super::dialect::Dialect;
 use super::layout::Layout;
-use crate::read::gpu::{Calls, Correlation};
+use crate::read::correlation::{Calls, Correlation};
 use crate::state::args::NO_ARGS;
-use crate::state::builder::{Anchor, Builder, LabelId, NewEdge};
+use crate::state::builder::{Anchor, Builder, LabelId, NewEdge, SpanId, SyncRecord};
 use crate::state::notes::NoteKind;
 use crate::state::{EdgeKind, Kind};
 
@@ -33,7 +33,11 @@ pub fn link(trace: &Trace, dialect: Dialect, layout: &mut Layout, builder: &mut 
         };
         let is_named = kind == EdgeKind::Flow && trace.site(chain[0].site).name != kind.as_str();
         let label = is_named.then(|| layout.label(chain[0].site, builder));
+        let known = builder.edges.len();
         link_chain(chain, kind, label, layout, builder);
+        let is_inferred =
+            dialect == Dialect::Export && trace.site(chain[0].site).name.ends_with("(inferred)");
+        builder.edges[known..].iter_mut().for_each(|edge| edge.is_inferred = is_inferred);
     }
     link_bindings(trace, builder);
 }
@@ -50,6 +54,20 @@ fn link_correlations(trace: &Trace, dialect: Dialect, builder: &mut Builder) -> 
     }
     let calls = Calls::new(calls);
     calls.link_launches(builder, &work);
+    let spans = &builder.spans;
+    let call_of = |id: i64, overlay: SpanId| {
+        calls.cause(builder, Correlation { process: 0, id }, spans[overlay as usize].start)
+    };
+    let event_waits: FxHashMap<SpanId, (i64, i64)> = trace.event_waits.iter().copied().collect();
+    let overlays =
+        work.iter().filter(|&&(_, span)| builder.label_kind(spans[span as usize].label) == Kind::Overlay);
+    let records = overlays.filter_map(|&(correlation, overlay)| {
+        let (event_stream, event_call) = event_waits
+            .get(&overlay)
+            .map_or((None, None), |&(stream, id)| (Some(stream), call_of(id, overlay)));
+        Some(SyncRecord { call: call_of(correlation.id, overlay)?, overlay, event_stream, event_call })
+    });
+    builder.sync_records = (dialect == Dialect::Kineto).then_some(records.collect());
     calls
 }
 
@@ -77,7 +95,7 @@ fn link_chain(
             && let (Some(from), Some(to)) = (anchor(pair[0]), anchor(pair[1]))
         {
             let args = if pair[0].args == NO_ARGS { pair[1].args } else { pair[0].args };
-            builder.edges.push(NewEdge { kind, from, to, label, args });
+            builder.edges.push(NewEdge { label, args, ..NewEdge::new(kind, from, to) });
             unpaired -= if last_linked == Some(position) { 1 } else { 2 };
             last_linked = Some(position + 1);
         }

@@ -219,6 +219,17 @@ impl<'a> Log<'a> {
     fn add_meta_task(&mut self, record: Record, fields: &Fields) {
         let (entry, [.., processor, kind, spawn]) = (Entry::of(fields), fields.first::<11>());
         let span = self.add_entry(entry, Subject::Meta(kind as u32), Place::Processor(processor));
+        if let Some(created) = self
+            .builder
+            .tasking
+            .launches
+            .created
+            .last_mut()
+            .filter(|_| span.is_some() && record == Record::MessageInfo)
+        {
+            // Its creator acted when the message was sent, by the sender's clock.
+            *created = spawn.min(TIME_LIMIT as u64 - 1) as i64;
+        }
         self.wait_owners[1] = span.map(|span| ([entry.operation, kind], span));
         let [created, ready, ..] = entry.times;
         let [sent, received] = match record {

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::capture::{Capture, Role};
 use crate::Result;
-use crate::read::gpu::{Calls, Correlation};
+use crate::read::correlation::{Calls, Correlation};
 use crate::read::sqlite::Value;
-use crate::state::builder::{GroupId, LabelId, NewSpan, NewTrack, SpanId, TrackId};
+use crate::state::builder::{GroupId, LabelId, NewSpan, NewTrack, SpanId, SyncRecord, TrackId};
 use crate::state::{Kind, Nesting, TrackKind};
 
 const PREFIX: &str = "CUPTI_ACTIVITY_KIND_";
@@ -82,6 +82,14 @@ macro_rules! with_place {
     ($($column:expr),*) => {
         [PLACE[0], PLACE[1], PLACE[2], PLACE[3], PLACE[4], PLACE[5], $($column),*]
     };
+}
+
+/// A call that recorded an event on a stream.
+struct Recording {
+    time: i64,
+    call: SpanId,
+    stream: i64,
+    sync_id: Option<i64>,
 }
 
 struct Devices<'a, 'b> {
@@ -192,9 +200,10 @@ impl Devices<'_, '_> {
     /// These rows repeat the CPU time of a call, so they are overlays. Their stored types often contradict
     /// the file's own table of types, so they are named after the call.
     fn read_synchronisation(&mut self, calls: &Calls) -> Result<()> {
-        let table = table_name(self.capture, "SYNCHRONIZATION");
-        self.capture.database.scan(&table, with_place!("eventId"), |row| {
-            let [start, _, process, _, _, correlation, event] = *row;
+        let (table, events, mut records) =
+            (table_name(self.capture, "SYNCHRONIZATION"), self.read_events(calls)?, Vec::new());
+        self.capture.database.scan(&table, with_place!("eventId", "eventSyncId"), |row| {
+            let [start, _, process, _, _, correlation, event, sync_id] = *row;
             let process = self.capture.process(process.integer().unwrap_or(0)).0;
             let builder = &*self.capture.builder;
             let cause = |(id, time)| calls.cause(builder, Correlation { process, id }, time);
@@ -207,13 +216,58 @@ impl Devices<'_, '_> {
                 _ => "Sync",
             };
             let label = self.capture.builder.label(name, "", Kind::Overlay, "cuda_sync");
-            self.add(
+            let overlay = self.add(
                 &table,
                 row,
                 label,
                 [("eventId", if event.integer() == Some(NONE) { Value::Null } else { event })],
             );
-        })
+            if let (Some(call), Some(overlay)) = (call, overlay) {
+                // Events are reused. Without a number for each use, it is the latest recording before the call.
+                let recordings =
+                    event.integer().and_then(|id| events.get(&(process, id))).map_or(&[][..], Vec::as_slice);
+                let earlier = &recordings[..recordings.partition_point(|recording| {
+                    recording.time <= self.capture.builder.spans[call as usize].start
+                })];
+                let numbered =
+                    earlier.iter().rev().take(64).find(|recording| {
+                        recording.sync_id.is_some() && recording.sync_id == sync_id.integer()
+                    });
+                let (event_stream, event_call) =
+                    numbered.or(earlier.last()).map(|recording| (recording.stream, recording.call)).unzip();
+                records.push(SyncRecord { call, overlay, event_stream, event_call });
+            }
+        })?;
+        self.capture.builder.sync_records = Some(records);
+        Ok(())
+    }
+
+    /// Each event's recordings in time order, by process and event.
+    fn read_events(&mut self, calls: &Calls) -> Result<FxHashMap<(u32, i64), Vec<Recording>>> {
+        let (table, mut events) =
+            (table_name(self.capture, "CUDA_EVENT"), FxHashMap::<_, Vec<Recording>>::default());
+        self.capture.database.scan(
+            &table,
+            ["globalPid", "eventId", "streamId", "correlationId", "eventSyncId"],
+            |row| {
+                let [Some(process), Some(event), Some(stream), Some(id), sync_id] = row.map(Value::integer)
+                else {
+                    return;
+                };
+                let process = self.capture.process(process).0;
+                if let Some(call) = calls.all_with(Correlation { process, id }).next() {
+                    let time = self.capture.builder.spans[call as usize].start;
+                    events.entry((process, event)).or_default().push(Recording {
+                        time,
+                        call,
+                        stream,
+                        sync_id,
+                    });
+                }
+            },
+        )?;
+        events.values_mut().for_each(|recordings| recordings.sort_by_key(|recording| recording.time));
+        Ok(events)
     }
 
     /// Adds the span of a row that begins with the columns of `PLACE`.

@@ -159,7 +159,12 @@ impl<'a> Events<'a> {
             let kind = EdgeKind::from_code(edge.kind).as_str();
             match edge.label.checked_sub(1) {
                 Some(label) => more.raw(&self.labels[label as usize].title).raw("\""),
-                None => more.raw(",\"cat\":").string(kind).raw(",\"name\":").string(kind),
+                None => more
+                    .raw(",\"cat\":")
+                    .string(kind)
+                    .raw(",\"name\":\"")
+                    .raw(kind)
+                    .raw(if edge.inferred == 0 { "\"" } else { " (inferred)\"" }),
             };
             if edge.args != NO_ARGS {
                 args.write_members([edge.args, NO_ARGS], &mut more.raw(",\"args\":{").0);

@@ -9,6 +9,8 @@ use std::io::Write;
 
 use rayon::prelude::*;
 
+use self::tasking::DERIVED;
+use crate::analysis::path::CriticalPath;
 use crate::state::export::RunOrigin;
 use crate::state::{Clock, Part, State};
 use crate::{Error, Result};
@@ -16,7 +18,8 @@ use crate::{Error, Result};
 /// Events are formatted in parallel, this many at a time, which bounds memory.
 const BATCH: usize = 1 << 14;
 
-pub fn write(state: &State, out: &mut dyn Write) -> Result<()> {
+/// `path` is drawn as a track of its own.
+pub fn write(state: &State, path: Option<&CriticalPath>, out: &mut dyn Write) -> Result<()> {
     // Perfetto drops events before zero.
     let (mut shift, mut devices, mut has_tasks) = (0, Vec::new(), false);
     for part in state.parts() {
@@ -53,7 +56,44 @@ pub fn write(state: &State, out: &mut dyn Write) -> Result<()> {
     }
     tasking.write_flows(&all_threads, &mut numbers, |text| list.append(text))?;
     list.append(&tasking.utilization(&mut numbers))?;
+    if let Some(path) = path {
+        list.append(&path_track(path, numbers.next_pid(), shift))?;
+    }
     Ok(out.write_all(b"\n]}\n")?)
+}
+
+fn path_track(path: &CriticalPath, pid: u32, shift: i64) -> Vec<u8> {
+    let (mut text, title) = (text::Text::default(), r#""name":"critical path""#);
+    for (key, args) in
+        [("process_name", title), ("thread_name", title), ("process_sort_index", r#""sort_index":0"#)]
+    {
+        text.begin("M", pid, pid, 0)
+            .raw(DERIVED)
+            .raw(",\"name\":")
+            .string(key)
+            .raw(",\"args\":{")
+            .raw(args)
+            .raw("}}");
+    }
+    for step in &path.steps {
+        let (start, end) =
+            (step.start_ns.saturating_add(shift).max(0), step.end_ns.saturating_add(shift).max(0));
+        text.begin("X", pid, pid, start)
+            .micros("dur", end - start)
+            .raw(DERIVED)
+            .raw(",\"cat\":\"critical_path\",\"name\":");
+        text.string(&path.names[step.name as usize].name)
+            .raw(",\"args\":{")
+            .member("reason", &step.reason)
+            .member("inferred", &step.is_inferred);
+        if let Some((part, span)) = step.span.map(|span| span.in_parts(&path.parts)) {
+            let track = part.tracks.containing(span);
+            text.member("rank", &part.rank_of(track)).member("track", &part.track_name(track));
+        }
+        text.0.pop();
+        text.raw("}}");
+    }
+    text.0
 }
 
 struct EventList<'a> {

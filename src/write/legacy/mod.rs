@@ -1,20 +1,23 @@
 //! The data files of legion_prof's legacy tree, for the scripts and viewers that are built on them.
 
+mod dependencies;
 mod operations;
 mod titles;
 mod tracks;
 mod tsv;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use dependencies::Relations;
 use rayon::prelude::*;
 use serde_json::json;
 use tsv::Tsv;
 
 use crate::analysis::events::SpanRef;
 use crate::analysis::operations::OperationTree;
+use crate::analysis::path::CriticalPath;
 use crate::analysis::pieces::Pieces;
 use crate::analysis::utilization::{Pool, Resource, pools, resources};
 use crate::state::catalog::Catalog;
@@ -36,9 +39,11 @@ struct Tree<'a> {
     launch_rows: Vec<Vec<Option<u32>>>,
     first_uids: Vec<u64>,
     instance_uids: BTreeMap<u64, u64>,
+    relations: Relations,
 }
 
-pub fn write(state: &State, folder: &Path) -> Result<()> {
+/// `path` must be of the same state.
+pub fn write(state: &State, path: Option<&CriticalPath>, folder: &Path) -> Result<()> {
     let parts = state.all_parts()?;
     let (resources, tree) = rayon::join(
         || resources(&parts, |part, track| part.tracks.class[track] != 0, |label| !label.is_hidden()),
@@ -48,7 +53,9 @@ pub fn write(state: &State, folder: &Path) -> Result<()> {
         return Err(Error::usage("the legacy tree shows Legion's processors, and this run has none")
             .help("use --format chrome"));
     }
-    let tree = tree?;
+    let mut tree = tree?;
+    let path = path.map(|path| path.in_parts(&parts));
+    tree.relations = Relations::of(&tree, path.as_deref());
     ["tsv", "json"].iter().try_for_each(|name| fs::create_dir(folder.join(name)))?;
     let mut tracks = tracks::arrange(&tree, &resources);
     tracks.sort_by_key(|track| titles::order(track.resource));
@@ -70,7 +77,13 @@ pub fn write(state: &State, folder: &Path) -> Result<()> {
     let max_level = 1 + tracks.iter().map(|track| track.listed_levels() + 1).sum::<u32>();
     let scale = json!({"start": start as f64 / 1000.0, "end": (end as f64 / 100.0 * 1.01).ceil() / 10.0, "stats_levels": 4, "max_level": max_level});
     fs::write(folder.join("json/scale.json"), scale.to_string())?;
-    Ok(fs::write(folder.join("json/critical_path.json"), "[]")?)
+    let triples: Vec<[u64; 3]> = tree.relations.path.iter().map(|&span| tree.triple(span)).collect();
+    let links: Vec<_> = triples
+        .iter()
+        .enumerate()
+        .map(|(at, triple)| json!({"tuple": triple, "obj": at.checked_sub(1).map(|at| triples[at])}))
+        .collect();
+    Ok(fs::write(folder.join("json/critical_path.json"), json!(links).to_string())?)
 }
 
 impl<'a> Tree<'a> {
@@ -88,6 +101,7 @@ impl<'a> Tree<'a> {
             launch_rows: parts.iter().map(Part::launch_rows).collect(),
             first_uids,
             instance_uids: BTreeMap::new(),
+            relations: Relations::default(),
         };
         for (number, part) in parts.iter().enumerate() {
             let memories =
@@ -103,6 +117,22 @@ impl<'a> Tree<'a> {
 
     fn uid(&self, span: SpanRef) -> u64 {
         self.first_uids[span.part as usize] + u64::from(span.span)
+    }
+
+    /// Node, processor and `prof_uid`.
+    fn triple(&self, span: SpanRef) -> [u64; 3] {
+        let (part, row) = span.in_parts(self.parts);
+        let track = part.tracks.row(part.tracks.containing(row));
+        [track.home.saturating_sub(1).into(), titles::processor_index(track.id as u64), self.uid(span)]
+    }
+
+    /// A cell of triples.
+    fn list(&self, spans: &BTreeSet<SpanRef>) -> String {
+        if spans.is_empty() {
+            String::new()
+        } else {
+            json!(spans.iter().map(|&span| self.triple(span)).collect::<Vec<_>>()).to_string()
+        }
     }
 
     fn launch(&self, span: SpanRef) -> Option<crate::state::tasking::Launch> {

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::dependencies::Relatives;
 use super::tsv::Tsv;
 use super::{Tree, titles};
 use crate::Result;
@@ -38,7 +39,7 @@ impl Track<'_> {
     }
 }
 
-fn times(parts: &[Part], span: SpanRef) -> (i64, i64) {
+pub fn times(parts: &[Part], span: SpanRef) -> (i64, i64) {
     let (part, span) = span.in_parts(parts);
     (part.run_time(part.spans.start[span]), part.run_time(part.spans.end[span]))
 }
@@ -132,7 +133,7 @@ fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &
     let ((part, row), (start, end), launch) =
         (span.in_parts(tree.parts), times(tree.parts, span), tree.launch(span));
     tail.bytes.clear();
-    tail.optional(entry.initiation).cells("\t\t\t\t").number(tree.uid(span)).optional(entry.operation);
+    tail.number(tree.uid(span)).optional(entry.operation);
     match entry.instances {
         Some(keys) => tail.text(&instance_list(tree, keys)),
         None => tail.cells("\t"),
@@ -142,7 +143,7 @@ fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &
     let level = track.listed_levels() - track.levels.0[position];
     let ready_level = track.ready_levels.as_ref().map_or(level, |(levels, count)| count - levels[position]);
     let ready_level = (track.resource.kind == TrackKind::Processor).then_some(ready_level);
-    let colour = colour_of(part.name_of(row));
+    let (colour, mut relatives) = (colour_of(part.name_of(row)), tree.relations.of_span.get(&span));
     let mut write_row = |ready: Option<i64>, start, end, opacity: &str, suffix: &str| {
         rows.number(level).optional(ready_level);
         match ready {
@@ -154,7 +155,15 @@ fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &
             .cells(colour)
             .cells(opacity)
             .joined(&[&entry.title, suffix])
-            .cells(&tail.bytes);
+            .optional(entry.initiation);
+        // The viewer's `in` lists what comes after. Only a span's first row has these.
+        match relatives.take() {
+            Some(Relatives { after, before, children, parents }) => [after, before, children, parents]
+                .into_iter()
+                .fold(&mut *rows, |rows, spans| rows.text(&tree.list(spans))),
+            None => rows.cells("\t\t\t\t"),
+        }
+        .cells(&tail.bytes);
     };
     let [created, ready] =
         launch.map_or([start; 2], |launch| [launch.created, launch.ready].map(|time| part.run_time(time)));
@@ -191,6 +200,14 @@ pub fn task_title(part: &Part, span: usize, operation: u64) -> String {
     [name, variant[0], variant[1], variant[2], " <", digits.format(operation), ">"].concat()
 }
 
+/// The operation that a meta task or a call works for. A call works for whatever its task does.
+pub fn worked_for(tree: &Tree, span: SpanRef) -> Option<u64> {
+    let (part, row) = span.in_parts(tree.parts);
+    let root = part.spans.lineage(row).last()?;
+    let operation = tree.launch(SpanRef::new(span.part as usize, root))?.operation;
+    (operation != 0 || part.kind_of(root) == Kind::Meta).then_some(operation)
+}
+
 fn entry<'a>(tree: &'a Tree, span: SpanRef, transfers: &FxHashMap<SpanRef, Vec<Transfer>>) -> Entry<'a> {
     let (part, row) = span.in_parts(tree.parts);
     let (name, launch) = (part.name_of(row), tree.launch(span));
@@ -200,12 +217,6 @@ fn entry<'a>(tree: &'a Tree, span: SpanRef, transfers: &FxHashMap<SpanRef, Vec<T
         Entry { title: title.into(), initiation, operation: Some(operation), instances }
     };
     let plain = |title: Cow<'a, str>, initiation| Entry { title, initiation, ..Entry::default() };
-    // A call works for whatever its task works for.
-    let caller_operation = || {
-        Some(
-            tree.launch(SpanRef::new(span.part as usize, part.spans.lineage(row).skip(1).last()?))?.operation,
-        )
-    };
     match part.kind_of(row) {
         Kind::Task | Kind::Overlay => {
             of_task(task_title(part, row, operation), tree.operations.get(operation).parent)
@@ -215,7 +226,7 @@ fn entry<'a>(tree: &'a Tree, span: SpanRef, transfers: &FxHashMap<SpanRef, Vec<T
             Entry { operation: Some(operation), ..plain(format!("ProfTask <{operation}>").into(), None) }
         }
         Kind::Meta | Kind::Partition => plain(name.into(), Some(operation)),
-        Kind::Mapper => match caller_operation().or(Some(operation).filter(|&operation| operation != 0)) {
+        Kind::Mapper => match worked_for(tree, span) {
             Some(operation) => plain(format!("Mapper Call {name} for {operation}").into(), Some(operation)),
             None => plain(format!("Mapper Call {name}").into(), Some(0)),
         },
@@ -235,7 +246,7 @@ fn entry<'a>(tree: &'a Tree, span: SpanRef, transfers: &FxHashMap<SpanRef, Vec<T
                 .map(|instance| titles::of_instance(instance, part.spans.bytes[row], &tree.catalog));
             plain(title.map_or(name.into(), Cow::Owned), Some(operation))
         }
-        _ => plain(name.into(), caller_operation()),
+        _ => plain(name.into(), worked_for(tree, span)),
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod cache;
 mod diff;
+mod fold;
 mod info;
+mod path;
 mod summary;
 mod utilization;
 

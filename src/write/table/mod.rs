@@ -17,9 +17,6 @@ use crate::units;
 /// Scripts check this before trusting the keys.
 const SCHEMA: u32 = 1;
 
-/// How many rows people are shown unless they ask.
-const DEFAULT_TOP: usize = 30;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Text,
@@ -55,13 +52,18 @@ pub trait Report {
     /// A row with every part present, whose keys name the CSV columns.
     fn model_row(&self) -> Self::Row;
 
+    /// How many rows people are shown unless they ask.
+    fn default_top(&self) -> usize {
+        30
+    }
+
     /// What people are shown of the first `top` rows.
     fn blocks(&self, top: usize) -> Vec<Block>;
 }
 
 pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &mut dyn Write) -> Result<()> {
     if let Format::Text | Format::Markdown = options.format {
-        return write_blocks(report.blocks(options.top.unwrap_or(DEFAULT_TOP)), options, out);
+        return write_blocks(report.blocks(options.top.unwrap_or(report.default_top())), options, out);
     }
     report.truncate(options.top.unwrap_or(usize::MAX));
     if options.format == Format::Csv {

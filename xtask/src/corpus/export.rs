@@ -41,7 +41,12 @@ fn reads_back(workshop: &Workshop, profile: &Path, export: &Path) -> Result<usiz
         let info = workshop.ask("info", &[path], &[])?;
         let counts =
             |row: &Value| ["spans", "instants", "edges", "counter_samples"].map(|key| row.number(key));
-        Ok(info["rows"].items().iter().map(|row| (format!("rank {}", row["rank"]), counts(row))).collect())
+        Ok(info["rows"]
+            .items()
+            .iter()
+            .filter(|row| counts(row) != [0; 4])
+            .map(|row| (format!("rank {}", row["rank"]), counts(row)))
+            .collect())
     };
     same_rows(&contents(export)?.0, &contents(profile)?.0)?;
     Ok(compared)

@@ -1,0 +1,44 @@
+use std::process::ExitCode;
+
+use spanwise::Result;
+use spanwise::analysis::path::{Options, WhatIf, critical_path};
+
+use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, TableFlags};
+use crate::session::Session;
+
+/// For this many names the run is replayed without them.
+const GAIN_ROWS: usize = 10;
+
+/// Show what a run was waiting for, and what speeding one thing up would gain
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  spanwise critical-path trace.json.gz --within 'ProfilerStep*:1'
+  spanwise critical-path prof_*.gz --what-if solve=0.5
+  spanwise critical-path rank*.sqlite --collective barrier")]
+pub struct Flags {
+    #[command(flatten)]
+    run: RunFlags,
+
+    /// Predict the length with that name's own time scaled by FACTOR; may be repeated
+    #[arg(long, value_name = "NAME=FACTOR")]
+    what_if: Vec<WhatIf>,
+
+    #[command(flatten)]
+    collectives: CollectiveFlags,
+    #[command(flatten)]
+    table: TableFlags,
+    #[command(flatten)]
+    selection: SelectionFlags,
+}
+
+pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
+    let run = session.open(&flags.run.inputs)?;
+    let options =
+        Options { collectives: flags.collectives.collective, what_ifs: flags.what_if, gain_rows: GAIN_ROWS };
+    let path = critical_path(&run.state.select(&flags.selection.into())?, &options)?;
+    let notes = [session.notes(&run)?, path.notes.clone()].concat();
+    session.show(&notes);
+    flags.table.print(path, &notes)?;
+    Ok(ExitCode::SUCCESS)
+}

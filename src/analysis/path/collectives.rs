@@ -1,0 +1,107 @@
+//! Matches the collectives of different ranks. Nothing in a trace numbers them, so it goes by their order.
+
+use std::collections::BTreeMap;
+
+use crate::Result;
+use crate::analysis::events::SpanRef;
+use crate::state::args::Args;
+use crate::state::part::Label;
+use crate::state::{Kind, Part, names};
+
+/// One collective, with a span from each rank that took part.
+pub struct Collective {
+    pub members: Vec<SpanRef>,
+    /// Its members leave together, which those of a broadcast need not.
+    pub is_symmetric: bool,
+}
+
+pub fn is_collective(part: &Part, label: Label, more_names: &[String]) -> bool {
+    let (name, kind) = (part.string(label.name), Kind::from_code(label.kind));
+    kind != Kind::Overlay && (names::is_collective(name, kind) || more_names.iter().any(|more| more == name))
+}
+
+/// Start, end and span.
+type Call = (i64, i64, SpanRef);
+
+pub fn matched(parts: &[Part], more_names: &[String]) -> Result<Vec<Collective>> {
+    // By name and process group, and then by rank.
+    let mut series: BTreeMap<(&str, Vec<u8>), BTreeMap<u32, Vec<Call>>> = BTreeMap::new();
+    for (number, part) in parts.iter().enumerate() {
+        let is_wanted: Vec<bool> =
+            part.labels.rows().map(|label| is_collective(part, label, more_names)).collect();
+        let spans: Vec<usize> =
+            (0..part.spans.len()).filter(|&span| is_wanted[part.spans.label[span] as usize]).collect();
+        let args = Args::fetch(part, spans.iter().map(|&span| part.spans.args[span]))?;
+        for span in spans {
+            let key = (part.name_of(span), names::process_group(args.record(part.spans.args[span])).to_vec());
+            let call = (
+                part.run_time(part.spans.start[span]),
+                part.run_time(part.spans.end[span]),
+                SpanRef::new(number, span),
+            );
+            series
+                .entry(key)
+                .or_default()
+                .entry(part.rank_of(part.tracks.containing(span)))
+                .or_default()
+                .push(call);
+        }
+    }
+    let mut collectives = Vec::new();
+    for ((name, _), ranks) in series {
+        let mut ranks: Vec<Vec<Call>> = ranks.into_values().collect();
+        ranks.iter_mut().for_each(|calls| calls.sort_unstable());
+        let Some(longest) = ranks.iter().rev().max_by_key(|calls| calls.len()) else { continue };
+        let mut groups = vec![Vec::new(); longest.len()];
+        for calls in &ranks {
+            let shift = best_shift(longest, calls);
+            pairs(longest.len(), calls, shift).for_each(|(position, call)| groups[position].push(call.2));
+        }
+        let is_symmetric = names::is_symmetric_collective(name);
+        collectives.extend(
+            groups
+                .into_iter()
+                .filter(|members| members.len() > 1)
+                .map(|members| Collective { members, is_symmetric }),
+        );
+    }
+    Ok(collectives)
+}
+
+/// Each call with its position in a series of `length`, when the first is at `shift`.
+fn pairs(length: usize, calls: &[Call], shift: isize) -> impl Iterator<Item = (usize, &Call)> {
+    calls.iter().enumerate().filter_map(move |(index, call)| {
+        Some((index.checked_add_signed(shift).filter(|&at| at < length)?, call))
+    })
+}
+
+/// Captures need not begin at the same collective. In the right pairing, the ends differ by a steady amount.
+fn best_shift(reference: &[Call], calls: &[Call]) -> isize {
+    /// Pairings are compared on this many calls.
+    const SAMPLE: usize = 256;
+    let fit = |shift: isize| {
+        let mut gaps: Vec<i64> = pairs(reference.len(), calls, shift)
+            .take(SAMPLE)
+            .map(|(at, call)| call.1.saturating_sub(reference[at].1))
+            .collect();
+        let typical = median(&mut gaps);
+        gaps.iter_mut().for_each(|gap| *gap = gap.saturating_sub(typical).saturating_abs());
+        (median(&mut gaps), typical.unsigned_abs(), gaps.len())
+    };
+    let spare = (reference.len() - calls.len()) as isize;
+    let nearest_in_time = (reference.partition_point(|other| other.1 < calls[0].0) as isize).min(spare);
+    let plain = (nearest_in_time - 2..=nearest_in_time + 2)
+        .filter(|shift| (0..=spare).contains(shift))
+        .min_by_key(|&shift| fit(shift).1)
+        .unwrap_or(0);
+    let candidates = (plain - 3..=plain + 3).chain([0, spare]).filter(|&shift| fit(shift).2 >= 4);
+    candidates
+        .min_by_key(|&shift| fit(shift))
+        .filter(|&shift| fit(shift).0.saturating_mul(4) < fit(plain).0)
+        .unwrap_or(plain)
+}
+
+/// Zero if there are no values.
+pub fn median(values: &mut [i64]) -> i64 {
+    if values.is_empty() { 0 } else { *values.select_nth_unstable(values.len() / 2).1 }
+}

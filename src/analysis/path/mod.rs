@@ -1,0 +1,223 @@
+//! The critical path: what a run was waiting for, from its last work back to its first.
+//!
+//! `lanes` cuts threads, streams and tasks into moments. `wiring`, `tasks` and `collectives` link them, on
+//! clocks that `clocks` has aligned. `graph` walks back through the last arrivals, and replays what-ifs.
+
+mod clocks;
+mod collectives;
+mod gaps;
+mod graph;
+mod lanes;
+mod tasks;
+mod walk;
+mod wiring;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+pub use clocks::ClockOffset;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Total;
+use super::events::SpanRef;
+use crate::state::table::coded_enum;
+use crate::state::{Note, Part, State};
+use crate::{Error, Result};
+
+coded_enum! {
+    /// Why a stretch of the path took time.
+    Reason {
+        Work = "work",
+        /// From asking for work until it could begin.
+        Launch = "launch",
+        /// Ready, and waiting for a processor or stream.
+        Queue = "queue",
+        Communication = "communication",
+        /// The runtime's own work, and the time that news takes to travel in it.
+        Runtime = "runtime",
+        #[default]
+        Unexplained = "unexplained",
+    }
+}
+
+#[derive(Default)]
+pub struct Options {
+    /// More names at which ranks meet.
+    pub collectives: Vec<String>,
+    pub what_ifs: Vec<WhatIf>,
+    /// For how many rows the gain is worked out. Each takes a replay.
+    pub gain_rows: usize,
+}
+
+/// `NAME=FACTOR`.
+#[derive(Clone, Debug, Serialize)]
+pub struct WhatIf {
+    pub name: String,
+    pub factor: f64,
+}
+
+impl FromStr for WhatIf {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, factor) = text.rsplit_once('=').ok_or("expected NAME=FACTOR, such as solve=0.5")?;
+        let factor = factor.trim().parse().ok().filter(|factor: &f64| factor.is_finite() && *factor >= 0.0);
+        Ok(WhatIf {
+            name: name.into(),
+            factor: factor.ok_or("the factor must be a number, 0 or more; 0.5 halves the time")?,
+        })
+    }
+}
+
+pub struct CriticalPath {
+    pub start_ns: i64,
+    pub end_ns: i64,
+    /// The length under `what_ifs`, if there are any.
+    pub predicted_ns: Option<i64>,
+    pub what_ifs: Vec<WhatIf>,
+    pub clock_offsets: Vec<ClockOffset>,
+    pub reasons: BTreeMap<Reason, i64>,
+    /// Longest first. Hidden names are left out.
+    pub rows: Vec<Row>,
+    pub steps: Vec<Step>,
+    pub notes: Vec<Note>,
+    /// What steps refer to.
+    pub names: Vec<Row>,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Row {
+    /// Time in which no span ran goes by its reason, as in `(queue)`, and has the kind `none`.
+    pub name: String,
+    pub domain: String,
+    pub kind: &'static str,
+    pub on_path_ns: i64,
+    /// The inclusive time of all spans of the name in the window.
+    pub total_ns: Option<Total>,
+    /// How much shorter the run would be if the name took no time.
+    pub gain_ns: Option<i64>,
+    #[serde(skip)]
+    is_hidden: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub start_ns: i64,
+    pub end_ns: i64,
+    /// Its position in `names`.
+    pub name: u32,
+    pub reason: Reason,
+    /// The span that ran, or else the one that was held up.
+    pub span: Option<SpanRef>,
+    /// The path reached it over a dependency that was not recorded.
+    pub is_inferred: bool,
+}
+
+impl Step {
+    pub fn is_gap(&self) -> bool {
+        (self.name as usize) < Reason::ALL.len()
+    }
+}
+
+pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
+    // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
+    let mut parts = state.without_window().all_parts()?;
+    let has_name =
+        |name: &String| parts.iter().any(|part| part.labels.name.iter().any(|&id| part.string(id) == name));
+    if let Some(name) = options
+        .collectives
+        .iter()
+        .chain(options.what_ifs.iter().map(|what_if| &what_if.name))
+        .find(|name| !has_name(name))
+    {
+        return Err(Error::usage(format!("no span is named `{name}`"))
+            .help("give a name as `spanwise summarize` prints it, without its domain"));
+    }
+    let has_several_ranks = parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
+    let collectives =
+        if has_several_ranks { collectives::matched(&parts, &options.collectives)? } else { Vec::new() };
+    let clock_offsets = clocks::align(&mut parts, &collectives);
+
+    let lanes = lanes::Lanes::of(&parts);
+    let mut wiring = wiring::Wiring::new(&lanes);
+    wiring.add_edges();
+    if parts.iter().any(|part| !part.launches.is_empty()) {
+        tasks::add(&mut wiring);
+    }
+    collectives.iter().for_each(|collective| wiring.add_collective(&collective.members));
+    let mut walker = walk::Walker::new(&lanes, wiring.finish(), &options.collectives);
+    let route = walker.route(state.window());
+    let (window, mut names) = (route.window, walker.take_names(route.window));
+    let steps = walker.steps(&route);
+
+    let mut reasons: BTreeMap<Reason, i64> = Reason::ALL.iter().map(|&reason| (reason, 0)).collect();
+    for step in &steps {
+        names[step.name as usize].on_path_ns += step.end_ns - step.start_ns;
+        *reasons.entry(step.reason).or_default() += step.end_ns - step.start_ns;
+    }
+    let mut order: Vec<usize> =
+        (0..names.len()).filter(|&name| names[name].on_path_ns > 0 && !names[name].is_hidden).collect();
+    order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
+
+    let mut predicted_ns = None;
+    if options.gain_rows > 0 || !options.what_ifs.is_empty() {
+        let replay = walker.replay(&route);
+        let length = |factor: &dyn Fn(usize) -> f64| {
+            let factors: Vec<f64> = (0..names.len()).map(factor).collect();
+            replay
+                .finish_time(&factors)
+                .saturating_add(window.to - route.last_work)
+                .saturating_sub(window.from)
+        };
+        let asked = |name: usize| {
+            options
+                .what_ifs
+                .iter()
+                .filter(|what_if| what_if.name == names[name].name)
+                .map(|what_if| what_if.factor)
+                .product()
+        };
+        predicted_ns = (!options.what_ifs.is_empty()).then(|| length(&asked));
+        let top: Vec<usize> =
+            order.iter().copied().filter(|&name| name >= Reason::ALL.len()).take(options.gain_rows).collect();
+        let lengths: Vec<i64> = top.par_iter().map(|&free| length(&|name| f64::from(name != free))).collect();
+        top.into_iter()
+            .zip(lengths)
+            .for_each(|(name, length)| names[name].gain_ns = Some(window.to - window.from - length));
+    }
+    let rows = order.into_iter().map(|name| names[name].clone()).collect();
+    let (notes, what_ifs) = (gaps::notes(&parts, &collectives, options), options.what_ifs.clone());
+    Ok(CriticalPath {
+        start_ns: window.from,
+        end_ns: window.to,
+        predicted_ns,
+        what_ifs,
+        clock_offsets,
+        reasons,
+        rows,
+        steps,
+        notes,
+        names,
+        parts,
+    })
+}
+
+impl CriticalPath {
+    /// The spans that ran on the path, as rows of `parts`, which may be cut to the window.
+    pub fn in_parts(&self, parts: &[Part]) -> Vec<SpanRef> {
+        let find = |span: SpanRef| {
+            let ((whole, row), part) = (span.in_parts(&self.parts), &parts[span.part as usize]);
+            let (rows, start) = (part.tracks.spans(whole.tracks.containing(row)), whole.spans.start[row]);
+            let first = rows.start + part.spans.start[rows.clone()].partition_point(|&other| other < start);
+            let mut alike =
+                (first..rows.end).take_while(|&other| part.spans.start[other] == part.spans.start[first]);
+            alike
+                .find(|&other| part.spans.label[other] == whole.spans.label[row])
+                .map(|row| SpanRef::new(span.part as usize, row))
+        };
+        self.steps.iter().filter(|step| !step.is_gap()).filter_map(|step| find(step.span?)).collect()
+    }
+}

@@ -1,0 +1,216 @@
+//! Chooses where the path begins and ends, and says what each stretch of it was.
+
+use rustc_hash::FxHashMap;
+
+use super::collectives::is_collective;
+use super::graph::{Arrival, NodeId, Replay};
+use super::lanes::{Activity, Lanes, NO_SPAN, SpanNumber, Standing};
+use super::wiring::{Why, Wired};
+use super::{Reason, Row, Step};
+use crate::analysis::Total;
+use crate::state::{Kind, TrackKind, Window};
+
+/// A stream that has work queued starts it sooner than this, so a longer gap has a cause that is not known.
+const LONGEST_STREAM_GAP_NS: i64 = 200_000;
+
+pub struct Walker<'a> {
+    lanes: &'a Lanes<'a>,
+    wired: Wired,
+    /// One for each reason, and then one for each name.
+    names: Vec<Row>,
+    /// By span: its position in `names`, and the reason that its own time has.
+    spans: Vec<(u32, Reason)>,
+}
+
+pub struct Route {
+    pub window: Window,
+    /// When the path's last work ended; the window's end, unless nothing ran then.
+    pub last_work: i64,
+    last: Option<NodeId>,
+    /// Everything that must be over for the window to be.
+    ends: Vec<NodeId>,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(lanes: &'a Lanes<'a>, wired: Wired, more_collectives: &[String]) -> Self {
+        let gap = |reason: &Reason| Row { name: format!("({reason})"), kind: "none", ..Row::default() };
+        let mut names: Vec<Row> = Reason::ALL.iter().map(gap).collect();
+        let (mut spans, mut positions) = (Vec::with_capacity(lanes.standings.len()), FxHashMap::default());
+        for part in lanes.parts {
+            let describe = |label: crate::state::part::Label| {
+                let (name, domain, kind) =
+                    (part.string(label.name), part.string(label.domain), Kind::from_code(label.kind));
+                let position = *positions.entry((name, domain, kind)).or_insert_with(|| {
+                    names.push(Row {
+                        name: name.into(),
+                        domain: domain.into(),
+                        kind: kind.as_str(),
+                        is_hidden: label.is_hidden(),
+                        ..Row::default()
+                    });
+                    names.len() as u32 - 1
+                });
+                match kind {
+                    Kind::Overlay => (Reason::Unexplained as u32, Reason::Unexplained),
+                    Kind::Meta | Kind::Mapper | Kind::Runtime => (position, Reason::Runtime),
+                    _ if kind == Kind::Mpi || is_collective(part, label, more_collectives) => {
+                        (position, Reason::Communication)
+                    }
+                    _ => (position, Reason::Work),
+                }
+            };
+            let labels: Vec<(u32, Reason)> = part.labels.rows().map(describe).collect();
+            for (index, track) in part.tracks.rows().enumerate() {
+                let is_between_nodes = track.kind == TrackKind::Channel as u8
+                    && track.peer_home != 0
+                    && track.peer_home != track.home;
+                let described =
+                    part.spans.label[part.tracks.spans(index)].iter().map(|&label| labels[label as usize]);
+                spans.extend(described.map(|(name, reason)| {
+                    (name, if is_between_nodes { Reason::Communication } else { reason })
+                }));
+            }
+        }
+        Walker { lanes, wired, names, spans }
+    }
+
+    /// The rows, with each name's total time in the window.
+    pub fn take_names(&mut self, window: Window) -> Vec<Row> {
+        let mut names = std::mem::take(&mut self.names);
+        let times = self.lanes.parts.iter().flat_map(|part| {
+            let clipped = move |time: &i64| window.clamp(part.run_time(*time));
+            part.spans
+                .start
+                .iter()
+                .zip(part.spans.end.iter())
+                .map(move |(start, end)| clipped(end) - clipped(start))
+        });
+        for (&(name, _), time) in
+            self.spans.iter().zip(times).filter(|((name, _), _)| *name as usize >= Reason::ALL.len())
+        {
+            *names[name as usize].total_ns.get_or_insert(0) += Total::from(time);
+        }
+        names
+    }
+
+    fn standing(&self, node: NodeId) -> Standing {
+        match self.wired.activities[node as usize] {
+            Activity::Running => self.lanes.standings[self.wired.owners[node as usize] as usize],
+            _ => Standing::None,
+        }
+    }
+
+    pub fn route(&self, selected: Option<Window>) -> Route {
+        let (graph, lane_starts) = (&self.wired.graph, &self.wired.lane_starts);
+        let time_of = |node: NodeId| graph.times[node as usize];
+        let on_lanes = 0..lane_starts[lane_starts.len() - 1];
+        let best = on_lanes
+            .clone()
+            .map(|node| self.standing(node))
+            .min()
+            .unwrap_or(Standing::None)
+            .min(Standing::Incidental);
+        let is_work = |&node: &NodeId| self.standing(node) == best;
+        // The last work on each lane that began before `limit`.
+        let lane_ends = |limit: i64| -> Vec<NodeId> {
+            lane_starts
+                .windows(2)
+                .filter_map(|lane| {
+                    (lane[0]..lane[1]).rev().filter(is_work).find(|&node| time_of(node - 1) < limit)
+                })
+                .collect()
+        };
+        let all_ends = lane_ends(i64::MAX);
+        let first_work = on_lanes.filter(is_work).map(|node| time_of(node - 1)).min();
+        // Of those that end together, the one that started last is the least likely to have been waiting.
+        let latest = |ends: &[NodeId], limit: i64| {
+            ends.iter().copied().max_by_key(|&node| (time_of(node).min(limit), time_of(node - 1)))
+        };
+        let run_end = latest(&all_ends, i64::MAX);
+
+        let selected = selected.unwrap_or(Window { from: i64::MIN, to: i64::MAX });
+        let to = run_end.map_or(0, time_of).min(selected.to).max(selected.from);
+        let window = Window {
+            from: if selected.from == i64::MIN { first_work.unwrap_or(to).min(to) } else { selected.from },
+            to,
+        };
+        if run_end.is_none_or(|end| time_of(end) <= to) {
+            return Route { window, last_work: to, last: run_end, ends: all_ends };
+        }
+        // Several things may be running when a window ends. The one that the whole run was waiting for is taken.
+        let crossing = run_end.and_then(|end| graph.walk_back(end).find(|step| step.2 < to));
+        let crossing = crossing
+            .filter(|&(node, arrival, from)| self.describe(node, arrival, from).1 != Reason::Unexplained);
+        let mut ends = lane_ends(to);
+        let last = crossing.map(|step| step.0).or_else(|| latest(&ends, to));
+        ends.retain(|&end| time_of(end) < to);
+        ends.extend(last);
+        Route { window, last_work: window.clamp(last.map_or(i64::MIN, time_of)), last, ends }
+    }
+
+    /// The name, the reason and the span of the stretch that led to a node from the time `from`.
+    #[inline]
+    fn describe(&self, node: NodeId, arrival: Arrival<Why>, from: i64) -> (u32, Reason, SpanNumber) {
+        let (activity, owner) = (self.wired.activities[node as usize], self.wired.owners[node as usize]);
+        let own_time = |span: SpanNumber| (self.spans[span as usize].0, self.spans[span as usize].1, span);
+        let reason = match (activity, arrival) {
+            (Activity::Running, _) => return own_time(owner),
+            (_, Arrival::Linked(link))
+                if link.meaning.is_within_call && self.standing(link.from + 1) != Standing::None =>
+            {
+                let (name, _, call) = own_time(self.wired.owners[link.from as usize + 1]);
+                return (name, Reason::Launch, call);
+            }
+            (_, Arrival::Linked(link)) => link.meaning.reason,
+            (Activity::Queued, Arrival::Followed) => Reason::Queue,
+            (Activity::BetweenWork, Arrival::Followed)
+                if self.wired.graph.times[node as usize].saturating_sub(from) <= LONGEST_STREAM_GAP_NS =>
+            {
+                Reason::Queue
+            }
+            _ => Reason::Unexplained,
+        };
+        (reason as u32, reason, owner)
+    }
+
+    pub fn steps(&self, route: &Route) -> Vec<Step> {
+        let (graph, window) = (&self.wired.graph, route.window);
+        let reason = Reason::Unexplained;
+        let idle_end = Step {
+            start_ns: route.last_work,
+            end_ns: window.to,
+            name: reason as u32,
+            reason,
+            span: None,
+            is_inferred: false,
+        };
+        let mut steps: Vec<Step> = Vec::from_iter((route.last_work < window.to).then_some(idle_end));
+        for (node, arrival, from) in route.last.into_iter().flat_map(|last| graph.walk_back(last)) {
+            let (start_ns, end_ns) = (window.clamp(from), window.clamp(graph.times[node as usize]));
+            let (name, reason, span) = self.describe(node, arrival, from);
+            let span = (span != NO_SPAN).then(|| self.lanes.span(span));
+            match steps.last_mut() {
+                _ if start_ns == end_ns => {}
+                Some(next) if (next.name, next.reason, next.span) == (name, reason, span) => {
+                    next.start_ns = start_ns
+                }
+                _ => steps.push(Step { start_ns, end_ns, name, reason, span, is_inferred: false }),
+            }
+            if let (Some(step), Arrival::Linked(link)) = (steps.last_mut(), arrival) {
+                step.is_inferred |= link.meaning.is_inferred;
+            }
+            if from <= window.from {
+                break;
+            }
+        }
+        steps.reverse();
+        steps
+    }
+
+    pub fn replay(&self, route: &Route) -> Replay {
+        // Only a gap's reason depends on where it began, and no gap is ever scaled.
+        self.wired
+            .graph
+            .replay(route.window, &route.ends, |node, arrival| self.describe(node, arrival, i64::MIN).0)
+    }
+}

@@ -1,0 +1,218 @@
+use serde::{Serialize, Serializer};
+
+use super::{fold, title};
+use crate::analysis::path::{ClockOffset, CriticalPath, Reason, Row, Step, WhatIf};
+use crate::state::Kind;
+use crate::units::{change, count, counted, duration, percent};
+use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    start_ns: i64,
+    end_ns: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predicted_ns: Option<i64>,
+    what_if: &'a [WhatIf],
+    reasons: &'a std::collections::BTreeMap<Reason, i64>,
+    clock_offsets: &'a [ClockOffset],
+    rows: &'a [Row],
+    steps: Steps<'a>,
+}
+
+/// There may be millions, so they are spelled out one at a time.
+struct Steps<'a>(&'a CriticalPath);
+
+#[derive(Serialize)]
+struct SpelledStep<'a> {
+    start_ns: i64,
+    end_ns: i64,
+    name: &'a str,
+    kind: &'a str,
+    rank: u32,
+    track: String,
+    reason: Reason,
+    inferred: bool,
+    /// For a step in which no span ran: the span that was held up.
+    held_up: Option<&'a str>,
+}
+
+impl Serialize for Steps<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.steps.iter().map(|step| spell(self.0, step)))
+    }
+}
+
+fn spell<'a>(path: &'a CriticalPath, step: &Step) -> SpelledStep<'a> {
+    let (name, span) = (&path.names[step.name as usize], step.span.map(|span| span.in_parts(&path.parts)));
+    let track = span.map(|(part, span)| (part, part.tracks.containing(span)));
+    SpelledStep {
+        start_ns: step.start_ns,
+        end_ns: step.end_ns,
+        name: &name.name,
+        kind: name.kind,
+        rank: track.map_or(0, |(part, track)| part.rank_of(track)),
+        track: track.map(|(part, track)| part.track_name(track)).unwrap_or_default(),
+        reason: step.reason,
+        inferred: step.is_inferred,
+        held_up: span.filter(|_| step.is_gap()).map(|(part, span)| part.name_of(span)),
+    }
+}
+
+fn row_title(row: &Row) -> String {
+    title(&row.name, &row.domain, Kind::from_name(row.kind).unwrap_or_default())
+}
+
+impl Report for CriticalPath {
+    type Row = Row;
+
+    fn document(&self) -> impl Serialize {
+        let CriticalPath { start_ns, end_ns, predicted_ns, .. } = *self;
+        let (what_if, reasons, clock_offsets) = (&*self.what_ifs, &self.reasons, &*self.clock_offsets);
+        Document {
+            start_ns,
+            end_ns,
+            predicted_ns,
+            what_if,
+            reasons,
+            clock_offsets,
+            rows: &self.rows,
+            steps: Steps(self),
+        }
+    }
+
+    fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.rows.truncate(rows);
+    }
+
+    fn model_row(&self) -> Row {
+        Row::default()
+    }
+
+    fn default_top(&self) -> usize {
+        15
+    }
+
+    fn blocks(&self, top: usize) -> Vec<Block> {
+        if self.steps.is_empty() {
+            return vec![Block::Line("There is no work here for a path to go through.".into())];
+        }
+        let mut blocks: Vec<Block> = head(self).into_iter().map(Block::Line).collect();
+        blocks.push(Block::Grid(names_grid(self, top)));
+        blocks.extend(left_out(self.rows.len(), top));
+        blocks.push(Block::Grid(steps_grid(self, top)));
+        if self.steps.iter().any(|step| step.is_inferred) {
+            blocks.push(Block::Line(
+                "~ marks steps that were reached over a dependency that is inferred, not recorded.".into(),
+            ));
+        }
+        blocks
+    }
+}
+
+fn head(path: &CriticalPath) -> Vec<String> {
+    let length = path.end_ns - path.start_ns;
+    let (from, to, steps) =
+        (duration(path.start_ns), duration(path.end_ns), counted(path.steps.len() as u64, "step"));
+    let mut reasons: Vec<_> =
+        path.reasons.iter().filter(|(reason, time)| **time > 0 || **reason == Reason::Unexplained).collect();
+    reasons.sort_by_key(|(_, time)| std::cmp::Reverse(**time));
+    let shares: Vec<String> = reasons
+        .iter()
+        .map(|(reason, time)| format!("{reason} {}", percent((**time).into(), length.into())))
+        .collect();
+    let mut lines = vec![
+        format!("Critical path: {} in {steps}, from {from} to {to}", duration(length)),
+        format!("By reason: {}", shares.join(", ")),
+    ];
+    if let Some(predicted) = path.predicted_ns {
+        let asked: Vec<String> =
+            path.what_ifs.iter().map(|what_if| format!("{} x{}", what_if.name, what_if.factor)).collect();
+        let delta = i128::from(predicted) - i128::from(length);
+        lines.push(format!(
+            "What if {}: {} predicted ({}, {})",
+            asked.join(", "),
+            duration(predicted),
+            change(delta),
+            percent(delta, length.into())
+        ));
+    }
+    if let Some(largest) = path.clock_offsets.iter().max_by_key(|offset| offset.offset_ns.unsigned_abs()) {
+        let extent = if path.clock_offsets.len() > 1 {
+            format!(", the most of {} ranks", path.clock_offsets.len())
+        } else {
+            String::new()
+        };
+        let ClockOffset { rank, offset_ns, basis, matches } = largest;
+        lines.push(format!(
+            "Clock offset: {} on rank {rank}{extent}, estimated from {matches} {basis}",
+            change((*offset_ns).into())
+        ));
+    }
+    lines
+}
+
+fn names_grid(path: &CriticalPath, top: usize) -> Grid {
+    let length = path.end_ns - path.start_ns;
+    let headings = vec![
+        Heading::number("On path"),
+        Heading::number("Share"),
+        Heading::text("").optional(3),
+        Heading::number("Total").optional(1),
+        Heading::number("Gain if free"),
+        Heading::text("Kind").optional(2),
+        Heading::text("Name"),
+    ];
+    let cells = |row: &Row| {
+        vec![
+            duration(row.on_path_ns).into(),
+            percent(row.on_path_ns.into(), length.into()).into(),
+            bar(row.on_path_ns as f64 / length as f64),
+            row.total_ns.map(duration).unwrap_or_default().into(),
+            row.gain_ns.map(duration).unwrap_or_default().into(),
+            Cell::toned(if row.total_ns.is_some() { row.kind } else { "" }, Tone::Faint),
+            row_title(row).into(),
+        ]
+    };
+    Grid { headings, rows: path.rows.iter().take(top).map(cells).collect() }
+}
+
+fn steps_grid(path: &CriticalPath, top: usize) -> Grid {
+    let has_several_ranks = path.parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
+    let headings = vec![
+        Heading::number("Start"),
+        Heading::number("Time"),
+        Heading::number("Repeats"),
+        Heading::number("Rank"),
+        Heading::text("Reason").optional(1),
+        Heading::text("Track").optional(2),
+        Heading::text("Step"),
+    ];
+    let cells = |line: fold::Line| {
+        let (step, name) = (spell(path, &line.longest), row_title(&path.names[line.longest.name as usize]));
+        let what = match (line.steps_each, step.held_up) {
+            (2.., _) => format!("{} short steps, most in {name}", count(line.steps_each as u64)),
+            (_, Some(held_up)) => format!("{name} before {held_up}"),
+            _ => name,
+        };
+        let repeats = match line.place_in_cycle {
+            _ if line.repeats == 1 => String::new(),
+            (0, 1) => format!("{} x", line.repeats),
+            (0, _) => format!("{} x ┐", line.repeats),
+            (place, length) => if place + 1 == length { "┘" } else { "│" }.into(),
+        };
+        vec![
+            duration(line.start_ns).into(),
+            duration(line.time_ns).into(),
+            repeats.into(),
+            if has_several_ranks { step.rank.to_string() } else { String::new() }.into(),
+            format!("{}{}", step.reason, if line.is_inferred { " ~" } else { "" }).into(),
+            Cell::toned(step.track, Tone::Faint),
+            what.into(),
+        ]
+    };
+    Grid { headings, rows: fold::fold(&path.steps, top.saturating_mul(2)).into_iter().map(cells).collect() }
+}
