@@ -94,4 +94,6 @@ pub mod flag {
     pub const UNCLOSED: u8 = 1;
     /// The span starts inside another on a stack track, and outlives it.
     pub const OVERLAPPING: u8 = 2;
+    /// The span is a call that does nothing but wait for other work.
+    pub const BLOCKS: u8 = 4;
 }

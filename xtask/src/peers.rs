@@ -46,6 +46,18 @@ pub fn python(workshop: &Workshop, name: &str, packages: &[&str]) -> Result<Comm
     Ok(command)
 }
 
+/// A Python that can import HolisticTraceAnalysis, without the notebook server that it asks for.
+pub fn hta(workshop: &Workshop) -> Result<Command> {
+    let needs = ["pandas<3", "networkx", "plotly", "psutil", "pydot", "pyyaml"];
+    let folders = [
+        python_packages(workshop, "hta", &["--no-deps", "holistictraceanalysis==0.5.0"])?,
+        python_packages(workshop, "hta-dependencies", &needs)?,
+    ];
+    let mut command = python(workshop, "hta-dependencies", &needs)?;
+    command.env("PYTHONPATH", std::env::join_paths(folders)?);
+    Ok(command)
+}
+
 /// One release of Legion's own profiler.
 pub fn legion_prof(workshop: &Workshop, version: &str) -> Result<Command> {
     let folder = installed(workshop, &format!("legion_prof-{version}"), |folder| {

@@ -36,6 +36,11 @@ impl Workshop {
         self.corpus.join(path)
     }
 
+    /// A path in the corpus, as checks are named after it.
+    pub fn title(&self, path: &Path) -> String {
+        path.strip_prefix(&self.corpus).unwrap_or(path).display().to_string()
+    }
+
     pub fn scratch(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
     }

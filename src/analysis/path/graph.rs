@@ -146,12 +146,13 @@ impl<M: Meaning> Graph<M> {
         })
     }
 
-    /// Prepares to replay what lies in `window`. `class_of` says whose factor applies to a node's delay.
+    /// Prepares to replay what lies in `window`. `class_of` says whose factor applies to a node's delay,
+    /// given its arrival and the time of that.
     pub fn replay(
         &self,
         window: Window,
         ends: &[NodeId],
-        class_of: impl Fn(NodeId, Arrival<M>) -> u32,
+        class_of: impl Fn(NodeId, Arrival<M>, i64) -> u32,
     ) -> Replay {
         // Position 0 is the window's start, and stands for every node before that.
         let mut position_of = vec![0u32; self.times.len()];
@@ -173,7 +174,7 @@ impl<M: Meaning> Graph<M> {
             if delay == 0 && input_count == 1 {
                 position_of[node as usize] = replay.inputs.pop().unwrap_or(0);
             } else {
-                replay.moments.push(Moment { delay, input_count, class: class_of(node, self.arrival(node)) });
+                replay.moments.push(Moment { delay, input_count, class: class_of(node, self.arrival(node), last_arrival) });
                 position_of[node as usize] = replay.moments.len() as u32;
             }
         }
@@ -268,7 +269,7 @@ mod tests {
             prop_assert!(graph.walk_back(last as NodeId).map(|step| step.0 as usize).eq(expected));
 
             let all: Vec<NodeId> = (0..times.len() as NodeId).collect();
-            let replay = graph.replay(Window { from: 0, to: times[last] }, &all, |node, _| node % 3);
+            let replay = graph.replay(Window { from: 0, to: times[last] }, &all, |node, _, _| node % 3);
             let factors = factors.map(|halves| f64::from(halves) / 2.0);
             prop_assert_eq!(replay.finish_time(&[1.0; 3]), times[last]);
             prop_assert_eq!(Some(replay.finish_time(&factors)), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());

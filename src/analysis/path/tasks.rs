@@ -21,6 +21,7 @@ pub fn add(wiring: &mut Wiring) {
     let trigger_of = |key: u64| triggers[events.id(key)? as usize];
     let mut spy_tasks = FxHashMap::default();
     let has_spy_links = parts.iter().any(|part| !part.spy_links.is_empty());
+    let allocations = std::cell::LazyCell::new(|| allocations(parts));
     for (number, part) in parts.iter().enumerate() {
         let mut ready_times = vec![i64::MAX; part.spans.len()];
         for launch in part.launches.rows().filter(|launch| {
@@ -32,13 +33,20 @@ pub fn add(wiring: &mut Wiring) {
             if wiring.lanes.lane(span) == NO_LANE {
                 continue;
             }
-            let (created, start) = (part.run_time(launch.created), wiring.lanes.times(span).0);
+            let start = wiring.lanes.times(span).0;
             let ready_time = part.run_time(launch.ready).min(start);
             let (ready, starts) =
                 (wiring.moment(ready_time, Activity::Pending, Some(span)), wiring.at(span, start));
             wiring.link(ready, starts, Why::new(Reason::Queue));
             wiring.link(trigger_of(launch.awaited), ready, Why::new(Reason::Runtime));
-            if let Some(creator) = events.owner(launch.creator).filter(|&creator| creator != span) {
+            let creator = match events.owner(launch.creator) {
+                // An instance does nothing itself, so what it seems to launch goes back to its own creator.
+                Some(instance) if wiring.lanes.lane(instance) == NO_LANE => {
+                    allocations.get(&launch.creator).and_then(|&(key, time)| Some((events.owner(key)?, time)))
+                }
+                creator => creator.map(|creator| (creator, part.run_time(launch.created))),
+            };
+            if let Some((creator, created)) = creator.filter(|creator| creator.0 != span) {
                 let reason = match ready_time.saturating_sub(created) {
                     _ if creator.part != span.part => Reason::Communication,
                     ..=LONGEST_LAUNCH_NS => Reason::Launch,
@@ -56,6 +64,15 @@ pub fn add(wiring: &mut Wiring) {
     }
     add_waits(wiring, trigger_of);
     add_spy_links(wiring, &events, &spy_tasks);
+}
+
+/// By an instance's key: its creator's, and when it was asked for.
+fn allocations(parts: &[Part]) -> FxHashMap<u64, (u64, i64)> {
+    let of_parts = parts.iter().flat_map(|part| {
+        let instances = part.launches.rows().filter(|launch| part.kind_of(launch.span as usize) == Kind::Instance);
+        instances.map(|launch| (launch.key, (launch.creator, part.run_time(launch.created))))
+    });
+    of_parts.collect()
 }
 
 /// Returns the moment at which each event triggers, for those that are defined.

@@ -8,10 +8,13 @@ use super::lanes::{Activity, Lanes, NO_SPAN, SpanNumber, Standing};
 use super::wiring::{Why, Wired};
 use super::{Reason, Row, Step};
 use crate::analysis::Total;
-use crate::state::{Kind, TrackKind, Window};
+use crate::state::{Kind, TrackKind, Window, flag};
 
 /// A stream that has work queued starts it sooner than this, so a longer gap has a cause that is not known.
 const LONGEST_STREAM_GAP_NS: i64 = 200_000;
+
+/// A blocking call with nothing to wait for returns sooner than this.
+const LONGEST_RETURN_NS: i64 = 1_000_000;
 
 pub struct Walker<'a> {
     lanes: &'a Lanes<'a>,
@@ -153,7 +156,13 @@ impl<'a> Walker<'a> {
     fn describe(&self, node: NodeId, arrival: Arrival<Why>, from: i64) -> (u32, Reason, SpanNumber) {
         let (activity, owner) = (self.wired.activities[node as usize], self.wired.owners[node as usize]);
         let own_time = |span: SpanNumber| (self.spans[span as usize].0, self.spans[span as usize].1, span);
+        let length = self.wired.graph.times[node as usize].saturating_sub(from);
+        let blocks = |span: SpanNumber| {
+            let (part, row) = self.lanes.span(span).in_parts(self.lanes.parts);
+            part.spans.flags[row] & flag::BLOCKS != 0
+        };
         let reason = match (activity, arrival) {
+            (Activity::Running, _) if length > LONGEST_RETURN_NS && blocks(owner) => Reason::Unexplained,
             (Activity::Running, _) => return own_time(owner),
             (_, Arrival::Linked(link))
                 if link.meaning.is_within_call && self.standing(link.from + 1) != Standing::None =>
@@ -164,7 +173,7 @@ impl<'a> Walker<'a> {
             (_, Arrival::Linked(link)) => link.meaning.reason,
             (Activity::Queued, Arrival::Followed) => Reason::Queue,
             (Activity::BetweenWork, Arrival::Followed)
-                if self.wired.graph.times[node as usize].saturating_sub(from) <= LONGEST_STREAM_GAP_NS =>
+                if length <= LONGEST_STREAM_GAP_NS =>
             {
                 Reason::Queue
             }
@@ -208,9 +217,6 @@ impl<'a> Walker<'a> {
     }
 
     pub fn replay(&self, route: &Route) -> Replay {
-        // Only a gap's reason depends on where it began, and no gap is ever scaled.
-        self.wired
-            .graph
-            .replay(route.window, &route.ends, |node, arrival| self.describe(node, arrival, i64::MIN).0)
+        self.wired.graph.replay(route.window, &route.ends, |node, arrival, from| self.describe(node, arrival, from).0)
     }
 }

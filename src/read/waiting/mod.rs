@@ -6,7 +6,7 @@ mod threads;
 
 use crate::state::builder::SyncRecord;
 use crate::state::part::{Edge, Edges};
-use crate::state::{EdgeKind, Part};
+use crate::state::{EdgeKind, Part, flag};
 
 /// `records` name spans by their rows.
 pub fn add_edges(part: &mut Part, records: &[SyncRecord]) {
@@ -14,6 +14,11 @@ pub fn add_edges(part: &mut Part, records: &[SyncRecord]) {
     found.extend(of_threads);
     if !found.is_empty() {
         part.edges = Edges::from_rows(&part.edges.rows().chain(found).collect::<Vec<_>>());
+    }
+    let blocks = streams::blocking_labels(part);
+    if blocks.contains(&true) {
+        let spans = part.spans.flags.iter().zip(part.spans.label.iter());
+        part.spans.flags = spans.map(|(flags, &label)| flags | (u8::from(blocks[label as usize]) * flag::BLOCKS)).collect();
     }
 }
 

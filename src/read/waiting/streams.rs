@@ -112,6 +112,13 @@ fn streams(part: &Part) -> FxHashMap<u32, Vec<Stream>> {
     streams
 }
 
+/// For each label, whether such a call does nothing but wait.
+pub fn blocking_labels(part: &Part) -> Vec<bool> {
+    by_label(part, |name, kind| {
+        matches!(meaning(name, kind), Meaning::AwaitsDevice | Meaning::AwaitsStream | Meaning::AwaitsEvent)
+    })
+}
+
 pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
     let streams = streams(part);
     let meanings = by_label(part, meaning);
@@ -159,7 +166,10 @@ struct Finder<'a> {
 impl<'a> Finder<'a> {
     /// A call stops waiting when the work ends; what is left of it is its own time.
     fn add_sync(&mut self, work: usize, call: usize, is_inferred: bool) {
-        let spans = &self.part.spans;
+        let (spans, tracks) = (&self.part.spans, &self.part.tracks);
+        // By the device's clock, the last short pieces of work may start only after the call has returned.
+        let mut earlier = (tracks.spans(tracks.containing(work)).start..=work).rev();
+        let Some(work) = earlier.find(|&work| spans.start[work] <= spans.end[call]) else { return };
         let leaves = spans.end[work].min(spans.end[call]).max(spans.start[work]);
         self.edges.push(edge(
             EdgeKind::Sync,

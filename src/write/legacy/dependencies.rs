@@ -8,9 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Tree;
-use super::tracks::{is_response, worked_for};
+use super::tracks::is_response;
 use crate::analysis::events::{Dependencies, SpanRef};
-
 use crate::analysis::pieces::Phase;
 use crate::state::tasking::SpyLinkKind;
 use crate::state::{Kind, TrackKind};
@@ -122,11 +121,11 @@ impl Relations {
         }
         for (number, part) in tree.parts.iter().enumerate() {
             let is_helper = |&span: &usize| {
-                matches!(part.kind_of(span), Kind::Meta | Kind::Mapper | Kind::Runtime | Kind::Range)
+                matches!(part.kind_of(span), Kind::Meta | Kind::Mapper)
                     && !is_response(part, span)
             };
             for helper in (0..part.spans.len()).filter(is_helper).map(|span| SpanRef::new(number, span)) {
-                let Some(&task) = worked_for(tree, helper).and_then(|operation| tasks.get(&operation)) else {
+                let Some(&task) = tree.launch(helper).and_then(|launch| tasks.get(&launch.operation)) else {
                     continue;
                 };
                 let [helper_end, task_end] =

@@ -201,7 +201,7 @@ pub fn task_title(part: &Part, span: usize, operation: u64) -> String {
 }
 
 /// The operation that a meta task or a call works for. A call works for whatever its task does.
-pub fn worked_for(tree: &Tree, span: SpanRef) -> Option<u64> {
+fn worked_for(tree: &Tree, span: SpanRef) -> Option<u64> {
     let (part, row) = span.in_parts(tree.parts);
     let root = part.spans.lineage(row).last()?;
     let operation = tree.launch(SpanRef::new(span.part as usize, root))?.operation;

@@ -44,3 +44,15 @@ pub fn race(bench: &Bench) -> Result<()> {
     bench.judge("size of the snapshot, against the JSON", size_ratio, Goal::AtMost(1.0 / 3.0));
     Ok(())
 }
+
+pub fn race_path(bench: &Bench) -> Result<()> {
+    let trace = large_trace(bench.workshop)?;
+    let mut hta = peers::hta(bench.workshop)?;
+    hta.arg(bench.workshop.corpus("chrome/peers/totals_by_name.py")).arg("hta-critical-path").arg(&trace);
+    let [ours, peer] = bench.time([
+        bench.cold("critical-path, cold, whole run", "critical-path", &trace, &[]),
+        Entrant::new("HolisticTraceAnalysis 0.5.0, one step", hta).once(),
+    ])?;
+    bench.judge("speed, against HolisticTraceAnalysis", peer.seconds / ours.seconds, Goal::AtLeast(30.0));
+    Ok(())
+}

@@ -52,3 +52,13 @@ pub fn race_outputs(bench: &Bench) -> Result<()> {
     bench.judge("speed of the trace", peer_trace.seconds / trace.seconds, Goal::AtLeast(50.0));
     Ok(())
 }
+
+pub fn race_path(bench: &Bench) -> Result<()> {
+    let log = bench.workshop.corpus(LARGE);
+    let [ours, theirs] = bench.time([
+        bench.cached("critical-path, cached", "critical-path", &log, &[]),
+        peer(bench, "0.2603.0", &["statistics"], &log)?,
+    ])?;
+    bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(4.0));
+    Ok(())
+}

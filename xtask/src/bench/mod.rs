@@ -12,11 +12,13 @@ use crate::workshop::Workshop;
 
 type Race = fn(&Bench) -> Result<()>;
 
-const RACES: [(&str, Race); 4] = [
+const RACES: &[(&str, Race)] = &[
     ("kineto", chrome::race),
     ("nsight", nsight::race),
     ("legion statistics", legion::race_statistics),
     ("legion outputs", legion::race_outputs),
+    ("kineto path", chrome::race_path),
+    ("legion path", legion::race_path),
 ];
 
 pub fn run(workshop: &Workshop, filter: &str, rounds: usize) -> Result<()> {

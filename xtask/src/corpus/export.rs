@@ -16,9 +16,10 @@ pub(super) fn add_checks<'a>(
     profiles: Vec<PathBuf>,
     checks: &mut Checks<'a>,
 ) {
-    let several_ranks = workshop.corpus("chrome/public/kineto/two_ranks");
-    for profile in profiles.into_iter().chain([several_ranks]) {
-        let name = profile.strip_prefix(workshop.corpus("")).unwrap_or(&profile).display().to_string();
+    // Perfetto's WebAssembly build cannot hold the exports of the largest Legion logs.
+    let is_small = |profile: &PathBuf| profile.join("prof_0.gz").metadata().map_or(true, |log| log.len() < 5_000_000);
+    for profile in profiles.into_iter().filter(is_small) {
+        let name = workshop.title(&profile);
         checks.add(format!("export {name}"), move || {
             let folder = workshop.folder()?;
             let export = folder.path().join("export.json");

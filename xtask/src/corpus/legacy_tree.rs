@@ -1,7 +1,7 @@
 //! Our legacy tree against legion_prof's, cell by cell.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -16,12 +16,16 @@ const DEPENDENCIES: [&str; 4] = ["in", "out", "children", "parents"];
 
 type Row = BTreeMap<String, String>;
 
+/// Our tree, written into `folder`, and legion_prof's.
+fn trees(workshop: &Workshop, case: &Case, folder: &Path) -> Result<[PathBuf; 2]> {
+    let ours = folder.join("tree");
+    output_of(workshop.spanwise("trace").args(&case.logs).args(["--format", "legion-legacy", "-o"]).arg(&ours))?;
+    Ok([ours, case.expected.join("legacy")])
+}
+
 pub fn check(workshop: &Workshop, case: &Case) -> Result<usize> {
     let folder = workshop.folder()?;
-    let (ours, theirs) = (folder.path().join("tree"), case.expected.join("legacy"));
-    output_of(
-        workshop.spanwise("trace").args(&case.logs).args(["--format", "legion-legacy", "-o"]).arg(&ours),
-    )?;
+    let [ours, theirs] = trees(workshop, case, folder.path())?;
     let listing = |tree: &Path| -> Result<BTreeMap<_, ()>> {
         let files = files_below(tree)?.into_iter().filter(|path| !path.ends_with(".spanwise"));
         files.map(|path| Ok((path.strip_prefix(tree)?.to_owned(), ()))).collect()
@@ -38,6 +42,36 @@ pub fn check(workshop: &Workshop, case: &Case) -> Result<usize> {
         }
     }
     Ok(compared)
+}
+
+/// The path and the dependency columns, with each `prof_uid` replaced by the entry that it stands for.
+pub fn check_spy(workshop: &Workshop, case: &Case) -> Result<usize> {
+    let folder = workshop.folder()?;
+    let [ours, theirs] = trees(workshop, case, folder.path())?.map(|tree| dependencies(&tree));
+    let (ours, expected) = (ours?, std::fs::read_to_string(case.expected.join("critical_path.txt"))?);
+    let titles = ours["path"].iter().filter_map(|entry| Some(entry.split_once(' ')?.1));
+    ensure!(titles.eq(expected.lines()), "the path is {:?}", ours["path"]);
+    same_rows(&ours, &theirs?)
+}
+
+fn dependencies(tree: &Path) -> Result<BTreeMap<String, Vec<String>>> {
+    let mut first_rows: BTreeMap<String, Row> = BTreeMap::new();
+    for file in files_below(&tree.join("tsv"))?.iter().filter(|file| file_name(file).starts_with("Proc_")) {
+        for row in rows(file)? { first_rows.entry(row["prof_uid"].clone()).or_insert(row); }
+    }
+    let entry = |row: &Row| format!("{} {}", row["start"], row["title"]);
+    let resolved = |triple: &Value| {
+        first_rows.get(&triple[2].to_string()).map_or("unknown".into(), |row| format!("{},{},{}", triple[0], triple[1], entry(row)))
+    };
+    let path = json_file(&tree.join("json/critical_path.json"))?;
+    let mut found = BTreeMap::from([("path".into(), path.items().iter().map(|step| resolved(&step["tuple"])).collect())]);
+    for (row, column) in first_rows.values().flat_map(|row| DEPENDENCIES.map(|column| (row, column))) {
+        let triples = serde_json::from_str::<Value>(&row[column]).unwrap_or_default();
+        let mut entries: Vec<String> = triples.items().iter().map(resolved).collect();
+        entries.sort();
+        found.extend((!entries.is_empty()).then(|| (format!("{} {column}", entry(row)), entries)));
+    }
+    Ok(found)
 }
 
 fn rows(path: &Path) -> Result<Vec<Row>> {

@@ -18,13 +18,13 @@ pub struct Case {
     pub expected: PathBuf,
 }
 
-/// Returns the folders of the cases that are small enough to load in Perfetto.
+/// Returns the folder of every case.
 pub(super) fn add_checks<'a>(workshop: &'a Workshop, checks: &mut Checks<'a>) -> Result<Vec<PathBuf>> {
     let is_log = |path: &PathBuf| {
         ["prof_", "legate_", "spy_"].iter().any(|prefix| file_name(path).starts_with(prefix))
     };
     let logs: Vec<PathBuf> = files_below(&workshop.corpus("legion"))?.into_iter().filter(is_log).collect();
-    let mut small_cases = Vec::new();
+    let mut cases = Vec::new();
     for logs in logs.chunk_by(|a, b| a.parent() == b.parent()) {
         let folder = logs[0].parent().context("a log is in a folder")?;
         let (archive, expected) = (folder.join("expected.tar.zst"), workshop.scratch(&file_name(folder)));
@@ -44,10 +44,11 @@ pub(super) fn add_checks<'a>(workshop: &'a Workshop, checks: &mut Checks<'a>) ->
         add("trace", expected.join("trace.json"), trace);
         add("critical links", expected.join("critical_links.tsv"), critical_links);
         add("legacy tree", expected.join("legacy"), legacy_tree::check);
+        add("spy path", expected.join("critical_path.txt"), legacy_tree::check_spy);
         add("text form", folder.join("prof_0.log.gz"), text_form);
-        small_cases.extend((logs[0].metadata()?.len() < 5_000_000).then(|| folder.to_owned()));
+        cases.push(folder.to_owned());
     }
-    Ok(small_cases)
+    Ok(cases)
 }
 
 fn facts(workshop: &Workshop, case: &Case) -> Result<usize> {
@@ -252,7 +253,7 @@ fn warnings(workshop: &Workshop, case: &Case) -> Result<usize> {
     Ok(1)
 }
 
-fn exported_slices(workshop: &Workshop, logs: &[PathBuf]) -> Result<Vec<Value>> {
+pub fn exported_slices(workshop: &Workshop, logs: &[PathBuf]) -> Result<Vec<Value>> {
     let mut export: Value = serde_json::from_slice(&output_of(workshop.spanwise("trace").args(logs))?)?;
     let events = export["traceEvents"].as_array_mut().map(std::mem::take).unwrap_or_default();
     Ok(events.into_iter().filter(|event| event["ph"] == "X").collect())

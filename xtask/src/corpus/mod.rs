@@ -5,6 +5,7 @@ mod export;
 mod legacy_tree;
 mod legion;
 mod nsight;
+mod path;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -36,7 +37,9 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     let mut checks = Checks::default();
     let mut profiles = chrome::add_checks(workshop, &mut checks)?;
     profiles.extend(nsight::add_checks(workshop, &mut checks)?);
+    profiles.push(workshop.corpus("chrome/public/kineto/two_ranks"));
     profiles.extend(legion::add_checks(workshop, &mut checks)?);
+    path::add_checks(workshop, &profiles, &mut checks);
     export::add_checks(workshop, &perfetto, profiles, &mut checks);
 
     let queue = Mutex::new(checks.0.into_iter().filter(|check| check.0.contains(filter)));
