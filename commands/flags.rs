@@ -36,11 +36,11 @@ pub struct SelectionFlags {
     to: Option<i64>,
 
     /// Like --from, in microseconds, as in legion_prof
-    #[arg(long, value_name = "US", value_parser = parse_micros, conflicts_with = "from", hide_short_help = true)]
+    #[arg(long, value_name = "US", value_parser = parse_micros, conflicts_with = "from")]
     start_trim: Option<i64>,
 
     /// Like --to, in microseconds, as in legion_prof
-    #[arg(long, value_name = "US", value_parser = parse_micros, conflicts_with = "to", hide_short_help = true)]
+    #[arg(long, value_name = "US", value_parser = parse_micros, conflicts_with = "to")]
     stop_trim: Option<i64>,
 
     /// Keep the time window of a named span's Nth instance, counted from 0
@@ -68,7 +68,7 @@ pub struct SelectionFlags {
     rename: Vec<Rename>,
 
     /// Drop Legion's mapper and runtime calls that are shorter than this many microseconds
-    #[arg(long, value_name = "US", value_parser = parse_micros, default_value = "0", hide_short_help = true)]
+    #[arg(long, value_name = "US", value_parser = parse_micros, default_value = "0")]
     call_threshold: i64,
 }
 

@@ -40,11 +40,11 @@ pub struct GlobalFlags {
     quiet: bool,
 
     /// A message between Legion nodes is slow if it takes this many microseconds
-    #[arg(long, global = true, value_name = "US", value_parser = parse_micros, default_value = "1000", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "US", value_parser = parse_micros, default_value = "1000")]
     message_threshold: i64,
 
     /// Warn when this percentage of messages is slow
-    #[arg(long, global = true, value_name = "PERCENT", default_value_t = 5.0, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "PERCENT", default_value_t = 5.0)]
     message_percentage: f64,
 }
 

@@ -1,7 +1,6 @@
 //! A task-based runtime's event graph, joined across parts, and what each event really came down to.
 
-use rustc_hash::FxHashMap;
-
+use super::paged::PagedMap;
 use crate::state::Part;
 use crate::state::tasking::{EventKind, Launch};
 
@@ -24,14 +23,14 @@ impl SpanRef {
 
 pub type EventId = u32;
 
+/// A span that has a key.
 #[derive(Clone, Copy)]
-pub struct EventNode {
-    /// The span that has this key, and the one whose end triggers it. They differ for a GPU task's kernel.
-    pub owner: Option<(SpanRef, SpanRef)>,
-    /// For an event that a record defines, which wins over a span's end.
-    pub definition: Option<Definition>,
-    /// That of the owner.
-    operation: u64,
+struct Owner {
+    span: SpanRef,
+    /// The span of the same part whose end triggers the event. It differs for a GPU task's kernel.
+    last: u32,
+    /// Its row in `launches`.
+    launch: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -54,8 +53,12 @@ pub struct Cause {
 }
 
 pub struct EventGraph {
-    ids: FxHashMap<u64, EventId>,
-    pub nodes: Vec<EventNode>,
+    ids: PagedMap,
+    /// Of the first events. Those that are no span's end are numbered after them.
+    owners: Vec<Owner>,
+    /// By event: its position in `definitions` plus one, if a record defines it. That wins over a span's end.
+    defined_at: Vec<u32>,
+    definitions: Vec<Definition>,
     /// The inputs of all events, and where those of each end.
     inputs: Vec<EventId>,
     inputs_end: Vec<u32>,
@@ -63,46 +66,72 @@ pub struct EventGraph {
 
 impl EventGraph {
     pub fn of(parts: &[Part]) -> EventGraph {
-        let capacity = parts.iter().map(|part| part.launches.len() + part.events.len()).sum();
-        let (mut ids, mut nodes) =
-            (FxHashMap::with_capacity_and_hasher(capacity, Default::default()), Vec::new());
-        let mut node = |nodes: &mut Vec<EventNode>, key: u64| {
-            *ids.entry(key).or_insert_with(|| {
-                nodes.push(EventNode { owner: None, definition: None, operation: 0 });
-                nodes.len() as EventId - 1
-            })
-        };
-        let mut pairs = Vec::new();
+        let (mut ids, mut owners) = (PagedMap::default(), Vec::<Owner>::new());
         for (number, part) in parts.iter().enumerate() {
-            for Launch { key, span, operation, .. } in part.launches.rows().filter(|launch| launch.key != 0) {
-                let (id, this) = (node(&mut nodes, key), SpanRef::new(number, span as usize));
-                nodes[id as usize].operation = operation;
-                let (_, last) = nodes[id as usize].owner.get_or_insert((this, this));
-                if last.part == this.part
-                    && part.spans.end[span as usize] > part.spans.end[last.span as usize]
-                {
-                    *last = this;
-                }
-            }
-            for event in part.events.rows() {
-                let (id, kind) = (node(&mut nodes, event.key), EventKind::from_code(event.kind));
-                let new = Definition { kind, actor: event.actor, made: part.run_time(event.time) };
-                let known = nodes[id as usize].definition.get_or_insert(new);
-                // An event may be logged twice, and a barrier once for each arrival.
-                if if kind == EventKind::Barrier { new.made > known.made } else { new.made < known.made } {
-                    *known = new;
-                }
-                if event.input != 0 {
-                    pairs.push((id, node(&mut nodes, event.input)));
+            let keys = (0..).zip(part.launches.key.iter().zip(part.launches.span.iter()));
+            for (launch, (&key, &span)) in keys.filter(|(_, (key, _))| **key != 0) {
+                let id = ids.get_or_insert_with(key, || owners.len() as EventId);
+                match owners.get_mut(id as usize) {
+                    None => {
+                        owners.push(Owner { span: SpanRef::new(number, span as usize), last: span, launch })
+                    }
+                    Some(owner) if owner.span.part as usize != number => {}
+                    Some(owner) if part.spans.end[span as usize] > part.spans.end[owner.last as usize] => {
+                        owner.last = span
+                    }
+                    Some(_) => {}
                 }
             }
         }
-        let (inputs, inputs_end) = super::grouped(nodes.len(), &pairs);
-        EventGraph { ids, nodes, inputs, inputs_end }
+        let (mut defined_at, mut definitions, mut pairs) =
+            (vec![0u32; owners.len()], Vec::<Definition>::new(), Vec::new());
+        for part in parts {
+            for event in part.events.rows() {
+                let mut id_of = |key: u64| {
+                    ids.get_or_insert_with(key, || {
+                        defined_at.push(0);
+                        defined_at.len() as EventId - 1
+                    })
+                };
+                let (id, kind) = (id_of(event.key), EventKind::from_code(event.kind));
+                pairs.extend((event.input != 0).then(|| (id, id_of(event.input))));
+                let new = Definition { kind, actor: event.actor, made: part.run_time(event.time) };
+                match defined_at[id as usize].checked_sub(1).map(|at| &mut definitions[at as usize]) {
+                    None => {
+                        definitions.push(new);
+                        defined_at[id as usize] = definitions.len() as u32;
+                    }
+                    // An event may be logged twice, and a barrier once for each arrival.
+                    Some(known) if kind == EventKind::Barrier && new.made > known.made => *known = new,
+                    Some(known) if kind != EventKind::Barrier && new.made < known.made => *known = new,
+                    Some(_) => {}
+                }
+            }
+        }
+        let (inputs, inputs_end) = super::grouped(defined_at.len(), &pairs);
+        EventGraph { ids, owners, defined_at, definitions, inputs, inputs_end }
+    }
+
+    pub fn event_count(&self) -> usize {
+        self.defined_at.len()
+    }
+
+    pub fn definition(&self, event: EventId) -> Option<Definition> {
+        Some(self.definitions[self.defined_at[event as usize].checked_sub(1)? as usize])
+    }
+
+    /// The span whose end triggers an event.
+    pub fn finisher(&self, event: EventId) -> Option<SpanRef> {
+        self.owners.get(event as usize).map(|owner| SpanRef { span: owner.last, ..owner.span })
+    }
+
+    fn operation(&self, event: EventId, parts: &[Part]) -> u64 {
+        let owner = self.owners.get(event as usize);
+        owner.map_or(0, |owner| parts[owner.span.part as usize].launches.operation[owner.launch as usize])
     }
 
     pub fn id(&self, key: u64) -> Option<EventId> {
-        self.ids.get(&key).copied()
+        self.ids.get(key)
     }
 
     pub fn inputs(&self, event: EventId) -> &[EventId] {
@@ -111,14 +140,14 @@ impl EventGraph {
 
     /// The span that has a key.
     pub fn owner(&self, key: u64) -> Option<SpanRef> {
-        Some(self.nodes[self.id(key)? as usize].owner?.0)
+        Some(self.owners.get(self.id(key)? as usize)?.span)
     }
 
     /// Each event's cause; `None` for one that the logs mention but do not define.
     pub fn causes(&self, parts: &[Part]) -> Vec<Option<Cause>> {
         let (mut causes, mut is_seen, mut path) =
-            (vec![None; self.nodes.len()], vec![false; self.nodes.len()], Vec::new());
-        for first in 0..self.nodes.len() {
+            (vec![None; self.event_count()], vec![false; self.event_count()], Vec::new());
+        for first in 0..self.event_count() {
             if !std::mem::replace(&mut is_seen[first], true) {
                 path.push((first as EventId, 0));
             }
@@ -142,14 +171,13 @@ impl EventGraph {
     }
 
     fn cause_from_inputs(&self, event: EventId, causes: &[Option<Cause>], parts: &[Part]) -> Option<Cause> {
-        let node = self.nodes[event as usize];
-        let Some(definition) = node.definition else {
-            let (_, last) = node.owner?;
+        let Some(definition) = self.definition(event) else {
+            let last = self.finisher(event)?;
             let (part, span) = last.in_parts(parts);
             return Some(Cause {
                 span: Some(last),
                 time: part.run_time(part.spans.end[span]),
-                operation: node.operation,
+                operation: self.operation(event, parts),
             });
         };
         let inputs = self.inputs(event).iter().filter_map(|&input| causes[input as usize]);
@@ -158,14 +186,11 @@ impl EventGraph {
             _ => inputs.max_by_key(|cause| cause.time),
         };
         let own = || {
-            let actor = self
-                .id(definition.actor)
-                .filter(|_| definition.kind != EventKind::External)
-                .map(|id| self.nodes[id as usize]);
+            let actor = self.id(definition.actor).filter(|_| definition.kind != EventKind::External);
             Cause {
-                span: actor.and_then(|actor| Some(actor.owner?.0)),
+                span: actor.and_then(|_| self.owner(definition.actor)),
                 time: definition.made,
-                operation: actor.map_or(0, |actor| actor.operation),
+                operation: actor.map_or(0, |actor| self.operation(actor, parts)),
             }
         };
         Some(deciding.filter(|input| input.time > definition.made).unwrap_or_else(own))

@@ -6,6 +6,7 @@ mod exclusive;
 pub mod info;
 pub mod messages;
 pub(crate) mod operations;
+mod paged;
 pub mod path;
 pub(crate) mod pieces;
 mod spread;

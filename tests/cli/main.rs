@@ -8,6 +8,7 @@ mod export;
 mod inputs;
 mod legion;
 mod nsight;
+mod path;
 mod selection;
 mod snapshot;
 mod support;

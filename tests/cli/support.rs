@@ -220,3 +220,17 @@ pub fn notes(document: &Value) -> Vec<(&str, i64)> {
     let notes = document["notes"].as_array().unwrap().iter();
     notes.map(|note| (note["code"].as_str().unwrap(), note["count"].as_i64().unwrap())).collect()
 }
+
+/// A slice of a PyTorch trace, on the host's first thread.
+pub fn torch(category: &str, name: &str, ts: i64, dur: i64) -> Value {
+    with(slice(name, ts, dur), json!({"cat": category, "args": {"External id": 1}}))
+}
+
+pub fn cuda_call(name: &str, ts: i64, dur: i64, correlation: i64) -> Value {
+    with(slice(name, ts, dur), json!({"cat": "cuda_runtime", "args": {"correlation": correlation}}))
+}
+
+pub fn kernel(name: &str, stream: i64, ts: i64, dur: i64, correlation: i64) -> Value {
+    let args = json!({"correlation": correlation, "device": 0, "stream": stream});
+    with(slice(name, ts, dur), json!({"cat": "kernel", "pid": 0, "tid": stream, "args": args}))
+}

@@ -1,6 +1,7 @@
 //! A graph of moments. Each happens a delay of its own after the last of those that it depends on.
 //! This file knows nothing of spans.
 
+use super::replay::Replay;
 use crate::analysis::{group_range, grouped};
 use crate::state::Window;
 
@@ -154,68 +155,26 @@ impl<M: Meaning> Graph<M> {
         ends: &[NodeId],
         class_of: impl Fn(NodeId, Arrival<M>, i64) -> u32,
     ) -> Replay {
-        // Position 0 is the window's start, and stands for every node before that.
+        // Nodes before the window keep position 0, which is its start.
         let mut position_of = vec![0u32; self.times.len()];
-        let mut replay = Replay { start: window.from, ..Replay::default() };
+        let mut replay = Replay::starting_at(window.from, self.times.len());
         let time_of = |node: NodeId| window.clamp(self.times[node as usize]);
         for &node in self.order.iter().filter(|&&node| self.times[node as usize] > window.from) {
-            let first_input = replay.inputs.len();
-            let mut last_arrival = window.from;
-            for from in self
-                .links_to(node as usize)
-                .map(|link| link.from)
-                .chain(self.follows[node as usize].then(|| node - 1))
-            {
-                replay.inputs.push(position_of[from as usize]);
+            let (mut inputs, mut last_arrival) = ([0; 2], window.from);
+            let mut add_input = |from: NodeId| {
+                inputs = [position_of[from as usize], replay.add(inputs, 0, 0)];
                 last_arrival = last_arrival.max(time_of(from));
+            };
+            self.links_to(node as usize).for_each(|link| add_input(link.from));
+            if self.follows[node as usize] {
+                add_input(node - 1);
             }
-            let (delay, input_count) =
-                (time_of(node) - last_arrival, (replay.inputs.len() - first_input) as u32);
-            if delay == 0 && input_count == 1 {
-                position_of[node as usize] = replay.inputs.pop().unwrap_or(0);
-            } else {
-                replay.moments.push(Moment { delay, input_count, class: class_of(node, self.arrival(node), last_arrival) });
-                position_of[node as usize] = replay.moments.len() as u32;
-            }
+            let delay = time_of(node) - last_arrival;
+            let class = if delay == 0 { 0 } else { class_of(node, self.arrival(node), last_arrival) };
+            position_of[node as usize] = replay.add(inputs, delay, class);
         }
         replay.ends = ends.iter().map(|&end| position_of[end as usize]).collect();
         replay
-    }
-}
-
-struct Moment {
-    delay: i64,
-    input_count: u32,
-    class: u32,
-}
-
-/// The graph laid out in order, to be run many times.
-#[derive(Default)]
-pub struct Replay {
-    start: i64,
-    moments: Vec<Moment>,
-    inputs: Vec<u32>,
-    ends: Vec<u32>,
-}
-
-impl Replay {
-    /// When the last end would happen, with the delays of each class scaled by its factor.
-    pub fn finish_time(&self, factors: &[f64]) -> i64 {
-        let mut times = Vec::with_capacity(self.moments.len() + 1);
-        times.push(self.start);
-        let mut inputs = self.inputs.as_slice();
-        for moment in &self.moments {
-            let own;
-            (own, inputs) = inputs.split_at(moment.input_count as usize);
-            let arrival = own.iter().fold(self.start, |latest, &input| latest.max(times[input as usize]));
-            let factor = factors[moment.class as usize];
-            times.push(arrival.saturating_add(if factor == 1.0 {
-                moment.delay
-            } else {
-                (moment.delay as f64 * factor).round() as i64
-            }));
-        }
-        self.ends.iter().fold(self.start, |latest, &end| latest.max(times[end as usize]))
     }
 }
 
@@ -271,8 +230,8 @@ mod tests {
             let all: Vec<NodeId> = (0..times.len() as NodeId).collect();
             let replay = graph.replay(Window { from: 0, to: times[last] }, &all, |node, _, _| node % 3);
             let factors = factors.map(|halves| f64::from(halves) / 2.0);
-            prop_assert_eq!(replay.finish_time(&[1.0; 3]), times[last]);
-            prop_assert_eq!(Some(replay.finish_time(&factors)), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
+            prop_assert_eq!(replay.finish_time(&[1.0; 3], &mut Vec::new()), times[last]);
+            prop_assert_eq!(Some(replay.finish_time(&factors, &mut Vec::new())), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
         }
     }
 

@@ -2,10 +2,13 @@
 //! and so is each task with its calls. The time between two moments belongs to the innermost span.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::graph::NodeId;
+use super::moments::{Activity, Interval, Layout, Moments};
 use crate::analysis::events::SpanRef;
 use crate::analysis::{group_range, grouped};
 use crate::state::{Kind, Nesting, Part, TrackKind, flag};
@@ -15,22 +18,6 @@ pub const NO_LANE: u32 = u32::MAX;
 /// Numbers the spans of all parts in one sequence.
 pub type SpanNumber = u32;
 pub const NO_SPAN: SpanNumber = u32::MAX;
-
-/// What a lane was doing up to a moment.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Activity {
-    /// No span was open, or the moment is on no lane.
-    #[default]
-    Idle,
-    /// A stream, between two pieces of work.
-    BetweenWork,
-    Running,
-    Blocked,
-    /// Ready to run.
-    Queued,
-    /// Launched, but not ready yet.
-    Pending,
-}
 
 /// Which spans may begin and end a path. The first of these that a run has is used.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
@@ -49,26 +36,6 @@ pub struct Lanes<'a> {
     pub standings: Vec<Standing>,
     /// By lane.
     is_stream: Vec<bool>,
-}
-
-/// The moments of all lanes, lane by lane.
-#[derive(Default)]
-pub struct Moments {
-    pub times: Vec<i64>,
-    pub follows: Vec<bool>,
-    pub activities: Vec<Activity>,
-    /// The span that ran up to the moment, or that was held up.
-    pub owners: Vec<SpanNumber>,
-}
-
-impl Moments {
-    pub fn push(&mut self, time: i64, follows: bool, activity: Activity, owner: SpanNumber) -> NodeId {
-        self.times.push(time);
-        self.follows.push(follows);
-        self.activities.push(activity);
-        self.owners.push(owner);
-        self.times.len() as NodeId - 1
-    }
 }
 
 impl<'a> Lanes<'a> {
@@ -152,8 +119,8 @@ impl<'a> Lanes<'a> {
     }
 
     /// Makes a moment wherever a span starts, ends or waits, and at each of the `points`, which are lanes and
-    /// times with a number. `place` is told the node of each.
-    pub fn lay_out(&self, points: &[(u32, (i64, u32))], mut place: impl FnMut(u32, NodeId)) -> Moments {
+    /// times with a number. `node_of` gets the node of each number.
+    pub fn lay_out(&self, points: &[(u32, (i64, u32))], node_of: &mut [NodeId]) -> Moments {
         let placed = (0..)
             .zip(&self.lane_of)
             .filter(|(_, lane)| **lane != NO_LANE)
@@ -162,36 +129,35 @@ impl<'a> Lanes<'a> {
             || grouped(self.is_stream.len(), &placed.collect::<Vec<_>>()),
             || grouped(self.is_stream.len(), points),
         );
-        let (mut moments, mut intervals, mut open) = (Moments::default(), Vec::new(), Vec::<Interval>::new());
-        for (lane, &is_stream) in self.is_stream.iter().enumerate() {
-            self.collect_intervals(&members[group_range(&members_end, lane)], &mut intervals);
-            let points = &mut points[group_range(&points_end, lane)];
-            points.sort_unstable();
-            let (mut points, mut upcoming, mut follows) =
-                (points.iter().peekable(), intervals.iter().peekable(), false);
-            loop {
-                let next_times = [
-                    points.peek().map(|point| point.0),
-                    upcoming.peek().map(|next| next.start),
-                    open.last().map(|top| top.end),
-                ];
-                let Some(now) = next_times.into_iter().flatten().min() else { break };
-                let node = match (open.last(), upcoming.peek()) {
-                    (Some(innermost), _) => moments.push(now, follows, innermost.activity, innermost.span),
-                    (None, next) => {
-                        let activity = if is_stream { Activity::BetweenWork } else { Activity::Idle };
-                        moments.push(now, follows, activity, next.map_or(NO_SPAN, |next| next.span))
-                    }
-                };
-                follows = true;
-                while let Some(point) = points.next_if(|point| point.0 == now) {
-                    place(point.1, node);
-                }
-                open.extend(std::iter::from_fn(|| upcoming.next_if(|next| next.start == now)));
-                while open.pop_if(|top| top.end <= now).is_some() {}
-            }
+        // Each thread takes lanes with about as many spans.
+        let (share_count, mut shares, mut rest) =
+            (rayon::current_num_threads(), Vec::new(), points.as_mut_slice());
+        let first_lane = |share: usize| {
+            members_end.partition_point(|&end| end as usize <= members.len() * share / share_count)
+        };
+        for lanes in (0..share_count)
+            .map(|share| first_lane(share)..first_lane(share + 1))
+            .filter(|lanes| !lanes.is_empty())
+        {
+            let (first, own) = (group_range(&points_end, lanes.start).start, std::mem::take(&mut rest));
+            let (own, later) = own.split_at_mut(points_end[lanes.end - 1] as usize - first);
+            rest = later;
+            shares.push((lanes, first, own));
         }
-        moments
+        let lay_out_share = |(lanes, first, points): (Range<usize>, usize, &mut [(i64, u32)])| {
+            let mut layout = Layout::default();
+            for lane in lanes {
+                self.collect_intervals(&members[group_range(&members_end, lane)], &mut layout.intervals);
+                let own = group_range(&points_end, lane);
+                layout.add_lane(self.is_stream[lane], &mut points[own.start - first..own.end - first]);
+            }
+            layout
+        };
+        let mut layouts = shares.into_par_iter().map(lay_out_share).collect::<Vec<_>>().into_iter();
+        let mut all = layouts.next().unwrap_or_default();
+        layouts.for_each(|layout| all.append(layout));
+        points.iter().zip(all.nodes).for_each(|(point, node)| node_of[point.1 as usize] = node);
+        all.moments
     }
 
     /// A lane's spans, and the two phases of their waits, outermost first.
@@ -212,14 +178,6 @@ impl<'a> Lanes<'a> {
         }
         intervals.sort_by_key(|interval| (interval.start, Reverse(interval.end)));
     }
-}
-
-#[derive(Clone, Copy)]
-struct Interval {
-    start: i64,
-    end: i64,
-    span: SpanNumber,
-    activity: Activity,
 }
 
 /// The threads, by group and id, that do more than make calls which affect nothing, as polling does.

@@ -8,6 +8,8 @@ mod collectives;
 mod gaps;
 mod graph;
 mod lanes;
+mod moments;
+mod replay;
 mod tasks;
 mod walk;
 mod wiring;
@@ -141,17 +143,20 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         if has_several_ranks { collectives::matched(&parts, &options.collectives)? } else { Vec::new() };
     let clock_offsets = clocks::align(&mut parts, &collectives);
 
-    let lanes = lanes::Lanes::of(&parts);
+    let has_tasks = parts.iter().any(|part| !part.launches.is_empty());
+    let (tasks, lanes) =
+        rayon::join(|| has_tasks.then(|| tasks::Tasks::of(&parts)), || lanes::Lanes::of(&parts));
     let mut wiring = wiring::Wiring::new(&lanes);
     wiring.add_edges();
-    if parts.iter().any(|part| !part.launches.is_empty()) {
-        tasks::add(&mut wiring);
-    }
+    tasks.into_iter().for_each(|tasks| tasks.add_to(&mut wiring));
     collectives.iter().for_each(|collective| wiring.add_collective(&collective.members));
-    let mut walker = walk::Walker::new(&lanes, wiring.finish(), &options.collectives);
+    let walker = walk::Walker::new(&lanes, wiring.finish(), &options.collectives);
     let route = walker.route(state.window());
-    let (window, mut names) = (route.window, walker.take_names(route.window));
-    let steps = walker.steps(&route);
+    let (window, needs_replay) = (route.window, options.gain_rows > 0 || !options.what_ifs.is_empty());
+    let (replay, (steps, mut names)) = rayon::join(
+        || needs_replay.then(|| walker.replay(&route)),
+        || (walker.steps(&route), walker.names(window)),
+    );
 
     let mut reasons: BTreeMap<Reason, i64> = Reason::ALL.iter().map(|&reason| (reason, 0)).collect();
     for step in &steps {
@@ -163,12 +168,11 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
 
     let mut predicted_ns = None;
-    if options.gain_rows > 0 || !options.what_ifs.is_empty() {
-        let replay = walker.replay(&route);
-        let length = |factor: &dyn Fn(usize) -> f64| {
+    if let Some(replay) = replay {
+        let length = |buffer: &mut Vec<i64>, factor: &dyn Fn(usize) -> f64| {
             let factors: Vec<f64> = (0..names.len()).map(factor).collect();
             replay
-                .finish_time(&factors)
+                .finish_time(&factors, buffer)
                 .saturating_add(window.to - route.last_work)
                 .saturating_sub(window.from)
         };
@@ -180,10 +184,14 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
                 .map(|what_if| what_if.factor)
                 .product()
         };
-        predicted_ns = (!options.what_ifs.is_empty()).then(|| length(&asked));
+        predicted_ns = (!options.what_ifs.is_empty()).then(|| length(&mut Vec::new(), &asked));
         let top: Vec<usize> =
             order.iter().copied().filter(|&name| name >= Reason::ALL.len()).take(options.gain_rows).collect();
-        let lengths: Vec<i64> = top.par_iter().map(|&free| length(&|name| f64::from(name != free))).collect();
+        let lengths: Vec<i64> = top
+            .par_iter()
+            .with_min_len(top.len() / rayon::current_num_threads())
+            .map_init(Vec::new, |buffer, &free| length(buffer, &|name| f64::from(name != free)))
+            .collect();
         top.into_iter()
             .zip(lengths)
             .for_each(|(name, length)| names[name].gain_ns = Some(window.to - window.from - length));

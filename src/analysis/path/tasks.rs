@@ -1,12 +1,14 @@
 //! Links from a task-based runtime's tables: creators, events, waits, Spy logs, and shared processors.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Reason;
 use super::graph::WITH_FIRST_INPUT;
-use super::lanes::{Activity, NO_LANE};
+use super::lanes::NO_LANE;
+use super::moments::Activity;
 use super::wiring::{Handle, Why, Wiring};
-use crate::analysis::events::{EventGraph, SpanRef};
+use crate::analysis::events::{Definition, EventGraph, EventId, SpanRef};
 use crate::analysis::pieces::{Phase, Pieces};
 use crate::state::tasking::{EventKind, SpyLinkKind};
 use crate::state::{Kind, Part, TrackKind};
@@ -14,17 +16,44 @@ use crate::state::{Kind, Part, TrackKind};
 /// A launch with nothing to wait for is ready sooner than this, so a longer delay has a cause that is not known.
 const LONGEST_LAUNCH_NS: i64 = 1_000_000;
 
-pub fn add(wiring: &mut Wiring) {
+/// What can be worked out before there are lanes.
+pub struct Tasks {
+    events: EventGraph,
+    /// A task that gave up its processor, one that then got it, and the times of both.
+    handovers: Vec<[(SpanRef, i64); 2]>,
+}
+
+impl Tasks {
+    pub fn of(parts: &[Part]) -> Tasks {
+        let (events, handovers) = rayon::join(
+            || EventGraph::of(parts),
+            || parts.iter().enumerate().flat_map(|(number, part)| handovers(number, part)).collect(),
+        );
+        Tasks { events, handovers }
+    }
+
+    pub fn add_to(self, wiring: &mut Wiring) {
+        for handover in self.handovers {
+            let [frees, starts] = handover.map(|(span, time)| wiring.at(span, time));
+            wiring.link(frees, starts, Why { is_contention: true, ..Why::new(Reason::Queue) });
+        }
+        add_dependencies(wiring, self.events);
+    }
+}
+
+fn add_dependencies(wiring: &mut Wiring, events: EventGraph) {
     let parts = wiring.lanes.parts;
-    let events = EventGraph::of(parts);
     let triggers = add_events(wiring, &events);
     let trigger_of = |key: u64| triggers[events.id(key)? as usize];
     let mut spy_tasks = FxHashMap::default();
     let has_spy_links = parts.iter().any(|part| !part.spy_links.is_empty());
     let allocations = std::cell::LazyCell::new(|| allocations(parts));
     for (number, part) in parts.iter().enumerate() {
-        let mut ready_times = vec![i64::MAX; part.spans.len()];
-        for launch in part.launches.rows().filter(|launch| {
+        // Looked up apart from the branching below, their cache misses overlap.
+        let keys = part.launches.awaited.par_iter().zip(&*part.launches.creator);
+        let causes: Vec<_> =
+            keys.map(|(&awaited, &creator)| (trigger_of(awaited), events.owner(creator))).collect();
+        for (launch, (awaited, creator)) in part.launches.rows().zip(causes).filter(|(launch, _)| {
             launch.creator != 0
                 || launch.awaited != 0
                 || launch.ready < part.spans.start[launch.span as usize]
@@ -38,8 +67,8 @@ pub fn add(wiring: &mut Wiring) {
             let (ready, starts) =
                 (wiring.moment(ready_time, Activity::Pending, Some(span)), wiring.at(span, start));
             wiring.link(ready, starts, Why::new(Reason::Queue));
-            wiring.link(trigger_of(launch.awaited), ready, Why::new(Reason::Runtime));
-            let creator = match events.owner(launch.creator) {
+            wiring.link(awaited, ready, Why::new(Reason::Runtime));
+            let creator = match creator {
                 // An instance does nothing itself, so what it seems to launch goes back to its own creator.
                 Some(instance) if wiring.lanes.lane(instance) == NO_LANE => {
                     allocations.get(&launch.creator).and_then(|&(key, time)| Some((events.owner(key)?, time)))
@@ -55,12 +84,10 @@ pub fn add(wiring: &mut Wiring) {
                 let launches = wiring.at(creator, created.min(ready_time));
                 wiring.link(launches, ready, Why::new(reason));
             }
-            if part.kind_of(launch.span as usize) == Kind::Task {
-                ready_times[launch.span as usize] = launch.ready;
-                spy_tasks.extend(has_spy_links.then_some((launch.operation, (span, ready))));
+            if has_spy_links && part.kind_of(launch.span as usize) == Kind::Task {
+                spy_tasks.insert(launch.operation, (span, ready));
             }
         }
-        add_contention(wiring, number, part, &ready_times);
     }
     add_waits(wiring, trigger_of);
     add_spy_links(wiring, &events, &spy_tasks);
@@ -69,7 +96,8 @@ pub fn add(wiring: &mut Wiring) {
 /// By an instance's key: its creator's, and when it was asked for.
 fn allocations(parts: &[Part]) -> FxHashMap<u64, (u64, i64)> {
     let of_parts = parts.iter().flat_map(|part| {
-        let instances = part.launches.rows().filter(|launch| part.kind_of(launch.span as usize) == Kind::Instance);
+        let instances =
+            part.launches.rows().filter(|launch| part.kind_of(launch.span as usize) == Kind::Instance);
         instances.map(|launch| (launch.key, (launch.creator, part.run_time(launch.created))))
     });
     of_parts.collect()
@@ -77,25 +105,32 @@ fn allocations(parts: &[Part]) -> FxHashMap<u64, (u64, i64)> {
 
 /// Returns the moment at which each event triggers, for those that are defined.
 fn add_events(wiring: &mut Wiring, events: &EventGraph) -> Vec<Option<Handle>> {
-    let trigger = |node: &crate::analysis::events::EventNode| match node.definition {
-        Some(_) => Some(wiring.junction()),
-        None => wiring.end_of(node.owner?.1),
+    let (ids, why) = (0..events.event_count() as EventId, Why::new(Reason::Runtime));
+    let trigger = |id| {
+        if events.definition(id).is_some() {
+            Some(wiring.junction())
+        } else {
+            wiring.end_of(events.finisher(id)?)
+        }
     };
-    let triggers: Vec<Option<Handle>> = events.nodes.iter().map(trigger).collect();
-    for (id, node) in (0..).zip(&events.nodes) {
-        let (Some(definition), trigger) = (node.definition, triggers[id as usize]) else { continue };
-        let actor = events.owner(definition.actor).filter(|_| definition.kind != EventKind::External);
-        let made = actor.and_then(|actor| wiring.at(actor, definition.made));
-        let made = made.unwrap_or_else(|| wiring.moment(definition.made, Activity::Idle, None));
-        wiring.link(made, trigger, Why::new(Reason::Runtime));
+    let triggers: Vec<Option<Handle>> = ids.clone().map(trigger).collect();
+    let actor =
+        |id| events.owner(events.definition(id).filter(|found| found.kind != EventKind::External)?.actor);
+    let actors: Vec<Option<SpanRef>> = ids.clone().into_par_iter().map(actor).collect();
+    for (id, actor) in ids.zip(actors) {
+        let (Some(Definition { kind, made, .. }), trigger) = (events.definition(id), triggers[id as usize])
+        else {
+            continue;
+        };
+        let makes = actor.and_then(|actor| wiring.at(actor, made));
+        let makes = makes.unwrap_or_else(|| wiring.moment(made, Activity::Idle, None));
+        wiring.link(makes, trigger, why);
         let mut gathers = trigger;
-        if definition.kind == EventKind::Any {
+        if kind == EventKind::Any {
             gathers = Some(wiring.moment(WITH_FIRST_INPUT, Activity::Idle, None));
-            wiring.link(gathers, trigger, Why::new(Reason::Runtime));
+            wiring.link(gathers, trigger, why);
         }
-        for &input in events.inputs(id) {
-            wiring.link(triggers[input as usize], gathers, Why::new(Reason::Runtime));
-        }
+        events.inputs(id).iter().for_each(|&input| wiring.link(triggers[input as usize], gathers, why));
     }
     triggers
 }
@@ -138,8 +173,10 @@ fn add_waits(wiring: &mut Wiring, trigger_of: impl Fn(u64) -> Option<Handle>) {
 }
 
 /// A task that was ready while another ran on its processor could start only when that one paused or ended.
-fn add_contention(wiring: &mut Wiring, number: usize, part: &Part, ready_times: &[i64]) {
-    let pieces = Pieces::of(part);
+fn handovers(number: usize, part: &Part) -> Vec<[(SpanRef, i64); 2]> {
+    let (pieces, mut ready_times, mut found) =
+        (Pieces::of(part), vec![i64::MAX; part.spans.len()], Vec::new());
+    part.launches.rows().for_each(|launch| ready_times[launch.span as usize] = launch.ready);
     for track in (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Processor as u8)
     {
         let tasks = || part.tracks.spans(track).filter(|&span| part.kind_of(span) == Kind::Task);
@@ -155,12 +192,14 @@ fn add_contention(wiring: &mut Wiring, number: usize, part: &Part, ready_times: 
             let earlier = stops[..stops.partition_point(|stop| stop.0 <= start)].last();
             if let Some(&(stop, other)) = earlier.filter(|stop| stop.0 > ready_times[task] && stop.1 != task)
             {
-                let [frees, starts] = [(other, stop), (task, start)]
-                    .map(|(span, time)| wiring.at(SpanRef::new(number, span), part.run_time(time)));
-                wiring.link(frees, starts, Why { is_contention: true, ..Why::new(Reason::Queue) });
+                found.push(
+                    [(other, stop), (task, start)]
+                        .map(|(span, time)| (SpanRef::new(number, span), part.run_time(time))),
+                );
             }
         }
     }
+    found
 }
 
 /// `tasks` has each task and the moment that it became ready, by operation.

@@ -3,8 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::collectives::is_collective;
-use super::graph::{Arrival, NodeId, Replay};
-use super::lanes::{Activity, Lanes, NO_SPAN, SpanNumber, Standing};
+use super::graph::{Arrival, NodeId};
+use super::lanes::{Lanes, NO_SPAN, SpanNumber, Standing};
+use super::moments::Activity;
+use super::replay::Replay;
 use super::wiring::{Why, Wired};
 use super::{Reason, Row, Step};
 use crate::analysis::Total;
@@ -78,8 +80,8 @@ impl<'a> Walker<'a> {
     }
 
     /// The rows, with each name's total time in the window.
-    pub fn take_names(&mut self, window: Window) -> Vec<Row> {
-        let mut names = std::mem::take(&mut self.names);
+    pub fn names(&self, window: Window) -> Vec<Row> {
+        let mut names = self.names.clone();
         let times = self.lanes.parts.iter().flat_map(|part| {
             let clipped = move |time: &i64| window.clamp(part.run_time(*time));
             part.spans
@@ -172,11 +174,7 @@ impl<'a> Walker<'a> {
             }
             (_, Arrival::Linked(link)) => link.meaning.reason,
             (Activity::Queued, Arrival::Followed) => Reason::Queue,
-            (Activity::BetweenWork, Arrival::Followed)
-                if length <= LONGEST_STREAM_GAP_NS =>
-            {
-                Reason::Queue
-            }
+            (Activity::BetweenWork, Arrival::Followed) if length <= LONGEST_STREAM_GAP_NS => Reason::Queue,
             _ => Reason::Unexplained,
         };
         (reason as u32, reason, owner)
@@ -217,6 +215,8 @@ impl<'a> Walker<'a> {
     }
 
     pub fn replay(&self, route: &Route) -> Replay {
-        self.wired.graph.replay(route.window, &route.ends, |node, arrival, from| self.describe(node, arrival, from).0)
+        self.wired
+            .graph
+            .replay(route.window, &route.ends, |node, arrival, from| self.describe(node, arrival, from).0)
     }
 }

@@ -2,7 +2,8 @@
 
 use super::Reason;
 use super::graph::{Graph, Link, Meaning, NodeId, WITH_LAST_INPUT};
-use super::lanes::{Activity, Lanes, NO_LANE, NO_SPAN, SpanNumber};
+use super::lanes::{Lanes, NO_LANE, NO_SPAN, SpanNumber};
+use super::moments::Activity;
 use crate::analysis::events::SpanRef;
 use crate::state::EdgeKind;
 
@@ -141,9 +142,7 @@ impl<'a> Wiring<'a> {
 
     pub fn finish(mut self) -> Wired {
         let mut node_of = vec![0; self.next_handle() as usize];
-        let mut moments = self
-            .lanes
-            .lay_out(&std::mem::take(&mut self.points), |handle, node| node_of[handle as usize] = node);
+        let mut moments = self.lanes.lay_out(&std::mem::take(&mut self.points), &mut node_of);
         let starts = (0..).zip(&moments.follows).filter(|(_, follows)| !**follows).map(|(node, _)| node);
         let lane_starts = starts.chain([moments.times.len() as NodeId]).collect();
         for (handle, time, activity, owner) in self.loose {

@@ -18,7 +18,8 @@ pub fn add_edges(part: &mut Part, records: &[SyncRecord]) {
     let blocks = streams::blocking_labels(part);
     if blocks.contains(&true) {
         let spans = part.spans.flags.iter().zip(part.spans.label.iter());
-        part.spans.flags = spans.map(|(flags, &label)| flags | (u8::from(blocks[label as usize]) * flag::BLOCKS)).collect();
+        part.spans.flags =
+            spans.map(|(flags, &label)| flags | (u8::from(blocks[label as usize]) * flag::BLOCKS)).collect();
     }
 }
 

@@ -121,8 +121,7 @@ impl Relations {
         }
         for (number, part) in tree.parts.iter().enumerate() {
             let is_helper = |&span: &usize| {
-                matches!(part.kind_of(span), Kind::Meta | Kind::Mapper)
-                    && !is_response(part, span)
+                matches!(part.kind_of(span), Kind::Meta | Kind::Mapper) && !is_response(part, span)
             };
             for helper in (0..part.spans.len()).filter(is_helper).map(|span| SpanRef::new(number, span)) {
                 let Some(&task) = tree.launch(helper).and_then(|launch| tasks.get(&launch.operation)) else {

@@ -17,7 +17,8 @@ pub(super) fn add_checks<'a>(
     checks: &mut Checks<'a>,
 ) {
     // Perfetto's WebAssembly build cannot hold the exports of the largest Legion logs.
-    let is_small = |profile: &PathBuf| profile.join("prof_0.gz").metadata().map_or(true, |log| log.len() < 5_000_000);
+    let is_small =
+        |profile: &PathBuf| profile.join("prof_0.gz").metadata().map_or(true, |log| log.len() < 5_000_000);
     for profile in profiles.into_iter().filter(is_small) {
         let name = workshop.title(&profile);
         checks.add(format!("export {name}"), move || {

@@ -19,7 +19,9 @@ type Row = BTreeMap<String, String>;
 /// Our tree, written into `folder`, and legion_prof's.
 fn trees(workshop: &Workshop, case: &Case, folder: &Path) -> Result<[PathBuf; 2]> {
     let ours = folder.join("tree");
-    output_of(workshop.spanwise("trace").args(&case.logs).args(["--format", "legion-legacy", "-o"]).arg(&ours))?;
+    output_of(
+        workshop.spanwise("trace").args(&case.logs).args(["--format", "legion-legacy", "-o"]).arg(&ours),
+    )?;
     Ok([ours, case.expected.join("legacy")])
 }
 
@@ -57,14 +59,19 @@ pub fn check_spy(workshop: &Workshop, case: &Case) -> Result<usize> {
 fn dependencies(tree: &Path) -> Result<BTreeMap<String, Vec<String>>> {
     let mut first_rows: BTreeMap<String, Row> = BTreeMap::new();
     for file in files_below(&tree.join("tsv"))?.iter().filter(|file| file_name(file).starts_with("Proc_")) {
-        for row in rows(file)? { first_rows.entry(row["prof_uid"].clone()).or_insert(row); }
+        for row in rows(file)? {
+            first_rows.entry(row["prof_uid"].clone()).or_insert(row);
+        }
     }
     let entry = |row: &Row| format!("{} {}", row["start"], row["title"]);
     let resolved = |triple: &Value| {
-        first_rows.get(&triple[2].to_string()).map_or("unknown".into(), |row| format!("{},{},{}", triple[0], triple[1], entry(row)))
+        first_rows
+            .get(&triple[2].to_string())
+            .map_or("unknown".into(), |row| format!("{},{},{}", triple[0], triple[1], entry(row)))
     };
     let path = json_file(&tree.join("json/critical_path.json"))?;
-    let mut found = BTreeMap::from([("path".into(), path.items().iter().map(|step| resolved(&step["tuple"])).collect())]);
+    let mut found =
+        BTreeMap::from([("path".into(), path.items().iter().map(|step| resolved(&step["tuple"])).collect())]);
     for (row, column) in first_rows.values().flat_map(|row| DEPENDENCIES.map(|column| (row, column))) {
         let triples = serde_json::from_str::<Value>(&row[column]).unwrap_or_default();
         let mut entries: Vec<String> = triples.items().iter().map(resolved).collect();

@@ -18,7 +18,11 @@ pub(super) fn add_checks<'a>(workshop: &'a Workshop, runs: &[PathBuf], checks: &
     for case in ["v1007-legion2409-no-graph", "v1004-spy-light"] {
         checks.add(format!("path {case}"), move || {
             let path = workshop.ask("critical-path", &legion_logs(workshop, case)?, &[])?;
-            ensure!(path["notes"].items().iter().any(|note| note["code"] == "no-event-graph"), "{}", path["notes"]);
+            ensure!(
+                path["notes"].items().iter().any(|note| note["code"] == "no-event-graph"),
+                "{}",
+                path["notes"]
+            );
             Ok(1)
         });
     }
@@ -30,7 +34,10 @@ pub(super) fn add_checks<'a>(workshop: &'a Workshop, runs: &[PathBuf], checks: &
 
 pub(super) fn legion_logs(workshop: &Workshop, case: &str) -> Result<Vec<PathBuf>> {
     let files = files_below(&workshop.corpus(&format!("legion/recorded/{case}")))?;
-    Ok(files.into_iter().filter(|path| ["prof_", "spy_"].iter().any(|start| file_name(path).starts_with(start))).collect())
+    Ok(files
+        .into_iter()
+        .filter(|path| ["prof_", "spy_"].iter().any(|start| file_name(path).starts_with(start)))
+        .collect())
 }
 
 fn kineto(workshop: &Workshop, case: &str) -> Result<Value> {
@@ -43,7 +50,8 @@ fn length(part: &Value) -> i64 {
 
 /// The share of the path that is in steps which pass the test.
 fn share(path: &Value, test: impl Fn(&Value) -> bool) -> f64 {
-    path["steps"].items().iter().filter(|step| test(step)).map(length).sum::<i64>() as f64 / length(path) as f64
+    path["steps"].items().iter().filter(|step| test(step)).map(length).sum::<i64>() as f64
+        / length(path) as f64
 }
 
 fn tiles(workshop: &Workshop, run: &Path) -> Result<usize> {
@@ -61,10 +69,17 @@ fn tiles(workshop: &Workshop, run: &Path) -> Result<usize> {
             ensure!(step["start_ns"] == now && length(step) > 0, "after {now} comes {step}");
             now = step.number("end_ns");
         }
-        ensure!(path["end_ns"] == now && (window.is_empty() || length(&path) == to - from), "it ends at {now}");
+        ensure!(
+            path["end_ns"] == now && (window.is_empty() || length(&path) == to - from),
+            "it ends at {now}"
+        );
         let on_path: i64 = path["rows"].items().iter().map(|row| row.number("on_path_ns")).sum();
         ensure!(on_path == length(&path), "the rows add up to {on_path}");
-        ensure!(unchanged.is_none() || path["predicted_ns"] == on_path, "factor 1 gives {}", path["predicted_ns"]);
+        ensure!(
+            unchanged.is_none() || path["predicted_ns"] == on_path,
+            "factor 1 gives {}",
+            path["predicted_ns"]
+        );
     }
     Ok(whole["steps"].items().len())
 }
@@ -100,7 +115,10 @@ fn host_or_device(workshop: &Workshop) -> Result<usize> {
 /// Where each path leaves the host and comes back, in microseconds, from the times of the traces' events.
 fn worked_out_by_hand(workshop: &Workshop) -> Result<usize> {
     let cases: [(&str, &[(&str, i64, i64)]); 2] = [
-        ("event_sync", &[("(launch)", 3036, 3037), ("spin_kernel", 3037, 3073), ("cudaEventSynchronize", 3073, 3081)]),
+        (
+            "event_sync",
+            &[("(launch)", 3036, 3037), ("spin_kernel", 3037, 3073), ("cudaEventSynchronize", 3073, 3081)],
+        ),
         (
             "event_sync_multi_stream",
             &[
@@ -114,22 +132,35 @@ fn worked_out_by_hand(workshop: &Workshop) -> Result<usize> {
     for (case, expected) in cases {
         let path = kineto(workshop, case)?;
         let is_same = |(step, &(name, start, end)): (&Value, &(&str, i64, i64))| {
-            step.text("name").contains(name) && step["start_ns"] == start * 1000 && step["end_ns"] == end * 1000
+            step.text("name").contains(name)
+                && step["start_ns"] == start * 1000
+                && step["end_ns"] == end * 1000
         };
         let steps = path["steps"].items();
-        ensure!(steps.windows(expected.len()).any(|steps| steps.iter().zip(expected).all(is_same)), "{case} differs");
-        ensure!(steps.iter().filter(|step| step["kind"] == "kernel").count() == 1, "{case} has other kernels");
+        ensure!(
+            steps.windows(expected.len()).any(|steps| steps.iter().zip(expected).all(is_same)),
+            "{case} differs"
+        );
+        ensure!(
+            steps.iter().filter(|step| step["kind"] == "kernel").count() == 1,
+            "{case} has other kernels"
+        );
     }
     Ok(cases.len())
 }
 
 fn slow_rank(workshop: &Workshop) -> Result<usize> {
     let files = files_below(&workshop.corpus("nsight/recorded"))?;
-    let is_rank = |path: &PathBuf| ["rank0.sqlite", "rank1.sqlite"].iter().any(|name| file_name(path).starts_with(name));
+    let is_rank = |path: &PathBuf| {
+        ["rank0.sqlite", "rank1.sqlite"].iter().any(|name| file_name(path).starts_with(name))
+    };
     let ranks: Vec<PathBuf> = files.into_iter().filter(is_rank).collect();
     let path = workshop.ask("critical-path", &ranks, &["--collective", "barrier"])?;
     let computing = [0, 1].map(|rank| share(&path, |step| step["name"] == "compute" && step["rank"] == rank));
-    ensure!(path["rows"][0]["name"] == "compute" && computing[1] > 10.0 * computing[0], "the shares are {computing:?}");
+    ensure!(
+        path["rows"][0]["name"] == "compute" && computing[1] > 10.0 * computing[0],
+        "the shares are {computing:?}"
+    );
     Ok(1)
 }
 
@@ -138,14 +169,18 @@ fn prediction(workshop: &Workshop) -> Result<usize> {
     let window = |case: &str| -> Result<(Vec<PathBuf>, i64, i64)> {
         let logs = legion_logs(workshop, case)?;
         let slices = super::legion::exported_slices(workshop, &logs)?;
-        let named = |name: &'static str| slices.iter().filter(move |slice| slice.text("name").starts_with(name));
+        let named =
+            |name: &'static str| slices.iter().filter(move |slice| slice.text("name").starts_with(name));
         let from = named("load").map(|slice| slice.nanos("ts")).min().context("no load")?;
-        let to = named("store").map(|slice| slice.nanos("ts") + slice.nanos("dur")).max().context("no store")?;
+        let to =
+            named("store").map(|slice| slice.nanos("ts") + slice.nanos("dur")).max().context("no store")?;
         Ok((logs, from, to))
     };
-    let ((logs, from, to), (_, slow_from, slow_to)) = (window("v1010-diff-base")?, window("v1010-diff-slow")?);
+    let ((logs, from, to), (_, slow_from, slow_to)) =
+        (window("v1010-diff-base")?, window("v1010-diff-slow")?);
     let flags = [&format!("--from={from}ns"), &format!("--to={to}ns"), "--what-if=solve=2"];
-    let (predicted, measured) = (workshop.ask("critical-path", &logs, &flags)?.number("predicted_ns"), slow_to - slow_from);
+    let (predicted, measured) =
+        (workshop.ask("critical-path", &logs, &flags)?.number("predicted_ns"), slow_to - slow_from);
     println!("        solve=2 on {} ns: {predicted} ns predicted, {measured} ns measured", to - from);
     ensure!((predicted - measured).abs() < measured / 20, "the prediction is more than 5% off");
     Ok(1)
