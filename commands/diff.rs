@@ -4,25 +4,68 @@ use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
 use rayon::prelude::*;
-use spanwise::analysis::diff::{SortBy, UnitsPerSecond, compare};
+use spanwise::analysis::diff::{Gate, Sample, Sampling, SortBy, UnitsPerSecond, Verdict, compare, sample};
+use spanwise::analysis::rows::Grouping;
+use spanwise::analysis::summary::nothing_to_report;
 use spanwise::state::{Note, Selection};
 use spanwise::write::report::DiffReport;
 use spanwise::{Error, Result};
 
-use crate::flags::{SelectionFlags, TableFlags};
+use crate::flags::{CollectiveFlags, SelectionFlags, StepFlags, TableFlags};
 use crate::session::Session;
 
-/// Compare runs side by side, by name
+const GATE_FAILED: u8 = 1;
+const GATE_UNDECIDED: u8 = 4;
+
+/// Compare runs, tell a regression from noise, and say why
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   spanwise diff before.json after.json
-  spanwise diff a.sqlite b.sqlite c.sqlite --relative --sort-by inclusive --kind range
-  spanwise diff old_ranks/ new_ranks/ --format markdown")]
+  spanwise diff --base main/*.json --head branch/*.json --fail-above 5% --format markdown
+  spanwise diff old_ranks/ new_ranks/ --per 'ProfilerStep*' --critical-path
+  spanwise diff a.sqlite b.sqlite c.sqlite --relative --sort-by inclusive --kind range")]
 pub struct Flags {
     /// One run each; changes are the last less the first [default: every *.sqlite here, in name order]
-    #[arg(value_name = "RUN", value_hint = ValueHint::AnyPath)]
+    #[arg(value_name = "RUN", value_hint = ValueHint::AnyPath, conflicts_with_all = ["base", "head"])]
     runs: Vec<PathBuf>,
+
+    /// Repeats of the old program, one run each
+    #[arg(long, value_name = "RUN", num_args = 1.., requires = "head", value_hint = ValueHint::AnyPath)]
+    base: Vec<PathBuf>,
+
+    /// Repeats of the new program
+    #[arg(long, value_name = "RUN", num_args = 1.., requires = "base", value_hint = ValueHint::AnyPath)]
+    head: Vec<PathBuf>,
+
+    /// Exit with 1 if the run or a row is slower by more than this with confidence, and with 4 if not comparable
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
+    fail_above: Option<f64>,
+
+    /// Exit with 4 if the verdict is inconclusive, or the runs are not comparable
+    #[arg(long)]
+    fail_inconclusive: bool,
+
+    /// Rows with less of the time do not count for the overall verdict or the gate
+    #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%")]
+    min_share: f64,
+
+    /// What a row is
+    #[arg(long, value_enum, default_value = "name")]
+    by: By,
+
+    /// Divide by the number of spans of this name, for captures of different length
+    #[arg(long, value_name = "NAME")]
+    per: Option<String>,
+
+    /// Also compare the critical paths, to see which changes cost wall time
+    #[arg(long)]
+    critical_path: bool,
+
+    #[command(flatten)]
+    step: StepFlags,
+    #[command(flatten)]
+    collectives: CollectiveFlags,
 
     /// In text and Markdown, show the times of later runs as differences from the first
     #[arg(long)]
@@ -56,46 +99,118 @@ enum SortKey {
     Exclusive,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum By {
+    Name,
+    Kind,
+    Rank,
+    Stack,
+}
+
+/// A bare 0.05 could mean 5% or 0.05%, so it is refused.
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let number = text
+        .trim_end_matches('%')
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite() && *number >= 0.0);
+    let number = number.filter(|&number| text.ends_with('%') || number >= 1.0 || number == 0.0);
+    number.map(|percent| percent / 100.0).ok_or("expected a percentage, such as 5% or 0.5%")
+}
+
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
-    let paths = if flags.runs.is_empty() { databases_here()? } else { flags.runs };
-    if paths.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
-        return Err(Error::usage("only one run can come from standard input"));
-    }
+    let sides = sides(flags.runs, [flags.base, flags.head])?;
     let units = UnitsPerSecond(flags.source_time_units_per_second);
     let mut selection = Selection::from(flags.selection);
     [selection.from, selection.to] = [selection.from, selection.to].map(|time| Some(units.count_in(time?)));
-
-    let summarize = |path: &PathBuf| {
-        let run = session.open(std::slice::from_ref(path))?;
-        let summary = session
-            .answer(&run, &selection, "summary", spanwise::analysis::summary::summarize)
-            .map_err(|error| error.in_file(path))?;
-        let notes = [session.notes(&run)?.as_slice(), summary.note_if_empty().as_slice()].concat();
-        // The sides of a comparison often have the same file names.
-        let located = notes.into_iter().map(|note| {
-            let file =
-                note.file.as_ref().filter(|_| path.is_dir()).map_or(path.clone(), |file| path.join(file));
-            Note { file: Some(file.display().to_string()), ..note }
-        });
-        Ok(((path.display().to_string(), summary), located.collect::<Vec<_>>()))
+    let grouping = match flags.by {
+        By::Name => Grouping::Name,
+        _ if flags.critical_path => return Err(Error::usage("--critical-path compares by name only")),
+        By::Kind => Grouping::Kind,
+        By::Rank => Grouping::Rank,
+        By::Stack => Grouping::Stack,
     };
-    let outcomes: Vec<Result<_>> = paths.par_iter().map(summarize).collect();
-    let (sides, notes): (Vec<_>, Vec<_>) = outcomes.into_iter().collect::<Result<_>>()?;
+    let path_collectives = flags.critical_path.then_some(flags.collectives.collective);
+    let sampling = Sampling { grouping, step: flags.step.step, per: flags.per, path_collectives };
+
+    let outcomes: Vec<Result<_>> =
+        sides.concat().par_iter().map(|path| sample_of(path, &selection, &sampling, session)).collect();
+    let (mut samples, notes): (Vec<_>, Vec<_>) = outcomes.into_iter().collect::<Result<_>>()?;
     let notes = notes.concat();
     session.show(&notes);
+    let sides: Vec<_> =
+        sides.iter().map(|paths| (side_name(paths), samples.drain(..paths.len()).collect())).collect();
 
     let sort_by = match flags.sort_by {
         SortKey::Delta => SortBy::Delta,
         SortKey::Inclusive => SortBy::Inclusive,
         SortKey::Exclusive => SortBy::Exclusive,
     };
-    let report = DiffReport {
-        diff: compare(sides, sort_by, units),
-        relative: flags.relative,
-        hide_counts: flags.hide_counts,
+    let diff =
+        compare(&sides, sort_by, units, Gate { fail_above: flags.fail_above, min_share: flags.min_share });
+    let has_gate = flags.fail_above.is_some() || flags.fail_inconclusive;
+    let (code, complaint) = match (diff.verdict, diff.reason) {
+        (_, Some(reason)) if has_gate => (GATE_UNDECIDED, Some(format!("not comparable: {reason}"))),
+        _ if diff.fails_gate => (GATE_FAILED, Some("slower than --fail-above allows".into())),
+        (Verdict::Inconclusive, _) if flags.fail_inconclusive => {
+            (GATE_UNDECIDED, Some("inconclusive; more runs of each side would help".into()))
+        }
+        _ => (0, None),
     };
-    flags.table.print(report, &notes)?;
-    Ok(ExitCode::SUCCESS)
+    let Flags { relative, hide_counts, .. } = flags;
+    let report = DiffReport {
+        diff,
+        relative,
+        hide_counts,
+        sort_by,
+        has_stacks: grouping == Grouping::Stack,
+        per: sampling.per,
+    };
+    // A reader that stops early, as `head` does, must not turn a failed gate into a pass.
+    flags
+        .table
+        .print(report, &notes)
+        .or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })?;
+    complaint.inspect(|complaint| crate::terminal::gate(complaint));
+    Ok(code.into())
+}
+
+/// The runs of each side.
+fn sides(runs: Vec<PathBuf>, repeats: [Vec<PathBuf>; 2]) -> Result<Vec<Vec<PathBuf>>> {
+    let sides: Vec<Vec<PathBuf>> = match (runs.is_empty(), repeats[0].is_empty()) {
+        (true, false) => repeats.into(),
+        (has_none, _) => {
+            (if has_none { databases_here()? } else { runs }).into_iter().map(|run| vec![run]).collect()
+        }
+    };
+    if sides.iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
+        return Err(Error::usage("only one run can come from standard input"));
+    }
+    Ok(sides)
+}
+
+fn side_name(paths: &[PathBuf]) -> String {
+    let more = if paths.len() > 1 { format!(" and {} more", paths.len() - 1) } else { String::new() };
+    format!("{}{more}", paths[0].display())
+}
+
+fn sample_of(
+    path: &PathBuf,
+    selection: &Selection,
+    sampling: &Sampling,
+    session: &Session,
+) -> Result<(Sample, Vec<Note>)> {
+    let run = session.open(std::slice::from_ref(path))?;
+    let answer = session.answer(&run, selection, &format!("{sampling:?}"), |state| sample(state, sampling));
+    let sample = answer.map_err(|error| error.in_file(path))?;
+    let notes = session.notes(&run)?.into_iter().chain(sample.rows.is_empty().then(nothing_to_report));
+    // The sides of a comparison often have the same file names.
+    let located = notes.map(|note| {
+        let file = note.file.as_ref().filter(|_| path.is_dir()).map_or(path.clone(), |file| path.join(file));
+        Note { file: Some(file.display().to_string()), ..note }
+    });
+    Ok((sample, located.collect()))
 }
 
 fn databases_here() -> Result<Vec<PathBuf>> {

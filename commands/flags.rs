@@ -25,6 +25,13 @@ pub struct CollectiveFlags {
 }
 
 #[derive(Args)]
+pub struct StepFlags {
+    /// The span that is one step [default: ProfilerStep*, or a name that ends in step, iteration or epoch]
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Selection")]
 pub struct SelectionFlags {
     /// Leave out what lies before this time, such as 1.5s or 200ms

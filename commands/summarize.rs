@@ -1,24 +1,34 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
-use spanwise::analysis::{summary, utilization};
+use spanwise::analysis::rows::Grouping;
+use spanwise::analysis::{ranks, summary, utilization};
+use spanwise::write::report::{ListReport, SummaryReport};
 
-use crate::flags::{RunFlags, SelectionFlags, TableFlags};
+use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, StepFlags, TableFlags};
 use crate::session::Session;
 
-/// Show where the time went, by name
+/// Beyond this many steps, a summary lists only outliers.
+const MOST_STEPS: usize = 100;
+
+/// Show where the time went
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   spanwise summarize trace.json.gz
   spanwise summarize report.sqlite --kind kernel --top 10
+  spanwise summarize ranks/ --by rank
   spanwise summarize ranks/ --rank 0 --within 'ProfilerStep*:2' --format csv")]
 pub struct Flags {
     #[command(flatten)]
     run: RunFlags,
     /// What a row is
     #[arg(long, value_enum, default_value = "name")]
-    by: Grouping,
+    by: By,
+    #[command(flatten)]
+    step: StepFlags,
+    #[command(flatten)]
+    collectives: CollectiveFlags,
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
@@ -26,28 +36,66 @@ pub struct Flags {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Grouping {
-    /// Time by name
+enum By {
+    /// Time by name, with GPUs, steps and counters
     Name,
+    /// Time by kind of span
+    Kind,
+    /// The call tree
+    Stack,
+    /// The spread between ranks, and the straggler
+    Rank,
     /// Utilization of each thread, stream, processor, channel and memory
     Track,
+    /// Busy and idle time of each GPU
+    Device,
+    /// Each step, and whether it is an outlier
+    Step,
+    /// Minimum, mean and peak of each counter
+    Counter,
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
-    let (selection, mut notes) = (flags.selection.into(), session.notes(&run)?);
+    let (selection, mut notes, table) = (flags.selection.into(), session.notes(&run)?, flags.table);
+    session.show(&notes);
+    let summarize = |grouping, most_steps| {
+        let options = summary::Options { grouping, step: flags.step.step, most_steps };
+        session.answer(&run, &selection, &format!("summary {options:?}"), |state| {
+            summary::summarize(state, &options)
+        })
+    };
     match flags.by {
-        Grouping::Name => {
-            let summary = session.answer(&run, &selection, "summary", summary::summarize)?;
-            notes.extend(summary.note_if_empty());
-            session.show(&notes);
-            flags.table.print(summary, &notes)?;
+        By::Name | By::Kind | By::Stack => {
+            let grouping = match flags.by {
+                By::Kind => Grouping::Kind,
+                By::Stack => Grouping::Stack,
+                _ => Grouping::Name,
+            };
+            let summary = summarize(grouping, MOST_STEPS)?;
+            notes.extend(
+                summary
+                    .rows
+                    .is_empty()
+                    .then(summary::nothing_to_report)
+                    .inspect(|note| session.show(std::slice::from_ref(note))),
+            );
+            table.print(SummaryReport { summary, grouping, notes: &notes }, &notes)
         }
-        Grouping::Track => {
-            let utilization = session.answer(&run, &selection, "utilization", utilization::by_track)?;
-            session.show(&notes);
-            flags.table.print(utilization, &notes)?;
+        By::Rank => {
+            let collectives = &flags.collectives.collective;
+            let question = format!("ranks {collectives:?}");
+            table.print(
+                session.answer(&run, &selection, &question, |state| ranks::by_rank(state, collectives))?,
+                &notes,
+            )
         }
-    }
+        By::Track => {
+            table.print(session.answer(&run, &selection, "utilization", utilization::by_track)?, &notes)
+        }
+        By::Device => table.print(ListReport::of_devices(summarize(Grouping::Name, MOST_STEPS)?), &notes),
+        By::Step => table.print(ListReport::of_steps(summarize(Grouping::Name, usize::MAX)?), &notes),
+        By::Counter => table.print(ListReport::of_counters(summarize(Grouping::Name, MOST_STEPS)?), &notes),
+    }?;
     Ok(ExitCode::SUCCESS)
 }

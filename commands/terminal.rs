@@ -23,6 +23,10 @@ pub fn error(error: &Error) {
     error.advice().inspect(|advice| say("help", AnsiColor::Cyan, advice));
 }
 
+pub fn gate(message: &str) {
+    say("gate", AnsiColor::Red, message);
+}
+
 pub fn status(message: &str) {
     say("note", AnsiColor::Cyan, message);
 }

@@ -42,6 +42,12 @@ impl Error {
         Self::with_cause(Cause::Usage, message)
     }
 
+    /// `flag` was given a name that the run does not have.
+    pub(crate) fn no_such_span(flag: &str, name: &str) -> Self {
+        Self::usage(format!("{flag}: no span is named `{name}`"))
+            .help("give a name as `spanwise summarize --format csv` prints it, without its domain; it is not a pattern")
+    }
+
     pub(crate) fn unrecognised(message: impl Display) -> Self {
         Self::with_cause(Cause::Unrecognised, message)
     }

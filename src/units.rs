@@ -1,5 +1,42 @@
 //! Numbers as people like to read them.
 
+use serde::{Deserialize, Serialize};
+
+/// What a run's times count. In the code they are all called nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    #[default]
+    Nanoseconds,
+    Cycles,
+}
+
+impl Unit {
+    /// A JSON key or CSV column that was named for nanoseconds.
+    pub fn key(self, key: &str) -> String {
+        match (self, key.strip_suffix("_ns")) {
+            (Unit::Cycles, Some(stem)) => format!("{stem}_cycles"),
+            _ => key.into(),
+        }
+    }
+
+    pub fn time(self, time: impl Into<i128>) -> String {
+        let time: i128 = time.into();
+        match self {
+            Unit::Nanoseconds => duration(time),
+            Unit::Cycles => {
+                format!("{}{} cyc", if time < 0 { "-" } else { "" }, count(time.unsigned_abs() as u64))
+            }
+        }
+    }
+
+    /// A difference always shows its direction.
+    pub fn change(self, time: impl Into<i128>) -> String {
+        let time: i128 = time.into();
+        format!("{}{}", if time > 0 { "+" } else { "" }, self.time(time))
+    }
+}
+
 /// Four significant digits, in the largest unit that fits.
 pub fn duration(nanos: impl Into<i128>) -> String {
     let nanos: i128 = nanos.into();
@@ -14,9 +51,13 @@ pub fn duration(nanos: impl Into<i128>) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
-/// A difference always shows its direction.
-pub fn change(nanos: i128) -> String {
-    format!("{}{}", if nanos > 0 { "+" } else { "" }, duration(nanos))
+/// A relative change, such as `+5.0%` for 0.05.
+pub fn signed_percent(share: f64) -> String {
+    match 100.0 * share {
+        percent if percent >= 1e6 => format!("{percent:+.0e}%"),
+        percent if percent >= 1000.0 => format!("{percent:+.0}%"),
+        percent => format!("{percent:+.1}%"),
+    }
 }
 
 pub fn count(number: u64) -> String {

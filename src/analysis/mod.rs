@@ -1,15 +1,23 @@
 //! Analyses: a [`State`](crate::state::State) in, plain results out. None knows what format a run came from.
 
+pub mod counters;
+pub mod devices;
 pub mod diff;
 pub(crate) mod events;
 mod exclusive;
 pub mod info;
+mod intervals;
+mod launched;
 pub mod messages;
 pub(crate) mod operations;
 mod paged;
 pub mod path;
 pub(crate) mod pieces;
+pub mod ranks;
+pub mod rows;
 mod spread;
+mod stacks;
+pub mod steps;
 pub mod summary;
 pub mod utilization;
 

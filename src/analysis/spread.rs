@@ -7,6 +7,8 @@ pub struct Spread {
     pub total: Total,
     pub min: i64,
     pub median: i64,
+    /// The 90th, 95th and 99th, by nearest rank.
+    pub percentiles: [i64; 3],
     pub max: i64,
     pub stddev: i64,
 }
@@ -18,9 +20,14 @@ impl Spread {
         if count == 0 {
             return Spread::default();
         }
-        let (below, &mut upper, _) = durations.select_nth_unstable(count / 2);
-        let lower = if count % 2 == 1 { upper } else { below.iter().copied().max().unwrap_or(upper) };
-        let median = upper - (upper - lower) / 2;
+        let median = median(durations);
+        // Each percentile lies among the values above the one before, where the selection has left them.
+        let mut below = count / 2;
+        let percentiles = [90, 95, 99].map(|percent| {
+            let rank = (count * percent).div_ceil(100) - 1;
+            let from = std::mem::replace(&mut below, rank);
+            *durations[from..].select_nth_unstable(rank - from).1
+        });
         let (mut min, mut max, mut total, mut squares) = (i64::MAX, 0, 0, 0u128);
         for &duration in &*durations {
             (min, max, total) = (min.min(duration), max.max(duration), total + Total::from(duration));
@@ -29,8 +36,19 @@ impl Spread {
         let offsets = (total - Total::from(median) * count as Total).unsigned_abs();
         let stddev = exact_deviation(count as u128, offsets, squares)
             .unwrap_or_else(|| rough_deviation(durations, total));
-        Spread { total, min, median, max, stddev }
+        Spread { total, min, median, percentiles, max, stddev }
     }
+}
+
+/// The middle value, or the mean of the middle two rounded up; zero if there are none. Reorders `values`.
+pub fn median(values: &mut [i64]) -> i64 {
+    let count = values.len();
+    if count == 0 {
+        return 0;
+    }
+    let (below, &mut upper, _) = values.select_nth_unstable(count / 2);
+    let lower = if count % 2 == 1 { upper } else { below.iter().copied().max().unwrap_or(upper) };
+    upper - (upper.abs_diff(lower) / 2) as i64
 }
 
 /// The sample deviation rounded half up, from the sum and the sum of squares of offsets from any point.
@@ -57,8 +75,15 @@ mod tests {
     fn halves_round_up() {
         // The median is 1.5, and the deviation of 0, 0, 0, 1 is exactly 0.5.
         assert_eq!(Spread::of(&mut [2, 1]).median, 2);
-        assert_eq!(Spread::of(&mut [0, 1, 0, 0]), Spread { total: 1, min: 0, median: 0, max: 1, stddev: 1 });
-        assert_eq!(Spread::of(&mut [7]), Spread { total: 7, min: 7, median: 7, max: 7, stddev: 0 });
+        assert_eq!(
+            Spread::of(&mut [0, 1, 0, 0]),
+            Spread { total: 1, min: 0, median: 0, percentiles: [1; 3], max: 1, stddev: 1 }
+        );
+        assert_eq!(
+            Spread::of(&mut [7]),
+            Spread { total: 7, min: 7, median: 7, percentiles: [7; 3], max: 7, stddev: 0 }
+        );
+        assert_eq!(Spread::of(&mut Vec::from_iter((1..=200).rev())).percentiles, [180, 190, 198]);
     }
 
     #[test]

@@ -1,48 +1,49 @@
-//! Where the time went, by name.
+//! Where the time went.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Total;
+use super::counters::{self, Counter};
+use super::devices::{self, Device, Stream};
 use super::exclusive::ExclusiveTime;
+use super::launched::Launched;
+use super::rows::{Grouping, Key, RowMap, Rows};
 use super::spread::Spread;
+use super::steps::{StepFinder, Steps};
+use super::{Total, group_range, grouped};
 use crate::Result;
 use crate::state::notes::NoteKind;
 use crate::state::{Kind, Nesting, Note, Part, State};
+use crate::units::Unit;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub grouping: Grouping,
+    /// The name of a step, if it is not to be guessed.
+    pub step: Option<String>,
+    /// Beyond this many steps, only outliers are listed.
+    pub most_steps: usize,
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
+    pub unit: Unit,
     /// The last end, counted from the run's zero.
     pub duration_ns: i64,
-    /// Largest exclusive time first.
+    pub process_count: u64,
+    pub devices: Vec<Device>,
+    pub streams: Vec<Stream>,
+    pub steps: Option<Steps>,
+    pub counters: Vec<Counter>,
+    /// Largest exclusive time first; stacks come as a tree.
     pub rows: Vec<Row>,
 }
 
-impl Summary {
-    pub fn note_if_empty(&self) -> Option<Note> {
-        const EMPTY: NoteKind =
-            NoteKind::notice("no-spans", "no ranges or other spans were recorded, or none is selected");
-        self.rows.is_empty().then(|| EMPTY.note(1, None))
-    }
-}
-
-/// What makes spans the same thing, within a run and between runs.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Key {
-    pub name: String,
-    pub domain: String,
-    pub kind: Kind,
-}
-
-impl Key {
-    /// Breaks ties between rows.
-    pub fn order(&self) -> (&str, &str, &str) {
-        (&self.name, &self.domain, self.kind.as_str())
-    }
+pub fn nothing_to_report() -> Note {
+    NoteKind::notice("no-spans", "no ranges or other spans were recorded, or none is selected").note(1, None)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -62,60 +63,96 @@ pub struct Row {
     pub waiting_ns: Total,
     /// The size of copies and instances.
     pub bytes: u128,
+    pub p90_ns: i64,
+    pub p95_ns: i64,
+    pub p99_ns: i64,
+    /// The device work that the spans launched: its sum, and for each span its first start to its last end.
+    pub gpu_ns: Total,
+    pub gpu_projected_ns: Total,
+    /// The callers' names and its own, joined by semicolons.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub depth: Option<u32>,
+    /// The exclusive time of this stack and of all below it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subtree_ns: Option<Total>,
 }
 
-impl Row {
-    pub fn key(&self) -> Key {
-        Key { name: self.name.clone(), domain: self.domain.clone(), kind: self.kind }
-    }
-}
-
-pub fn summarize(state: &State) -> Result<Summary> {
-    let mut tallies: FxHashMap<Key, Tally> = FxHashMap::default();
-    let mut last_end = None;
+pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
+    let (mut summary, mut last_end) = (Summary { unit: state.unit(), ..Summary::default() }, None);
+    let (mut rows, mut tallies, mut steps) =
+        (Rows::default(), Vec::new(), StepFinder::new(options.step.as_deref()));
     for part in state.parts() {
         let part = part?;
-        last_end = last_end.max(part.last_end());
-        let (keys, row_of_label) = rows_of_labels(&part);
-        let shares = shares_of_tracks(&part)
-            .into_par_iter()
-            .map(|tracks| tally(&part, tracks, &row_of_label, keys.len()));
-        let of_part = shares.reduce_with(|mut all, share| {
-            all.iter_mut().zip(share).for_each(|(all, share)| all.absorb(share));
-            all
-        });
-        for (key, tally) in keys.into_iter().zip(of_part.unwrap_or_default()) {
-            if !tally.durations.is_empty() {
-                tallies.entry(key).or_default().absorb(tally);
-            }
-        }
+        let map = rows.map(&part, options.grouping);
+        let by_row = || {
+            let launched = Launched::of(&part);
+            let shares = shares_of_tracks(&part).into_par_iter();
+            shares.map(|tracks| tally(&part, tracks, &map, &launched, rows.keys.len())).collect::<Vec<_>>()
+        };
+        let overall = || {
+            last_end = last_end.max(part.last_end());
+            steps.add(&part);
+            devices::of_part(&part)
+        };
+        let (shares, (devices, streams)) = rayon::join(by_row, overall);
+        tallies.resize_with(rows.keys.len(), Tally::default);
+        shares
+            .into_iter()
+            .for_each(|share| tallies.iter_mut().zip(share).for_each(|(all, share)| all.absorb(share)));
+        summary.process_count += part.header.processes.len() as u64;
+        summary.devices.extend(devices);
+        summary.streams.extend(streams);
+        summary.counters.extend(counters::of_part(&part));
     }
-    let mut rows: Vec<Row> = tallies.into_par_iter().map(|(key, tally)| tally.into_row(key)).collect();
+    summary.devices.sort_by_key(|device| device.rank);
+    summary.streams.sort_by_key(|stream| stream.rank);
+    summary.counters.sort_by_key(|counter| counter.rank);
+    let (all, steps) = rayon::join(
+        || {
+            tallies
+                .into_par_iter()
+                .zip(rows.keys)
+                .map(|(tally, key)| tally.into_row(key))
+                .collect::<Vec<Row>>()
+        },
+        || steps.finish(),
+    );
+    summary.rows =
+        if options.grouping == Grouping::Stack { as_tree(all, &rows.callers) } else { largest_first(all) };
+    summary.rows.retain(|row| row.count > 0);
+    summary.steps = steps?;
+    summary.steps.iter_mut().for_each(|steps| steps.shorten(options.most_steps));
+    Ok(Summary { duration_ns: last_end.unwrap_or(0), ..summary })
+}
+
+fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
     fn order(row: &Row) -> (Reverse<Total>, &str, &str, &str) {
         (Reverse(row.exclusive_ns), &row.name, &row.domain, row.kind.as_str())
     }
     rows.par_sort_unstable_by(|a, b| order(a).cmp(&order(b)));
-    Ok(Summary { duration_ns: last_end.unwrap_or(0), rows })
+    rows
 }
 
-/// The rows that a part has, and for each label its row, if it is shown.
-pub(super) fn rows_of_labels(part: &Part) -> (Vec<Key>, Vec<Option<u32>>) {
-    let (mut keys, mut numbers) = (Vec::new(), FxHashMap::default());
-    let row_of_label = part.labels.rows().map(|label| {
-        let kind = Kind::from_code(label.kind);
-        label.has_row().then(|| {
-            *numbers.entry((label.name, label.domain, kind)).or_insert_with(|| {
-                keys.push(Key {
-                    name: part.string(label.name).into(),
-                    domain: part.string(label.domain).into(),
-                    kind,
-                });
-                keys.len() as u32 - 1
-            })
-        })
-    });
-    let row_of_label = row_of_label.collect();
-    (keys, row_of_label)
+/// Each row before its callees, and those with the most time below them first, unless they merely wait.
+fn as_tree(mut rows: Vec<Row>, callers: &[(Option<u32>, u32)]) -> Vec<Row> {
+    let mut subtrees: Vec<Total> = rows.iter().map(|row| row.exclusive_ns).collect();
+    for (row, &(caller, depth)) in callers.iter().enumerate().rev() {
+        (rows[row].depth, rows[row].subtree_ns) = (Some(depth), Some(subtrees[row]));
+        caller.inspect(|&caller| subtrees[caller as usize] += subtrees[row]);
+    }
+    // Group 0 has the roots. Lightest first, since they come off a stack.
+    let mut pairs: Vec<(u32, usize)> =
+        callers.iter().map(|caller| caller.0.map_or(0, |caller| caller + 1)).zip(0..).collect();
+    pairs.sort_by_key(|&(_, row)| (!rows[row].kind.is_passive(), subtrees[row], Reverse(&rows[row].name)));
+    let (callees, ends) = grouped(rows.len() + 1, &pairs);
+    let (mut pending, mut tree) = (callees[group_range(&ends, 0)].to_vec(), Vec::new());
+    while let Some(row) = pending.pop() {
+        tree.push(std::mem::take(&mut rows[row]));
+        pending.extend(&callees[group_range(&ends, row + 1)]);
+    }
+    tree
 }
 
 /// Runs of tracks with about equally many spans, one for each thread.
@@ -132,6 +169,8 @@ struct Tally {
     exclusive: Total,
     waiting: Total,
     bytes: u128,
+    gpu: Total,
+    projected: Total,
     /// The last stack track with this row, plus one, and until when the row is open there.
     open_until: (usize, i64),
 }
@@ -146,14 +185,16 @@ impl Tally {
         self.exclusive += other.exclusive;
         self.waiting += other.waiting;
         self.bytes += other.bytes;
+        self.gpu += other.gpu;
+        self.projected += other.projected;
     }
 
-    fn into_row(mut self, Key { name, domain, kind }: Key) -> Row {
+    fn into_row(mut self, Key { name, domain, kind, stack }: Key) -> Row {
         let spread = Spread::of(&mut self.durations);
         Row {
             name,
             domain,
-            kind,
+            kind: kind.unwrap_or_default(),
             count: self.durations.len() as u64,
             inclusive_ns: spread.total,
             outermost_ns: self.outermost,
@@ -164,15 +205,29 @@ impl Tally {
             stddev_ns: spread.stddev,
             waiting_ns: self.waiting,
             bytes: self.bytes,
+            p90_ns: spread.percentiles[0],
+            p95_ns: spread.percentiles[1],
+            p99_ns: spread.percentiles[2],
+            gpu_ns: self.gpu,
+            gpu_projected_ns: self.projected,
+            stack,
+            depth: None,
+            subtree_ns: None,
         }
     }
 }
 
-fn tally(part: &Part, tracks: Range<usize>, row_of_label: &[Option<u32>], row_count: usize) -> Vec<Tally> {
+fn tally(
+    part: &Part,
+    tracks: Range<usize>,
+    map: &RowMap,
+    launched: &Launched,
+    row_count: usize,
+) -> Vec<Tally> {
     let (mut tallies, mut exclusive) = (vec![Tally::default(); row_count], ExclusiveTime::default());
-    let (starts, ends, labels) = (&*part.spans.start, &*part.spans.end, &*part.spans.label);
+    let (starts, ends) = (&*part.spans.start, &*part.spans.end);
     let bytes = Some(&*part.spans.bytes).filter(|_| !part.spans.bytes.is_all_zero());
-    let row_of = |span: usize| row_of_label[labels[span] as usize];
+    let row_of = |span: usize| map.row(span);
     for track in tracks {
         let nesting = part.tracks.nesting_of(track);
         for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(part, track)) {
@@ -195,6 +250,11 @@ fn tally(part: &Part, tracks: Range<usize>, row_of_label: &[Option<u32>], row_co
             tally.exclusive += Total::from(own);
             tally.bytes += u128::from(bytes.map_or(0, |bytes| bytes[span]));
         }
+        launched.for_each(part, track, |span, sum, projected| {
+            if let Some(tally) = row_of(span).map(|row| &mut tallies[row as usize]) {
+                (tally.gpu, tally.projected) = (tally.gpu + sum, tally.projected + Total::from(projected));
+            }
+        });
         for wait in part.waits.within(part.tracks.spans(track)).map(|wait| part.waits.row(wait)) {
             for row in part.spans.lineage(wait.span as usize).filter_map(row_of) {
                 tallies[row as usize].waiting += Total::from(wait.end - wait.start);

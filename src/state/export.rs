@@ -65,4 +65,6 @@ pub struct SpanOrigin {
     pub raw_name: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unclosed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ended_elsewhere: bool,
 }

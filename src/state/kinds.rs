@@ -29,6 +29,11 @@ coded_enum! {
 }
 
 impl Kind {
+    /// Whether such spans mostly wait or merely exist, so that their length says little.
+    pub fn is_passive(self) -> bool {
+        matches!(self, Kind::Os | Kind::Instance)
+    }
+
     pub fn is_device_work(self) -> bool {
         matches!(self, Kind::Kernel | Kind::Graph | Kind::Copy)
     }
@@ -96,4 +101,6 @@ pub mod flag {
     pub const OVERLAPPING: u8 = 2;
     /// The span is a call that does nothing but wait for other work.
     pub const BLOCKS: u8 = 4;
+    /// The span was ended by another thread than the one whose track it is on.
+    pub const ENDED_ELSEWHERE: u8 = 8;
 }

@@ -33,6 +33,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::Result;
+use crate::units::Unit;
 
 /// Loads a part's tables. Parts are loaded for each visit, so memory follows the work in hand.
 pub(crate) trait PartSource: Send + Sync {
@@ -132,6 +133,10 @@ impl State {
     /// A part as its reader wrote it.
     pub(crate) fn unlinked_part(&self, index: usize) -> Result<Part> {
         self.parts[index].0.source.load()
+    }
+
+    pub fn unit(&self) -> Unit {
+        self.headers().next().map_or(Unit::default(), |header| header.unit)
     }
 
     pub fn notes(&self) -> &[Note] {

@@ -13,6 +13,7 @@ use super::tasking::{
 };
 use super::{Kind, Nesting, Note, TrackKind};
 use crate::Result;
+use crate::units::Unit;
 
 /// Readers refuse times at or past this (the year 2116 as Unix time), so differences never overflow.
 pub const TIME_LIMIT: i64 = 1 << 62;
@@ -25,6 +26,7 @@ pub struct Header {
     pub source: String,
     /// The format or producer, for display only.
     pub format: String,
+    pub unit: Unit,
     pub clock: Clock,
     pub processes: Vec<Process>,
     /// Model names of the GPUs that did work, by device number.
@@ -275,6 +277,15 @@ impl Part {
 
     pub fn rank_of(&self, track: usize) -> u32 {
         self.process_of(track).rank.unwrap_or_default()
+    }
+
+    pub fn track_kind(&self, track: usize) -> TrackKind {
+        TrackKind::from_code(self.tracks.kind[track])
+    }
+
+    /// What the tracks of one thread have in common.
+    pub fn thread_of(&self, track: usize) -> (u32, i64) {
+        (self.tracks.group[track], self.tracks.id[track])
     }
 
     /// The track's name for people, such as `thread 12 CUDA API`.

@@ -2,6 +2,7 @@
 
 mod bench;
 mod corpus;
+mod gate;
 mod peers;
 mod workshop;
 
@@ -15,6 +16,8 @@ enum Chore {
         /// Run only the checks whose name contains this
         filter: Option<String>,
     },
+    /// Record one program many times, and count how often diff's gate is wrong
+    Gate,
     /// Race spanwise against peer tools, and print the ratios
     Bench {
         /// Run only the races whose name contains this
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
     let workshop = workshop::Workshop::open()?;
     match chore {
         Chore::Corpus { filter } => corpus::run(&workshop, &filter.unwrap_or_default()),
+        Chore::Gate => gate::run(&workshop),
         Chore::Bench { filter, rounds } => bench::run(&workshop, &filter.unwrap_or_default(), rounds),
     }
 }

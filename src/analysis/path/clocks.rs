@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::Serialize;
 
-use super::collectives::{Collective, median};
+use super::collectives::Collective;
 use crate::analysis::events::SpanRef;
+use crate::analysis::spread::median;
 use crate::state::Part;
 
 #[derive(Clone, Debug, Serialize)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::Result;
 use crate::analysis::events::SpanRef;
+use crate::analysis::spread::median;
 use crate::state::args::Args;
 use crate::state::part::Label;
 use crate::state::{Kind, Part, names};
@@ -99,9 +100,4 @@ fn best_shift(reference: &[Call], calls: &[Call]) -> isize {
         .min_by_key(|&shift| fit(shift))
         .filter(|&shift| fit(shift).0.saturating_mul(4) < fit(plain).0)
         .unwrap_or(plain)
-}
-
-/// Zero if there are no values.
-pub fn median(values: &mut [i64]) -> i64 {
-    if values.is_empty() { 0 } else { *values.select_nth_unstable(values.len() / 2).1 }
 }

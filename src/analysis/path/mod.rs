@@ -26,6 +26,7 @@ use super::Total;
 use super::events::SpanRef;
 use crate::state::table::coded_enum;
 use crate::state::{Note, Part, State};
+use crate::units::Unit;
 use crate::{Error, Result};
 
 coded_enum! {
@@ -74,6 +75,7 @@ impl FromStr for WhatIf {
 }
 
 pub struct CriticalPath {
+    pub unit: Unit,
     pub start_ns: i64,
     pub end_ns: i64,
     /// The length under `what_ifs`, if there are any.
@@ -129,14 +131,12 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let mut parts = state.without_window().all_parts()?;
     let has_name =
         |name: &String| parts.iter().any(|part| part.labels.name.iter().any(|&id| part.string(id) == name));
-    if let Some(name) = options
-        .collectives
-        .iter()
-        .chain(options.what_ifs.iter().map(|what_if| &what_if.name))
-        .find(|name| !has_name(name))
+    let asked = options.what_ifs.iter().map(|what_if| ("--what-if", &what_if.name));
+    if let Some((flag, name)) = asked
+        .chain(options.collectives.iter().map(|name| ("--collective", name)))
+        .find(|asked| !has_name(asked.1))
     {
-        return Err(Error::usage(format!("no span is named `{name}`"))
-            .help("give a name as `spanwise summarize` prints it, without its domain"));
+        return Err(Error::no_such_span(flag, name));
     }
     let has_several_ranks = parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
     let collectives =
@@ -199,6 +199,7 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let rows = order.into_iter().map(|name| names[name].clone()).collect();
     let (notes, what_ifs) = (gaps::notes(&parts, &collectives, options), options.what_ifs.clone());
     Ok(CriticalPath {
+        unit: state.unit(),
         start_ns: window.from,
         end_ns: window.to,
         predicted_ns,

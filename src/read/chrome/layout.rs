@@ -101,7 +101,10 @@ impl<'a> Layout<'a> {
             let (label, usage, flags) = *placings[span.label as usize].get_or_insert_with(|| {
                 let label = self.label(span.label, builder);
                 let origin = serde_json::from_slice::<SpanOrigin>(&self.trace.site(span.label).origin).ok();
-                let flags = if origin.is_some_and(|origin| origin.unclosed) { flag::UNCLOSED } else { 0 };
+                let flags = origin.map_or(0, |origin| {
+                    (u8::from(origin.unclosed) * flag::UNCLOSED)
+                        | (u8::from(origin.ended_elsewhere) * flag::ENDED_ELSEWHERE)
+                });
                 (label, Use::of(builder.label_kind(label)), flags)
             });
             (span.label, span.track) = (label, self.track(span.track, usage, builder));

@@ -133,7 +133,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 track,
                 label,
                 args,
-                flags: 0,
+                flags: if details[2] == Value::Null { 0 } else { flag::ENDED_ELSEWHERE },
             });
             if end == Value::Null {
                 reader.without_end.push(span);

@@ -48,6 +48,7 @@ impl LabelText {
             name,
             raw_name: shows_variant.then(|| raw_name.into()),
             unclosed: false,
+            ended_elsewhere: false,
         };
         let mut origin = format!("\"spanwise\":{}", serde_json::json!(origin)).into_bytes();
         origin.pop();
@@ -121,11 +122,13 @@ impl<'a> Events<'a> {
         if let Some(&Some(launch)) = self.launch_rows.get(span) {
             self.tasking.write_args(part, part.launches.row(launch as usize), text);
         }
-        text.raw(&label.origin).raw(if spans.flags[span] & flag::UNCLOSED != 0 {
-            ",\"unclosed\":true}}"
-        } else {
-            "}}"
-        });
+        text.raw(&label.origin);
+        for (flag, member) in
+            [(flag::UNCLOSED, ",\"unclosed\":true"), (flag::ENDED_ELSEWHERE, ",\"ended_elsewhere\":true")]
+        {
+            text.raw(if spans.flags[span] & flag != 0 { member } else { "" });
+        }
+        text.raw("}}");
     }
 
     pub fn instants(&self, rows: Range<usize>) -> Result<Vec<u8>> {

@@ -1,9 +1,10 @@
 use serde::{Serialize, Serializer};
 
-use super::{fold, title};
+use super::fold;
+use super::titles::Titles;
 use crate::analysis::path::{ClockOffset, CriticalPath, Reason, Row, Step, WhatIf};
 use crate::state::Kind;
-use crate::units::{change, count, counted, duration, percent};
+use crate::units::{Unit, count, counted, percent};
 use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
 #[derive(Serialize)]
@@ -58,8 +59,8 @@ fn spell<'a>(path: &'a CriticalPath, step: &Step) -> SpelledStep<'a> {
     }
 }
 
-fn row_title(row: &Row) -> String {
-    title(&row.name, &row.domain, Kind::from_name(row.kind).unwrap_or_default())
+fn row_title(row: &Row, titles: &Titles) -> String {
+    titles.of(&row.name, &row.domain, Kind::from_name(row.kind))
 }
 
 impl Report for CriticalPath {
@@ -92,8 +93,12 @@ impl Report for CriticalPath {
         Row::default()
     }
 
-    fn default_top(&self) -> usize {
-        15
+    fn unit(&self) -> Unit {
+        self.unit
+    }
+
+    fn default_blocks(&self) -> Vec<Block> {
+        self.blocks(15)
     }
 
     fn blocks(&self, top: usize) -> Vec<Block> {
@@ -101,9 +106,10 @@ impl Report for CriticalPath {
             return vec![Block::Line("There is no work here for a path to go through.".into())];
         }
         let mut blocks: Vec<Block> = head(self).into_iter().map(Block::Line).collect();
-        blocks.push(Block::Grid(names_grid(self, top)));
+        let titles = Titles::new(self.rows.iter().map(|row| &*row.name));
+        blocks.push(Block::Grid(names_grid(self, &titles, top)));
         blocks.extend(left_out(self.rows.len(), top));
-        blocks.push(Block::Grid(steps_grid(self, top)));
+        blocks.push(Block::Grid(steps_grid(self, &titles, top)));
         if self.steps.iter().any(|step| step.is_inferred) {
             blocks.push(Block::Line(
                 "~ marks steps that were reached over a dependency that is inferred, not recorded.".into(),
@@ -115,8 +121,11 @@ impl Report for CriticalPath {
 
 fn head(path: &CriticalPath) -> Vec<String> {
     let length = path.end_ns - path.start_ns;
-    let (from, to, steps) =
-        (duration(path.start_ns), duration(path.end_ns), counted(path.steps.len() as u64, "step"));
+    let (from, to, steps) = (
+        path.unit.time(path.start_ns),
+        path.unit.time(path.end_ns),
+        counted(path.steps.len() as u64, "step"),
+    );
     let mut reasons: Vec<_> =
         path.reasons.iter().filter(|(reason, time)| **time > 0 || **reason == Reason::Unexplained).collect();
     reasons.sort_by_key(|(_, time)| std::cmp::Reverse(**time));
@@ -125,7 +134,7 @@ fn head(path: &CriticalPath) -> Vec<String> {
         .map(|(reason, time)| format!("{reason} {}", percent((**time).into(), length.into())))
         .collect();
     let mut lines = vec![
-        format!("Critical path: {} in {steps}, from {from} to {to}", duration(length)),
+        format!("Critical path: {} in {steps}, from {from} to {to}", path.unit.time(length)),
         format!("By reason: {}", shares.join(", ")),
     ];
     if let Some(predicted) = path.predicted_ns {
@@ -135,8 +144,8 @@ fn head(path: &CriticalPath) -> Vec<String> {
         lines.push(format!(
             "What if {}: {} predicted ({}, {})",
             asked.join(", "),
-            duration(predicted),
-            change(delta),
+            path.unit.time(predicted),
+            path.unit.change(delta),
             percent(delta, length.into())
         ));
     }
@@ -149,13 +158,13 @@ fn head(path: &CriticalPath) -> Vec<String> {
         let ClockOffset { rank, offset_ns, basis, matches } = largest;
         lines.push(format!(
             "Clock offset: {} on rank {rank}{extent}, estimated from {matches} {basis}",
-            change((*offset_ns).into())
+            path.unit.change(*offset_ns)
         ));
     }
     lines
 }
 
-fn names_grid(path: &CriticalPath, top: usize) -> Grid {
+fn names_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
     let length = path.end_ns - path.start_ns;
     let headings = vec![
         Heading::number("On path"),
@@ -168,19 +177,19 @@ fn names_grid(path: &CriticalPath, top: usize) -> Grid {
     ];
     let cells = |row: &Row| {
         vec![
-            duration(row.on_path_ns).into(),
+            path.unit.time(row.on_path_ns).into(),
             percent(row.on_path_ns.into(), length.into()).into(),
             bar(row.on_path_ns as f64 / length as f64),
-            row.total_ns.map(duration).unwrap_or_default().into(),
-            row.gain_ns.map(duration).unwrap_or_default().into(),
+            row.total_ns.map(|time| path.unit.time(time)).unwrap_or_default().into(),
+            row.gain_ns.map(|time| path.unit.time(time)).unwrap_or_default().into(),
             Cell::toned(if row.total_ns.is_some() { row.kind } else { "" }, Tone::Faint),
-            row_title(row).into(),
+            row_title(row, titles).into(),
         ]
     };
     Grid { headings, rows: path.rows.iter().take(top).map(cells).collect() }
 }
 
-fn steps_grid(path: &CriticalPath, top: usize) -> Grid {
+fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
     let has_several_ranks = path.parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
     let headings = vec![
         Heading::number("Start"),
@@ -192,10 +201,11 @@ fn steps_grid(path: &CriticalPath, top: usize) -> Grid {
         Heading::text("Step"),
     ];
     let cells = |line: fold::Line| {
-        let (step, name) = (spell(path, &line.longest), row_title(&path.names[line.longest.name as usize]));
+        let (step, name) =
+            (spell(path, &line.longest), row_title(&path.names[line.longest.name as usize], titles));
         let what = match (line.steps_each, step.held_up) {
-            (2.., _) => format!("{} short steps, most in {name}", count(line.steps_each as u64)),
-            (_, Some(held_up)) => format!("{name} before {held_up}"),
+            (2.., _) => format!("{} short steps, led by {name}", count(line.steps_each as u64)),
+            (_, Some(held_up)) => format!("{name} before {}", titles.of(held_up, "", None)),
             _ => name,
         };
         let repeats = match line.place_in_cycle {
@@ -205,8 +215,8 @@ fn steps_grid(path: &CriticalPath, top: usize) -> Grid {
             (place, length) => if place + 1 == length { "┘" } else { "│" }.into(),
         };
         vec![
-            duration(line.start_ns).into(),
-            duration(line.time_ns).into(),
+            path.unit.time(line.start_ns).into(),
+            path.unit.time(line.time_ns).into(),
             repeats.into(),
             if has_several_ranks { step.rank.to_string() } else { String::new() }.into(),
             format!("{}{}", step.reason, if line.is_inferred { " ~" } else { "" }).into(),

@@ -1,65 +1,238 @@
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
-use super::title;
+use super::titles::Titles;
+use super::{devices, lists};
+use crate::analysis::Total;
+use crate::analysis::rows::Grouping;
 use crate::analysis::summary::{Row, Summary};
-use crate::units::{count, counted, duration, percent};
-use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, left_out};
+use crate::state::{Kind, Note, Severity};
+use crate::units::{Unit, bytes, count, counted, percent};
+use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
-impl Report for Summary {
+/// What people came for is first, and what mostly waits is last.
+const KIND_ORDER: [Kind; Kind::ALL.len()] = {
+    use Kind::*;
+    [
+        Kernel, Graph, Copy, Wave, Task, Range, Op, Mpi, Api, Partition, Mapper, Runtime, Meta, Instance, Os,
+        Overlay,
+    ]
+};
+
+pub struct SummaryReport<'a> {
+    pub summary: Summary,
+    pub grouping: Grouping,
+    pub notes: &'a [Note],
+}
+
+impl Report for SummaryReport<'_> {
     type Row = Row;
 
     fn document(&self) -> impl Serialize {
-        self
+        &self.summary
     }
 
     fn rows(&self) -> &[Row] {
-        &self.rows
+        &self.summary.rows
     }
 
     fn truncate(&mut self, rows: usize) {
-        self.rows.truncate(rows);
+        self.summary.rows.truncate(rows);
     }
 
     fn model_row(&self) -> Row {
-        Row::default()
+        let is_tree = self.grouping == Grouping::Stack;
+        Row {
+            stack: is_tree.then(String::new),
+            depth: is_tree.then_some(0),
+            subtree_ns: is_tree.then_some(0),
+            ..Row::default()
+        }
+    }
+
+    fn unit(&self) -> Unit {
+        self.summary.unit
+    }
+
+    fn default_blocks(&self) -> Vec<Block> {
+        let kinds = KIND_ORDER.iter().filter(|&&kind| self.rows().iter().any(|row| row.kind == kind)).count();
+        match self.grouping {
+            Grouping::Name => self.page(usize::MAX, (30 / kinds.max(1)).max(8)),
+            _ => self.blocks(40),
+        }
     }
 
     fn blocks(&self, top: usize) -> Vec<Block> {
-        if self.rows.is_empty() {
-            return vec![Block::Line("No ranges or other spans to summarize.".into())];
+        self.page(top, top)
+    }
+}
+
+impl SummaryReport<'_> {
+    fn page(&self, top: usize, top_of_kind: usize) -> Vec<Block> {
+        const SECTION_ROWS: usize = 8;
+        let (summary, mut blocks) = (&self.summary, self.head());
+        let titles = Titles::new(summary.rows.iter().map(|row| &*row.name));
+        match self.grouping {
+            _ if summary.rows.is_empty() => {
+                blocks.push(Block::Line("No ranges or other spans to summarize.".into()))
+            }
+            Grouping::Stack => blocks.extend(
+                [Block::Grid(self.tree(&titles, top))].into_iter().chain(left_out(summary.rows.len(), top)),
+            ),
+            Grouping::Name => blocks.extend(
+                devices::blocks(&summary.devices, &summary.streams, SECTION_ROWS)
+                    .into_iter()
+                    .chain(self.by_kind(&titles, top, top_of_kind)),
+            ),
+            _ => {
+                let total = summary.rows.iter().map(|row| row.exclusive_ns).sum();
+                blocks.push(Block::Grid(self.grid(summary.rows.iter().take(top), total, &titles)));
+                blocks.extend(left_out(summary.rows.len(), top));
+            }
         }
-        let spans = counted(self.rows.iter().map(|row| row.count).sum(), "span");
-        let head = format!(
-            "{spans} with {}, ending at {}",
-            counted(self.rows.len() as u64, "name"),
-            duration(self.duration_ns)
+        if self.grouping == Grouping::Name {
+            blocks.extend(lists::step_blocks(summary, SECTION_ROWS + 4));
+            blocks.extend(lists::counter_blocks(summary, SECTION_ROWS));
+        }
+        blocks
+    }
+
+    fn head(&self) -> Vec<Block> {
+        let summary = &self.summary;
+        let mut facts = vec![
+            format!("Duration {}", summary.unit.time(summary.duration_ns)),
+            counted(summary.process_count, "process"),
+        ];
+        let mut models: Vec<&str> =
+            summary.devices.iter().map(|device| &*device.model).filter(|model| !model.is_empty()).collect();
+        models.sort_unstable();
+        models.dedup();
+        let models = if models.is_empty() { String::new() } else { format!(" ({})", models.join(", ")) };
+        facts.extend(
+            (!summary.devices.is_empty()).then(|| counted(summary.devices.len() as u64, "GPU") + &models),
         );
-        let all_exclusive = self.rows.iter().map(|row| row.exclusive_ns).sum();
+        facts.push(counted(summary.rows.iter().map(|row| row.count).sum(), "span"));
+
+        let mut repairs = std::collections::BTreeMap::<&str, u64>::new();
+        for note in self.notes.iter().filter(|note| {
+            note.severity == Severity::Damage || ["unclosed-span", "unmatched-end"].contains(&&*note.code)
+        }) {
+            *repairs.entry(&note.code).or_default() += note.count;
+        }
+        let repairs: Vec<String> =
+            repairs.into_iter().map(|(code, times)| format!("{code} ({})", count(times))).collect();
+        let repairs = (!repairs.is_empty()).then(|| format!("Repaired: {}", repairs.join(", ")));
+        [facts.join(", ")].into_iter().chain(repairs).map(Block::Line).collect()
+    }
+
+    fn by_kind(&self, titles: &Titles, top: usize, top_of_kind: usize) -> Vec<Block> {
+        let (rows, mut blocks, mut shown_count) = (self.rows(), Vec::new(), 0);
+        for kind in KIND_ORDER {
+            let shown: Vec<&Row> =
+                rows.iter().take(top).filter(|row| row.kind == kind).take(top_of_kind).collect();
+            if !shown.is_empty() {
+                let of_kind = || rows.iter().filter(|row| row.kind == kind);
+                let (total, names) =
+                    (of_kind().map(|row| row.exclusive_ns).sum(), counted(of_kind().count() as u64, "name"));
+                shown_count += shown.len();
+                blocks.push(Block::Title(format!("{kind}: {} in {names}", self.unit().time(total))));
+                blocks.push(Block::Grid(self.grid(shown.into_iter(), total, titles)));
+            }
+        }
+        blocks.into_iter().chain(left_out(rows.len(), shown_count)).collect()
+    }
+
+    /// Blank where there is none of it, so that a column without any is not drawn.
+    fn gpu_cells(&self, row: &Row) -> [Cell; 2] {
+        [row.gpu_ns, row.gpu_projected_ns]
+            .map(|time| if time == 0 { Cell::default() } else { self.unit().time(time).into() })
+    }
+
+    fn grid<'r>(&self, rows: impl Iterator<Item = &'r Row>, total: Total, titles: &Titles) -> Grid {
         let headings = vec![
             Heading::number("Exclusive"),
             Heading::number("Share").optional(1),
+            Heading::text("").optional(4),
             Heading::number("Inclusive"),
             Heading::number("Count"),
-            Heading::number("Min").optional(5),
             Heading::number("Median").optional(3),
-            Heading::number("Max").optional(4),
-            Heading::text("Kind").optional(2),
+            Heading::number("P95").optional(5),
+            Heading::number("Max").optional(7),
+            Heading::number("Bytes").optional(2),
+            Heading::number("GPU").optional(2),
+            Heading::number("Projected").optional(6),
             Heading::text("Name"),
         ];
+        let time = |time: Total| Cell::from(self.unit().time(time));
         let cells = |row: &Row| {
+            let mut cells = vec![
+                time(row.exclusive_ns),
+                percent(row.exclusive_ns, total).into(),
+                bar(row.exclusive_ns as f64 / total as f64),
+            ];
+            cells.extend([time(row.inclusive_ns), count(row.count).into()]);
+            cells.extend([row.median_ns, row.p95_ns, row.max_ns].map(|value| time(value.into())));
+            cells.push(if row.bytes == 0 {
+                Cell::default()
+            } else {
+                bytes(row.bytes.try_into().unwrap_or(u64::MAX)).into()
+            });
+            cells.extend(self.gpu_cells(row));
+            cells.push(titles.of(&row.name, &row.domain, Some(row.kind)).into());
+            cells
+        };
+        Grid { headings, rows: rows.map(cells).collect() }
+    }
+
+    /// The `top` rows with the most time in and below them, which include their callers.
+    fn tree(&self, titles: &Titles, top: usize) -> Grid {
+        let (rows, unit) = (self.rows(), self.unit());
+        let mut shown: Vec<usize> = (0..rows.len()).collect();
+        shown.sort_by_key(|&row| (rows[row].kind.is_passive(), Reverse(rows[row].subtree_ns)));
+        shown.truncate(top);
+        shown.sort_unstable();
+        let largest = rows.first().and_then(|row| row.subtree_ns).unwrap_or(0);
+        let mut open: Vec<&str> = Vec::new();
+        let cells = |row: &'_ usize| {
+            let (row, stack) = (&rows[*row], rows[*row].stack.as_deref().unwrap_or_default());
+            let below = |caller: &str| stack.strip_prefix(caller).and_then(|rest| rest.strip_prefix(';'));
+            while open.pop_if(|caller| below(caller).is_none()).is_some() {}
+            // Callers that are hidden by a selection are named in front.
+            let hidden = open
+                .last()
+                .and_then(|caller| below(caller))
+                .unwrap_or(stack)
+                .strip_suffix(&*row.name)
+                .unwrap_or_default();
+            let name = format!(
+                "{}{hidden}{}",
+                "│ ".repeat(open.len()),
+                titles.of(&row.name, &row.domain, Some(row.kind))
+            );
+            open.push(stack);
+            let [gpu, _] = self.gpu_cells(row);
+            let weight = bar(row.subtree_ns.unwrap_or(0) as f64 / largest as f64);
+            let kind = Cell::toned(row.kind.as_str(), Tone::Faint);
             vec![
-                duration(row.exclusive_ns).into(),
-                percent(row.exclusive_ns, all_exclusive).into(),
-                duration(row.inclusive_ns).into(),
+                unit.time(row.inclusive_ns).into(),
+                weight,
+                unit.time(row.exclusive_ns).into(),
                 count(row.count).into(),
-                duration(row.min_ns).into(),
-                duration(row.median_ns).into(),
-                duration(row.max_ns).into(),
-                Cell::toned(row.kind.as_str(), Tone::Faint),
-                title(&row.name, &row.domain, row.kind).into(),
+                gpu,
+                kind,
+                name.into(),
             ]
         };
-        let grid = Grid { headings, rows: self.rows.iter().take(top).map(cells).collect() };
-        [Block::Line(head), Block::Grid(grid)].into_iter().chain(left_out(self.rows.len(), top)).collect()
+        let headings = vec![
+            Heading::number("Inclusive"),
+            Heading::text("").optional(3),
+            Heading::number("Exclusive"),
+            Heading::number("Count"),
+            Heading::number("GPU").optional(1),
+            Heading::text("Kind").optional(2),
+            Heading::text("Call tree"),
+        ];
+        Grid { headings, rows: shown.iter().map(cells).collect() }
     }
 }

@@ -6,14 +6,15 @@ use serde::Serialize;
 
 use super::escape::for_spreadsheet;
 use crate::json::{self, Scanner, unescape};
+use crate::units::Unit;
 use crate::{Error, Result};
 
-pub fn write_csv<R: Serialize>(model: &R, rows: &[R], out: &mut dyn Write) -> Result<()> {
+pub fn write_csv<R: Serialize>(model: &R, rows: &[R], unit: Unit, out: &mut dyn Write) -> Result<()> {
     let model = serde_json::to_vec(model).map_err(Error::new)?;
     let mut names = Vec::new();
     name_columns("", &model, &mut names);
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(&names).map_err(into_io)?;
+    writer.write_record(names.iter().map(|name| unit.key(name))).map_err(into_io)?;
     for row in rows {
         let row = serde_json::to_vec(row).map_err(Error::new)?;
         write_fields(&model, &row, &mut writer)

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::state::Note;
-use crate::units;
+use crate::units::{self, Unit};
 
 /// Scripts check this before trusting the keys.
 const SCHEMA: u32 = 1;
@@ -34,6 +34,8 @@ pub struct Options {
 
 /// A piece of what people are shown.
 pub enum Block {
+    /// Stands out, and belongs to what follows.
+    Title(String),
     Line(String),
     Grid(Grid),
 }
@@ -52,9 +54,14 @@ pub trait Report {
     /// A row with every part present, whose keys name the CSV columns.
     fn model_row(&self) -> Self::Row;
 
-    /// How many rows people are shown unless they ask.
-    fn default_top(&self) -> usize {
-        30
+    /// Keys that end in `_ns` are renamed after any other unit.
+    fn unit(&self) -> Unit {
+        Unit::Nanoseconds
+    }
+
+    /// What people are shown unless they ask for a number of rows.
+    fn default_blocks(&self) -> Vec<Block> {
+        self.blocks(30)
     }
 
     /// What people are shown of the first `top` rows.
@@ -63,11 +70,15 @@ pub trait Report {
 
 pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &mut dyn Write) -> Result<()> {
     if let Format::Text | Format::Markdown = options.format {
-        return write_blocks(report.blocks(options.top.unwrap_or(report.default_top())), options, out);
+        return write_blocks(
+            options.top.map_or_else(|| report.default_blocks(), |top| report.blocks(top)),
+            options,
+            out,
+        );
     }
     report.truncate(options.top.unwrap_or(usize::MAX));
     if options.format == Format::Csv {
-        return flat::write_csv(&report.model_row(), report.rows(), out);
+        return flat::write_csv(&report.model_row(), report.rows(), report.unit(), out);
     }
     #[derive(Serialize)]
     struct Document<'a, T> {
@@ -77,18 +88,37 @@ pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &m
         notes: &'a [Note],
     }
     let document = Document { schema: SCHEMA, body: report.document(), notes };
-    serde_json::to_writer_pretty(&mut *out, &document).map_err(std::io::Error::from)?;
-    Ok(writeln!(out)?)
+    if report.unit() == Unit::Nanoseconds {
+        serde_json::to_writer_pretty(&mut *out, &document).map_err(std::io::Error::from)?;
+        return Ok(writeln!(out)?);
+    }
+    // Here each key starts a line, and no text spans lines.
+    for line in serde_json::to_string_pretty(&document).map_err(std::io::Error::from)?.lines() {
+        match line.split_once("\": ").filter(|(key, _)| key.matches('"').count() == 1) {
+            Some((key, value)) => writeln!(out, "{}\": {value}", report.unit().key(key))?,
+            None => writeln!(out, "{line}")?,
+        }
+    }
+    Ok(())
 }
 
 fn write_blocks(blocks: Vec<Block>, options: &Options, out: &mut dyn Write) -> Result<()> {
     for (position, block) in blocks.iter().enumerate() {
         let is_markdown = options.format == Format::Markdown;
-        let is_grid = |block: &Block| matches!(block, Block::Grid(_));
-        if position > 0 && (is_markdown || is_grid(block) || is_grid(&blocks[position - 1])) {
+        let is_apart = match (blocks[..position].last(), block) {
+            (None, _) => false,
+            (Some(Block::Title(_)), _) | (Some(Block::Line(_)), Block::Line(_)) => is_markdown,
+            _ => true,
+        };
+        if is_apart {
             writeln!(out)?;
         }
+        let bold = anstyle::Style::new().bold();
         match block {
+            Block::Title(text) if is_markdown => writeln!(out, "**{}**", escape::for_markdown(text))?,
+            Block::Title(text) => grid::wrap(&for_terminal(text), options.width)
+                .iter()
+                .try_for_each(|line| writeln!(out, "{bold}{line}{bold:#}"))?,
             Block::Line(text) if is_markdown => writeln!(out, "{}", escape::for_markdown(text))?,
             Block::Line(text) => grid::wrap(&for_terminal(text), options.width)
                 .iter()

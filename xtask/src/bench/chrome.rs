@@ -56,3 +56,14 @@ pub fn race_path(bench: &Bench) -> Result<()> {
     bench.judge("speed, against HolisticTraceAnalysis", peer.seconds / ours.seconds, Goal::AtLeast(30.0));
     Ok(())
 }
+
+pub fn race_diff(bench: &Bench) -> Result<()> {
+    let (trace, copy) = (large_trace(bench.workshop)?, bench.workshop.scratch("kineto-copy.json"));
+    std::fs::copy(&trace, &copy)?;
+    let [diff, summary] = bench.time([
+        bench.cached("diff of two, cached", "diff", &trace, &[&copy.to_string_lossy()]),
+        bench.cached("summarize, cached", "summarize", &trace, &[]),
+    ])?;
+    bench.judge("time, against summarize", diff.seconds / summary.seconds, Goal::AtMost(3.0));
+    Ok(())
+}

@@ -17,6 +17,7 @@ const RACES: &[(&str, Race)] = &[
     ("nsight", nsight::race),
     ("legion statistics", legion::race_statistics),
     ("legion outputs", legion::race_outputs),
+    ("kineto diff", chrome::race_diff),
     ("kineto path", chrome::race_path),
     ("legion path", legion::race_path),
 ];

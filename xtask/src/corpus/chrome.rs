@@ -49,7 +49,19 @@ pub(super) fn add_checks<'a>(workshop: &'a Workshop, checks: &mut Checks<'a>) ->
             checks.add(format!("perfetto answers {name}"), move || perfetto_answer(workshop, &path, &answer));
         }
     }
+    for (case, percentages) in [("two_ranks", &["14.95", "19.93"][..]), ("nccl_ddp", &["15.61"])] {
+        checks.add(format!("kineto overlap {case}"), move || overlap(workshop, case, percentages));
+    }
     Ok(traces)
+}
+
+fn overlap(workshop: &Workshop, case: &str, expected: &[&str]) -> Result<usize> {
+    let summary =
+        workshop.ask("summarize", &[workshop.corpus(&format!("chrome/public/kineto/{case}"))], &[])?;
+    let percentage = |device: &Value| format!("{:.2}", 100.0 * device["overlap"].as_f64().unwrap_or(0.0));
+    let ours: Vec<String> = summary["devices"].items().iter().map(percentage).collect();
+    ensure!(ours == expected, "the overlaps are {ours:?}");
+    Ok(ours.len())
 }
 
 fn mxnet_table(workshop: &Workshop, trace: &Path, table: &Path) -> Result<usize> {
@@ -149,6 +161,12 @@ fn kineto_sums(workshop: &Workshop, trace: &Path, answer: &Value) -> Result<usiz
         .iter()
         .filter(|row| row["kind"] == "kernel" && top.0.contains_key(row.text("name")));
     compared += same_rows(&totals_by("name", &mut kernels).0, &top.0)?;
+
+    let of_devices =
+        |key: &str| summary["devices"].items().iter().map(|device| device.number(key)).sum::<i64>();
+    let unions =
+        [("device_busy_ns", of_devices("busy_ns")), ("compute_kernel_union_ns", of_devices("compute_ns"))];
+    compared += same_rows(&unions.into(), &unions.map(|(key, _)| (key, answer.number(key))).into())?;
 
     let info = workshop.ask("info", &[trace], &[])?;
     let ranks: Vec<i64> = info["rows"].items().iter().map(|row| row.number("rank")).collect();

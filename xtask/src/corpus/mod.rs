@@ -5,6 +5,7 @@ mod export;
 mod legacy_tree;
 mod legion;
 mod nsight;
+mod pairs;
 mod path;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,6 +40,7 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     profiles.extend(nsight::add_checks(workshop, &mut checks)?);
     profiles.push(workshop.corpus("chrome/public/kineto/two_ranks"));
     profiles.extend(legion::add_checks(workshop, &mut checks)?);
+    pairs::add_checks(workshop, &mut checks);
     path::add_checks(workshop, &profiles, &mut checks);
     export::add_checks(workshop, &perfetto, profiles, &mut checks);
 

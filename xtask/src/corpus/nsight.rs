@@ -22,7 +22,7 @@ pub(super) fn add_checks<'a>(workshop: &'a Workshop, checks: &mut Checks<'a>) ->
             exports.iter().find(|export| file_name(export).split('.').next() == Some(&words[0])).cloned();
         match (export, words[1].as_str()) {
             (_, "nvvp") => checks.add(format!("nsight {name}"), move || nvprof_is_named(workshop, &path)),
-            (_, "sqlite" | "nvtx_gpu_proj_sum" | "cuda_gpu_mem_size_sum") | (None, _) => {}
+            (_, "sqlite") | (None, _) => {}
             (Some(export), _) => checks.add(format!("nsight {name}"), move || {
                 report(workshop, &export, &path, &words[0], &words[1])
             }),
@@ -74,7 +74,7 @@ fn report(workshop: &Workshop, export: &Path, path: &Path, case: &str, report: &
     let kind = match report {
         "cuda_api_sum" => "api",
         "cuda_gpu_kern_sum" => "kernel",
-        "cuda_gpu_mem_time_sum" => "copy",
+        "cuda_gpu_mem_time_sum" | "cuda_gpu_mem_size_sum" => "copy",
         "osrt_sum" => "os",
         _ => "range",
     };
@@ -96,6 +96,17 @@ fn report(workshop: &Workshop, export: &Path, path: &Path, case: &str, report: &
     for row in &mut expected {
         let name = row.remove("name").or(row.remove("range")).unwrap_or_default();
         row.insert("name".into(), if kind == "api" { version.replace(&name, "").into() } else { name });
+    }
+    if report == "nvtx_gpu_proj_sum" {
+        ours.retain(|_, row| row["gpu_ns"] != 0);
+        return same_columns(&ours, &expected, [("gpu_projected_ns", "Total Proj Time (ns)")]);
+    }
+    if report == "cuda_gpu_mem_size_sum" {
+        let ours = ours.iter().map(|(name, row)| (name, format!("{:.3}", row.number("bytes") as f64 / 1e6)));
+        return same_rows(
+            &ours.collect(),
+            &expected.iter().map(|row| (&row["name"], row["Total (MB)"].clone())).collect(),
+        );
     }
     if case == "unclosed" {
         // nsys reports this range across two clocks. It really ends with the capture.

@@ -1,0 +1,180 @@
+//! What each GPU did, and why it was idle.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::intervals::Union;
+use super::launched::launches;
+use crate::state::{EdgeKind, Kind, Part, TrackKind, names};
+
+/// One GPU as one process used it, from the start of its first work to the end of its last. Times are unions.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Device {
+    pub rank: u32,
+    pub name: String,
+    pub model: String,
+    pub busy_ns: i64,
+    pub idle_ns: i64,
+    pub compute_ns: i64,
+    pub communication_ns: i64,
+    /// Communication during which compute also ran, and its share of all communication.
+    pub overlap_ns: i64,
+    pub overlap: Option<f64>,
+    pub copy_ns: i64,
+    pub copy_bytes: u128,
+    /// The bytes of the copies that have a size, over the sum of their durations.
+    pub copy_bytes_per_second: Option<u64>,
+    pub idle: Idle,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stream {
+    pub rank: u32,
+    pub device: String,
+    pub name: String,
+    pub busy_ns: i64,
+    pub idle_ns: i64,
+    pub idle: Idle,
+}
+
+/// Idle time by what held up the work that ended it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Idle {
+    /// It had not been launched yet.
+    pub host_late_ns: i64,
+    /// It waited for another stream.
+    pub other_stream_ns: i64,
+    /// The latency of starting it, or a cause that was not recorded.
+    pub other_ns: i64,
+}
+
+pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
+    // A task runtime has no streams, but a processor for each GPU.
+    let mut tracks_by_device: BTreeMap<(u32, Option<usize>), Vec<usize>> = BTreeMap::new();
+    for track in 0..part.tracks.len() {
+        let has_kernels =
+            || part.tracks.spans(track).next().is_some_and(|span| part.kind_of(span) == Kind::Kernel);
+        let own = match part.track_kind(track) {
+            TrackKind::Stream if !part.tracks.spans(track).is_empty() => None,
+            TrackKind::Processor if has_kernels() => Some(track),
+            _ => continue,
+        };
+        tracks_by_device.entry((part.tracks.group[track], own)).or_default().push(track);
+    }
+    if tracks_by_device.is_empty() {
+        return Default::default();
+    }
+    let (causes, mut devices, mut streams) = (Causes::of(part), Vec::new(), Vec::new());
+    for ((group, own), tracks) in tracks_by_device {
+        let (group, rank) = (part.groups.row(group as usize), part.rank_of(tracks[0]));
+        let name = own.map_or_else(|| part.string(group.name).into(), |track| part.track_name(track));
+        let model = part.header.devices.iter().find(|device| Some(device.0) == group.device.checked_sub(1));
+        let mut work: Vec<usize> = tracks.iter().flat_map(|&track| part.tracks.spans(track)).collect();
+        work.sort_by_key(|&span| part.spans.start[span]);
+        for &track in tracks.iter().filter(|_| own.is_none()) {
+            let (busy_ns, idle) = causes.explain(part.tracks.spans(track));
+            streams.push(Stream {
+                rank,
+                device: name.clone(),
+                name: part.track_name(track),
+                busy_ns,
+                idle_ns: idle.total(),
+                idle,
+            });
+        }
+        let ((busy_ns, idle), model) =
+            (causes.explain(work.iter().copied()), model.map(|model| model.1.clone()).unwrap_or_default());
+        devices.push(Device {
+            rank,
+            name,
+            model,
+            busy_ns,
+            idle_ns: idle.total(),
+            idle,
+            ..breakdown(part, &work)
+        });
+    }
+    (devices, streams)
+}
+
+fn breakdown(part: &Part, work: &[usize]) -> Device {
+    let [compute, communication, copy] = [0, 1, 2];
+    let class_of_label = |label: crate::state::part::Label| match Kind::from_code(label.kind) {
+        Kind::Copy => copy,
+        kind if names::is_collective(part.string(label.name), kind) => communication,
+        _ => compute,
+    };
+    let (classes, spans) = (&part.labels.rows().map(class_of_label).collect::<Vec<u8>>(), &part.spans);
+    let of_class =
+        |class| work.iter().copied().filter(move |&span| classes[spans.label[span] as usize] == class);
+    let [computing, communicating, copying] = [compute, communication, copy]
+        .map(|class| of_class(class).map(|span| (spans.start[span], spans.end[span])).collect::<Union>());
+    let (copy_bytes, sized_time) =
+        of_class(copy).filter(|&span| spans.bytes[span] > 0).fold((0, 0), |(bytes, time), span| {
+            (bytes + u128::from(spans.bytes[span]), time + spans.duration(span) as u128)
+        });
+    let (communication_ns, overlap_ns) = (communicating.length(), communicating.shared_with(&computing));
+    Device {
+        compute_ns: computing.length(),
+        communication_ns,
+        overlap_ns,
+        overlap: (communication_ns > 0).then(|| overlap_ns as f64 / communication_ns as f64),
+        copy_ns: copying.length(),
+        copy_bytes,
+        copy_bytes_per_second: (copy_bytes * 1_000_000_000)
+            .checked_div(sized_time)
+            .and_then(|rate| rate.try_into().ok()),
+        ..Device::default()
+    }
+}
+
+impl Idle {
+    fn total(self) -> i64 {
+        self.host_late_ns + self.other_stream_ns + self.other_ns
+    }
+}
+
+/// By piece of work: when its launch returned, and when the work on other streams that it needed ended.
+struct Causes<'a> {
+    part: &'a Part,
+    launched: FxHashMap<usize, i64>,
+    released: FxHashMap<usize, i64>,
+}
+
+impl<'a> Causes<'a> {
+    fn of(part: &'a Part) -> Self {
+        let mut released = FxHashMap::default();
+        for edge in part.edges.rows().filter(|edge| edge.kind == EdgeKind::Event as u8) {
+            released
+                .entry(edge.to as usize)
+                .and_modify(|time| *time = edge.leaves.max(*time))
+                .or_insert(edge.leaves);
+        }
+        Causes {
+            part,
+            launched: launches(part).map(|(call, work)| (work, part.spans.end[call])).collect(),
+            released,
+        }
+    }
+
+    /// The busy and the idle time of `work`, which is in order of start.
+    fn explain(&self, work: impl Iterator<Item = usize>) -> (i64, Idle) {
+        let (mut busy, mut idle, mut busy_until) = (0, Idle::default(), None);
+        for span in work {
+            let (start, end) = (self.part.spans.start[span], self.part.spans.end[span]);
+            let free = busy_until.unwrap_or(start);
+            if free < start {
+                let launched = self.launched.get(&span).map_or(free, |&time| time.clamp(free, start));
+                let awaits_stream = self.released.get(&span).is_some_and(|&time| time >= launched);
+                idle.host_late_ns += launched - free;
+                *if awaits_stream { &mut idle.other_stream_ns } else { &mut idle.other_ns } +=
+                    start - launched;
+            }
+            busy += (end - free.max(start)).max(0);
+            busy_until = Some(free.max(end));
+        }
+        (busy, idle)
+    }
+}

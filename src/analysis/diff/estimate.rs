@@ -1,0 +1,123 @@
+//! Confidence intervals for the change of one quantity. `docs/diff.md` states the method.
+
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+/// Running mean and variance, by Welford's method.
+#[derive(Clone, Copy, Default)]
+pub struct Moments {
+    pub count: u64,
+    pub mean: f64,
+    squares: f64,
+}
+
+/// The squared standard error of a mean, relative to that mean.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Noise {
+    variance: f64,
+    freedom: f64,
+}
+
+impl Moments {
+    pub fn of(values: impl IntoIterator<Item = f64>) -> Moments {
+        let mut moments = Moments::default();
+        values.into_iter().for_each(|value| moments.add(value));
+        moments
+    }
+
+    #[inline]
+    pub fn add(&mut self, value: f64) {
+        self.count += 1;
+        let offset = value - self.mean;
+        self.mean += offset / self.count as f64;
+        self.squares += offset * (value - self.mean);
+    }
+
+    /// `None` without a spread to speak of.
+    pub fn noise(self) -> Option<Noise> {
+        let (count, freedom) = (self.count as f64, self.count as f64 - 1.0);
+        (self.count > 1 && self.mean > 0.0)
+            .then(|| Noise { variance: self.squares / freedom / count / self.mean.powi(2), freedom })
+    }
+}
+
+impl Noise {
+    /// Of a ratio of two means. Samples of one size are pooled, which tolerates unequal variances; otherwise Welch.
+    fn of_ratio(self, other: Noise) -> Noise {
+        let variance = self.variance + other.variance;
+        let welch = variance.powi(2)
+            / (self.variance.powi(2) / self.freedom + other.variance.powi(2) / other.freedom);
+        Noise {
+            variance,
+            freedom: if self.freedom == other.freedom || !welch.is_normal() {
+                self.freedom + other.freedom
+            } else {
+                welch
+            },
+        }
+    }
+
+    /// What one value would have, if this is of a mean of several.
+    fn of_one_value(self) -> Noise {
+        Noise { variance: self.variance * (self.freedom + 1.0), ..self }
+    }
+
+    /// Half the width of an interval that is wrong with probability `risk`.
+    fn margin(self, risk: f64) -> Option<f64> {
+        if self.variance == 0.0 {
+            return Some(0.0);
+        }
+        Some(
+            StudentsT::new(0.0, 1.0, self.freedom).ok()?.inverse_cdf(1.0 - risk / 2.0) * self.variance.sqrt(),
+        )
+    }
+}
+
+/// One side's values, one for each run, and for a single run the noise within it.
+#[derive(Clone, Copy, Default)]
+pub struct Measured {
+    pub runs: Moments,
+    pub within: Option<Noise>,
+}
+
+/// The bounds of the head's mean less the base's. `allowance` widens them by a share, for what single runs cannot show.
+pub fn interval(base: Measured, head: Measured, risk: f64, allowance: f64) -> Option<[f64; 2]> {
+    /// Wider than this, in logarithms, an interval says nothing.
+    const WIDEST: f64 = 20.0;
+    let is_single = base.runs.count == 1 && head.runs.count == 1;
+    let allowance = if is_single { allowance } else { 0.0 };
+    let delta = head.runs.mean - base.runs.mean;
+    if base.runs.mean == 0.0 || head.runs.mean == 0.0 {
+        // That a name is there at all is no noise, so one call is enough.
+        let present = if head.runs.mean == 0.0 { base } else { head };
+        let margin = present.runs.noise().map_or(Some(allowance), |noise| noise.margin(risk))? * delta.abs();
+        return Some([delta - margin, delta + margin]);
+    }
+    let noise = match (base.runs.noise(), head.runs.noise()) {
+        (Some(base), Some(head)) => base.of_ratio(head),
+        (Some(noise), None) | (None, Some(noise)) => {
+            Noise { variance: noise.variance + noise.of_one_value().variance, ..noise }
+        }
+        (None, None) => base.within?.of_ratio(head.within?),
+    };
+    let margin = Some(noise.margin(risk)? + allowance).filter(|&margin| margin < WIDEST)?;
+    Some([-margin, margin].map(|margin| head.runs.mean * margin.exp() - base.runs.mean))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_is_the_textbook_one() {
+        let side = |values: [f64; 3]| Measured { runs: Moments::of(values), within: None };
+        let [low, high] =
+            interval(side([99.0, 100.0, 101.0]), side([198.0, 200.0, 202.0]), 0.05, 0.5).unwrap();
+        // Both sides deviate by 1%, and tables give 2.776 for Student's t with 4 degrees of freedom.
+        let margin = 2.776 * (2.0 * 0.0001f64 / 3.0).sqrt();
+        assert!(
+            (low - (200.0 / margin.exp() - 100.0)).abs() < 0.01
+                && (high - (200.0 * margin.exp() - 100.0)).abs() < 0.01
+        );
+    }
+}

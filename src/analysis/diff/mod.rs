@@ -1,0 +1,235 @@
+//! What changed between runs, whether that is more than noise, and why.
+
+mod estimate;
+mod renames;
+mod runs;
+mod sample;
+#[cfg(test)]
+mod simulation;
+mod verdict;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use estimate::{Measured, Moments};
+use rayon::prelude::*;
+pub use renames::Rename;
+use runs::Runs;
+pub use runs::UnitsPerSecond;
+use rustc_hash::FxHashSet;
+pub use sample::{Sample, Sampling, sample};
+use serde::{Serialize, Serializer};
+use verdict::{DRIFT, RISK, Standard};
+pub use verdict::{Gate, Interval, Judgement, Verdict};
+
+use super::Total;
+use super::path::Reason;
+use super::rows::Key;
+use crate::state::Kind;
+use crate::units::Unit;
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub verdict: Verdict,
+    /// Why the runs are not comparable.
+    pub reason: Option<&'static str>,
+    pub fails_gate: bool,
+    pub is_from_single_runs: bool,
+    pub gate: Gate,
+    pub unit: Unit,
+    pub runs: Vec<Side>,
+    pub duration: Judgement,
+    pub renames: Vec<Rename>,
+    pub rows: Vec<Row>,
+}
+
+/// Times are means over the side's runs.
+#[derive(Debug, Serialize)]
+pub struct Side {
+    pub name: String,
+    pub run_count: usize,
+    pub duration_ns: Total,
+    /// The critical path, by reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<BTreeMap<Reason, Total>>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub key: Key,
+    pub status: Status,
+    /// One for each side; `None` where the name does not occur.
+    pub runs: Vec<Option<Times>>,
+    /// The last side less the first.
+    pub delta_inclusive_ns: Total,
+    pub delta_exclusive_ns: Total,
+    /// The exclusive change in two parts: more calls at the old speed, and the rest.
+    pub delta_from_count_ns: Total,
+    pub delta_from_speed_ns: Total,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delta_on_path_ns: Option<Total>,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    /// It has enough of the time to count for the whole comparison.
+    pub is_major: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Both,
+    /// Not in the first side.
+    Added,
+    /// In the first side and not in the last.
+    Removed,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Times {
+    /// A mean need not be whole.
+    #[serde(serialize_with = "whole_if_possible")]
+    pub count: f64,
+    pub inclusive_ns: Total,
+    pub exclusive_ns: Total,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_path_ns: Option<Total>,
+}
+
+fn whole_if_possible<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if number.fract() == 0.0 {
+        serializer.serialize_u64(*number as u64)
+    } else {
+        serializer.serialize_f64(*number)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SortBy {
+    Delta,
+    Inclusive,
+    Exclusive,
+}
+
+/// Compares named sides, in order. Verdicts are on the last against the first.
+pub fn compare(sides: &[(String, Vec<Sample>)], sort_by: SortBy, units: UnitsPerSecond, gate: Gate) -> Diff {
+    let runs: Vec<Runs> = sides.iter().map(|(_, samples)| Runs::new(samples, units)).collect();
+    let keys: FxHashSet<&Key> =
+        sides.iter().flat_map(|side| &side.1).flat_map(|run| &run.rows).map(|row| &row.key).collect();
+    let mut rows: Vec<Row> = keys
+        .into_iter()
+        .map(|key| Row::new(key.clone(), runs.iter().map(|side| side.times(key)).collect()))
+        .collect();
+    rows.sort_unstable_by(|a, b| {
+        (Reverse(a.weight(sort_by)), a.key.order()).cmp(&(Reverse(b.weight(sort_by)), b.key.order()))
+    });
+
+    let (base, head) = (&runs[0], &runs[runs.len() - 1]);
+    let reason = match sides.len() {
+        1 => Some("there is only one run"),
+        _ => verdict::obstacle(base.samples, head.samples, rows.iter().any(|row| row.status == Status::Both)),
+    };
+    let mut duration = Judgement::default();
+    if reason.is_none() {
+        judge_rows(&mut rows, base, head, gate);
+        duration = judge_duration(base, head, gate);
+    }
+    let deciding = || rows.iter().filter(|row| row.is_major).map(|row| row.judgement).chain([duration]);
+    Diff {
+        verdict: reason
+            .map(|_| Verdict::NotComparable)
+            .or(deciding().map(|judged| judged.verdict).max())
+            .unwrap_or_default(),
+        reason,
+        fails_gate: deciding().any(|judged| judged.fails_gate),
+        is_from_single_runs: base.samples.len() == 1 && head.samples.len() == 1,
+        gate,
+        unit: base.samples[0].unit,
+        runs: runs.iter().zip(sides).map(|(runs, side)| runs.side(&side.0)).collect(),
+        duration,
+        renames: renames::likely(&rows),
+        rows,
+    }
+}
+
+/// The major rows share one half of the risk, and the duration has the other. Minor rows decide nothing.
+fn judge_rows(rows: &mut [Row], base: &Runs, head: &Runs, gate: Gate) {
+    let whole = base.mean(Runs::ROWS, |_, sample| sample.extent) as f64;
+    // Idle threads would dilute the shares of a sum over threads, and a sparse trace those of the wall time.
+    let least = [base, head]
+        .map(|side| gate.min_share * side.mean(Runs::ROWS, |_, run| run.extent.min(run.exclusive)) as f64);
+    for row in rows.iter_mut().filter(|row| row.key.kind != Some(Kind::Instance)) {
+        let mut ends = [row.runs[0], row.runs[row.runs.len() - 1]].into_iter().zip(least);
+        row.is_major =
+            ends.any(|(times, least)| times.is_some_and(|times| times.exclusive_ns as f64 >= least));
+    }
+    let (major_count, count) = (rows.iter().filter(|row| row.is_major).count(), rows.len());
+    rows.par_iter_mut().with_min_len(500).for_each(|row| {
+        let risk = RISK / 2.0 / if row.is_major { major_count } else { count } as f64;
+        let standard = Standard { risk, allowance: DRIFT, whole, fail_above: gate.fail_above };
+        row.judgement = standard.judge(base.measured(&row.key), head.measured(&row.key));
+        row.judgement.fails_gate &= row.is_major;
+    });
+}
+
+fn judge_duration(base: &Runs, head: &Runs, gate: Gate) -> Judgement {
+    let [(before, outside_before), (after, outside_after)] = [base, head].map(|side| {
+        let runs =
+            Moments::of(side.values(Runs::WALL, |_, sample| sample.duration).map(|value| value as f64));
+        let outside_steps =
+            side.mean(Runs::WALL, |_, sample| sample.duration - sample.steps.map_or(0, |steps| steps.0));
+        (Measured { runs, within: side.samples[0].steps.map(|steps| steps.1) }, outside_steps)
+    });
+    // Steps say nothing of the noise in what lies outside them, such as start-up, so all change there may be noise.
+    let outside =
+        (outside_after - outside_before).abs() as f64 / before.runs.mean.min(after.runs.mean).max(1.0);
+    Standard {
+        risk: RISK / 2.0,
+        allowance: DRIFT + outside,
+        whole: before.runs.mean,
+        fail_above: gate.fail_above,
+    }
+    .judge(before, after)
+}
+
+impl Row {
+    fn new(key: Key, runs: Vec<Option<Times>>) -> Row {
+        let (first, last) = (runs[0], runs[runs.len() - 1]);
+        let status = match (first, last) {
+            (None, _) => Status::Added,
+            (_, None) => Status::Removed,
+            _ => Status::Both,
+        };
+        let has_path = runs.iter().flatten().any(|times| times.on_path_ns.is_some());
+        let (first, last) = (first.unwrap_or_default(), last.unwrap_or_default());
+        let delta_exclusive_ns = last.exclusive_ns - first.exclusive_ns;
+        let delta_from_count_ns = match status {
+            Status::Both => {
+                (first.exclusive_ns as f64 * (last.count - first.count) / first.count).round() as Total
+            }
+            _ => delta_exclusive_ns,
+        };
+        Row {
+            key,
+            status,
+            runs,
+            delta_inclusive_ns: last.inclusive_ns - first.inclusive_ns,
+            delta_exclusive_ns,
+            delta_from_count_ns,
+            delta_from_speed_ns: delta_exclusive_ns - delta_from_count_ns,
+            delta_on_path_ns: has_path.then(|| last.on_path_ns.unwrap_or(0) - first.on_path_ns.unwrap_or(0)),
+            ..Row::default()
+        }
+    }
+
+    fn weight(&self, sort_by: SortBy) -> Total {
+        let earliest = self.runs.iter().flatten().next().copied().unwrap_or_default();
+        match sort_by {
+            SortBy::Inclusive => earliest.inclusive_ns,
+            // One run has no changes to sort by.
+            SortBy::Delta if self.runs.len() > 1 => self.delta_exclusive_ns.abs(),
+            SortBy::Delta | SortBy::Exclusive => earliest.exclusive_ns,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Names that went, paired with similar ones that came.
+
+use serde::Serialize;
+
+use super::{Row, Status};
+
+/// Of the letter pairs in two names, the share that they have in common.
+const LEAST_SIMILARITY: f64 = 0.6;
+/// Only this many of the largest rows of each sort are paired, since every pair is tried.
+const MOST_CANDIDATES: usize = 40;
+
+#[derive(Debug, Serialize)]
+pub struct Rename {
+    pub from: String,
+    pub to: String,
+    pub similarity: f64,
+}
+
+/// `rows` come most important first.
+pub fn likely(rows: &[Row]) -> Vec<Rename> {
+    let candidates = |status| {
+        rows.iter().filter(move |row| row.status == status).take(MOST_CANDIDATES).map(|row| &row.key)
+    };
+    let pairs =
+        candidates(Status::Removed).flat_map(|from| candidates(Status::Added).map(move |to| (from, to)));
+    let mut pairs: Vec<(f64, &str, &str)> = pairs
+        .filter(|(from, to)| from.kind.is_some() && from.kind == to.kind && from.name != to.name)
+        .map(|(from, to)| (similarity(&from.name, &to.name), &*from.name, &*to.name))
+        .filter(|pair| pair.0 >= LEAST_SIMILARITY)
+        .collect();
+    pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut renames: Vec<Rename> = Vec::new();
+    for (similarity, from, to) in pairs {
+        if renames.iter().all(|known| known.from != from && known.to != to) {
+            renames.push(Rename { from: from.into(), to: to.into(), similarity });
+        }
+    }
+    renames
+}
+
+/// A namespace that two names share does not make them alike.
+fn similarity(a: &str, b: &str) -> f64 {
+    let shared =
+        a.split_inclusive("::").zip(b.split_inclusive("::")).take_while(|(a, b)| a == b && !a.contains('<'));
+    let start: usize = shared.map(|pair| pair.0.len()).sum();
+    strsim::sorensen_dice(&a[start..].to_lowercase(), &b[start..].to_lowercase())
+}

@@ -1,0 +1,106 @@
+//! Means over the runs of one side.
+
+use std::num::NonZeroU64;
+
+use rustc_hash::FxHashMap;
+
+use super::estimate::{Measured, Moments};
+use super::sample::{Sample, SampleRow};
+use super::{Side, Times};
+use crate::analysis::Total;
+use crate::analysis::path::Reason;
+use crate::analysis::rows::Key;
+
+/// How many of an input's time units make a second, for inputs that only claim to count nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct UnitsPerSecond(pub NonZeroU64);
+
+impl UnitsPerSecond {
+    const NANOS: Total = 1_000_000_000;
+
+    fn to_nanos(self, units: Total) -> Total {
+        rounded_quotient(units.saturating_mul(Self::NANOS), self.0.get())
+    }
+
+    pub fn count_in(self, nanos: i64) -> i64 {
+        (Total::from(nanos) * Total::from(self.0.get()) / Self::NANOS).clamp(i64::MIN.into(), i64::MAX.into())
+            as i64
+    }
+}
+
+fn rounded_quotient(total: Total, divisor: u64) -> Total {
+    total.saturating_add(Total::from(divisor / 2)).div_euclid(divisor.into())
+}
+
+/// The runs of one side, of which there is at least one.
+pub(super) struct Runs<'a> {
+    pub samples: &'a [Sample],
+    rows: Vec<FxHashMap<&'a Key, &'a SampleRow>>,
+    units: UnitsPerSecond,
+}
+
+impl<'a> Runs<'a> {
+    /// Which of a sample's divisors applies.
+    pub const ROWS: usize = 0;
+    pub const WALL: usize = 1;
+
+    pub fn new(samples: &'a [Sample], units: UnitsPerSecond) -> Self {
+        let indexed = |sample: &'a Sample| sample.rows.iter().map(|row| (&row.key, row)).collect();
+        Runs { samples, rows: samples.iter().map(indexed).collect(), units }
+    }
+
+    pub fn values(
+        &self,
+        divisor: usize,
+        of: impl Fn(usize, &Sample) -> Total,
+    ) -> impl Iterator<Item = Total> {
+        let runs = self.samples.iter().enumerate();
+        runs.map(move |(run, sample)| {
+            rounded_quotient(self.units.to_nanos(of(run, sample)), sample.divisors[divisor])
+        })
+    }
+
+    pub fn mean(&self, divisor: usize, of: impl Fn(usize, &Sample) -> Total) -> Total {
+        rounded_quotient(self.values(divisor, of).sum(), self.samples.len() as u64)
+    }
+
+    pub fn times(&self, key: &Key) -> Option<Times> {
+        let rows: Vec<Option<&&SampleRow>> = self.rows.iter().map(|rows| rows.get(key)).collect();
+        let mean = |divisor, of: fn(&SampleRow) -> Total| {
+            self.mean(divisor, |run, _| rows[run].map_or(0, |row| of(row)))
+        };
+        let counts = rows
+            .iter()
+            .zip(self.samples)
+            .map(|(row, run)| row.map_or(0.0, |row| row.count as f64) / run.divisors[Self::ROWS] as f64);
+        rows.iter().any(Option::is_some).then(|| Times {
+            count: counts.sum::<f64>() / rows.len() as f64,
+            inclusive_ns: mean(Self::ROWS, |row| row.inclusive),
+            exclusive_ns: mean(Self::ROWS, |row| row.exclusive),
+            on_path_ns: self.samples[0].path.as_ref().map(|_| mean(Self::WALL, |row| row.on_path.into())),
+        })
+    }
+
+    pub fn measured(&self, key: &Key) -> Measured {
+        let values = self.values(Self::ROWS, |run, _| self.rows[run].get(key).map_or(0, |row| row.exclusive));
+        Measured {
+            runs: Moments::of(values.map(|value| value as f64)),
+            within: self.rows[0].get(key).and_then(|row| row.noise),
+        }
+    }
+
+    pub fn side(&self, name: &str) -> Side {
+        let on_path = |sample: &Sample, reason| {
+            sample.path.iter().flatten().find(|time| time.0 == reason).map_or(0, |time| time.1.into())
+        };
+        let path = Reason::ALL
+            .iter()
+            .map(|&reason| (reason, self.mean(Self::WALL, |_, sample| on_path(sample, reason))));
+        Side {
+            name: name.into(),
+            run_count: self.samples.len(),
+            duration_ns: self.mean(Self::WALL, |_, sample| sample.duration),
+            path: self.samples[0].path.as_ref().map(|_| path.collect()),
+        }
+    }
+}

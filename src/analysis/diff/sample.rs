@@ -1,0 +1,202 @@
+//! What one run contributes to a comparison: a total for each row, and how steady that was within the run.
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::estimate::{Moments, Noise};
+use crate::analysis::Total;
+use crate::analysis::exclusive::ExclusiveTime;
+use crate::analysis::path::{self, Reason};
+use crate::analysis::rows::{Grouping, Key, Rows};
+use crate::analysis::steps::{self, Step, StepFinder};
+use crate::state::{Kind, Part, State};
+use crate::units::Unit;
+use crate::{Error, Result};
+
+/// Steps are joined into at most this many blocks, since neighbours are alike.
+const MOST_BLOCKS: usize = 30;
+const FEWEST_BLOCKS: usize = 5;
+
+#[derive(Clone, Debug, Default)]
+pub struct Sampling {
+    pub grouping: Grouping,
+    pub step: Option<String>,
+    /// Everything is divided by the number of spans of this name.
+    pub per: Option<String>,
+    /// If the critical path is wanted: more names at which ranks meet.
+    pub path_collectives: Option<Vec<String>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Sample {
+    pub unit: Unit,
+    /// The file is cut short.
+    pub is_cut: bool,
+    /// The last end less the window's start; with `per`, from the first of those spans to the last.
+    pub duration: Total,
+    /// From the first start to the last end, times the number of ranks.
+    pub extent: Total,
+    /// Of all spans, shown or not.
+    pub exclusive: Total,
+    pub kernel_time: Total,
+    pub graph_time: Total,
+    /// What divides rows, and what divides the duration.
+    pub divisors: [u64; 2],
+    /// The time that steps took on the lowest rank, and its noise.
+    pub steps: Option<(Total, Noise)>,
+    pub path: Option<Vec<(Reason, i64)>>,
+    pub rows: Vec<SampleRow>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct SampleRow {
+    pub key: Key,
+    pub count: u64,
+    pub inclusive: Total,
+    pub exclusive: Total,
+    pub noise: Option<Noise>,
+    pub on_path: i64,
+}
+
+#[derive(Clone, Default)]
+struct Tally {
+    inclusive: Total,
+    exclusive: Total,
+    calls: Moments,
+    blocks: [f64; MOST_BLOCKS],
+}
+
+impl Tally {
+    /// Steps show more of the noise than calls do, if the row is part of each.
+    fn noise(&self, block_count: usize) -> Option<Noise> {
+        let blocks = &self.blocks[..block_count];
+        let is_in_steps =
+            blocks.iter().all(|&time| time > 0.0) && 2.0 * blocks.iter().sum::<f64>() > self.exclusive as f64;
+        if block_count >= FEWEST_BLOCKS && is_in_steps {
+            Moments::of(blocks.iter().copied())
+        } else {
+            self.calls
+        }
+        .noise()
+    }
+}
+
+pub fn sample(state: &State, sampling: &Sampling) -> Result<Sample> {
+    let is_cut =
+        state.notes().iter().any(|note| ["truncated", "bad-compression"].contains(&note.code.as_str()));
+    let mut sample = Sample { unit: state.unit(), is_cut, divisors: [1; 2], ..Sample::default() };
+    let (mut rows, mut tallies, mut finder) =
+        (Rows::default(), Vec::new(), StepFinder::new(sampling.step.as_deref()));
+    let (mut block_count, mut units, mut first_start, mut last_end, mut rank_count) =
+        (0, Vec::new(), i64::MAX, None, 0);
+    let mut exclusive = ExclusiveTime::default();
+    for part in state.parts() {
+        let part = part?;
+        let (map, blocks) = (rows.map(&part, sampling.grouping), blocks_by_rank(finder.add(&part)));
+        tallies.resize_with(rows.keys.len(), Tally::default);
+        block_count = blocks.values().map(|bounds| bounds.len() - 1).fold(block_count, usize::max);
+        (last_end, rank_count) = (last_end.max(part.last_end()), rank_count + part.header.processes.len());
+        units.extend(
+            steps::instances(&part, |name, _| Some(name) == sampling.per.as_deref()).into_values().flatten(),
+        );
+        for track in 0..part.tracks.len() {
+            let bounds = blocks.get(&part.rank_of(track)).map_or(&[][..], Vec::as_slice);
+            for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(&part, track)) {
+                let start = part.run_time(part.spans.start[span]);
+                if sample.count_work(&part, span, own) {
+                    first_start = first_start.min(start);
+                }
+                let Some(tally) = map.row(span).map(|row| &mut tallies[row as usize]) else { continue };
+                tally.inclusive += Total::from(part.spans.duration(span));
+                tally.exclusive += Total::from(own);
+                tally.calls.add(own as f64);
+                let after = bounds.partition_point(|&bound| bound <= start);
+                if (1..bounds.len()).contains(&after) {
+                    tally.blocks[after - 1] += own as f64;
+                }
+            }
+        }
+    }
+    let (origin, last_end) = (state.window().map_or(0, |window| window.from.max(0)), last_end.unwrap_or(0));
+    sample.duration = Total::from(last_end.saturating_sub(origin).max(0));
+    sample.extent = Total::from(last_end.saturating_sub(first_start).max(0)) * rank_count as Total;
+    if let Some(per) = &sampling.per {
+        sample.divide_by(&units).ok_or_else(|| Error::no_such_span("--per", per))?;
+    }
+    sample.steps = finder.finish()?.and_then(|steps| {
+        let of_rank = steps.rows.chunk_by(|a, b| a.rank == b.rank).next().filter(|steps| steps.len() >= 3)?;
+        let moments = Moments::of(of_rank.iter().map(|step| step.duration_ns as f64));
+        // Steps may overlap, and the time between them is theirs too.
+        Some((extent(of_rank)?, moments.noise()?))
+    });
+    let filled = rows.keys.into_iter().zip(tallies).filter(|row| row.1.calls.count > 0);
+    sample.rows = filled
+        .map(|(key, tally)| {
+            let Tally { inclusive, exclusive, .. } = tally;
+            SampleRow {
+                key,
+                count: tally.calls.count,
+                inclusive,
+                exclusive,
+                noise: tally.noise(block_count),
+                on_path: 0,
+            }
+        })
+        .collect();
+    sampling.path_collectives.iter().try_for_each(|collectives| sample.add_path(state, collectives))?;
+    Ok(sample)
+}
+
+fn extent(steps: &[Step]) -> Option<Total> {
+    let last_end =
+        steps.iter().map(|step| Total::from(step.start_ns) + Total::from(step.duration_ns)).max()?;
+    Some(last_end - Total::from(steps.iter().map(|step| step.start_ns).min()?))
+}
+
+/// The bounds of blocks of equally many steps.
+fn blocks_by_rank(steps: &[Step]) -> FxHashMap<u32, Vec<i64>> {
+    let bounds = |steps: &[Step]| {
+        let size = steps.len().div_ceil(MOST_BLOCKS);
+        let last = steps[steps.len() / size * size - 1];
+        let mut bounds: Vec<i64> = steps.chunks_exact(size).map(|block| block[0].start_ns).collect();
+        bounds.push(last.start_ns.saturating_add(last.duration_ns));
+        (last.rank, bounds)
+    };
+    steps.chunk_by(|a, b| a.rank == b.rank).map(bounds).collect()
+}
+
+impl Sample {
+    /// Returns whether the span is work.
+    fn count_work(&mut self, part: &Part, span: usize, own: i64) -> bool {
+        match part.kind_of(span) {
+            Kind::Overlay | Kind::Instance => return false,
+            Kind::Kernel => self.kernel_time += Total::from(own),
+            Kind::Graph => self.graph_time += Total::from(own),
+            _ => {}
+        }
+        self.exclusive += Total::from(own);
+        true
+    }
+
+    /// `None` if there are no units.
+    fn divide_by(&mut self, units: &[Step]) -> Option<()> {
+        let of_rank = units.chunk_by(|a, b| a.rank == b.rank).next()?;
+        (self.duration, self.divisors) = (extent(of_rank)?, [units.len() as u64, of_rank.len() as u64]);
+        Some(())
+    }
+
+    fn add_path(&mut self, state: &State, collectives: &[String]) -> Result<()> {
+        let path = path::critical_path(
+            state,
+            &path::Options { collectives: collectives.into(), ..path::Options::default() },
+        )?;
+        let times: FxHashMap<_, i64> =
+            path.rows.iter().map(|row| ((&*row.name, &*row.domain, row.kind), row.on_path_ns)).collect();
+        for row in &mut self.rows {
+            let (name, domain, kind, _) = row.key.order();
+            row.on_path = times.get(&(name, domain, kind)).copied().unwrap_or(0);
+        }
+        self.path = Some(path.reasons.into_iter().collect());
+        Ok(())
+    }
+}

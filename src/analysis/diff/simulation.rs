@@ -1,0 +1,62 @@
+//! How often the gate is wrong on simulated runs. `cargo test --lib simulation -- --nocapture` prints the rates.
+
+use statrs::distribution::{ContinuousCDF, Normal};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::sample::SampleRow;
+use super::*;
+
+const SEED: u64 = 1;
+const COMPARISONS: u64 = 500;
+const NAMES: u64 = 100;
+/// Together they make 3%.
+const NOISE_OF_A_RUN: f64 = 0.018;
+const NOISE_OF_A_NAME: f64 = 0.024;
+
+fn normal(place: [u64; 2]) -> f64 {
+    let bits = xxh3_64_with_seed(bytemuck::bytes_of(&place), SEED) >> 11;
+    Normal::standard().inverse_cdf((bits as f64 + 0.5) / (1u64 << 53) as f64)
+}
+
+/// A run of one second. Name 0 has 5% of that, times `factor`, and the others have from 0.5% to 1.4% each.
+fn run(number: u64, factor: f64) -> Sample {
+    let row = |name: u64| {
+        let share = if name == 0 { 0.05 * factor } else { 0.95 * (name + 50) as f64 / 9900.0 };
+        let noise = NOISE_OF_A_RUN * normal([number, NAMES]) + NOISE_OF_A_NAME * normal([number, name]);
+        let key = Key { name: name.to_string(), ..Key::default() };
+        SampleRow { key, count: 1, exclusive: (1e9 * share * (1.0 + noise)) as Total, ..SampleRow::default() }
+    };
+    let rows: Vec<SampleRow> = (0..NAMES).map(row).collect();
+    let total = rows.iter().map(|row| row.exclusive).sum();
+    Sample { duration: total, extent: total, exclusive: total, divisors: [1; 2], rows, ..Sample::default() }
+}
+
+/// The shares of comparisons that fail a 5% gate, and that are called slower or faster.
+fn rates(factor: f64) -> [f64; 2] {
+    let outcome = |comparison: u64| {
+        let side = |first: u64, factor| {
+            (String::new(), (first..first + 5).map(|number| run(number, factor)).collect())
+        };
+        let sides = [side(10 * comparison, 1.0), side(10 * comparison + 5, factor)];
+        let units = UnitsPerSecond(1_000_000_000.try_into().unwrap());
+        let diff = compare(&sides, SortBy::Delta, units, Gate { fail_above: Some(0.05), min_share: 0.01 });
+        [diff.fails_gate, diff.verdict >= Verdict::Faster]
+    };
+    let outcomes: Vec<[bool; 2]> = (0..COMPARISONS).into_par_iter().map(outcome).collect();
+    let rates = [0, 1]
+        .map(|which| outcomes.iter().filter(|outcome| outcome[which]).count() as f64 / COMPARISONS as f64);
+    println!("factor {factor}: {} fail the gate, {} are called", rates[0], rates[1]);
+    rates
+}
+
+#[test]
+fn equal_programs_seldom_fail() {
+    let [failed, called] = rates(1.0);
+    // The second may pass its 5% by two standard errors of this simulation.
+    assert!(failed <= 0.05 && called <= 0.07);
+}
+
+#[test]
+fn a_real_regression_nearly_always_fails() {
+    assert!(rates(1.25)[0] >= 0.9);
+}

@@ -1,0 +1,134 @@
+//! From intervals to verdicts, and from those to a gate.
+
+use serde::Serialize;
+
+use super::estimate::{Measured, interval};
+use super::sample::Sample;
+use crate::analysis::Total;
+use crate::state::Kind;
+
+/// The chance that a comparison of equal programs calls anything that counts.
+pub const RISK: f64 = 0.05;
+/// Single runs cannot show how a whole run drifts against the next, so this share is allowed for it.
+pub const DRIFT: f64 = 0.05;
+/// A change of less than this share of the run is not called from single runs, and is no cause for doubt.
+const NEGLIGIBLE: f64 = 0.01;
+
+/// In order of precedence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Unchanged,
+    #[default]
+    Inconclusive,
+    Faster,
+    Slower,
+    NotComparable,
+}
+
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        ["unchanged", "inconclusive", "faster", "slower", "not-comparable"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Gate {
+    /// A share of a row's own time, or for a new row of the run's.
+    pub fail_above: Option<f64>,
+    /// Smaller rows do not count for the whole comparison.
+    pub min_share: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// As a share of the base; `None` if that is zero.
+    pub change: Option<f64>,
+    pub interval: Option<Interval>,
+    pub fails_gate: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Interval {
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub low_ns: Total,
+    pub high_ns: Total,
+}
+
+/// How one quantity is judged.
+#[derive(Clone, Copy)]
+pub struct Standard {
+    pub risk: f64,
+    pub allowance: f64,
+    /// The time of the whole run.
+    pub whole: f64,
+    pub fail_above: Option<f64>,
+}
+
+impl Standard {
+    pub fn judge(self, base: Measured, head: Measured) -> Judgement {
+        /// Without a gate, an interval within this share of the base means no change.
+        const SAME: f64 = 0.05;
+        let (before, delta, negligible) =
+            (base.runs.mean, head.runs.mean - base.runs.mean, NEGLIGIBLE * self.whole);
+        let is_single = base.runs.count == 1 && head.runs.count == 1;
+        let bounds = interval(base, head, self.risk, self.allowance);
+        let verdict = match bounds {
+            _ if is_single && (delta == 0.0 || delta.abs() < negligible) => Verdict::Unchanged,
+            Some([low, _]) if low > 0.0 => Verdict::Slower,
+            Some([_, high]) if high < 0.0 => Verdict::Faster,
+            Some([low, high])
+                if high.max(-low) <= negligible.max(self.fail_above.unwrap_or(SAME) * before) =>
+            {
+                Verdict::Unchanged
+            }
+            _ => Verdict::Inconclusive,
+        };
+        let limit = self.fail_above.map(|share| share * if before > 0.0 { before } else { self.whole });
+        let relative = |change: f64| (before > 0.0).then(|| change / before);
+        Judgement {
+            verdict,
+            change: relative(delta),
+            interval: bounds.map(|[low, high]| Interval {
+                low: relative(low),
+                high: relative(high),
+                low_ns: low.round() as Total,
+                high_ns: high.round() as Total,
+            }),
+            fails_gate: verdict == Verdict::Slower
+                && bounds.zip(limit).is_some_and(|([low, _], limit)| low > limit),
+        }
+    }
+}
+
+/// Why two sides cannot be compared, if so.
+pub fn obstacle(base: &[Sample], head: &[Sample], has_common_row: bool) -> Option<&'static str> {
+    let all = || base.iter().chain(head);
+    let graph_share = |side: &[Sample]| {
+        let [graphs, kernels] =
+            side.iter().fold([0, 0], |sums, run| [sums[0] + run.graph_time, sums[1] + run.kernel_time]);
+        (graphs + kernels > 0).then(|| graphs as f64 / (graphs + kernels) as f64)
+    };
+    let differ_in_graphs =
+        graph_share(base).zip(graph_share(head)).is_some_and(|(a, b)| a.min(b) == 0.0 && a.max(b) > 0.1);
+    let shows_device = || {
+        all()
+            .flat_map(|run| &run.rows)
+            .any(|row| matches!(row.key.kind, None | Some(Kind::Kernel | Kind::Graph)))
+    };
+    if all().any(|run| run.unit != base[0].unit) {
+        Some("one run counts cycles, and another nanoseconds")
+    } else if all().any(|run| run.is_cut) {
+        Some("a file is cut short, so its totals are incomplete")
+    } else if !has_common_row {
+        Some("the runs have no name in common")
+    } else if differ_in_graphs && shows_device() {
+        Some(
+            "one run records whole CUDA graphs, and the other kernels; record with --cuda-graph-trace=node, or use --kind range",
+        )
+    } else {
+        None
+    }
+}

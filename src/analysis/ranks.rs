@@ -1,0 +1,173 @@
+//! How ranks differ, and which one the others wait for.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Total;
+use super::exclusive::ExclusiveTime;
+use super::intervals::Union;
+use super::rows::{Grouping, Rows};
+use super::spread::median;
+use crate::Result;
+use crate::state::{Kind, State, names};
+use crate::units::Unit;
+
+/// Ranks that differ by less than this percentage of their time are alike.
+const TOLERANCE_PERCENT: Total = 2;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Ranks {
+    pub unit: Unit,
+    pub duration_ns: i64,
+    pub straggler: Option<Straggler>,
+    /// The names that differ most between ranks come first.
+    pub names: Vec<NameSpread>,
+    pub rows: Vec<Rank>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Rank {
+    pub rank: u32,
+    pub start_ns: i64,
+    pub end_ns: i64,
+    pub count: u64,
+    pub exclusive_ns: Total,
+    /// The exclusive time of ranges, operators, tasks and device work, but not of collectives.
+    pub work_ns: Total,
+    /// The time in which any collective was open, which includes waiting for other ranks.
+    pub collective_ns: Total,
+    pub gpu_busy_ns: Total,
+    pub is_straggler: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Straggler {
+    pub rank: u32,
+    pub basis: Basis,
+    /// How far it is from the median of the others.
+    pub margin_ns: i64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// It spends the least time in collectives, so it arrives last.
+    Collectives,
+    /// It has the most work.
+    Work,
+}
+
+/// Of a name's exclusive time on each rank.
+#[derive(Serialize, Deserialize)]
+pub struct NameSpread {
+    pub name: String,
+    pub domain: String,
+    pub kind: Kind,
+    pub min_ns: i64,
+    pub median_ns: i64,
+    pub max_ns: i64,
+    pub max_rank: u32,
+}
+
+pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
+    let (mut ranks, mut names, mut exclusive) =
+        (BTreeMap::<u32, Rank>::new(), Rows::default(), ExclusiveTime::default());
+    // By rank, and then by row.
+    let mut times: FxHashMap<u32, Vec<i64>> = FxHashMap::default();
+    for part in state.parts() {
+        let part = part?;
+        let (map, mut meetings) = (names.map(&part, Grouping::Name), BTreeMap::<u32, Vec<(i64, i64)>>::new());
+        let meets = |label: crate::state::part::Label| {
+            let (name, kind) = (part.string(label.name), Kind::from_code(label.kind));
+            let is_named =
+                name.eq_ignore_ascii_case("barrier") || more_collectives.iter().any(|more| more == name);
+            kind != Kind::Overlay && (is_named || names::is_collective(name, kind))
+        };
+        let meets: Vec<bool> = part.labels.rows().map(meets).collect();
+        for track in 0..part.tracks.len() {
+            let number = part.rank_of(track);
+            for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(&part, track)) {
+                let (kind, [start, end]) = (
+                    part.kind_of(span),
+                    [part.spans.start[span], part.spans.end[span]].map(|time| part.run_time(time)),
+                );
+                let is_collective = meets[part.spans.label[span] as usize];
+                if is_collective {
+                    meetings.entry(number).or_default().push((start, end));
+                }
+                let Some(row) = map.row(span).filter(|_| kind != Kind::Instance) else { continue };
+                let rank = ranks.entry(number).or_insert_with(|| Rank {
+                    rank: number,
+                    start_ns: start,
+                    end_ns: end,
+                    ..Rank::default()
+                });
+                let is_work = !is_collective
+                    && (kind.is_device_work() || matches!(kind, Kind::Range | Kind::Op | Kind::Task));
+                (rank.start_ns, rank.end_ns, rank.count) =
+                    (rank.start_ns.min(start), rank.end_ns.max(end), rank.count + 1);
+                rank.exclusive_ns += Total::from(own);
+                rank.work_ns += Total::from(if is_work { own } else { 0 });
+                let times = times.entry(number).or_default();
+                times.resize(names.keys.len(), 0);
+                times[row as usize] = times[row as usize].saturating_add(own);
+            }
+        }
+        for (rank, meetings) in meetings {
+            ranks
+                .entry(rank)
+                .and_modify(|rank| rank.collective_ns += Total::from(Union::from_iter(meetings).length()));
+        }
+        for device in super::devices::of_part(&part).0 {
+            ranks.entry(device.rank).and_modify(|rank| rank.gpu_busy_ns += Total::from(device.busy_ns));
+        }
+    }
+    let mut rows: Vec<Rank> = ranks.into_values().collect();
+    let straggler = straggler(&rows);
+    rows.iter_mut()
+        .for_each(|row| row.is_straggler = straggler.is_some_and(|straggler| straggler.rank == row.rank));
+    let spread = |(row, key): (usize, super::rows::Key)| {
+        let time_on = |rank: &Rank| times[&rank.rank].get(row).copied().unwrap_or(0);
+        let (slowest, mut all) =
+            (rows.iter().max_by_key(|rank| time_on(rank))?, rows.iter().map(time_on).collect::<Vec<_>>());
+        let (min_ns, median_ns, max_ns) = (*all.iter().min()?, median(&mut all), time_on(slowest));
+        (min_ns < max_ns).then_some(NameSpread {
+            name: key.name,
+            domain: key.domain,
+            kind: key.kind?,
+            min_ns,
+            median_ns,
+            max_ns,
+            max_rank: slowest.rank,
+        })
+    };
+    let mut names: Vec<NameSpread> = names.keys.into_iter().enumerate().filter_map(spread).collect();
+    names.sort_by_key(|name| Reverse(name.max_ns - name.min_ns));
+    Ok(Ranks {
+        unit: state.unit(),
+        duration_ns: rows.iter().map(|row| row.end_ns).max().unwrap_or(0),
+        straggler,
+        names,
+        rows,
+    })
+}
+
+fn straggler(ranks: &[Rank]) -> Option<Straggler> {
+    let basis =
+        if ranks.iter().all(|rank| rank.collective_ns > 0) { Basis::Collectives } else { Basis::Work };
+    let lateness = |rank: &Rank| {
+        match basis {
+            Basis::Collectives => -rank.collective_ns,
+            Basis::Work => rank.work_ns,
+        }
+        .clamp((-i64::MAX).into(), i64::MAX.into()) as i64
+    };
+    let last = ranks.iter().max_by_key(|rank| lateness(rank)).filter(|_| ranks.len() > 1)?;
+    let mut others: Vec<i64> = ranks.iter().filter(|rank| rank.rank != last.rank).map(lateness).collect();
+    let margin_ns = lateness(last) - median(&mut others);
+    (100 * Total::from(margin_ns) > TOLERANCE_PERCENT * Total::from(last.end_ns - last.start_ns))
+        .then_some(Straggler { rank: last.rank, basis, margin_ns })
+}

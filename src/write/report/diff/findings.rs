@@ -1,0 +1,129 @@
+//! What a comparison says besides its table.
+
+use super::{DiffReport, calls, row_title};
+use crate::analysis::Total;
+use crate::analysis::diff::{Row, Status, Times, Verdict};
+use crate::analysis::path::Reason;
+use crate::units::counted;
+use crate::write::report::titles::Titles;
+use crate::write::table::{Block, Cell, Grid, Heading};
+
+pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
+    let diff = &report.diff;
+    let (base, head) = (&diff.runs[0], &diff.runs[diff.runs.len() - 1]);
+    let mut lines = Vec::from_iter(report.per.as_ref().map(|per| format!("Times and counts are per {per}.")));
+    if diff.runs.len() == 1 {
+        return lines.into_iter().map(Block::Line).collect();
+    }
+    let tally = [Verdict::Slower, Verdict::Faster, Verdict::Inconclusive].into_iter().filter_map(|verdict| {
+        let count = diff.rows.iter().filter(|row| row.is_major && row.judgement.verdict == verdict).count();
+        (count > 0).then(|| format!("{} {}", counted(count as u64, "row"), verdict.as_str()))
+    });
+    let tally: Vec<String> = tally.chain([format!("duration {}", diff.duration.verdict.as_str())]).collect();
+    let title = format!(
+        "Verdict: {} ({})",
+        diff.verdict.as_str(),
+        diff.reason.map_or(tally.join(", "), String::from)
+    );
+    if report.has_verdicts() {
+        lines.push(if diff.is_from_single_runs {
+            "It rests on single runs, so it is cautious; repeats with --base and --head tell more.".into()
+        } else {
+            format!(
+                "Means of {} against {}, with 95% intervals corrected for the number of rows.",
+                counted(base.run_count as u64, "run"),
+                head.run_count
+            )
+        });
+        lines.extend(diff.gate.fail_above.map(|share| gate(report, share, titles)));
+    }
+    [Block::Title(title)].into_iter().chain(lines.into_iter().map(Block::Line)).collect()
+}
+
+fn gate(report: &DiffReport, share: f64, titles: &Titles) -> String {
+    const MOST_NAMED: usize = 5;
+    let rows =
+        report.diff.rows.iter().filter(|row| row.judgement.fails_gate).map(|row| row_title(row, titles));
+    let mut failed: Vec<String> =
+        report.diff.duration.fails_gate.then(|| "the duration".into()).into_iter().chain(rows).collect();
+    if failed.len() > MOST_NAMED {
+        let more = failed.split_off(MOST_NAMED).len();
+        failed.push(format!("and {more} more"));
+    }
+    let limit = (share * 1e8).round() / 1e6;
+    if failed.is_empty() {
+        format!("The gate of {limit}% passed.")
+    } else {
+        format!("The gate of {limit}% failed: {}.", failed.join(", "))
+    }
+}
+
+/// For the first rows that were called, or else the first that changed: more calls, or slower calls?
+pub fn causes(report: &DiffReport, shown: &[Row], titles: &Titles) -> Vec<Block> {
+    const MOST_ROWS: usize = 6;
+    let is_called = |row: &Row| matches!(row.judgement.verdict, Verdict::Slower | Verdict::Faster);
+    let changed = || shown.iter().filter(|row| row.status == Status::Both && row.delta_exclusive_ns != 0);
+    let has_called = changed().any(is_called);
+    let cells = |row: &Row| {
+        let ends = [row.runs[0], row.runs[row.runs.len() - 1]];
+        let each =
+            |times: Times| report.diff.unit.time((times.exclusive_ns as f64 / times.count).round() as Total);
+        vec![
+            report.toned_change(row.delta_from_count_ns),
+            if report.hide_counts { Cell::default() } else { ends.map(calls).join(" → ").into() },
+            report.toned_change(row.delta_from_speed_ns),
+            ends.map(|times| each(times.unwrap_or_default())).join(" → ").into(),
+            row_title(row, titles).into(),
+        ]
+    };
+    let rows: Vec<_> =
+        changed().filter(|row| is_called(row) || !has_called).take(MOST_ROWS).map(cells).collect();
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let headings = vec![
+        Heading::number("From count"),
+        Heading::number("Count").optional(1),
+        Heading::number("From speed"),
+        Heading::number("Each call").optional(2),
+        Heading::text("Name"),
+    ];
+    vec![Block::Title("More calls, or slower calls".into()), Block::Grid(Grid { headings, rows })]
+}
+
+pub fn paths(report: &DiffReport) -> Vec<Block> {
+    let (runs, unit) = (&report.diff.runs, report.diff.unit);
+    let (Some(base), Some(head)) = (&runs[0].path, &runs[runs.len() - 1].path) else { return Vec::new() };
+    let by_reason = Reason::ALL.iter().map(|reason| (reason.as_str(), base[reason], head[reason]));
+    let lines = [("whole path", base.values().sum(), head.values().sum())].into_iter().chain(by_reason);
+    let cells = |(name, before, after): (&str, Total, Total)| {
+        vec![
+            report.toned_change(after - before),
+            unit.time(before).into(),
+            unit.time(after).into(),
+            name.into(),
+        ]
+    };
+    let headings = ["Change", "Before", "After"]
+        .map(Heading::number)
+        .into_iter()
+        .chain([Heading::text("Reason")])
+        .collect();
+    let grid = Grid { headings, rows: lines.filter(|line| line.1 != 0 || line.2 != 0).map(cells).collect() };
+    vec![Block::Title("Critical path".into()), Block::Grid(grid)]
+}
+
+pub fn renames(report: &DiffReport, titles: &Titles) -> Vec<Block> {
+    const MOST_ROWS: usize = 5;
+    let pairs = report
+        .diff
+        .renames
+        .iter()
+        .take(MOST_ROWS)
+        .map(|rename| [&rename.from, &rename.to].map(|name| titles.of(name, "", None)));
+    let mut blocks: Vec<Block> = pairs.map(|pair| Block::Line(pair.join(" → "))).collect();
+    if !blocks.is_empty() {
+        blocks.insert(0, Block::Title("Likely renames, which --rename would merge".into()));
+    }
+    blocks
+}

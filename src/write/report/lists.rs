@@ -1,0 +1,158 @@
+//! Steps, counters and GPUs: sections of a summary, and each a table of its own when asked for.
+
+use serde::Serialize;
+
+use crate::analysis::counters::Counter;
+use crate::analysis::devices::Device;
+use crate::analysis::steps::{Step, Steps};
+use crate::analysis::summary::Summary;
+use crate::units::{Unit, count, counted, signed_percent};
+use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+
+pub struct ListReport<T> {
+    summary: Summary,
+    rows: Vec<T>,
+    draw: fn(&Summary, usize) -> Vec<Block>,
+    if_empty: &'static str,
+}
+
+impl ListReport<Step> {
+    pub fn of_steps(summary: Summary) -> Self {
+        let rows = summary.steps.iter().flat_map(|steps| steps.rows.clone()).collect();
+        ListReport {
+            summary,
+            rows,
+            draw: step_blocks,
+            if_empty: "No span looks like a step; name one with --step.",
+        }
+    }
+}
+
+impl ListReport<Counter> {
+    pub fn of_counters(summary: Summary) -> Self {
+        ListReport {
+            rows: summary.counters.clone(),
+            summary,
+            draw: counter_blocks,
+            if_empty: "No counters were recorded.",
+        }
+    }
+}
+
+impl ListReport<Device> {
+    pub fn of_devices(summary: Summary) -> Self {
+        let draw = |summary: &Summary, top| super::devices::blocks(&summary.devices, &summary.streams, top);
+        ListReport {
+            rows: summary.devices.clone(),
+            summary,
+            draw,
+            if_empty: "No work on a GPU was recorded.",
+        }
+    }
+}
+
+impl<T: Serialize + Default> Report for ListReport<T> {
+    type Row = T;
+
+    fn document(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Document<'a, T> {
+            duration_ns: i64,
+            rows: &'a [T],
+        }
+        Document { duration_ns: self.summary.duration_ns, rows: &self.rows }
+    }
+
+    fn rows(&self) -> &[T] {
+        &self.rows
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.rows.truncate(rows);
+    }
+
+    fn model_row(&self) -> T {
+        T::default()
+    }
+
+    fn unit(&self) -> Unit {
+        self.summary.unit
+    }
+
+    fn blocks(&self, top: usize) -> Vec<Block> {
+        if self.rows.is_empty() {
+            vec![Block::Line(self.if_empty.into())]
+        } else {
+            (self.draw)(&self.summary, top)
+        }
+    }
+}
+
+/// All steps if there are at most `top`; otherwise the furthest outliers.
+pub fn step_blocks(summary: &Summary, top: usize) -> Vec<Block> {
+    let Some(mut steps) = summary.steps.clone() else { return Vec::new() };
+    steps.shorten(top);
+    let (Steps { name, median_ns, .. }, unit) = (&steps, summary.unit);
+    let (total, outliers) = (counted(steps.count, "step"), counted(steps.outlier_count, "outlier"));
+    let mut blocks =
+        vec![Block::Title(format!("{total} of {name}: median {}, {outliers}", unit.time(*median_ns)))];
+    let longest = steps.rows.iter().map(|step| step.duration_ns).fold(1, i64::max);
+    let cells = |step: &Step| {
+        let change =
+            (*median_ns > 0).then(|| signed_percent(step.duration_ns as f64 / *median_ns as f64 - 1.0));
+        vec![
+            if summary.process_count > 1 { step.rank.to_string() } else { String::new() }.into(),
+            step.index.to_string().into(),
+            unit.time(step.start_ns).into(),
+            unit.time(step.duration_ns).into(),
+            change.unwrap_or_default().into(),
+            bar(step.duration_ns as f64 / longest as f64),
+            Cell::toned(if step.is_outlier { "outlier" } else { "" }, Tone::Worse),
+        ]
+    };
+    let numbers = ["Rank", "Step", "Start", "Duration", "From median"].map(Heading::number);
+    let headings = numbers.into_iter().chain([Heading::text("").optional(1), Heading::text("")]).collect();
+    blocks.extend(
+        (!steps.rows.is_empty())
+            .then(|| Block::Grid(Grid { headings, rows: steps.rows.iter().map(cells).collect() })),
+    );
+    if (steps.rows.len() as u64) < steps.count {
+        blocks.push(Block::Line("--by step --top all lists every step.".into()));
+    }
+    blocks
+}
+
+pub fn counter_blocks(summary: &Summary, top: usize) -> Vec<Block> {
+    if summary.counters.is_empty() {
+        return Vec::new();
+    }
+    let number = |value: f64| match value.abs() {
+        size if size >= 1e15 || (size < 0.001 && size > 0.0) => format!("{value:.3e}"),
+        size if size >= 1000.0 || value.fract() == 0.0 => {
+            format!("{}{}", if value < 0.0 { "-" } else { "" }, count(size.round() as u64))
+        }
+        _ => format!("{value:.3}"),
+    };
+    let cells = |counter: &Counter| {
+        let series = if counter.series == counter.name { "" } else { &counter.series };
+        let words: Vec<&str> =
+            [&counter.name, &counter.id, series].into_iter().filter(|word| !word.is_empty()).collect();
+        vec![
+            if summary.process_count > 1 { counter.rank.to_string() } else { String::new() }.into(),
+            number(counter.min).into(),
+            number(counter.mean).into(),
+            number(counter.peak).into(),
+            count(counter.count).into(),
+            words.join(" ").into(),
+        ]
+    };
+    let numbers = ["Rank", "Min", "Mean", "Peak"].map(Heading::number);
+    let headings = numbers
+        .into_iter()
+        .chain([Heading::number("Samples").optional(1), Heading::text("Counter")])
+        .collect();
+    let grid = Grid { headings, rows: summary.counters.iter().take(top).map(cells).collect() };
+    let more = left_out(summary.counters.len(), top)
+        .map(|_| Block::Line(format!("--by counter --top all lists all {}.", summary.counters.len())));
+    [Block::Title("Counters".into()), Block::Grid(grid)].into_iter().chain(more).collect()
+}

@@ -1,0 +1,105 @@
+use serde::Serialize;
+
+use super::titles::Titles;
+use crate::analysis::Total;
+use crate::analysis::ranks::{Basis, NameSpread, Rank, Ranks, Straggler};
+use crate::units::{Unit, count, counted};
+use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+
+impl Report for Ranks {
+    type Row = Rank;
+
+    fn document(&self) -> impl Serialize {
+        self
+    }
+
+    fn rows(&self) -> &[Rank] {
+        &self.rows
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.rows.truncate(rows);
+    }
+
+    fn model_row(&self) -> Rank {
+        Rank::default()
+    }
+
+    fn unit(&self) -> Unit {
+        self.unit
+    }
+
+    fn blocks(&self, top: usize) -> Vec<Block> {
+        if self.rows.is_empty() {
+            return vec![Block::Line("No ranges or other spans to summarize.".into())];
+        }
+        let finding = match self.straggler {
+            Some(Straggler { rank, basis, margin_ns }) => {
+                let sign =
+                    if let Basis::Collectives = basis { "less time in collectives" } else { "more work" };
+                format!(
+                    "The straggler is rank {rank}: it has {} {sign} than the median of the others.",
+                    self.unit.time(margin_ns)
+                )
+            }
+            None => "No rank stands out.".into(),
+        };
+        let head = Block::Line(format!("{}. {finding}", counted(self.rows.len() as u64, "rank")));
+        let mut blocks = vec![head, Block::Grid(ranks_grid(self, top))];
+        blocks.extend(left_out(self.rows.len(), top));
+        if !self.names.is_empty() {
+            blocks.extend([
+                Block::Title("Exclusive time that differs most between ranks".into()),
+                Block::Grid(names_grid(self, top.min(12))),
+            ]);
+        }
+        blocks
+    }
+}
+
+fn ranks_grid(ranks: &Ranks, top: usize) -> Grid {
+    let most_work = ranks.rows.iter().map(|row| row.work_ns).fold(1, Total::max);
+    let time = |time: Total| if time == 0 { Cell::default() } else { ranks.unit.time(time).into() };
+    let cells = |row: &Rank| {
+        vec![
+            row.rank.to_string().into(),
+            ranks.unit.time(row.start_ns).into(),
+            ranks.unit.time(row.end_ns).into(),
+            count(row.count).into(),
+            time(row.collective_ns),
+            time(row.gpu_busy_ns),
+            time(row.work_ns),
+            bar(row.work_ns as f64 / most_work as f64),
+            Cell::toned(if row.is_straggler { "straggler" } else { "" }, Tone::Worse),
+        ]
+    };
+    let headings = vec![
+        Heading::number("Rank"),
+        Heading::number("Start").optional(1),
+        Heading::number("End"),
+        Heading::number("Spans").optional(2),
+        Heading::number("Collectives"),
+        Heading::number("GPU busy"),
+        Heading::number("Work"),
+        Heading::text("").optional(3),
+        Heading::text(""),
+    ];
+    Grid { headings, rows: ranks.rows.iter().take(top).map(cells).collect() }
+}
+
+fn names_grid(ranks: &Ranks, top: usize) -> Grid {
+    let titles = Titles::new(ranks.names.iter().map(|row| &*row.name));
+    let cells = |row: &NameSpread| {
+        let times = [row.min_ns, row.median_ns, row.max_ns].map(|time| ranks.unit.time(time).into());
+        let rest = [
+            row.max_rank.to_string().into(),
+            Cell::toned(row.kind.as_str(), Tone::Faint),
+            titles.of(&row.name, &row.domain, Some(row.kind)).into(),
+        ];
+        times.into_iter().chain(rest).collect()
+    };
+    let numbers = ["Min", "Median", "Max", "On rank"].map(Heading::number);
+    let headings =
+        numbers.into_iter().chain([Heading::text("Kind").optional(1), Heading::text("Name")]).collect();
+    Grid { headings, rows: ranks.names.iter().take(top).map(cells).collect() }
+}
