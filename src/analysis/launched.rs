@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Total;
-use crate::state::{EdgeKind, Part, TrackKind, flag};
+use crate::state::{EdgeKind, Kind, Part, TrackKind, flag};
 
 /// Each call with a piece of device work that it launched.
 pub fn launches(part: &Part) -> impl Iterator<Item = (usize, usize)> {
@@ -49,8 +49,12 @@ impl Launched {
             }
             let started =
                 rest.iter().take_while(|launch| launch.call_times.0 <= if is_thread { end } else { start });
-            let own = started
-                .filter(|launch| if is_thread { launch.call_times.1 <= end } else { launch.call == span });
+            let own = started.filter(|launch| match part.kind_of(span) {
+                // With a coarse clock, a launch of no length seems to lie inside the calls beside it too.
+                Kind::Api if is_thread => part.spans.lineage(launch.call).any(|call| call == span),
+                _ if is_thread => launch.call_times.1 <= end,
+                _ => launch.call == span,
+            });
             let (sum, first, last) =
                 own.fold((0, i64::MAX, i64::MIN), |(sum, first, last), Launch { work_times, .. }| {
                     (

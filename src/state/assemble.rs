@@ -260,6 +260,7 @@ impl Binder<'_> {
         let row_of = |span: SpanId| self.span_of[span as usize] as usize;
         let (row, time) = match anchor {
             Anchor::StartOf(span) => (row_of(span), spans.start[row_of(span)]),
+            Anchor::At(span, time) => (row_of(span), time),
             Anchor::Enclosing(track, time) => {
                 (self.enclosing(self.track_of[track as usize] as usize, time)?, time)
             }

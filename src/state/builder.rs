@@ -51,6 +51,7 @@ pub struct Resource {
 #[derive(Clone, Copy, Debug)]
 pub enum Anchor {
     StartOf(SpanId),
+    At(SpanId, i64),
     /// The innermost span that encloses a time on a track.
     Enclosing(TrackId, i64),
     /// The first span that starts on a track at or after a time.

@@ -106,3 +106,15 @@ fn an_output_is_replaced_only_by_force_and_never_if_it_is_an_input() {
     desk.run(&["trace", "t.json", "-o", "out", "--force"]).ok();
     assert_eq!(desk.times(&["out"]), micros([("a", 1, 1, 1)]));
 }
+
+#[test]
+fn a_launch_of_no_length_keeps_its_kernel_when_read_back() {
+    let events = [
+        cuda_call("cudaLaunchKernel", 5, 0, 1),
+        cuda_call("cudaMemsetAsync", 5, 0, 2),
+        kernel("k", 7, 9, 3, 1),
+    ];
+    let desk = Desk::new();
+    desk.trace("t.json", events).run(&["trace", "t.json", "-o", "export.json"]).ok();
+    assert_eq!(row(&desk.json(&["summarize", "export.json"]), "cudaLaunchKernel")["gpu_ns"], 3000);
+}

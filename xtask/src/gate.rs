@@ -13,16 +13,20 @@ const COMPARISONS: usize = 200;
 const RUNS_A_SIDE: usize = 5;
 
 pub fn run(workshop: &Workshop) -> Result<()> {
+    ["sleep", "compute"].into_iter().try_for_each(|work| try_out(workshop, work))
+}
+
+fn try_out(workshop: &Workshop, work: &str) -> Result<()> {
     let (mut plain, mut slow) = (Vec::new(), Vec::new());
     // In turns, as a CI job should record them.
     for number in 0..RECORDINGS {
         for (factor, recordings) in [("1", &mut plain), ("1.25", &mut slow)] {
-            let output = workshop.scratch(&format!("{factor}-{number}.json"));
+            let output = workshop.scratch(&format!("{work}-{factor}-{number}.json"));
             let mut python = peers::python(workshop, "viztracer-recorder", &["viztracer==1.1.1"])?;
             output_of(
                 python
                     .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/workloads/hundred_names.py"))
-                    .arg(factor)
+                    .args([work, factor])
                     .arg(&output),
             )?;
             recordings.push(output);
@@ -36,7 +40,7 @@ pub fn run(workshop: &Workshop) -> Result<()> {
     let variance = durations.iter().map(|duration| (duration / mean - 1.0).powi(2)).sum::<f64>()
         / (RECORDINGS - 1) as f64;
     println!(
-        "{RECORDINGS} recordings of each program; {:.0} ms long, with a deviation of {:.1}%",
+        "{work}: {RECORDINGS} recordings of each program; {:.0} ms long, with a deviation of {:.1}%",
         mean / 1e6,
         100.0 * variance.sqrt()
     );
@@ -44,7 +48,7 @@ pub fn run(workshop: &Workshop) -> Result<()> {
         let failures = (0..COMPARISONS)
             .map(|seed| fails(workshop, seed, &plain, heads).map(usize::from))
             .sum::<Result<usize>>()?;
-        println!("{title}: {failures} of {COMPARISONS} comparisons fail a 5% gate");
+        println!("  {title}: {failures} of {COMPARISONS} comparisons fail a 5% gate");
     }
     Ok(())
 }

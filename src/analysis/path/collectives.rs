@@ -95,7 +95,14 @@ fn best_shift(reference: &[Call], calls: &[Call]) -> isize {
         .filter(|shift| (0..=spare).contains(shift))
         .min_by_key(|&shift| fit(shift).1)
         .unwrap_or(0);
-    let candidates = (plain - 3..=plain + 3).chain([0, spare]).filter(|&shift| fit(shift).2 >= 4);
+    // Steps are about equally long, so a wrong pairing can look steady by chance. It needs a reason, and enough calls.
+    let overlapping = pairs(reference.len(), calls, plain)
+        .filter(|&(at, call)| call.0 <= reference[at].1 && reference[at].0 <= call.1);
+    if 4 * overlapping.count() >= 3 * calls.len() {
+        return plain;
+    }
+    let candidates =
+        (plain - 3..=plain + 3).chain([0, spare]).filter(|&shift| fit(shift).2 >= calls.len().clamp(4, 8));
     candidates
         .min_by_key(|&shift| fit(shift))
         .filter(|&shift| fit(shift).0.saturating_mul(4) < fit(plain).0)

@@ -63,7 +63,8 @@ pub struct Mark {
     pub site: u32,
     pub thread: u32,
     pub args: ArgsId,
-    /// For `B`, the span that it opens. For `T` and `p`, the site of the step.
+    /// For `B`, the span that it opens. For `T` and `p`, the site of the step. For a flow of our own
+    /// export, the number of its span plus one.
     pub link: u32,
     pub phase: u8,
     pub scope: Scope,
@@ -296,7 +297,8 @@ impl<'a> BatchWriter<'a> {
         // A third of a Kineto trace is these, each right after the slice that it repeats.
         let is_launch = || LAUNCH_FLOWS.iter().any(|category| category.as_bytes() == event.category);
         if event.id.is_empty() || event.id != self.last_correlation || !is_launch() {
-            let mark = Mark { args: self.keep_args(event, false), ..self.mark(event, phase, time) };
+            let link = event.get(b"span").and_then(number_of::<u32>).map_or(0, |span| span.wrapping_add(1));
+            let mark = Mark { args: self.keep_args(event, false), link, ..self.mark(event, phase, time) };
             self.batch.flows.push(mark);
         }
     }

@@ -78,7 +78,11 @@ impl Trace {
             site: site_of[mark.site as usize],
             thread: thread_of[mark.thread as usize],
             args: args_of(mark.args),
-            link: if let b'T' | b'p' = mark.phase { site_of[mark.link as usize] } else { base + mark.link },
+            link: match mark.phase {
+                b'T' | b'p' => site_of[mark.link as usize],
+                b'B' => base + mark.link,
+                _ => mark.link,
+            },
             ..mark
         };
         self.spans.extend(batch.spans.into_iter().map(|span| NewSpan {

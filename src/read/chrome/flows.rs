@@ -84,6 +84,9 @@ fn link_chain(
         chain.sort_by_key(|flow| flow.phase != b's');
     }
     let anchor = |flow: &Mark| {
+        if let Some(&span) = flow.link.checked_sub(1).and_then(|number| layout.numbered.get(&number.into())) {
+            return Some(Anchor::At(span, flow.time));
+        }
         let track = layout.main_track(flow.thread)?;
         let binds_to_next = flow.phase == b'f' && !flow.binds_to_enclosing;
         Some(if binds_to_next { Anchor::Next(track, flow.time) } else { Anchor::Enclosing(track, flow.time) })

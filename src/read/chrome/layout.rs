@@ -6,7 +6,7 @@ use super::batch::number_of;
 use super::collect::{Trace, member};
 use super::dialect::Dialect;
 use crate::json::{self, unescape};
-use crate::state::builder::{Builder, GroupId, LabelId, NewTrack, Resource, TrackId};
+use crate::state::builder::{Builder, GroupId, LabelId, NewTrack, Resource, SpanId, TrackId};
 use crate::state::export::{GroupOrigin, ResourceOrigin, SpanOrigin, TrackOrigin};
 use crate::state::part::Counter;
 use crate::state::{Kind, Nesting, Process, TrackKind, flag};
@@ -50,6 +50,8 @@ pub struct Layout<'a> {
     groups: FxHashMap<&'a str, GroupId>,
     async_tracks: FxHashMap<(GroupId, &'a str), TrackId>,
     restored_tracks: FxHashMap<u32, TrackId>,
+    /// The spans that our own export gave numbers.
+    pub numbered: FxHashMap<u64, SpanId>,
 }
 
 impl<'a> Layout<'a> {
@@ -64,6 +66,7 @@ impl<'a> Layout<'a> {
             groups: FxHashMap::default(),
             async_tracks: FxHashMap::default(),
             restored_tracks: FxHashMap::default(),
+            numbered: trace.lineage.iter().filter_map(|&(span, number, _)| Some((number?, span))).collect(),
         };
         for item in &trace.metadata {
             let (described, fact) = match item.name.split_once('_') {
@@ -112,12 +115,12 @@ impl<'a> Layout<'a> {
         }
         builder.spans = spans;
 
-        let lineage = &self.trace.lineage;
-        let numbered: FxHashMap<u64, _> =
-            lineage.iter().filter_map(|&(span, number, _)| Some((number?, span))).collect();
-        builder
-            .parents
-            .extend(lineage.iter().filter_map(|&(span, _, parent)| Some((span, *numbered.get(&parent?)?))));
+        let parents = self
+            .trace
+            .lineage
+            .iter()
+            .filter_map(|&(span, _, parent)| Some((span, *self.numbered.get(&parent?)?)));
+        builder.parents.extend(parents);
     }
 
     pub fn place_counters(&mut self, builder: &mut Builder) {

@@ -169,7 +169,7 @@ impl<'a> Finder<'a> {
         let (spans, tracks) = (&self.part.spans, &self.part.tracks);
         // By the device's clock, the last short pieces of work may start only after the call has returned.
         let mut earlier = (tracks.spans(tracks.containing(work)).start..=work).rev();
-        let Some(work) = earlier.find(|&work| spans.start[work] <= spans.end[call]) else { return };
+        let Some(work) = earlier.find(|&work| spans.start[work] < spans.end[call]) else { return };
         let leaves = spans.end[work].min(spans.end[call]).max(spans.start[work]);
         self.edges.push(edge(
             EdgeKind::Sync,

@@ -20,6 +20,8 @@ pub struct Events<'a> {
     labels: Vec<LabelText>,
     /// By span. Only explicit parents need a number for their children to name.
     is_explicit_parent: Vec<bool>,
+    /// By span. It has an edge, and starts together with another span, so flows name it by number.
+    is_ambiguous: Vec<bool>,
     launch_rows: Vec<Option<u32>>,
 }
 
@@ -68,8 +70,23 @@ impl<'a> Events<'a> {
                 .filter_map(|span| part.spans.parent(span))
                 .for_each(|parent| is_explicit_parent[parent] = true);
         }
+        let (mut is_ambiguous, starts) = (vec![false; part.spans.len()], &part.spans.start);
+        for span in part.edges.from.iter().chain(part.edges.to.iter()).map(|&span| span as usize) {
+            is_ambiguous[span] = [span.wrapping_sub(1), span + 1]
+                .iter()
+                .any(|&other| starts.get(other) == Some(&starts[span]));
+        }
         let launch_rows = if part.launches.is_empty() { Vec::new() } else { part.launch_rows() };
-        Events { part, threads, tasking, pieces: Pieces::of(part), labels, is_explicit_parent, launch_rows }
+        Events {
+            part,
+            threads,
+            tasking,
+            pieces: Pieces::of(part),
+            labels,
+            is_explicit_parent,
+            is_ambiguous,
+            launch_rows,
+        }
     }
 
     fn label_of(&self, span: usize) -> Option<&LabelText> {
@@ -102,7 +119,7 @@ impl<'a> Events<'a> {
     /// What the first piece of a span says of all of it.
     fn describe(&self, span: usize, label: &LabelText, args: &Args, text: &mut Text) {
         let (part, spans) = (self.part, &self.part.spans);
-        if self.is_explicit_parent[span] {
+        if self.is_explicit_parent[span] || self.is_ambiguous[span] {
             text.number("span", self.threads.first_span + span as u64);
         }
         if let Some(parent) = spans.parent(span).filter(|&parent| self.is_explicit_parent[parent]) {
@@ -174,7 +191,12 @@ impl<'a> Events<'a> {
                 more.0.pop_if(|last| *last == b',');
                 more.raw("}");
             }
-            let end = |span: u32, time| FlowEnd::new(part, self.threads, span as usize, part.run_time(time));
+            let end = |span: u32, time| {
+                let mut end = FlowEnd::new(part, self.threads, span as usize, part.run_time(time));
+                end.span =
+                    self.is_ambiguous[span as usize].then(|| self.threads.first_span + u64::from(span));
+                end
+            };
             text.flow(
                 self.threads.first_edge + row as u64,
                 end(edge.from, edge.leaves),

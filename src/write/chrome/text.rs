@@ -50,12 +50,14 @@ impl Text {
     /// Both ends of a flow. `more` is members for each, and starts with a comma.
     pub fn flow(&mut self, id: u64, from: FlowEnd, to: FlowEnd, more: &[u8]) {
         // Perfetto takes the ends in time order.
-        let leaves = from.inside(from.time.min(to.time));
-        self.begin("s", from.pid, from.tid, leaves).number("id", id).raw(more).raw("}");
-        self.begin("f", to.pid, to.tid, to.inside(to.time.max(leaves)))
-            .number("id", id)
-            .raw(more)
-            .raw(",\"bp\":\"e\"}");
+        let leaves = from.inside(from.time.min(to.inside(to.time)));
+        for (phase, end, time) in [("s", from, leaves), ("f", to, to.inside(to.time.max(leaves)))] {
+            self.begin(phase, end.pid, end.tid, time).number("id", id).raw(more);
+            if let Some(span) = end.span {
+                self.number("span", span);
+            }
+            self.raw(if phase == "f" { ",\"bp\":\"e\"}" } else { "}" });
+        }
     }
 }
 
@@ -67,6 +69,8 @@ pub struct FlowEnd {
     start: i64,
     end: i64,
     time: i64,
+    /// The span's number, where the time alone would not tell it from another.
+    pub span: Option<u64>,
 }
 
 impl FlowEnd {
@@ -78,6 +82,7 @@ impl FlowEnd {
             start: part.run_time(part.spans.start[span]),
             end: part.run_time(part.spans.end[span]),
             time,
+            span: None,
         }
     }
 
