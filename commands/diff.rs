@@ -101,10 +101,15 @@ enum SortKey {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum By {
+    /// For thread traces, by instruction
+    #[value(alias = "instruction")]
     Name,
+    /// For thread traces, by class of instruction
     Kind,
     Rank,
     Stack,
+    /// For thread traces only
+    Source,
 }
 
 /// A bare 0.05 could mean 5% or 0.05%, so it is refused.
@@ -130,16 +135,23 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         By::Kind => Grouping::Kind,
         By::Rank => Grouping::Rank,
         By::Stack => Grouping::Stack,
+        By::Source => Grouping::Name,
     };
     let path_collectives = flags.critical_path.then_some(flags.collectives.collective);
-    let sampling = Sampling { grouping, step: flags.step.step, per: flags.per, path_collectives };
+    let sampling = Sampling {
+        grouping,
+        by_source: matches!(flags.by, By::Source),
+        step: flags.step.step,
+        per: flags.per,
+        path_collectives,
+    };
 
     let outcomes: Vec<Result<_>> =
         sides.concat().par_iter().map(|path| sample_of(path, &selection, &sampling, session)).collect();
     let (mut samples, notes): (Vec<_>, Vec<_>) = outcomes.into_iter().collect::<Result<_>>()?;
     let notes = notes.concat();
     session.show(&notes);
-    let sides: Vec<_> =
+    let mut sides: Vec<_> =
         sides.iter().map(|paths| (side_name(paths), samples.drain(..paths.len()).collect())).collect();
 
     let sort_by = match flags.sort_by {
@@ -147,8 +159,12 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         SortKey::Inclusive => SortBy::Inclusive,
         SortKey::Exclusive => SortBy::Exclusive,
     };
-    let diff =
-        compare(&sides, sort_by, units, Gate { fail_above: flags.fail_above, min_share: flags.min_share });
+    let diff = compare(
+        &mut sides,
+        sort_by,
+        units,
+        Gate { fail_above: flags.fail_above, min_share: flags.min_share },
+    );
     let has_gate = flags.fail_above.is_some() || flags.fail_inconclusive;
     let (code, complaint) = match (diff.verdict, diff.reason) {
         (_, Some(reason)) if has_gate => (GATE_UNDECIDED, Some(format!("not comparable: {reason}"))),

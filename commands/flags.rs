@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, ValueHint};
 use regex::Regex;
 use spanwise::state::{Kind, Note, RankSet, Rename, Selection, Within};
+use spanwise::units::Unit;
 use spanwise::write::table::{self, Format, Report};
 use spanwise::{Error, Result};
 
@@ -34,13 +35,13 @@ pub struct StepFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Selection")]
 pub struct SelectionFlags {
-    /// Leave out what lies before this time, such as 1.5s or 200ms
-    #[arg(long, value_name = "TIME", value_parser = parse_time, allow_hyphen_values = true)]
-    from: Option<i64>,
+    /// Leave out what lies before this time, such as 1.5s or 200ms; in a thread trace, 5000cyc
+    #[arg(long, value_name = "TIME", value_parser = parse_bound, allow_hyphen_values = true)]
+    from: Option<Bound>,
 
     /// Leave out what lies after this time
-    #[arg(long, value_name = "TIME", value_parser = parse_time, allow_hyphen_values = true)]
-    to: Option<i64>,
+    #[arg(long, value_name = "TIME", value_parser = parse_bound, allow_hyphen_values = true)]
+    to: Option<Bound>,
 
     /// Like --from, in microseconds, as in legion_prof
     #[arg(long, value_name = "US", value_parser = parse_micros, conflicts_with = "from")]
@@ -81,9 +82,12 @@ pub struct SelectionFlags {
 
 impl From<SelectionFlags> for Selection {
     fn from(flags: SelectionFlags) -> Selection {
+        let in_nanos = |trim: Option<i64>| trim.map(|time| (time, Unit::Nanoseconds));
+        let [from, to] = [flags.from.or(in_nanos(flags.start_trim)), flags.to.or(in_nanos(flags.stop_trim))];
         Selection {
-            from: flags.from.or(flags.start_trim),
-            to: flags.to.or(flags.stop_trim),
+            from: from.map(|bound| bound.0),
+            to: to.map(|bound| bound.0),
+            units: from.into_iter().chain(to).filter(|bound| bound.0 != 0).map(|bound| bound.1).collect(),
             within: flags.within.map(Within),
             ranks: flags.rank,
             kinds: flags.kind,
@@ -103,6 +107,12 @@ fn kind_parser() -> impl TypedValueParser<Value = Kind> {
 fn parse_time(text: &str) -> Result<i64, String> {
     spanwise::state::parse_time(text)
         .ok_or_else(|| "expected a number and a unit (ns, us, ms, s, min or h), such as 1.5s".into())
+}
+
+type Bound = (i64, Unit);
+
+fn parse_bound(text: &str) -> Result<Bound, String> {
+    Ok((parse_time(text)?, if text.contains("cyc") { Unit::Cycles } else { Unit::Nanoseconds }))
 }
 
 pub fn parse_micros(text: &str) -> Result<i64, String> {

@@ -39,6 +39,10 @@ pub struct GlobalFlags {
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     quiet: bool,
 
+    /// In a folder with several ROCm thread traces, open that of this dispatch
+    #[arg(long, global = true, value_name = "N")]
+    dispatch: Option<u64>,
+
     /// A message between Legion nodes is slow if it takes this many microseconds
     #[arg(long, global = true, value_name = "US", value_parser = parse_micros, default_value = "1000")]
     message_threshold: i64,
@@ -77,7 +81,10 @@ impl Session {
     /// Opens inputs as one run.
     pub fn open(&self, inputs: &[PathBuf]) -> Result<Run> {
         let cache = (!self.flags.no_cache).then(Cache::from_environment).transpose()?;
-        let run = self.loader.get_or_init(|| Loader::new(cache, self.reporter.clone())).open(inputs)?;
+        let run = self
+            .loader
+            .get_or_init(|| Loader::new(cache, self.reporter.clone(), self.flags.dispatch))
+            .open(inputs)?;
         self.reporter.clear();
         match run.state.notes().iter().find(|note| self.flags.strict && note.severity == Severity::Damage) {
             Some(note) => {

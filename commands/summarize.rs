@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use spanwise::Result;
 use spanwise::analysis::rows::Grouping;
-use spanwise::analysis::{ranks, summary, utilization};
-use spanwise::write::report::{ListReport, SummaryReport};
+use spanwise::analysis::{kernel, ranks, summary, utilization};
+use spanwise::write::report::{KernelReport, ListReport, SummaryReport};
 
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, StepFlags, TableFlags};
 use crate::session::Session;
@@ -18,6 +18,7 @@ Examples:
   spanwise summarize trace.json.gz
   spanwise summarize report.sqlite --kind kernel --top 10
   spanwise summarize ranks/ --by rank
+  spanwise summarize att_output/ --dispatch 3 --by instruction
   spanwise summarize ranks/ --rank 0 --within 'ProfilerStep*:2' --format csv")]
 pub struct Flags {
     #[command(flatten)]
@@ -53,6 +54,12 @@ enum By {
     Step,
     /// Minimum, mean and peak of each counter
     Counter,
+    /// For a thread trace: every instruction
+    Instruction,
+    /// For a thread trace: every source line
+    Source,
+    /// For a thread trace: every wave
+    Wave,
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
@@ -65,7 +72,14 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             summary::summarize(state, &options)
         })
     };
+    let profile = || session.answer(&run, &selection, "kernel", kernel::profile);
     match flags.by {
+        By::Name if run.state.is_thread_trace() => {
+            table.print(KernelReport::overview(profile()?, summarize(Grouping::Name, MOST_STEPS)?), &notes)
+        }
+        By::Instruction => table.print(KernelReport::by_instruction(profile()?), &notes),
+        By::Source => table.print(KernelReport::by_source(profile()?), &notes),
+        By::Wave => table.print(KernelReport::by_wave(profile()?), &notes),
         By::Name | By::Kind | By::Stack => {
             let grouping = match flags.by {
                 By::Kind => Grouping::Kind,

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
 use spanwise::Result;
+use spanwise::analysis::kernel;
 use spanwise::analysis::path::{Options, critical_path};
 use spanwise::write::{Output, OutputFolder, chrome, legacy};
 
@@ -66,8 +67,15 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     match flags.format {
         TraceFormat::Chrome => {
             let output = Output::new(&flags.output.unwrap_or("-".into()), flags.force)?;
-            let (state, path, inputs) = open()?;
+            let (mut state, mut path, inputs) = open()?;
             output.check_is_not_among(&inputs)?;
+            if state.is_thread_trace() {
+                path.iter_mut()
+                    .for_each(|path| path.scale_steps(kernel::nanos_per_cycle(&state).unwrap_or(1.0)));
+                let note;
+                (state, note) = kernel::as_timeline(&state)?;
+                session.show(note.as_slice());
+            }
             output.stream(|out| chrome::write(&state, path.as_ref(), out))?;
         }
         TraceFormat::LegionLegacy => {

@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::state::{Kind, Part, State};
+use crate::units::Unit;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Info {
+    pub unit: Unit,
     pub duration_ns: i64,
     /// Unix time at the run's zero, if the input has a wall clock.
     pub wall_clock_origin_ns: Option<i64>,
@@ -39,7 +41,7 @@ pub struct ProcessInfo {
 }
 
 pub fn describe(state: &State) -> Result<Info> {
-    let mut info = Info { wall_clock_origin_ns: state.wall_origin(), ..Info::default() };
+    let mut info = Info { unit: state.unit(), wall_clock_origin_ns: state.wall_origin(), ..Info::default() };
     let mut last_end = None;
     for part in state.parts() {
         let part = part?;
@@ -96,7 +98,7 @@ fn processes(part: &Part) -> Vec<ProcessInfo> {
         let model = header.devices.iter().find(|device| device.0 == group.device - 1);
         let devices = &mut rows[group.process as usize].devices;
         *devices += if devices.is_empty() { "" } else { "; " };
-        *devices += &format!("GPU {}", group.device - 1);
+        *devices += part.string(group.name);
         *devices += &model.map_or(String::new(), |device| format!(": {}", device.1));
     }
     rows

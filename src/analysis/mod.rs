@@ -7,6 +7,7 @@ pub(crate) mod events;
 mod exclusive;
 pub mod info;
 mod intervals;
+pub mod kernel;
 mod launched;
 pub mod messages;
 pub(crate) mod operations;

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::paged::PagedMap;
 use crate::state::Part;
 use crate::state::tasking::NO_PARENT;
 
@@ -17,44 +18,60 @@ pub struct Operation<'a> {
 
 pub struct OperationTree<'a> {
     parts: &'a [Part],
-    /// Sorted: an id, and the part and row that describe it.
-    operations: Vec<(u64, u32, u32)>,
-    index_launches: Vec<(u64, u32, u32)>,
-    /// Sorted: an operation, and an instance that it used.
-    uses: Vec<(u64, u64)>,
+    /// The parts and rows that describe each.
+    operations: Index<(u32, u32)>,
+    index_launches: Index<(u32, u32)>,
+    /// The instances that each used.
+    uses: Index<u64>,
+}
+
+/// Values by operation.
+struct Index<T> {
+    sorted: Vec<(u64, T)>,
+    firsts: PagedMap,
+}
+
+impl<T: Copy + Ord + Send> Index<T> {
+    fn new(pairs: impl Iterator<Item = (u64, T)>) -> Self {
+        let (mut sorted, mut firsts) = (Vec::from_iter(pairs), PagedMap::default());
+        sorted.par_sort_unstable();
+        sorted.dedup();
+        sorted
+            .iter()
+            .zip(0..)
+            .for_each(|(pair, position)| _ = firsts.get_or_insert_with(pair.0, || position));
+        Index { sorted, firsts }
+    }
+
+    fn get(&self, id: u64) -> impl Iterator<Item = T> {
+        let from_first = self.firsts.get(id).map_or(&[][..], |first| &self.sorted[first as usize..]);
+        from_first.iter().take_while(move |pair| pair.0 == id).map(|pair| pair.1)
+    }
 }
 
 impl<'a> OperationTree<'a> {
     pub fn of(parts: &'a [Part]) -> Self {
         let index = |ids: fn(&Part) -> &[u64]| {
-            let rows = (0..).zip(parts).flat_map(|(number, part)| {
-                ids(part).iter().zip(0..).map(move |(&id, row)| (id, number, row))
-            });
-            let mut rows: Vec<(u64, u32, u32)> = rows.collect();
-            rows.par_sort_unstable();
-            rows
+            Index::new((0..).zip(parts).flat_map(|(number, part)| {
+                ids(part).iter().zip(0..).map(move |(&id, row)| (id, (number, row)))
+            }))
         };
-        let mut uses: Vec<_> =
-            parts.iter().flat_map(|part| part.uses.rows().map(|row| (row.operation, row.instance))).collect();
-        uses.par_sort_unstable();
-        uses.dedup();
         OperationTree {
             parts,
             operations: index(|part| &part.operations.id),
             index_launches: index(|part| &part.index_launches.operation),
-            uses,
+            uses: Index::new(
+                parts.iter().flat_map(|part| part.uses.rows().map(|row| (row.operation, row.instance))),
+            ),
         }
     }
 
     fn rows<'s>(
         &'s self,
-        index: &'s [(u64, u32, u32)],
+        index: &'s Index<(u32, u32)>,
         id: u64,
     ) -> impl Iterator<Item = (&'a Part, usize)> + 's {
-        let found = index[index.partition_point(|entry| entry.0 < id)..]
-            .iter()
-            .take_while(move |entry| entry.0 == id);
-        found.map(|&(_, part, row)| (&self.parts[part as usize], row as usize))
+        index.get(id).map(|(part, row)| (&self.parts[part as usize], row as usize))
     }
 
     /// Where several nodes describe one operation, each fact is taken from the first that has it.
@@ -81,9 +98,6 @@ impl<'a> OperationTree<'a> {
 
     /// The keys of the instances that an operation used.
     pub fn instances(&self, id: u64) -> impl Iterator<Item = u64> {
-        self.uses[self.uses.partition_point(|used| used.0 < id)..]
-            .iter()
-            .take_while(move |used| used.0 == id)
-            .map(|used| used.1)
+        self.uses.get(id)
     }
 }

@@ -11,6 +11,7 @@ use super::pieces::{Phase, Pieces};
 use crate::Result;
 use crate::state::part::Label;
 use crate::state::{Part, State, TrackKind};
+use crate::units::Unit;
 
 /// A track, or all the tracks that are one processor, channel or memory.
 pub(crate) struct Resource {
@@ -184,6 +185,7 @@ impl Pool<'_> {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Utilization {
+    pub unit: Unit,
     pub duration_ns: i64,
     /// The length of the window, which utilization is a share of.
     pub window_ns: i64,
@@ -249,5 +251,5 @@ pub fn by_track(state: &State) -> Result<Utilization> {
         resources.par_iter().map(|resource| row(&alone(resource), &resource.name)).collect();
     rows.sort_by_key(|row| row.rank);
     let groups = pools(&resources).par_iter().map(|pool| row(pool, pool.class)).collect();
-    Ok(Utilization { duration_ns, window_ns, rows, groups })
+    Ok(Utilization { unit: state.unit(), duration_ns, window_ns, rows, groups })
 }

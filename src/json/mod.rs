@@ -1,11 +1,13 @@
 //! JSON as profilers really write it: exact decimals, bare `NaN`, bad escapes, and text cut at any byte.
 
 mod decimal;
+mod fields;
 mod scan;
 mod text;
 mod tidy;
 
 pub use decimal::{integer, micros_to_nanos, scaled};
+pub use fields::{Fields, elements};
 pub use scan::{Scan, Scanner, Stop, members, unquote};
 pub use text::{decode_bytes, unescape, write_string};
 pub use tidy::write_members;

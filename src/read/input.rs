@@ -28,6 +28,8 @@ pub struct Input<'a> {
     rest: Stream<'a>,
     /// The bytes are exactly those of the regular file at `path`.
     is_plain_file: bool,
+    /// It comes from an archive, which must not be unpacked to disk.
+    pub(super) stays_in_memory: bool,
     /// Why decompression stopped early. Readers just see the end of the data.
     damage: Option<io::Error>,
 }
@@ -43,9 +45,19 @@ impl<'a> Input<'a> {
         Self::new(path, Box::new(Metered(file, progress)), is_file)
     }
 
+    pub(super) fn in_memory(path: &Path, bytes: &'a [u8]) -> Result<Self> {
+        Ok(Input { stays_in_memory: true, ..Self::new(path, Box::new(bytes), false)? })
+    }
+
     pub fn new(path: &Path, stream: Stream<'a>, is_plain_file: bool) -> Result<Self> {
-        let mut input =
-            Input { path: path.into(), head: Cursor::default(), rest: stream, is_plain_file, damage: None };
+        let mut input = Input {
+            path: path.into(),
+            head: Cursor::default(),
+            rest: stream,
+            is_plain_file,
+            stays_in_memory: false,
+            damage: None,
+        };
         // A file may be compressed twice, and be UTF-16 inside.
         for layers_left in (0..4).rev() {
             let mut head = Vec::new();

@@ -1,15 +1,20 @@
 //! Readers: one folder per format, each turning bytes into calls on the builder.
 
+pub mod archive;
 mod chrome;
 mod correlation;
 mod input;
 mod legion;
 mod nsight;
+pub mod rocm;
 mod sqlite;
 mod utf16;
 mod waiting;
 
+use std::path::Path;
+
 pub use input::Input;
+use rocm::thread_trace::Files;
 pub use sqlite::journals;
 
 use crate::error::InFile;
@@ -30,21 +35,61 @@ pub struct Format {
 }
 
 /// Tried in order, so formats without a signature come last.
-const FORMATS: &[Format] = &[nsight::EXPORT, nsight::REPORT, legion::BINARY, legion::TEXT, chrome::FORMAT];
+const FORMATS: &[Format] = &[
+    DATABASE,
+    nsight::REPORT,
+    legion::BINARY,
+    legion::TEXT,
+    rocm::json::FORMAT,
+    rocm::v1::FORMAT,
+    rocm::csv::FORMAT,
+    chrome::FORMAT,
+];
+
+/// Databases show whose they are only by their tables.
+const DATABASE: Format = Format {
+    title: "Nsight Systems and ROCm SQLite",
+    recognises: sqlite::recognises,
+    read: |input, builder| {
+        let database = sqlite::Database::open(input)?;
+        rocm::read_database(&database, builder).unwrap_or_else(|| nsight::read(&database, builder))
+    },
+};
 
 pub fn format_of(head: &[u8]) -> Option<&'static Format> {
     FORMATS.iter().find(|format| (format.recognises)(head))
 }
 
-/// Parses one unit.
-pub fn read(mut input: Input) -> Result<Part> {
-    let path = input.path().to_owned();
-    let format = format_of(input.head()).ok_or_else(|| unrecognised(&input)).in_file(&path)?;
+/// Parses one unit: a file, an archive, or the CSV files of one process. `dispatch` chooses among thread traces.
+pub fn read(mut inputs: Vec<Input>, dispatch: Option<u64>) -> Result<Vec<Part>> {
+    match &mut inputs[..] {
+        [input] if archive::recognises(input.head()) => archive::read(input, dispatch).in_file(input.path()),
+        _ => Ok(vec![read_set(inputs)?]),
+    }
+}
+
+pub fn read_thread_trace(files: &Files, folder: &Path) -> Result<Part> {
     let mut builder = Builder::default();
-    builder.header.source = input.name();
-    builder.header.format = format.title.into();
-    (format.read)(&mut input, &mut builder).in_file(&path)?;
-    input.report_damage(&mut builder.notes);
+    builder.header.source = folder.file_name().unwrap_or_default().to_string_lossy().into();
+    rocm::thread_trace::read(files, builder).in_file(folder)
+}
+
+fn read_set(mut inputs: Vec<Input>) -> Result<Part> {
+    let (path, mut builder) = (inputs[0].path().to_owned(), Builder::default());
+    builder.header.source = inputs[0].name();
+    let outcome = match &mut inputs[..] {
+        [_] if rocm::layout::is_raw_thread_trace(&path) => Err(rocm::undecoded()),
+        [input] => format_of(input.head()).ok_or_else(|| unrecognised(input)).and_then(|format| {
+            builder.header.format = format.title.into();
+            (format.read)(input, &mut builder)
+        }),
+        tables => {
+            builder.header.format = rocm::csv::FORMAT.title.into();
+            rocm::csv::read(tables, &mut builder)
+        }
+    };
+    outcome.in_file(&path)?;
+    inputs.iter().for_each(|input| input.report_damage(&mut builder.notes));
     let records = builder.sync_records.take();
     let (mut part, row_of) = builder.finish().in_file(&path)?;
     if let Some(mut records) = records {
@@ -71,5 +116,5 @@ fn unrecognised(input: &Input) -> Error {
     }
     let titles: Vec<&str> = FORMATS.iter().map(|format| format.title).collect();
     Error::unrecognised("not in a format that spanwise reads")
-        .help(format!("it reads its own snapshots and: {}; plain, gzip or zstd", titles.join(", ")))
+        .help(format!("it reads its own snapshots, folders of ROCm thread traces, and: {}; plain, gzip or zstd, also in tar and ZIP", titles.join(", ")))
 }

@@ -1,6 +1,6 @@
 //! Opens runs: finds their units, takes each from the cache or parses it, and links the parts.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,8 +15,9 @@ use super::contents::Contents;
 use super::units::{self, Unit};
 use crate::error::InFile;
 use crate::progress::{Progress, Silent};
+use crate::read::rocm::thread_trace::Files;
 use crate::read::{self, Input};
-use crate::state::notes::NoteKind;
+use crate::state::notes::{NoteKind, PASSED_OVER};
 use crate::state::{Note, Notes, Part, PartSource, State, StoredPart};
 use crate::{Error, Result};
 
@@ -29,6 +30,8 @@ pub struct Loader(Arc<Shared>);
 struct Shared {
     cache: Option<Cache>,
     progress: Arc<dyn Progress>,
+    /// Which thread trace to open, where there are several.
+    dispatch: Option<u64>,
     has_warned: AtomicBool,
     has_written: AtomicBool,
     /// The cache entries that this command uses, which trimming spares.
@@ -52,41 +55,60 @@ struct Loaded {
 }
 
 impl Loader {
-    pub fn new(cache: Option<Cache>, progress: Arc<dyn Progress>) -> Loader {
+    pub fn new(cache: Option<Cache>, progress: Arc<dyn Progress>, dispatch: Option<u64>) -> Loader {
         let (has_warned, has_written) = Default::default();
-        Loader(Arc::new(Shared { cache, progress, has_warned, has_written, in_use: Mutex::default() }))
+        Loader(Arc::new(Shared {
+            cache,
+            progress,
+            dispatch,
+            has_warned,
+            has_written,
+            in_use: Mutex::default(),
+        }))
     }
 
     /// Opens files, folders and snapshots as one run.
     pub fn open(&self, paths: &[PathBuf]) -> Result<Run> {
         let mut notes = Notes::default();
-        let units = units::find(paths, &mut notes)?;
+        let units = units::find(paths, self.0.dispatch, &mut notes)?;
         // With many units, memory is given back after each and the part is mapped when it is needed.
-        let loaded: Vec<_> = units.par_iter().map(|unit| self.load(&unit.path, units.len() == 1)).collect();
+        let loaded: Vec<_> = units.par_iter().map(|unit| self.load(unit, units.len() == 1)).collect();
         let (mut parts, mut inputs, mut entries) = (Vec::new(), Vec::new(), Vec::new());
-        for (Unit { path, was_found }, loaded) in units.into_iter().zip(loaded) {
+        for (Unit { path, companions, was_found }, loaded) in units.into_iter().zip(loaded) {
             match loaded {
                 Err(error) if was_found && error.is_unrecognised() => {
-                    notes.add(&units::PASSED_OVER, || path.display().to_string())
+                    notes.add(&PASSED_OVER, || path.display().to_string())
                 }
                 loaded => {
                     let loaded = loaded?;
                     parts.extend(loaded.parts);
                     notes.merge(loaded.notes);
                     entries.push(loaded.entry);
-                    inputs.push(path);
+                    inputs.extend([path].into_iter().chain(companions));
                 }
             }
         }
         if let (Some(folder), []) = (paths.first(), inputs.as_slice()) {
             return Err(units::nothing_found(folder));
         }
-        Ok(Run {
-            state: State::link(parts, notes),
-            inputs,
-            entries: entries.into_iter().collect(),
-            loader: self.clone(),
-        })
+        let state = State::link(parts, notes);
+        self.check(&state).in_file(&paths[0])?;
+        Ok(Run { state, inputs, entries: entries.into_iter().collect(), loader: self.clone() })
+    }
+
+    fn check(&self, state: &State) -> Result<()> {
+        if state.part_count() > 1
+            && (state.is_thread_trace() || state.headers().any(|header| header.unit != state.unit()))
+        {
+            return Err(Error::usage(
+                "a thread trace is a run of its own, and cannot be joined with other inputs",
+            )
+            .help("to compare two, use `spanwise diff`"));
+        }
+        if self.0.dispatch.is_some() && !state.is_thread_trace() {
+            return Err(Error::usage("--dispatch chooses a thread trace, and there is none here"));
+        }
+        Ok(())
     }
 
     /// Brings the cache back under its size cap. Call it once, when all runs have been used.
@@ -118,48 +140,69 @@ impl Loader {
         outcome.inspect_err(warn).ok()
     }
 
-    fn load(&self, path: &Path, keep_in_memory: bool) -> Result<Loaded> {
-        let file_size = fs::metadata(path)
-            .ok()
-            .filter(|found| found.is_file() && path != Path::new("-"))
-            .map(|file| file.len());
-        let Some(file_size) = file_size else {
+    fn load(&self, unit: &Unit, keep_in_memory: bool) -> Result<Loaded> {
+        let path = unit.path.as_path();
+        if path == Path::new("-") || !(path.is_file() || path.is_dir()) {
             self.explain(path, "not cached, because it is a stream");
             return self.load_uncached(Input::open(path, &*self.0.progress)?);
-        };
-        let stamp = Stamp::of(path).in_file(path)?;
+        }
+        let stamp = self.stamp(unit)?;
         let lookup =
             self.0.cache.as_ref().map_or(Err("the cache is off".into()), |cache| cache.fetch(&stamp));
         let reason = match lookup {
             Ok((entry, parts)) => {
                 self.explain(path, "cache hit");
-                let repairable = |part: StoredPart| {
+                let repairable = |(number, part): (usize, StoredPart)| {
                     let source = CachedPart {
                         stored: part.source,
-                        path: path.into(),
+                        unit: unit.clone(),
+                        number,
                         loader: self.clone(),
                         rebuilt: OnceLock::new(),
                     };
                     StoredPart { header: part.header, source: Arc::new(source) }
                 };
-                let parts = parts.into_iter().map(repairable).collect();
+                let parts = parts.into_iter().enumerate().map(repairable).collect();
                 return Ok(Loaded { parts, entry: Some(self.use_entry(&entry)), ..Loaded::default() });
             }
             Err(reason) => reason,
         };
-        let input = Input::open(path, &Silent)?;
-        if super::is_snapshot(input.head()) {
-            return self.load_uncached(input);
+        let input = path.is_file().then(|| Input::open(path, &Silent)).transpose()?;
+        if let Some(snapshot) = input.filter(|input| super::is_snapshot(input.head())) {
+            return self.load_uncached(snapshot);
         }
         self.explain(path, &format!("cache miss: {reason}"));
-        self.0.progress.expect(file_size);
-        self.parse(path, keep_in_memory)
+        self.0.progress.expect(stamp.size());
+        self.parse(unit, keep_in_memory)
+    }
+
+    fn stamp(&self, unit: &Unit) -> Result<Stamp> {
+        Stamp::of(&unit.path, &unit.companions, self.0.dispatch.filter(|_| unit.path.is_file()))
+            .in_file(&unit.path)
+    }
+
+    fn read(&self, Unit { path, companions, .. }: &Unit) -> Result<Vec<Part>> {
+        let progress = &*self.0.progress;
+        if path.is_dir() {
+            return Ok(vec![read::read_thread_trace(
+                &Files::Folder(path.canonicalize().in_file(path)?, progress),
+                path,
+            )?]);
+        }
+        read::read(
+            [path]
+                .into_iter()
+                .chain(companions)
+                .map(|path| Input::open(path, progress))
+                .collect::<Result<_>>()?,
+            self.0.dispatch,
+        )
     }
 
     fn load_uncached(&self, mut input: Input) -> Result<Loaded> {
         let path = input.path().to_owned();
         let parts = if !super::is_snapshot(input.head()) {
-            vec![read::read(input)?.into()]
+            read::read(vec![input], self.0.dispatch)?.into_iter().map(StoredPart::from).collect()
         } else if input.is_plain_file() {
             super::open::open(File::open(&path).and_then(Contents::of).in_file(&path)?, &path)?
         } else {
@@ -170,15 +213,15 @@ impl Loader {
         Ok(Loaded { parts, ..Loaded::default() })
     }
 
-    fn parse(&self, path: &Path, keep_in_memory: bool) -> Result<Loaded> {
-        let stamp = Stamp::of(path).in_file(path)?;
+    fn parse(&self, unit: &Unit, keep_in_memory: bool) -> Result<Loaded> {
+        let stamp = self.stamp(unit)?;
         let cache = self.0.cache.as_ref().filter(|_| stamp.settle());
-        let part = read::read(Input::open(path, &*self.0.progress)?)?;
+        let parts = self.read(unit)?;
         let mut loaded = Loaded::default();
-        if Stamp::of(path).ok().as_ref() != Some(&stamp) {
-            loaded.notes.push(Note { file: Some(part.header.source.clone()), ..CHANGED.note(1, None) });
+        if self.stamp(unit).ok().as_ref() != Some(&stamp) {
+            loaded.notes.push(Note { file: Some(parts[0].header.source.clone()), ..CHANGED.note(1, None) });
         } else if let Some((entry, file)) =
-            cache.and_then(|cache| self.after_writing(cache.store(&stamp, &part)))
+            cache.and_then(|cache| self.after_writing(cache.store(&stamp, &parts)))
         {
             if !keep_in_memory {
                 loaded.parts = super::open::open(Contents::of(file).in_file(&entry)?, &entry)?;
@@ -186,7 +229,7 @@ impl Loader {
             loaded.entry = Some(self.use_entry(&entry));
         }
         if loaded.parts.is_empty() {
-            loaded.parts.push(part.into());
+            loaded.parts.extend(parts.into_iter().map(StoredPart::from));
         }
         Ok(loaded)
     }
@@ -195,7 +238,9 @@ impl Loader {
 /// A part in the cache. Damage to its columns shows only on loading, and is then repaired from the input.
 struct CachedPart {
     stored: Arc<dyn PartSource>,
-    path: PathBuf,
+    unit: Unit,
+    /// Its position among the unit's parts.
+    number: usize,
     loader: Loader,
     rebuilt: OnceLock<Arc<dyn PartSource>>,
 }
@@ -206,8 +251,9 @@ impl PartSource for CachedPart {
             return rebuilt.load();
         }
         self.stored.load().or_else(|_| {
-            self.loader.explain(&self.path, "cache miss: the entry is damaged");
-            let part = self.loader.parse(&self.path, false)?.parts.swap_remove(0);
+            self.loader.explain(&self.unit.path, "cache miss: the entry is damaged");
+            let part = self.loader.parse(&self.unit, false)?.parts.into_iter().nth(self.number);
+            let part = part.ok_or_else(|| Error::new(CHANGED.message).in_file(&self.unit.path))?;
             self.rebuilt.get_or_init(|| part.source).load()
         })
     }
@@ -242,7 +288,7 @@ impl Run {
         };
         if let (Some([entry]), true) = (self.entries.as_deref(), selected.selection().is_everything()) {
             // Loading repairs damage, so the path leads to a sound file.
-            selected.part(0)?;
+            selected.parts().try_for_each(|part| part.map(drop))?;
             return Ok(entry.clone());
         }
         self.loader.0.has_written.store(true, Ordering::Relaxed);

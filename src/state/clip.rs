@@ -18,6 +18,7 @@ pub fn clip(part: &mut Part, window: Option<Window>, selection: &Selection) {
     if window.is_none() && selection.shortest_call == 0 && keeps_process.iter().all(|&kept| kept) {
         return;
     }
+    let is_windowed = window.is_some();
     let window = window.map_or(Window { from: i64::MIN, to: i64::MAX }, |window| Window {
         from: part.local_time(window.from),
         to: part.local_time(window.to),
@@ -28,6 +29,9 @@ pub fn clip(part: &mut Part, window: Option<Window>, selection: &Selection) {
     let row_of = clip_spans(part, window, &keeps_group, selection.shortest_call);
     clip_dependencies(part, window, &unclipped, &row_of);
     clip_marks(part, window, &keeps_group);
+    if is_windowed && !part.waves.is_empty() {
+        part.clip_waves(window);
+    }
     drop_processes(part, &keeps_process, &keeps_group);
 }
 

@@ -4,11 +4,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Clock, Kind, Nesting, Process, TrackKind};
+use crate::units::Unit;
 
 /// At the top level.
 #[derive(Serialize, Deserialize)]
 pub struct RunOrigin {
     pub clock: Clock,
+    #[serde(default)]
+    pub unit: Unit,
     pub devices: Vec<(u32, String)>,
 }
 

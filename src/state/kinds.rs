@@ -52,6 +52,8 @@ coded_enum! {
         Processor = "processor",
         Channel = "channel",
         Memory = "memory",
+        /// Holds one wave at a time.
+        Slot = "slot",
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) mod strings;
 pub(crate) mod table;
 pub(crate) mod tasking;
 mod validate;
+pub(crate) mod waves;
 
 use std::sync::Arc;
 
@@ -137,6 +138,11 @@ impl State {
 
     pub fn unit(&self) -> Unit {
         self.headers().next().map_or(Unit::default(), |header| header.unit)
+    }
+
+    /// Whether the run is an instruction-level trace of one kernel. Such a run has one part.
+    pub fn is_thread_trace(&self) -> bool {
+        self.headers().any(|header| header.thread_trace.is_some())
     }
 
     pub fn notes(&self) -> &[Note] {

@@ -62,6 +62,12 @@ pub const TRUNCATED: NoteKind =
 pub const UNCLOSED: NoteKind =
     NoteKind::notice("unclosed-span", "spans that never ended were closed at the end of the recording");
 
+pub const PASSED_OVER: NoteKind =
+    NoteKind::notice("passed-over", "files or folders that are no profiles were passed over");
+
+pub const SECOND_COPY: NoteKind =
+    NoteKind::notice("second-copy", "files that repeat or were made from other inputs were passed over");
+
 /// Notes, counted by code.
 #[derive(Clone, Debug, Default)]
 pub struct Notes(Vec<Note>);
@@ -85,6 +91,10 @@ impl Notes {
             Some(known) => known.count += note.count,
             None => self.0.push(note),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn has(&self, kind: &NoteKind) -> bool {

@@ -11,6 +11,7 @@ use super::table::{ColumnSink, ColumnSource, table};
 use super::tasking::{
     Events, IndexLaunches, Launches, Messages, Operations, Slices, SpyLinks, Transfers, Uses,
 };
+use super::waves::{Awaits, Code, Instructions, SourceFiles, StallReasons, States, ThreadTrace, Waves};
 use super::{Kind, Nesting, Note, TrackKind};
 use crate::Result;
 use crate::units::Unit;
@@ -40,6 +41,7 @@ pub struct Header {
     /// The args record that holds the part's `Catalog`, if it has one.
     pub catalog: u32,
     pub has_messages: bool,
+    pub thread_trace: Option<ThreadTrace>,
     /// How many records of each kind the file has, for formats that are made of such.
     pub record_counts: BTreeMap<String, u64>,
     pub notes: Vec<Note>,
@@ -246,6 +248,13 @@ part! {
     transfers: Transfers,
     messages: Messages,
     spy_links: SpyLinks,
+    code: Code,
+    stall_reasons: StallReasons,
+    waves: Waves,
+    instructions: Instructions,
+    states: States,
+    awaits: Awaits,
+    source_files: SourceFiles,
     arg_blocks: ArgBlocks,
     arg_data: Blob,
 }

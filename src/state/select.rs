@@ -6,6 +6,7 @@ use std::str::FromStr;
 use regex::Regex;
 
 use super::{Header, Kind, State};
+use crate::units::Unit;
 use crate::{Error, Result};
 
 /// Its `Debug` text identifies it in the cache, so that must show every field.
@@ -13,6 +14,8 @@ use crate::{Error, Result};
 pub struct Selection {
     pub from: Option<i64>,
     pub to: Option<i64>,
+    /// The units in which those two were given.
+    pub units: Vec<Unit>,
     pub within: Option<Within>,
     pub ranks: Option<RankSet>,
     /// Empty for all kinds but overlays.
@@ -33,6 +36,11 @@ impl Selection {
             && ranks.is_none()
             && self.shortest_call == 0
             && !self.changes_labels()
+    }
+
+    /// Only what it says about names and kinds.
+    pub fn of_names(&self) -> Selection {
+        Selection { from: None, to: None, units: Vec::new(), within: None, ranks: None, ..self.clone() }
     }
 
     pub(super) fn changes_labels(&self) -> bool {
@@ -66,13 +74,13 @@ impl Window {
     }
 }
 
-/// Nanoseconds from text such as `1.5s` or `200 ms`. Only zero needs no unit.
+/// Nanoseconds or cycles from text such as `1.5s` or `200 ms`. Only zero needs no unit.
 pub fn parse_time(text: &str) -> Option<i64> {
     let text = text.trim();
     let number = text.trim_end_matches(char::is_alphabetic);
     let (exponent, factor) = match &text[number.len()..] {
         "" if number == "0" => (0, 1),
-        "ns" => (0, 1),
+        "ns" | "cyc" | "cycles" => (0, 1),
         "us" | "µs" | "μs" => (3, 1),
         "ms" => (6, 1),
         "s" => (9, 1),
@@ -153,6 +161,15 @@ impl FromStr for Rename {
 impl State {
     /// This run, narrowed. Time zero and ranks stay what they were.
     pub fn select(&self, selection: &Selection) -> Result<State> {
+        match self.unit() {
+            own if selection.units.iter().all(|&unit| unit == own) => {}
+            Unit::Cycles => {
+                return Err(Error::usage("this run counts cycles").help("write times like 5000cyc"));
+            }
+            Unit::Nanoseconds => {
+                return Err(Error::usage("this run counts time, not cycles").help("write times like 1.5ms"));
+            }
+        }
         let mut state = State { selection: selection.clone(), window: None, ..self.clone() };
         if let Some(ranks) = &selection.ranks {
             let is_chosen =
@@ -171,7 +188,9 @@ impl State {
             if window.from > window.to {
                 let Window { from, to } = window;
                 return Err(Error::usage(format!(
-                    "the selected window starts at {from} ns, after its end at {to} ns"
+                    "the selected window starts at {}, after its end at {}",
+                    self.unit().time(from),
+                    self.unit().time(to)
                 )));
             }
             state.window = Some(window);

@@ -50,6 +50,10 @@ macro_rules! table {
                     $(self.$column.push(row.$column);)+
                 }
 
+                pub fn reserve(&mut self, rows: usize) {
+                    $(self.$column.reserve(rows);)+
+                }
+
                 pub fn finish(self) -> $table {
                     $table { $($column: self.$column.into()),+ }
                 }

@@ -7,7 +7,7 @@ use crate::{Error, Result};
 pub fn check(part: &Part) -> Result<()> {
     let Part { groups, tracks, labels, spans, waits, edges, instants, counters, samples, .. } = part;
     let strings = part.strings.len();
-    let tables: [(&str, &dyn Fn() -> bool); 11] = [
+    let tables: [(&str, &dyn Fn() -> bool); 12] = [
         ("strings", &|| strings > 0 && divides(&part.strings.end, part.text.len()) && text_is_utf8(part)),
         ("groups", &|| below(&groups.process, part.header.processes.len()) && below(&groups.name, strings)),
         ("tracks", &|| {
@@ -59,6 +59,20 @@ pub fn check(part: &Part) -> Result<()> {
                 && [&launches.created, &launches.ready, &events.time, &messages.sent, &messages.received]
                     .iter()
                     .all(|times| in_range(times))
+        }),
+        ("wave tables", &|| {
+            let Part { code, stall_reasons, waves, instructions, states, awaits, source_files, .. } = part;
+            [&code.text, &code.source, &stall_reasons.reason, &source_files.path]
+                .iter()
+                .all(|ids| below(ids, strings))
+                && below(&stall_reasons.code, code.len())
+                && divides(&waves.instructions_end, instructions.len())
+                && divides(&waves.states_end, states.len())
+                && [&waves.start, &waves.end, &instructions.time].iter().all(|times| in_range(times))
+                && waves.rows().all(|wave| wave.start <= wave.end)
+                && instructions.code.iter().map(|code| code.wrapping_add(1)).max().unwrap_or(0) as usize
+                    <= code.len()
+                && [&awaits.wait, &awaits.access].iter().all(|ids| below(ids, instructions.len()))
         }),
         ("args", &|| divides(&part.arg_blocks.end, part.arg_data.len()) && part.arg_blocks.last.is_sorted()),
     ];

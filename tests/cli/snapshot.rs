@@ -45,7 +45,11 @@ fn a_damaged_snapshot_gives_an_error_or_the_right_answer() {
 #[test]
 fn a_snapshot_from_a_later_format_says_so() {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    zip.start_file("spanwise-snapshot", zip::write::SimpleFileOptions::default()).unwrap();
+    zip.start_file(
+        "spanwise-snapshot",
+        zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored),
+    )
+    .unwrap();
     std::io::Write::write_all(&mut zip, b"99\n").unwrap();
     Desk::new()
         .write("new.spw", zip.finish().unwrap().into_inner())

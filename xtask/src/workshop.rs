@@ -50,6 +50,12 @@ impl Workshop {
         Ok(tempfile::tempdir_in(&self.scratch)?)
     }
 
+    pub fn unpacked(&self, archive: &Path) -> Result<TempDir> {
+        let folder = self.folder()?;
+        output_of(Command::new("tar").arg("-xf").arg(archive).arg("-C").arg(folder.path()))?;
+        Ok(folder)
+    }
+
     pub fn spanwise(&self, subcommand: &str) -> Command {
         let mut command = Command::new(self.target.join("release/spanwise"));
         command.env("SPANWISE_CACHE_DIR", self.scratch("cache")).arg(subcommand);

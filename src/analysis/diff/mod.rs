@@ -1,6 +1,7 @@
 //! What changed between runs, whether that is more than noise, and why.
 
 mod estimate;
+mod kernels;
 mod renames;
 mod runs;
 mod sample;
@@ -12,6 +13,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use estimate::{Measured, Moments};
+pub use kernels::CodeChanges;
 use rayon::prelude::*;
 pub use renames::Rename;
 use runs::Runs;
@@ -38,7 +40,10 @@ pub struct Diff {
     pub gate: Gate,
     pub unit: Unit,
     pub runs: Vec<Side>,
+    /// For thread traces this is of the latency per wave.
     pub duration: Judgement,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_changes: Option<CodeChanges>,
     pub renames: Vec<Rename>,
     pub rows: Vec<Row>,
 }
@@ -48,7 +53,13 @@ pub struct Diff {
 pub struct Side {
     pub name: String,
     pub run_count: usize,
+    pub unit: Unit,
     pub duration_ns: Total,
+    /// For thread traces: the waves of all the side's runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waves: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_per_wave_ns: Option<Total>,
     /// The critical path, by reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<BTreeMap<Reason, Total>>,
@@ -95,6 +106,9 @@ pub struct Times {
     pub exclusive_ns: Total,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_path_ns: Option<Total>,
+    /// An instruction's line on this side.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
 }
 
 fn whole_if_possible<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
@@ -113,7 +127,13 @@ pub enum SortBy {
 }
 
 /// Compares named sides, in order. Verdicts are on the last against the first.
-pub fn compare(sides: &[(String, Vec<Sample>)], sort_by: SortBy, units: UnitsPerSecond, gate: Gate) -> Diff {
+pub fn compare(
+    sides: &mut [(String, Vec<Sample>)],
+    sort_by: SortBy,
+    units: UnitsPerSecond,
+    gate: Gate,
+) -> Diff {
+    let (code_changes, sides) = (kernels::align(sides), &*sides);
     let runs: Vec<Runs> = sides.iter().map(|(_, samples)| Runs::new(samples, units)).collect();
     let keys: FxHashSet<&Key> =
         sides.iter().flat_map(|side| &side.1).flat_map(|run| &run.rows).map(|row| &row.key).collect();
@@ -130,6 +150,8 @@ pub fn compare(sides: &[(String, Vec<Sample>)], sort_by: SortBy, units: UnitsPer
         1 => Some("there is only one run"),
         _ => verdict::obstacle(base.samples, head.samples, rows.iter().any(|row| row.status == Status::Both)),
     };
+    // Cycles less nanoseconds would be no number at all.
+    rows.retain(|_| runs.iter().flat_map(|side| side.samples).all(|run| run.unit == base.samples[0].unit));
     let mut duration = Judgement::default();
     if reason.is_none() {
         judge_rows(&mut rows, base, head, gate);
@@ -148,7 +170,8 @@ pub fn compare(sides: &[(String, Vec<Sample>)], sort_by: SortBy, units: UnitsPer
         unit: base.samples[0].unit,
         runs: runs.iter().zip(sides).map(|(runs, side)| runs.side(&side.0)).collect(),
         duration,
-        renames: renames::likely(&rows),
+        code_changes,
+        renames: if code_changes.is_some() { Vec::new() } else { renames::likely(&rows) },
         rows,
     }
 }
@@ -159,7 +182,8 @@ fn judge_rows(rows: &mut [Row], base: &Runs, head: &Runs, gate: Gate) {
     // Idle threads would dilute the shares of a sum over threads, and a sparse trace those of the wall time.
     let least = [base, head]
         .map(|side| gate.min_share * side.mean(Runs::ROWS, |_, run| run.extent.min(run.exclusive)) as f64);
-    for row in rows.iter_mut().filter(|row| row.key.kind != Some(Kind::Instance)) {
+    // A stall moves easily from one instruction to the next, so of a kernel only the sum counts.
+    for row in rows.iter_mut().filter(|row| !matches!(row.key.kind, Some(Kind::Instance | Kind::Wave))) {
         let mut ends = [row.runs[0], row.runs[row.runs.len() - 1]].into_iter().zip(least);
         row.is_major =
             ends.any(|(times, least)| times.is_some_and(|times| times.exclusive_ns as f64 >= least));
@@ -174,6 +198,15 @@ fn judge_rows(rows: &mut [Row], base: &Runs, head: &Runs, gate: Gate) {
 }
 
 fn judge_duration(base: &Runs, head: &Runs, gate: Gate) -> Judgement {
+    if let Some((before, after)) = base.latency().zip(head.latency()) {
+        return Standard {
+            risk: RISK,
+            allowance: DRIFT,
+            whole: before.runs.mean,
+            fail_above: gate.fail_above,
+        }
+        .judge(before, after);
+    }
     let [(before, outside_before), (after, outside_after)] = [base, head].map(|side| {
         let runs =
             Moments::of(side.values(Runs::WALL, |_, sample| sample.duration).map(|value| value as f64));
@@ -205,7 +238,7 @@ impl Row {
         let (first, last) = (first.unwrap_or_default(), last.unwrap_or_default());
         let delta_exclusive_ns = last.exclusive_ns - first.exclusive_ns;
         let delta_from_count_ns = match status {
-            Status::Both => {
+            Status::Both if first.count > 0.0 => {
                 (first.exclusive_ns as f64 * (last.count - first.count) / first.count).round() as Total
             }
             _ => delta_exclusive_ns,

@@ -77,6 +77,7 @@ impl<'a> Runs<'a> {
             count: counts.sum::<f64>() / rows.len() as f64,
             inclusive_ns: mean(Self::ROWS, |row| row.inclusive),
             exclusive_ns: mean(Self::ROWS, |row| row.exclusive),
+            line: rows.iter().flatten().find_map(|row| row.line),
             on_path_ns: self.samples[0].path.as_ref().map(|_| mean(Self::WALL, |row| row.on_path.into())),
         })
     }
@@ -89,6 +90,14 @@ impl<'a> Runs<'a> {
         }
     }
 
+    /// Per wave, if the runs are thread traces.
+    pub fn latency(&self) -> Option<Measured> {
+        let within = self.samples[0].kernel.as_ref()?.noise;
+        let values =
+            self.values(Self::ROWS, |_, sample| sample.kernel.as_ref().map_or(0, |kernel| kernel.latency));
+        Some(Measured { runs: Moments::of(values.map(|value| value as f64)), within })
+    }
+
     pub fn side(&self, name: &str) -> Side {
         let on_path = |sample: &Sample, reason| {
             sample.path.iter().flatten().find(|time| time.0 == reason).map_or(0, |time| time.1.into())
@@ -99,7 +108,10 @@ impl<'a> Runs<'a> {
         Side {
             name: name.into(),
             run_count: self.samples.len(),
+            unit: self.samples[0].unit,
             duration_ns: self.mean(Self::WALL, |_, sample| sample.duration),
+            waves: self.samples.iter().map(|sample| Some(sample.kernel.as_ref()?.waves)).sum(),
+            latency_per_wave_ns: self.latency().map(|latency| latency.runs.mean.round() as Total),
             path: self.samples[0].path.as_ref().map(|_| path.collect()),
         }
     }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Moments, Noise};
+use super::kernels::{self, Kernel};
 use crate::analysis::Total;
 use crate::analysis::exclusive::ExclusiveTime;
 use crate::analysis::path::{self, Reason};
@@ -20,6 +21,8 @@ const FEWEST_BLOCKS: usize = 5;
 #[derive(Clone, Debug, Default)]
 pub struct Sampling {
     pub grouping: Grouping,
+    /// For a thread trace: rows are source lines.
+    pub by_source: bool,
     pub step: Option<String>,
     /// Everything is divided by the number of spans of this name.
     pub per: Option<String>,
@@ -45,6 +48,7 @@ pub struct Sample {
     /// The time that steps took on the lowest rank, and its noise.
     pub steps: Option<(Total, Noise)>,
     pub path: Option<Vec<(Reason, i64)>>,
+    pub kernel: Option<Kernel>,
     pub rows: Vec<SampleRow>,
 }
 
@@ -56,6 +60,8 @@ pub struct SampleRow {
     pub exclusive: Total,
     pub noise: Option<Noise>,
     pub on_path: i64,
+    /// For an instruction.
+    pub line: Option<u64>,
 }
 
 #[derive(Clone, Default)]
@@ -85,6 +91,18 @@ pub fn sample(state: &State, sampling: &Sampling) -> Result<Sample> {
     let is_cut =
         state.notes().iter().any(|note| ["truncated", "bad-compression"].contains(&note.code.as_str()));
     let mut sample = Sample { unit: state.unit(), is_cut, divisors: [1; 2], ..Sample::default() };
+    match state.is_thread_trace() {
+        true => kernels::measure(state, sampling, &mut sample)?,
+        false if sampling.by_source => {
+            return Err(Error::usage("only thread traces can be compared by source"));
+        }
+        false => measure_spans(state, sampling, &mut sample)?,
+    }
+    sampling.path_collectives.iter().try_for_each(|collectives| sample.add_path(state, collectives))?;
+    Ok(sample)
+}
+
+fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Result<()> {
     let (mut rows, mut tallies, mut finder) =
         (Rows::default(), Vec::new(), StepFinder::new(sampling.step.as_deref()));
     let (mut block_count, mut units, mut first_start, mut last_end, mut rank_count) =
@@ -140,11 +158,11 @@ pub fn sample(state: &State, sampling: &Sampling) -> Result<Sample> {
                 exclusive,
                 noise: tally.noise(block_count),
                 on_path: 0,
+                line: None,
             }
         })
         .collect();
-    sampling.path_collectives.iter().try_for_each(|collectives| sample.add_path(state, collectives))?;
-    Ok(sample)
+    Ok(())
 }
 
 fn extent(steps: &[Step]) -> Option<Total> {
@@ -194,7 +212,10 @@ impl Sample {
             path.rows.iter().map(|row| ((&*row.name, &*row.domain, row.kind), row.on_path_ns)).collect();
         for row in &mut self.rows {
             let (name, domain, kind, _) = row.key.order();
-            row.on_path = times.get(&(name, domain, kind)).copied().unwrap_or(0);
+            // An instruction is on a path while it is issued, and while its access is in flight.
+            let kinds =
+                if row.line.is_some() { &[Kind::Op.as_str(), Kind::Copy.as_str()][..] } else { &[kind] };
+            row.on_path = kinds.iter().filter_map(|&kind| times.get(&(name, domain, kind))).sum();
         }
         self.path = Some(path.reasons.into_iter().collect());
         Ok(())

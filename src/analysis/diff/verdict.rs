@@ -122,6 +122,8 @@ pub fn obstacle(base: &[Sample], head: &[Sample], has_common_row: bool) -> Optio
         Some("one run counts cycles, and another nanoseconds")
     } else if all().any(|run| run.is_cut) {
         Some("a file is cut short, so its totals are incomplete")
+    } else if all().any(|run| run.kernel.as_ref().is_some_and(|kernel| kernel.waves == 0)) {
+        Some("a thread trace has no waves")
     } else if !has_common_row {
         Some("the runs have no name in common")
     } else if differ_in_graphs && shows_device() {

@@ -24,9 +24,11 @@ pub fn is_collective(part: &Part, label: Label, more_names: &[String]) -> bool {
 /// Start, end and span.
 type Call = (i64, i64, SpanRef);
 
+type CallsByRank = BTreeMap<u32, Vec<Call>>;
+
 pub fn matched(parts: &[Part], more_names: &[String]) -> Result<Vec<Collective>> {
-    // By name and process group, and then by rank.
-    let mut series: BTreeMap<(&str, Vec<u8>), BTreeMap<u32, Vec<Call>>> = BTreeMap::new();
+    // By name and process group.
+    let mut series: BTreeMap<(&str, Vec<u8>), CallsByRank> = BTreeMap::new();
     for (number, part) in parts.iter().enumerate() {
         let is_wanted: Vec<bool> =
             part.labels.rows().map(|label| is_collective(part, label, more_names)).collect();

@@ -87,6 +87,10 @@ pub struct CriticalPath {
     pub rows: Vec<Row>,
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
+    /// What it is the path of, if not of the whole run.
+    pub subject: Option<String>,
+    /// The paths of what ran on clocks of its own.
+    pub others: Vec<CriticalPath>,
     /// What steps refer to.
     pub names: Vec<Row>,
     pub parts: Vec<Part>,
@@ -127,6 +131,14 @@ impl Step {
 }
 
 pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
+    if state.is_thread_trace() {
+        super::kernel::critical_paths(state, options)
+    } else {
+        of_spans(state, options)
+    }
+}
+
+pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath> {
     // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
     let mut parts = state.without_window().all_parts()?;
     let has_name =
@@ -209,12 +221,22 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         rows,
         steps,
         notes,
+        subject: None,
+        others: Vec::new(),
         names,
         parts,
     })
 }
 
 impl CriticalPath {
+    /// Multiplies the times of the steps, for drawing them in another unit.
+    pub fn scale_steps(&mut self, factor: f64) {
+        for time in self.steps.iter_mut().flat_map(|step| [&mut step.start_ns, &mut step.end_ns]) {
+            *time = (*time as f64 * factor).round() as i64;
+        }
+        self.others.iter_mut().for_each(|other| other.scale_steps(factor));
+    }
+
     /// The spans that ran on the path, as rows of `parts`, which may be cut to the window.
     pub fn in_parts(&self, parts: &[Part]) -> Vec<SpanRef> {
         let find = |span: SpanRef| {

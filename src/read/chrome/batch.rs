@@ -268,13 +268,12 @@ impl<'a> BatchWriter<'a> {
 
     /// The slice is the first piece of a span that our export cut at its waits.
     fn restore_whole(&mut self, span: SpanId, whole: WholeSpan) {
-        let piece = &mut self.batch.spans[span as usize];
-        let start = piece.start;
+        let start = self.batch.spans[span as usize].start;
         let after = |offset: u64| start.saturating_add_unsigned(offset).min(TIME_LIMIT - 1);
-        piece.end = after(whole.duration_ns);
         for [start, ready, end] in whole.waits_ns.into_iter().map(|wait| wait.map(after)) {
             self.batch.waits.push(Wait { span, start, ready, end, event: 0 });
         }
+        self.batch.spans[span as usize].end = after(whole.duration_ns);
     }
 
     fn add_mark(&mut self, event: &Event<'a>, phase: u8, time: i64) {

@@ -138,10 +138,3 @@ pub fn member<'a>(object: &'a [u8], key: &str) -> Option<&'a [u8]> {
         .rfind(|member| member.0 == key.as_bytes())
         .map(|member| json::unquote(member.1))
 }
-
-/// The elements of a raw array.
-pub fn elements(array: &[u8]) -> Vec<&[u8]> {
-    let mut found = Vec::new();
-    let _ = json::Scanner::new(array).array(|scanner| scanner.value().map(|value| found.push(value)));
-    found
-}

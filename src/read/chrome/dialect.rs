@@ -1,8 +1,8 @@
 //! Which producer wrote a trace, and what its names and categories mean.
 
 use super::batch::{Site, number_of};
-use super::collect::{Trace, elements, member};
-use crate::json::unescape;
+use super::collect::{Trace, member};
+use crate::json::{elements, unescape};
 use crate::state::builder::{Builder, LabelId};
 use crate::state::export::{RunOrigin, SpanOrigin};
 use crate::state::{Clock, Kind};
@@ -123,7 +123,8 @@ impl Dialect {
         builder.header.format.push_str(producer);
         if let Some(run) = trace.key("spanwise").and_then(|run| serde_json::from_slice::<RunOrigin>(run).ok())
         {
-            (builder.header.clock, builder.header.devices) = (run.clock, run.devices);
+            (builder.header.clock, builder.header.unit, builder.header.devices) =
+                (run.clock, run.unit, run.devices);
             return;
         }
         let number = |key| trace.key(key).map(crate::json::unquote);

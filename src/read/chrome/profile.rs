@@ -4,8 +4,8 @@
 use rustc_hash::FxHashMap;
 
 use super::batch::{BROKEN_EVENT, Mark, Site, Thread, canonical_id, time_of};
-use super::collect::{Trace, elements, member};
-use crate::json::{self, unescape};
+use super::collect::{Trace, member};
+use crate::json::{self, elements, unescape};
 use crate::state::Scope;
 
 pub fn add_samples(trace: &mut Trace) {

@@ -9,8 +9,11 @@ const NO_DEPENDENCIES: NoteKind = NoteKind::notice(
     "this Spy log has no dependencies; those need a Legion that was built with Spy (-DLegion_SPY=ON)",
 );
 
-/// A title, and the links that its line makes between the values at two positions.
-const LINES: &[(&str, &[(SpyLinkKind, usize, usize)])] = {
+/// A link between the values at two positions of a line.
+type Link = (SpyLinkKind, usize, usize);
+
+/// A title, and the links that its line makes.
+const LINES: &[(&str, &[Link])] = {
     use SpyLinkKind::*;
     &[
         ("Event Event ", &[(EventToEvent, 0, 1)]),

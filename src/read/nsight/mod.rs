@@ -8,15 +8,12 @@ mod report;
 
 pub use report::REPORT;
 
-use super::sqlite::{self, Database};
-use super::{Format, Input};
+use super::sqlite::Database;
 use crate::state::builder::Builder;
 use crate::{Error, Result};
 
-pub const EXPORT: Format = Format { title: "Nsight Systems SQLite", recognises: sqlite::recognises, read };
-
-fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
-    let database = Database::open(input)?;
+pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
+    builder.header.format = "Nsight Systems SQLite".into();
     if database.has("StringTable") && !database.has("StringIds") {
         return Err(Error::new("this is an nvprof profile, which spanwise does not read")
             .help("record with its successor, Nsight Systems: `nsys profile --export=sqlite COMMAND`"));
@@ -31,7 +28,7 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
         return Err(Error::unrecognised("this SQLite database has no profiler tables")
             .help("export a report with `nsys export --type sqlite NAME.nsys-rep`"));
     }
-    let mut capture = capture::Capture::open(&database, builder)?;
+    let mut capture = capture::Capture::open(database, builder)?;
     nvtx::read(&mut capture)?;
     cuda::read(&mut capture)?;
     host::read(&mut capture)?;

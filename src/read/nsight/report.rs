@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::progress::Silent;
+use crate::read::sqlite::Database;
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
 use crate::{Error, Result};
@@ -32,7 +33,7 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
         .output();
     match outcome {
         Ok(output) if output.status.success() && export.exists() => {
-            super::read(&mut Input::open(&export, &Silent)?, builder)
+            super::read(&Database::open(&mut Input::open(&export, &Silent)?)?, builder)
         }
         Ok(output) => {
             let said = String::from_utf8_lossy(if output.stderr.is_empty() {

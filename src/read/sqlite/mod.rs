@@ -2,6 +2,7 @@
 
 mod pages;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rusqlite::types::ValueRef;
@@ -47,6 +48,10 @@ impl<'a> Value<'a> {
         }
     }
 
+    pub fn real(self) -> Option<f64> {
+        self.text()?.trim().parse().ok()
+    }
+
     pub fn text(self) -> Option<std::borrow::Cow<'a, str>> {
         match self {
             Value::Null => None,
@@ -71,7 +76,7 @@ pub struct Database {
     /// Absent when only SQLite itself can tell what the file holds.
     pages: Option<pages::PageFile>,
     tables: Vec<String>,
-    _file: OnDisk,
+    _file: Option<OnDisk>,
 }
 
 impl From<rusqlite::Error> for Error {
@@ -87,6 +92,9 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 
 impl Database {
     pub fn open(input: &mut Input) -> Result<Database> {
+        if input.stays_in_memory {
+            return Database::in_memory(input);
+        }
         let file = input.on_disk(".sqlite")?;
         if let Some(cause) = input.damage() {
             return Err(damaged(format!("its compressed data is damaged ({cause})")));
@@ -101,13 +109,26 @@ impl Database {
         );
         let connection =
             Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?;
+        let pages = if has_journal { None } else { pages::PageFile::open(&file.path)? };
+        Database::new(connection, pages, Some(file))
+    }
+
+    fn in_memory(input: &mut Input) -> Result<Database> {
+        let (mut bytes, mut connection) = (Vec::new(), Connection::open_in_memory()?);
+        input.read_to_end(&mut bytes)?;
+        // These two bytes would ask for a write-ahead log, which memory cannot have.
+        bytes.iter_mut().skip(18).take(2).for_each(|version| *version = 1);
+        connection.deserialize_read_exact(rusqlite::MAIN_DB, &*bytes, bytes.len(), true)?;
+        Database::new(connection, None, None)
+    }
+
+    fn new(connection: Connection, pages: Option<pages::PageFile>, file: Option<OnDisk>) -> Result<Database> {
         // One transaction gives one consistent view of a file that is being written.
         connection.execute_batch("BEGIN")?;
         let tables = connection
             .prepare("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")?
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
-        let pages = if has_journal { None } else { pages::PageFile::open(&file.path)? };
         Ok(Database { connection, pages, tables, _file: file })
     }
 
@@ -117,6 +138,11 @@ impl Database {
 
     pub fn has(&self, table: &str) -> bool {
         self.tables().any(|known| known.eq_ignore_ascii_case(table))
+    }
+
+    /// `table` is not escaped.
+    pub fn has_rows(&self, table: &'static str) -> bool {
+        self.connection.query_row(&format!("SELECT 1 FROM {table} LIMIT 1"), [], |_| Ok(())).is_ok()
     }
 
     /// Visits every row in stored order. A missing table has no rows, and a missing column is null.

@@ -1,6 +1,6 @@
 //! Host calls that waited for the device, and streams that waited for each other.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{by_label, edge};
 use crate::state::builder::SyncRecord;
@@ -124,14 +124,20 @@ pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
     let meanings = by_label(part, meaning);
     let records: FxHashMap<usize, &SyncRecord> =
         records.iter().map(|record| (record.call as usize, record)).collect();
+    let launchers: std::cell::LazyCell<FxHashSet<u32>, _> = std::cell::LazyCell::new(|| {
+        streams.values().flatten().flat_map(|stream| stream.calls.iter().flatten().copied()).collect()
+    });
     let mut finder = Finder { part, meanings: &meanings, streams: &[], edges: Vec::new() };
     for track in (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Thread as u8) {
         let Some(of_process) = streams.get(&process_of(part, track)) else { continue };
         finder.streams = of_process;
         let labels = part.tracks.spans(track).zip(&part.spans.label[part.tracks.spans(track)]);
-        for (call, &label) in labels.filter(|(_, label)| {
-            !matches!(meanings[**label as usize], Meaning::Other | Meaning::Copies { .. })
-        }) {
+        let waits = |&(call, &label): &(usize, &u32)| match meanings[label as usize] {
+            // A blocking copy that is not in the trace still waited for the work before it.
+            Meaning::Copies { is_async } => !is_async && !launchers.contains(&(call as u32)),
+            meaning => meaning != Meaning::Other,
+        };
+        for (call, &label) in labels.filter(waits) {
             finder.explain_call(call, meanings[label as usize], records.get(&call).copied());
         }
     }
@@ -254,7 +260,12 @@ impl<'a> Finder<'a> {
     fn explain_late_start(&mut self, stream: &Stream, index: usize) {
         let (part, held, call) = (self.part, stream.first_row + index, stream.calls[index]);
         let start = part.spans.start[held];
-        let launch_end = call.map(|call| part.spans.end[call as usize].min(start));
+        // A copy call blocks until its turn comes, so the copy could have started with the call.
+        let launch_end =
+            call.map(|call| call as usize).map(|call| match self.meanings[part.spans.label[call] as usize] {
+                Meaning::Copies { .. } if part.spans.end[call] > start => part.spans.start[call],
+                _ => part.spans.end[call].min(start),
+            });
         let Some(could_start) =
             launch_end.max((index > 0).then(|| part.spans.end[held - 1])).filter(|&time| time < start)
         else {

@@ -77,10 +77,9 @@ impl Cache {
     }
 
     /// Returns the entry, and its file in case another command evicts it at once.
-    pub(super) fn store(&self, stamp: &Stamp, part: &Part) -> Result<(PathBuf, File)> {
+    pub(super) fn store(&self, stamp: &Stamp, parts: &[Part]) -> Result<(PathBuf, File)> {
         let entry = self.folder.join(stamp.entry_name());
-        let file =
-            self.write(&entry, |file| super::save::save_parts([Ok(part.clone())].into_iter(), file))?;
+        let file = self.write(&entry, |file| super::save::save_parts(parts.iter().cloned().map(Ok), file))?;
         if let Some(outdated) =
             self.last_stamp(stamp.path_hash).filter(|last| last.entry_name() != stamp.entry_name())
         {

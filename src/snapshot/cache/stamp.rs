@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::read;
 
@@ -16,7 +16,7 @@ pub struct Stamp {
     pub path: String,
     pub path_hash: u64,
     reader: String,
-    /// The input, then any journal of it.
+    /// The input, then any journal of it, then the files that are read with it.
     files: Vec<FileStamp>,
 }
 
@@ -30,18 +30,27 @@ struct FileStamp {
 }
 
 impl Stamp {
-    pub fn of(path: &Path) -> io::Result<Stamp> {
+    /// What is read of an archive depends on `dispatch`, so each has an entry of its own.
+    pub fn of(path: &Path, companions: &[PathBuf], dispatch: Option<u64>) -> io::Result<Stamp> {
         // The file's own name is kept, since snapshots and ranks go by it even if it is a link.
         let full: PathBuf =
             crate::atomic::folder_of(path).canonicalize()?.join(path.file_name().unwrap_or_default());
         let journals = read::journals(path).into_iter().filter_map(|journal| fs::metadata(journal).ok());
         let files = std::iter::once(fs::metadata(path)?).chain(journals.filter(|journal| journal.len() > 0));
+        let companions = companions.iter().map(fs::metadata).collect::<io::Result<Vec<_>>>()?;
         Ok(Stamp {
             path: full.display().to_string(),
-            path_hash: xxh3_64(full.as_os_str().as_encoded_bytes()),
+            path_hash: xxh3_64_with_seed(
+                full.as_os_str().as_encoded_bytes(),
+                dispatch.map_or(0, |number| !number),
+            ),
             reader: format!("{}+{}", env!("CARGO_PKG_VERSION"), read::REVISION),
-            files: files.map(|metadata| FileStamp::of(&metadata)).collect(),
+            files: files.chain(companions).map(|metadata| FileStamp::of(&metadata)).collect(),
         })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.files.iter().map(|file| file.size).sum()
     }
 
     pub fn entry_name(&self) -> String {
@@ -58,7 +67,7 @@ impl Stamp {
             Some((now, then)) if now.inode != then.inode => "the file was replaced",
             Some((now, then)) if now.modified_ns != then.modified_ns => "its modification time changed",
             Some((now, then)) if now != then => "its change time changed",
-            _ => "its journal changed",
+            _ => "a file that is read with it changed",
         }
     }
 

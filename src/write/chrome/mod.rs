@@ -16,7 +16,7 @@ use crate::state::{Clock, Part, State};
 use crate::{Error, Result};
 
 /// Events are formatted in parallel, this many at a time, which bounds memory.
-const BATCH: usize = 1 << 14;
+const BATCH: usize = 1 << 13;
 
 /// `path` is drawn as a track of its own.
 pub fn write(state: &State, path: Option<&CriticalPath>, out: &mut dyn Write) -> Result<()> {
@@ -31,7 +31,7 @@ pub fn write(state: &State, path: Option<&CriticalPath>, out: &mut dyn Write) ->
     devices.sort();
     devices.dedup();
     let wall = state.wall_origin().map(|origin| origin.saturating_sub(shift));
-    let run = RunOrigin { clock: Clock { zero: shift, wall, aligned: false }, devices };
+    let run = RunOrigin { clock: Clock { zero: shift, wall, aligned: false }, unit: state.unit(), devices };
     let run = serde_json::to_string(&run).map_err(Error::new)?;
     write!(out, "{{\"spanwise\":{run},\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
 
@@ -54,9 +54,14 @@ pub fn write(state: &State, path: Option<&CriticalPath>, out: &mut dyn Write) ->
         list.append_batches(part.samples.len(), |rows| Ok(events.samples(rows)))?;
         all_threads.extend(has_tasks.then_some(threads));
     }
-    tasking.write_flows(&all_threads, &mut numbers, |text| list.append(text))?;
+    for (number, part) in all_parts.iter().enumerate() {
+        let first_id = numbers.take_flows(part.launches.len());
+        list.append_batches(part.launches.len(), |rows| {
+            Ok(tasking.flows(number, rows, &all_threads, first_id))
+        })?;
+    }
     list.append(&tasking.utilization(&mut numbers))?;
-    if let Some(path) = path {
+    for path in path.into_iter().flat_map(|path| [path].into_iter().chain(&path.others)) {
         list.append(&path_track(path, numbers.next_pid(), shift))?;
     }
     Ok(out.write_all(b"\n]}\n")?)
@@ -113,11 +118,16 @@ impl EventList<'_> {
         rows: usize,
         format: impl Fn(std::ops::Range<usize>) -> Result<Vec<u8>> + Sync,
     ) -> Result<()> {
-        let starts: Vec<usize> = (0..rows).step_by(BATCH).collect();
-        for wave in starts.chunks(rayon::current_num_threads()) {
-            let texts: Vec<_> =
-                wave.par_iter().map(|&start| format(start..rows.min(start + BATCH))).collect();
-            texts.into_iter().try_for_each(|text| self.append(&text?))?;
+        let (starts, mut ready) = (Vec::from_iter((0..rows).step_by(BATCH)), Vec::new());
+        // Each wave is written while the next is formatted. The empty one at the end writes the last.
+        for wave in starts.chunks(2 * rayon::current_num_threads()).chain([&[][..]]) {
+            let texts: Vec<Result<Vec<u8>>> = std::mem::take(&mut ready);
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| {
+                    ready = wave.par_iter().map(|&start| format(start..rows.min(start + BATCH))).collect()
+                });
+                texts.into_iter().try_for_each(|text| self.append(&text?))
+            })?;
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! What the export of a task-based run has besides: launch details, dependency flows and utilization.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::text::{FlowEnd, Text};
@@ -9,6 +11,7 @@ use crate::analysis::events::Dependencies;
 use crate::analysis::operations::OperationTree;
 use crate::analysis::utilization::{pools, resources};
 use crate::state::catalog::Catalog;
+use crate::state::part::Label;
 use crate::state::tasking::Launch;
 use crate::state::{Kind, Part};
 
@@ -55,7 +58,7 @@ impl<'a> Tasking<'a> {
             text.member("created_ns", &part.run_time(launch.created))
                 .member("ready_ns", &part.run_time(launch.ready));
         }
-        if let Some(cause) = self.dependencies.awaited(&launch).filter(|_| kind != Kind::Meta) {
+        if let Some(cause) = (kind != Kind::Meta).then(|| self.dependencies.awaited(&launch)).flatten() {
             let name = cause
                 .span
                 .map(|span| span.in_parts(self.parts))
@@ -98,47 +101,38 @@ impl<'a> Tasking<'a> {
     }
 
     /// A flow into each task, copy and partition from what held it up: the event that it awaited, or its creator.
-    pub fn write_flows(
-        &self,
-        threads: &[Threads],
-        numbers: &mut Numbers,
-        mut emit: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let is_shown =
-            |part: &Part, span: usize| !part.labels.row(part.spans.label[span] as usize).is_hidden();
+    /// `rows` are launches of one part, and each has an id counted from `first_id`.
+    pub fn flows(&self, part: usize, rows: Range<usize>, threads: &[Threads], first_id: u64) -> Vec<u8> {
+        let is_shown = |part: &Part, span: usize| {
+            part.labels.visibility[part.spans.label[span] as usize] != Label::HIDDEN
+        };
         let more =
             ["event", "launch"].map(|kind| format!(",\"cat\":\"{kind}\",\"name\":\"{kind}\"{DERIVED}"));
-        let mut text = Text::default();
-        for (part, own_threads) in self.parts.iter().zip(threads) {
-            for launch in part.launches.rows() {
-                let (span, created) = (launch.span as usize, part.run_time(launch.created));
-                if !matches!(part.kind_of(span), Kind::Task | Kind::Copy | Kind::Partition)
-                    || !is_shown(part, span)
-                {
-                    continue;
-                }
-                let (source, time, more) =
-                    match self.dependencies.awaited(&launch).filter(|cause| cause.time > created) {
-                        Some(cause) => (cause.span, cause.time, &more[0]),
-                        None => (self.dependencies.creator(&launch), created, &more[1]),
-                    };
-                let Some((source, (source_part, source_span))) =
-                    source.map(|source| (source, source.in_parts(self.parts)))
-                else {
-                    continue;
+        let (part, own_threads, mut text) = (&self.parts[part], &threads[part], Text::default());
+        for (row, launch) in rows.map(|row| (row, part.launches.row(row))) {
+            let (span, created) = (launch.span as usize, part.run_time(launch.created));
+            if !matches!(part.kind_of(span), Kind::Task | Kind::Copy | Kind::Partition)
+                || !is_shown(part, span)
+            {
+                continue;
+            }
+            let (source, time, more) =
+                match self.dependencies.awaited(&launch).filter(|cause| cause.time > created) {
+                    Some(cause) => (cause.span, cause.time, &more[0]),
+                    None => (self.dependencies.creator(&launch), created, &more[1]),
                 };
-                if is_shown(source_part, source_span) {
-                    let from = FlowEnd::new(source_part, &threads[source.part as usize], source_span, time);
-                    let to = FlowEnd::new(part, own_threads, span, part.run_time(part.spans.start[span]));
-                    text.flow(numbers.next_flow(), from, to, more.as_bytes());
-                }
-                if text.0.len() > 1 << 18 {
-                    emit(&text.0)?;
-                    text.0.clear();
-                }
+            let Some((source, (source_part, source_span))) =
+                source.map(|source| (source, source.in_parts(self.parts)))
+            else {
+                continue;
+            };
+            if is_shown(source_part, source_span) {
+                let from = FlowEnd::new(source_part, &threads[source.part as usize], source_span, time);
+                let to = FlowEnd::new(part, own_threads, span, part.run_time(part.spans.start[span]));
+                text.flow(first_id + row as u64, from, to, more.as_bytes());
             }
         }
-        emit(&text.0)
+        text.0
     }
 
     /// A counter for each class of resource, on each rank and on all.

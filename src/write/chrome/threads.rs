@@ -28,9 +28,10 @@ impl Numbers {
         self.groups
     }
 
-    pub fn next_flow(&mut self) -> u64 {
-        self.edges += 1;
-        self.edges
+    /// The first of `count` ids for flows that are no edges.
+    pub fn take_flows(&mut self, count: usize) -> u64 {
+        self.edges += count as u64;
+        self.edges - count as u64 + 1
     }
 }
 

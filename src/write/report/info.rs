@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use crate::analysis::info::{Info, ProcessInfo};
-use crate::units::{count, date, duration};
+use crate::units::{Unit, count, date};
 use crate::write::table::{Block, Grid, Heading, Report, left_out};
 
 impl Report for Info {
@@ -23,6 +23,10 @@ impl Report for Info {
         ProcessInfo::default()
     }
 
+    fn unit(&self) -> Unit {
+        self.unit
+    }
+
     fn blocks(&self, top: usize) -> Vec<Block> {
         let distinct = |of: fn(&ProcessInfo) -> &str| {
             let values =
@@ -34,7 +38,7 @@ impl Report for Info {
         let facts = [
             ("Format", distinct(|row| &row.format)),
             ("Started", self.wall_clock_origin_ns.map(date).unwrap_or_default()),
-            ("Duration", duration(self.duration_ns)),
+            ("Duration", self.unit.time(self.duration_ns)),
             ("Spans", if kinds.is_empty() { "none".into() } else { kinds.join(", ") }),
             ("Devices", distinct(|row| &row.devices)),
         ];
@@ -59,7 +63,7 @@ impl Report for Info {
             let counts = [row.tracks, row.spans, row.edges, row.instants, row.counter_samples].map(count);
             let pid = row.pid.map(|pid| pid.to_string()).unwrap_or_default();
             let names = [pid, row.host.clone().unwrap_or_default(), row.name.clone(), row.file.clone()];
-            [row.rank.to_string(), duration(row.start_ns)]
+            [row.rank.to_string(), self.unit.time(row.start_ns)]
                 .into_iter()
                 .chain(counts)
                 .chain(names)

@@ -5,6 +5,7 @@ mod devices;
 mod diff;
 mod fold;
 mod info;
+mod kernel;
 mod lists;
 mod path;
 mod ranks;
@@ -14,5 +15,6 @@ mod utilization;
 
 pub use cache::CacheReport;
 pub use diff::DiffReport;
+pub use kernel::KernelReport;
 pub use lists::ListReport;
 pub use summary::SummaryReport;

@@ -18,6 +18,27 @@ struct Document<'a> {
     clock_offsets: &'a [ClockOffset],
     rows: &'a [Row],
     steps: Steps<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_paths: Vec<Document<'a>>,
+}
+
+impl<'a> Document<'a> {
+    fn of(path: &'a CriticalPath) -> Self {
+        Document {
+            start_ns: path.start_ns,
+            end_ns: path.end_ns,
+            predicted_ns: path.predicted_ns,
+            what_if: &path.what_ifs,
+            reasons: &path.reasons,
+            clock_offsets: &path.clock_offsets,
+            rows: &path.rows,
+            steps: Steps(path),
+            subject: path.subject.as_deref(),
+            other_paths: path.others.iter().map(Document::of).collect(),
+        }
+    }
 }
 
 /// There may be millions, so they are spelled out one at a time.
@@ -67,18 +88,7 @@ impl Report for CriticalPath {
     type Row = Row;
 
     fn document(&self) -> impl Serialize {
-        let CriticalPath { start_ns, end_ns, predicted_ns, .. } = *self;
-        let (what_if, reasons, clock_offsets) = (&*self.what_ifs, &self.reasons, &*self.clock_offsets);
-        Document {
-            start_ns,
-            end_ns,
-            predicted_ns,
-            what_if,
-            reasons,
-            clock_offsets,
-            rows: &self.rows,
-            steps: Steps(self),
-        }
+        Document::of(self)
     }
 
     fn rows(&self) -> &[Row] {
@@ -105,7 +115,8 @@ impl Report for CriticalPath {
         if self.steps.is_empty() {
             return vec![Block::Line("There is no work here for a path to go through.".into())];
         }
-        let mut blocks: Vec<Block> = head(self).into_iter().map(Block::Line).collect();
+        let subject = self.subject.iter().map(|subject| Block::Title(format!("Following {subject}")));
+        let mut blocks: Vec<Block> = subject.chain(head(self).into_iter().map(Block::Line)).collect();
         let titles = Titles::new(self.rows.iter().map(|row| &*row.name));
         blocks.push(Block::Grid(names_grid(self, &titles, top)));
         blocks.extend(left_out(self.rows.len(), top));
@@ -115,6 +126,7 @@ impl Report for CriticalPath {
                 "~ marks steps that were reached over a dependency that is inferred, not recorded.".into(),
             ));
         }
+        blocks.extend(self.others.iter().flat_map(|other| other.blocks(top)));
         blocks
     }
 }

@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use crate::analysis::utilization::{Row, Utilization};
-use crate::units::{bytes, count, duration};
+use crate::units::{Unit, bytes, count};
 use crate::write::table::{Block, Grid, Heading, Report, bar, left_out};
 
 impl Report for Utilization {
@@ -21,6 +21,10 @@ impl Report for Utilization {
 
     fn model_row(&self) -> Row {
         Row::default()
+    }
+
+    fn unit(&self) -> Unit {
+        self.unit
     }
 
     fn blocks(&self, top: usize) -> Vec<Block> {
@@ -49,7 +53,7 @@ impl Report for Utilization {
                     if has_several_ranks { rank } else { String::new() }.into(),
                     format!("{:.1}%", 100.0 * row.utilization).into(),
                     bar(row.utilization),
-                    duration(row.busy_ns).into(),
+                    self.unit.time(row.busy_ns).into(),
                     count(row.count).into(),
                     row.peak_bytes.map(|peak| bytes(peak as u64)).unwrap_or_default().into(),
                     name.into(),
@@ -61,7 +65,7 @@ impl Report for Utilization {
             self.groups.iter().filter(|group| group.rank.is_none() || has_several_ranks).collect();
         let head = Block::Line(format!(
             "Utilization over {}. For a memory it is the mean share of its capacity.",
-            duration(self.window_ns)
+            self.unit.time(self.window_ns)
         ));
         let mut blocks = vec![head, grid("Class", &mut groups.iter().copied())];
         blocks.extend(left_out(groups.len(), top));

@@ -76,7 +76,7 @@ pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &m
             out,
         );
     }
-    report.truncate(options.top.unwrap_or(usize::MAX));
+    options.top.inspect(|&top| report.truncate(top));
     if options.format == Format::Csv {
         return flat::write_csv(&report.model_row(), report.rows(), report.unit(), out);
     }

@@ -4,6 +4,7 @@ mod chrome;
 mod legion;
 mod measure;
 mod nsight;
+mod rocm;
 
 use anyhow::Result;
 use measure::{Bench, Goal};
@@ -20,6 +21,7 @@ const RACES: &[(&str, Race)] = &[
     ("kineto diff", chrome::race_diff),
     ("kineto path", chrome::race_path),
     ("legion path", legion::race_path),
+    ("thread trace", rocm::race),
 ];
 
 pub fn run(workshop: &Workshop, filter: &str, rounds: usize) -> Result<()> {

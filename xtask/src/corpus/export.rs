@@ -54,7 +54,7 @@ fn reads_back(workshop: &Workshop, profile: &Path, export: &Path) -> Result<usiz
     Ok(compared)
 }
 
-fn loads_in_perfetto(perfetto: &Perfetto, export: &Path) -> Result<usize> {
+pub fn loads_in_perfetto(perfetto: &Perfetto, export: &Path) -> Result<usize> {
     let [errors, slices, others] = perfetto.query(
         export,
         [

@@ -189,7 +189,7 @@ fn statistics(workshop: &Workshop, case: &Case) -> Result<usize> {
                     .map(|key| row.number(key) as f64);
             let ours = [total, running, total / row.number("count") as f64, deviation, min, max];
             heading == title
-                && row["count"].to_string() == count
+                && count.parse() == Ok(row.number("count"))
                 && times.iter().zip(ours).all(|(printed, nanos)| prints_as(printed, nanos))
         };
         match unmatched.iter().position(agrees) {

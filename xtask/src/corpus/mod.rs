@@ -7,6 +7,8 @@ mod legion;
 mod nsight;
 mod pairs;
 mod path;
+mod rocprof;
+mod thread_traces;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -40,6 +42,8 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     profiles.extend(nsight::add_checks(workshop, &mut checks)?);
     profiles.push(workshop.corpus("chrome/public/kineto/two_ranks"));
     profiles.extend(legion::add_checks(workshop, &mut checks)?);
+    profiles.extend(rocprof::add_checks(workshop, &mut checks));
+    thread_traces::add_checks(workshop, &perfetto, &mut checks);
     pairs::add_checks(workshop, &mut checks);
     path::add_checks(workshop, &profiles, &mut checks);
     export::add_checks(workshop, &perfetto, profiles, &mut checks);

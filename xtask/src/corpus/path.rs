@@ -9,7 +9,8 @@ use super::Checks;
 use crate::workshop::{Fields, Workshop, file_name, files_below};
 
 pub(super) fn add_checks<'a>(workshop: &'a Workshop, runs: &[PathBuf], checks: &mut Checks<'a>) {
-    for run in runs.iter().cloned() {
+    for run in runs {
+        let run = run.clone();
         checks.add(format!("path tiles {}", workshop.title(&run)), move || tiles(workshop, &run));
     }
     for case in ["v1007-chain", "v1010-chain", "v1004-chain-spy"] {
@@ -114,7 +115,8 @@ fn host_or_device(workshop: &Workshop) -> Result<usize> {
 
 /// Where each path leaves the host and comes back, in microseconds, from the times of the traces' events.
 fn worked_out_by_hand(workshop: &Workshop) -> Result<usize> {
-    let cases: [(&str, &[(&str, i64, i64)]); 2] = [
+    type Step = (&'static str, i64, i64);
+    let cases: [(&str, &[Step]); 2] = [
         (
             "event_sync",
             &[("(launch)", 3036, 3037), ("spin_kernel", 3037, 3073), ("cudaEventSynchronize", 3073, 3081)],
@@ -131,7 +133,7 @@ fn worked_out_by_hand(workshop: &Workshop) -> Result<usize> {
     ];
     for (case, expected) in cases {
         let path = kineto(workshop, case)?;
-        let is_same = |(step, &(name, start, end)): (&Value, &(&str, i64, i64))| {
+        let is_same = |(step, &(name, start, end)): (&Value, &Step)| {
             step.text("name").contains(name)
                 && step["start_ns"] == start * 1000
                 && step["end_ns"] == end * 1000

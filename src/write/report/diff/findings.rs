@@ -2,7 +2,7 @@
 
 use super::{DiffReport, calls, row_title};
 use crate::analysis::Total;
-use crate::analysis::diff::{Row, Status, Times, Verdict};
+use crate::analysis::diff::{CodeChanges, Row, Status, Times, Verdict};
 use crate::analysis::path::Reason;
 use crate::units::counted;
 use crate::write::report::titles::Titles;
@@ -19,14 +19,26 @@ pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
         let count = diff.rows.iter().filter(|row| row.is_major && row.judgement.verdict == verdict).count();
         (count > 0).then(|| format!("{} {}", counted(count as u64, "row"), verdict.as_str()))
     });
-    let tally: Vec<String> = tally.chain([format!("duration {}", diff.duration.verdict.as_str())]).collect();
+    let tally: Vec<String> = tally
+        .chain([format!(
+            "{} {}",
+            if report.is_of_kernels() { "latency per wave" } else { "duration" },
+            diff.duration.verdict.as_str()
+        )])
+        .collect();
     let title = format!(
         "Verdict: {} ({})",
         diff.verdict.as_str(),
         diff.reason.map_or(tally.join(", "), String::from)
     );
+    lines.extend(diff.code_changes.map(|changes| match changes {
+        CodeChanges { added: 0, removed: 0, changed: 0 } => "No code change. Numbers are per wave.".into(),
+        CodeChanges { added, removed, changed } => format!("Instructions: {added} added, {removed} removed, {changed} with other operands. Numbers are per wave."),
+    }));
     if report.has_verdicts() {
-        lines.push(if diff.is_from_single_runs {
+        lines.push(if diff.is_from_single_runs && report.is_of_kernels() {
+            "It rests on single runs and the spread between their waves.".into()
+        } else if diff.is_from_single_runs {
             "It rests on single runs, so it is cautious; repeats with --base and --head tell more.".into()
         } else {
             format!(
@@ -44,8 +56,14 @@ fn gate(report: &DiffReport, share: f64, titles: &Titles) -> String {
     const MOST_NAMED: usize = 5;
     let rows =
         report.diff.rows.iter().filter(|row| row.judgement.fails_gate).map(|row| row_title(row, titles));
-    let mut failed: Vec<String> =
-        report.diff.duration.fails_gate.then(|| "the duration".into()).into_iter().chain(rows).collect();
+    let mut failed: Vec<String> = report
+        .diff
+        .duration
+        .fails_gate
+        .then(|| if report.is_of_kernels() { "the latency per wave" } else { "the duration" }.into())
+        .into_iter()
+        .chain(rows)
+        .collect();
     if failed.len() > MOST_NAMED {
         let more = failed.split_off(MOST_NAMED).len();
         failed.push(format!("and {more} more"));
@@ -78,7 +96,7 @@ pub fn causes(report: &DiffReport, shown: &[Row], titles: &Titles) -> Vec<Block>
     };
     let rows: Vec<_> =
         changed().filter(|row| is_called(row) || !has_called).take(MOST_ROWS).map(cells).collect();
-    if rows.is_empty() {
+    if rows.is_empty() || report.is_of_kernels() {
         return Vec::new();
     }
     let headings = vec![

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::titles::Titles;
 use crate::analysis::Total;
-use crate::analysis::diff::{Diff, Interval, Judgement, Row, SortBy, Status, Times, Verdict};
+use crate::analysis::diff::{Diff, Interval, Judgement, Row, Side, SortBy, Status, Times, Verdict};
 use crate::analysis::rows::Key;
 use crate::state::Kind;
 use crate::units::{Unit, count, signed_percent};
@@ -40,9 +40,10 @@ impl Report for DiffReport {
 
     fn model_row(&self) -> Row {
         let on_path_ns = self.diff.runs[0].path.as_ref().map(|_| 0);
+        let line = self.rows().iter().flat_map(|row| row.runs.iter().flatten()).find_map(|times| times.line);
         Row {
             key: Key { stack: self.has_stacks.then(String::new), ..Key::default() },
-            runs: vec![Some(Times { on_path_ns, ..Times::default() }); self.diff.runs.len()],
+            runs: vec![Some(Times { on_path_ns, line, ..Times::default() }); self.diff.runs.len()],
             delta_on_path_ns: on_path_ns,
             judgement: Judgement { interval: Some(Interval::default()), ..Judgement::default() },
             ..Row::default()
@@ -62,6 +63,9 @@ impl Report for DiffReport {
         let titles = Titles::new(rows.iter().map(|row| &*row.key.name));
         let mut blocks = findings::verdict(self, &titles);
         blocks.push(Block::Grid(self.legend()));
+        if self.diff.runs.iter().any(|run| run.unit != self.unit()) {
+            return blocks;
+        }
         if rows.is_empty() {
             blocks.push(Block::Line("No ranges or other spans to compare.".into()));
             return blocks;
@@ -130,6 +134,10 @@ impl DiffReport {
         self.diff.verdict != Verdict::NotComparable
     }
 
+    fn is_of_kernels(&self) -> bool {
+        self.diff.code_changes.is_some()
+    }
+
     fn toned_change(&self, time: Total) -> Cell {
         Cell::toned(
             self.unit().change(time),
@@ -138,14 +146,16 @@ impl DiffReport {
     }
 
     fn legend(&self) -> Grid {
-        let (runs, base) = (&self.diff.runs, self.diff.runs[0].duration_ns);
+        let time = |run: &Side| run.latency_per_wave_ns.unwrap_or(run.duration_ns);
+        let (runs, base) = (&self.diff.runs, time(&self.diff.runs[0]));
         let rows = runs.iter().enumerate().map(|(side, run)| {
-            let change =
-                (side > 0 && base > 0).then(|| signed_percent(run.duration_ns as f64 / base as f64 - 1.0));
+            let change = (side > 0 && base > 0 && run.unit == self.unit())
+                .then(|| signed_percent(time(run) as f64 / base as f64 - 1.0));
             let judged = Some(self.diff.duration).filter(|_| side + 1 == runs.len() && self.has_verdicts());
             vec![
                 letter(side).into(),
-                self.unit().time(run.duration_ns).into(),
+                run.waves.map(count).unwrap_or_default().into(),
+                run.unit.time(time(run)).into(),
                 change.unwrap_or_default().into(),
                 judged.map(interval_text).unwrap_or_default().into(),
                 judged.map(|judged| verdict_cell(judged.verdict)).unwrap_or_default(),
@@ -154,7 +164,8 @@ impl DiffReport {
         });
         let headings = vec![
             Heading::text("Run"),
-            Heading::number("Duration"),
+            Heading::number("Waves"),
+            Heading::number(if self.is_of_kernels() { "Latency per wave" } else { "Duration" }),
             Heading::number("Change"),
             Heading::number("Interval").optional(1),
             Heading::text("Verdict"),
@@ -166,16 +177,17 @@ impl DiffReport {
     fn headings(&self) -> Vec<Heading> {
         let mut headings = vec![
             Heading::text("Verdict"),
-            Heading::number("Excl change"),
+            Heading::number(if self.is_of_kernels() { "Change" } else { "Excl change" }),
             Heading::number("%").optional(2),
             Heading::number("Interval").optional(if self.diff.is_from_single_runs { 5 } else { 1 }),
             Heading::number("On path"),
         ];
         let [inclusive, exclusive] = if self.sort_by == SortBy::Inclusive { [0, 4] } else { [4, 0] };
+        let [count, own] = if self.is_of_kernels() { ["hits", "latency"] } else { ["count", "excl"] };
         for letter in (0..self.diff.runs.len()).map(letter) {
-            headings.push(Heading::number(format!("{letter} count")).optional(3));
+            headings.push(Heading::number(format!("{letter} {count}")).optional(3));
             headings.push(Heading::number(format!("{letter} incl")).optional(inclusive));
-            headings.push(Heading::number(format!("{letter} excl")).optional(exclusive));
+            headings.push(Heading::number(format!("{letter} {own}")).optional(exclusive));
         }
         headings.extend([Heading::text("Kind").optional(6), Heading::text("Name")]);
         headings
@@ -206,10 +218,12 @@ impl DiffReport {
                 None => Cell::toned("-", Tone::Faint),
             };
             let calls = if self.hide_counts { Cell::default() } else { calls(*times).into() };
-            cells.extend([calls, time(|times| times.inclusive_ns), time(|times| times.exclusive_ns)]);
+            let inclusive =
+                if self.is_of_kernels() { Cell::default() } else { time(|times| times.inclusive_ns) };
+            cells.extend([calls, inclusive, time(|times| times.exclusive_ns)]);
         }
         cells.extend([
-            Cell::toned(row.key.kind.map_or("", Kind::as_str), Tone::Faint),
+            Cell::toned(row.key.kind.filter(|_| !self.is_of_kernels()).map_or("", Kind::as_str), Tone::Faint),
             row_title(row, titles).into(),
         ]);
         cells

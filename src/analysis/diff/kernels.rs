@@ -1,0 +1,139 @@
+//! Two builds of one kernel. Costs are per wave, and the spread between waves stands in for that between runs.
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use super::estimate::{Moments, Noise};
+use super::sample::{Sample, SampleRow, Sampling};
+use crate::analysis::Total;
+use crate::analysis::kernel::line_domain;
+use crate::analysis::rows::{Grouping, Key};
+use crate::state::waves::{CodeRow, InstructionClass, without_folders};
+use crate::state::{Kind, Part, State};
+use crate::{Error, Result};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Kernel {
+    pub waves: u64,
+    /// Of all instructions in all waves.
+    pub latency: Total,
+    pub noise: Option<Noise>,
+    /// The line and text of every instruction.
+    listing: Vec<(u64, String)>,
+}
+
+/// How the last side's instructions differ from the first's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct CodeChanges {
+    pub added: usize,
+    pub removed: usize,
+    /// The same operation with other operands.
+    pub changed: usize,
+}
+
+/// Fills in what a thread trace has in place of spans.
+pub fn measure(state: &State, sampling: &Sampling, sample: &mut Sample) -> Result<()> {
+    if sampling.per.is_some() || matches!(sampling.grouping, Grouping::Rank | Grouping::Stack) {
+        return Err(Error::usage("thread traces are compared per wave, and by instruction, source or kind"));
+    }
+    let (part, pattern) = (state.part(0)?, state.selection().pattern.as_ref());
+    let is_instruction = |row: &CodeRow| row.class != InstructionClass::Label as u8;
+    let is_shown = |row: &CodeRow| {
+        pattern
+            .is_none_or(|pattern| [row.text, row.source].iter().any(|&id| pattern.is_match(part.string(id))))
+    };
+    let (mut numbers, rows) = (FxHashMap::default(), &mut sample.rows);
+    let row_of = |code: CodeRow| {
+        let (name, domain, line) = match sampling.grouping {
+            _ if !is_instruction(&code) || !is_shown(&code) => return None,
+            // Builds lie in different folders.
+            _ if sampling.by_source => (without_folders(part.string(code.source)), String::new(), None),
+            Grouping::Kind => (InstructionClass::from_code(code.class).as_str().into(), String::new(), None),
+            _ => (part.string(code.text).into(), line_domain(code.line), Some(code.line)),
+        };
+        let number = *numbers
+            .entry(Key { name, domain, kind: Some(Kind::Wave), stack: None })
+            .or_insert_with_key(|key| {
+                rows.push(SampleRow { key: key.clone(), line, ..SampleRow::default() });
+                rows.len() - 1
+            });
+        let row = &mut rows[number];
+        (row.count, row.exclusive) =
+            (row.count.saturating_add(code.hits), row.exclusive + Total::from(code.latency));
+        row.inclusive = row.exclusive;
+        Some(number)
+    };
+    let row_of: Vec<Option<usize>> = part.code.rows().map(row_of).collect();
+    let (spreads, whole) = spread_between_waves(&part, &row_of, rows.len());
+    rows.iter_mut().zip(spreads).for_each(|(row, spread)| row.noise = spread.noise());
+
+    let (waves, latency) =
+        (part.waves.len() as u64, part.code.latency.iter().map(|&cycles| Total::from(cycles)).sum());
+    let listing =
+        part.code.rows().filter(is_instruction).map(|row| (row.line, part.string(row.text).into())).collect();
+    (sample.duration, sample.extent, sample.exclusive) =
+        (part.last_end().unwrap_or(0).into(), latency, latency);
+    (sample.divisors, sample.kernel) =
+        ([waves.max(1), 1], Some(Kernel { waves, latency, noise: whole.noise(), listing }));
+    Ok(())
+}
+
+/// Of each row's latency in a wave, and of all.
+fn spread_between_waves(part: &Part, row_of: &[Option<usize>], row_count: usize) -> (Vec<Moments>, Moments) {
+    let (mut spreads, mut whole) = (vec![Moments::default(); row_count], Moments::default());
+    for wave in (0..part.waves.len()).filter(|&wave| part.waves.is_missing[wave] == 0) {
+        let (mut latencies, mut total) = (vec![0u64; row_count], 0);
+        part.for_each_instruction(wave, |instruction, _| {
+            total += u64::from(instruction.duration);
+            row_of[instruction.code as usize]
+                .inspect(|&row| latencies[row] += u64::from(instruction.duration));
+        });
+        spreads.iter_mut().zip(latencies).for_each(|(spread, latency)| spread.add(latency as f64));
+        whole.add(total as f64);
+    }
+    (spreads, whole)
+}
+
+/// Gives the instructions of every run the keys of their counterparts in the first, and drops those that ran in none.
+/// Registers and addresses shift between builds, so it goes by the longest common sequence of operations.
+pub fn align(sides: &mut [(String, Vec<Sample>)]) -> Option<CodeChanges> {
+    let (reference, mut changes) = (sides[0].1[0].kernel.clone()?.listing, None);
+    fn operations(listing: &[(u64, String)]) -> Vec<&str> {
+        listing.iter().map(|row| row.1.split_whitespace().next().unwrap_or_default()).collect()
+    }
+    for sample in sides.iter_mut().flat_map(|side| &mut side.1) {
+        let own = &sample.kernel.as_ref()?.listing;
+        let steps = capture_diff_slices(Algorithm::Myers, &operations(&reference), &operations(own));
+        let pairs = steps
+            .iter()
+            .filter(|step| step.tag() == DiffTag::Equal)
+            .flat_map(|step| step.old_range().zip(step.new_range()));
+        let counterparts: FxHashMap<u64, &(u64, String)> =
+            pairs.map(|(old, new)| (own[new].0, &reference[old])).collect();
+        let changed =
+            own.iter().filter(|row| counterparts.get(&row.0).is_some_and(|old| old.1 != row.1)).count();
+        changes = Some(CodeChanges {
+            added: own.len() - counterparts.len(),
+            removed: reference.len() - counterparts.len(),
+            changed,
+        });
+        for row in &mut sample.rows {
+            match row.line.map(|line| counterparts.get(&line)) {
+                Some(Some((line, text))) => {
+                    (row.key.name, row.key.domain) = (text.clone(), line_domain(*line))
+                }
+                Some(None) => row.key.domain.insert_str(0, "new "),
+                None => {}
+            }
+        }
+    }
+    let rows = sides.iter().flat_map(|side| &side.1).flat_map(|sample| &sample.rows);
+    let executed: rustc_hash::FxHashSet<Key> =
+        rows.filter(|row| row.count > 0).map(|row| row.key.clone()).collect();
+    sides
+        .iter_mut()
+        .flat_map(|side| &mut side.1)
+        .for_each(|sample| sample.rows.retain(|row| executed.contains(&row.key)));
+    changes
+}

@@ -1,0 +1,128 @@
+//! Tar and ZIP archives. Their files are held in memory, and never written to disk.
+
+use std::collections::BTreeMap;
+use std::io::{self, Cursor, Read};
+use std::path::{Component, Path, PathBuf};
+
+use super::rocm::layout::{self, Dispatches};
+use super::rocm::thread_trace::{Files, MANIFEST};
+use super::{Input, format_of, read_set, read_thread_trace, rocm};
+use crate::state::notes::{PASSED_OVER, SECOND_COPY, TRUNCATED};
+use crate::state::{Notes, Part};
+use crate::{Error, Result};
+
+type Contents = BTreeMap<PathBuf, Vec<u8>>;
+
+pub fn recognises(head: &[u8]) -> bool {
+    head.starts_with(b"PK\x03\x04") || head.get(257..262) == Some(b"ustar")
+}
+
+/// `dispatch` chooses among thread traces.
+pub fn read(input: &mut Input, dispatch: Option<u64>) -> Result<Vec<Part>> {
+    let (mut contents, mut notes) = (Contents::new(), Notes::default());
+    if input.head().starts_with(b"PK") {
+        unzip(input, &mut contents).map_err(|error| {
+            Error::new(format!("the ZIP archive cannot be read: {error}")).help("copy it again, or unpack it")
+        })?;
+    } else if let Err(error) = untar(input, &mut contents) {
+        notes.add(&TRUNCATED, || error.to_string());
+    }
+    // The checksum of compressed data comes after the archive's end.
+    io::copy(input, &mut io::sink())?;
+    input.report_damage(&mut notes);
+    let is_damaged = !notes.is_empty();
+    let mut parts = read_contents(&contents, input.path(), dispatch, &mut notes).map_err(|error| {
+        if is_damaged { error.help("the archive is cut short or damaged; copy it again") } else { error }
+    })?;
+    parts[0].header.notes.extend(notes.into_vec());
+    Ok(parts)
+}
+
+/// Keeps what a reader may ask for, and only the names of rocprof's by-products.
+fn keep(name: &Path, file: &mut impl Read, contents: &mut Contents) -> io::Result<()> {
+    let name: PathBuf = name.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+    let is_hidden = name.iter().any(|part| part.as_encoded_bytes().starts_with(b".") || part == "__MACOSX");
+    let mut bytes = Vec::new();
+    if !is_hidden && !layout::is_by_product(&name) {
+        file.read_to_end(&mut bytes)?;
+    }
+    contents.extend((!is_hidden).then_some((name, bytes)));
+    Ok(())
+}
+
+fn untar(input: &mut Input, contents: &mut Contents) -> io::Result<()> {
+    for entry in tar::Archive::new(io::BufReader::with_capacity(256 << 10, input)).entries()? {
+        let mut entry = entry?;
+        if entry.header().entry_type().is_file() {
+            let name = entry.path()?.into_owned();
+            keep(&name, &mut entry, contents)?;
+        }
+    }
+    Ok(())
+}
+
+fn unzip(input: &mut Input, contents: &mut Contents) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    input.read_to_end(&mut bytes)?;
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes))?;
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        if entry.is_file() {
+            keep(
+                Path::new(&String::from_utf8_lossy(entry.name_raw()).replace('\\', "/")),
+                &mut entry,
+                contents,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns at least one part.
+fn read_contents(
+    contents: &Contents,
+    archive: &Path,
+    dispatch: Option<u64>,
+    notes: &mut Notes,
+) -> Result<Vec<Part>> {
+    let open = |name: &Path| Input::in_memory(&archive.join(name), &contents[name]);
+    let folders = contents.keys().filter(|name| name.ends_with(MANIFEST)).filter_map(|name| name.parent());
+    let code_of = |folder: &Path| {
+        contents.get(&folder.join("code.json")).map(|code| code[..code.len().min(400)].to_vec())
+    };
+    let dispatches =
+        Dispatches(folders.map(|folder| (folder.into(), code_of(folder).unwrap_or_default())).collect());
+    let is_loose = |name: &&PathBuf| {
+        !layout::is_by_product(name) && !dispatches.0.iter().any(|found| name.starts_with(&found.0))
+    };
+    let (profiles, others): (Vec<PathBuf>, Vec<PathBuf>) = contents
+        .keys()
+        .filter(is_loose)
+        .cloned()
+        .partition(|name| open(name).is_ok_and(|input| format_of(input.head()).is_some()));
+    if !dispatches.0.is_empty() {
+        if dispatch.is_some() || !profiles.iter().any(|name| open(name).is_ok_and(rocm::holds_kernels)) {
+            let folder = dispatches.choose(dispatch)?;
+            return Ok(vec![read_thread_trace(&Files::Archived(folder, contents), &archive.join(folder))?]);
+        }
+        notes.push(dispatches.note_beside_kernels());
+    }
+    let ((sets, copies), mut parts) = (
+        layout::group(profiles, |name| open(name).map(|input| input.head().into()).unwrap_or_default()),
+        Vec::new(),
+    );
+    for (kind, names) in [(&SECOND_COPY, copies), (&PASSED_OVER, others)] {
+        names.iter().for_each(|name| notes.add(kind, || name.display().to_string()));
+    }
+    for set in sets {
+        match read_set(set.iter().map(|name| open(name)).collect::<Result<_>>()?) {
+            Err(error) if error.is_unrecognised() => notes.add(&PASSED_OVER, || set[0].display().to_string()),
+            part => parts.push(part?),
+        }
+    }
+    match parts.is_empty() {
+        true if contents.keys().any(|name| layout::is_raw_thread_trace(name)) => Err(rocm::undecoded()),
+        true => Err(Error::unrecognised("there is no profile in this archive")),
+        false => Ok(parts),
+    }
+}

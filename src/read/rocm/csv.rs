@@ -1,0 +1,258 @@
+//! The CSV files of rocprofv3 and rocprof v1. Columns differ between releases, so they are found by their titles.
+
+use std::io::Read;
+
+use super::recorder::{Place, Record, Recorder, copying_agent};
+use crate::error::InFile;
+use crate::json::{self, decode_bytes};
+use crate::read::sqlite::Value;
+use crate::read::{Format, Input};
+use crate::state::builder::Builder;
+use crate::state::notes::{NoteKind, PASSED_OVER, TRUNCATED};
+use crate::{Error, Result};
+
+pub const FORMAT: Format = Format {
+    title: "rocprof CSV",
+    recognises: |head| Header::find(head).is_some(),
+    read: |input, builder| read(std::slice::from_mut(input), builder),
+};
+
+const BROKEN_ROW: NoteKind = NoteKind::damage("broken-event", "rows that could not be read were skipped");
+
+#[derive(Clone, Copy, PartialEq)]
+enum Table {
+    Counters,
+    Kernels,
+    Calls,
+    Copies,
+    Agents,
+    /// Totals that rocprof worked out from another file.
+    Statistics,
+}
+
+/// Each is known by a column or two. Titles are compared without case, `_` and `-`, since v1 writes `KernelName`.
+const TABLES: [(Table, &[&str]); 7] = [
+    (Table::Counters, &["kernelname", "countername"]),
+    (Table::Kernels, &["kernelname"]),
+    (Table::Calls, &["domain", "function", "starttimestamp"]),
+    (Table::Copies, &["direction", "starttimestamp"]),
+    (Table::Agents, &["logicalnodeid", "agenttype"]),
+    (Table::Statistics, &["name", "calls", "totaldurationns"]),
+    (Table::Statistics, &["vaddr", "instruction", "hitcount"]),
+];
+
+/// The titles under which each field is written.
+const START: &[&str] = &["starttimestamp", "beginns"];
+const END: &[&str] = &["endtimestamp", "endns"];
+const NAME: &[&str] = &["kernelname", "function", "direction"];
+const CATEGORY: &[&str] = &["domain", "kind"];
+const AGENT: &[&str] = &["agentid", "gpuid"];
+const PROCESS: &[&str] = &["processid", "pid"];
+const THREAD: &[&str] = &["threadid", "tid"];
+
+struct Header {
+    table: Table,
+    at: usize,
+    delimiter: u8,
+    titles: Vec<String>,
+    keys: Vec<String>,
+}
+
+impl Header {
+    /// A spreadsheet may have put a title above it, and changed the delimiter.
+    fn find(head: &[u8]) -> Option<Header> {
+        const MOST_LINES: usize = 5;
+        let mut at = if head.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+        let first = head[at..].trim_ascii_start().first();
+        for line in head[at..]
+            .split_inclusive(|&byte| byte == b'\n')
+            .take(MOST_LINES)
+            .filter(|_| !matches!(first, Some(b'{' | b'[')))
+        {
+            let delimiter = *b"\t;,"
+                .iter()
+                .max_by_key(|&delimiter| line.iter().filter(|&byte| byte == delimiter).count())?;
+            let titles: Vec<String> = line
+                .split(|&byte| byte == delimiter)
+                .map(|title| decode_bytes(json::unquote(title.trim_ascii())).into())
+                .collect();
+            let keys: Vec<String> =
+                titles.iter().map(|title| title.to_ascii_lowercase().replace(['_', '-'], "")).collect();
+            let has = |key: &&str| keys.iter().any(|known| known == key);
+            // Other tools write a kernel's name too.
+            let is_rocprof =
+                |table| !matches!(table, Table::Kernels | Table::Counters) || AGENT.iter().any(has);
+            if let Some(&(table, _)) =
+                TABLES.iter().find(|(table, needed)| needed.iter().all(has) && is_rocprof(*table))
+            {
+                return Some(Header { table, at, delimiter, titles, keys });
+            }
+            at += line.len();
+        }
+        None
+    }
+
+    fn column(&self, keys: &[&str]) -> Option<usize> {
+        keys.iter().find_map(|key| self.keys.iter().position(|known| known == key))
+    }
+}
+
+pub fn has_kernels(head: &[u8]) -> bool {
+    Header::find(head).is_some_and(|header| header.table == Table::Kernels)
+}
+
+/// Reads the tables of one process.
+pub fn read(inputs: &mut [Input], builder: &mut Builder) -> Result<()> {
+    let headers: Vec<Option<Header>> = inputs.iter().map(|input| Header::find(input.head())).collect();
+    let has = |table| headers.iter().flatten().any(|header| header.table == table);
+    if !headers.iter().flatten().any(|header| !matches!(header.table, Table::Agents | Table::Statistics)) {
+        return Err(Error::unrecognised("this file of rocprof's has no events")
+            .help("give its folder, the trace beside it, or for a thread trace the ui_output_* folder"));
+    }
+    let mut reader = Reader {
+        recorder: Recorder::new(builder),
+        has_kernel_trace: has(Table::Kernels),
+        last_dispatch: None,
+    };
+    for (input, header) in inputs.iter_mut().zip(&headers) {
+        match header {
+            Some(header) => reader.read_table(input, header).in_file(input.path())?,
+            None => reader.recorder.builder.notes.add(&PASSED_OVER, || input.name()),
+        }
+    }
+    reader.recorder.finish();
+    Ok(())
+}
+
+struct Reader<'a> {
+    recorder: Recorder<'a>,
+    has_kernel_trace: bool,
+    /// The times of the kernel that the last counter was of.
+    last_dispatch: Option<[Option<i64>; 2]>,
+}
+
+struct Row<'a> {
+    header: &'a Header,
+    cells: &'a csv::ByteRecord,
+}
+
+impl<'a> Row<'a> {
+    fn cell(&self, keys: &[&str]) -> &'a [u8] {
+        self.header.column(keys).and_then(|column| self.cells.get(column)).unwrap_or_default()
+    }
+
+    /// Also that of `Agent 2`.
+    fn number(&self, keys: &[&str]) -> Option<i64> {
+        json::integer(self.cell(keys).rsplit(|&byte| byte == b' ').next()?)?.try_into().ok()
+    }
+
+    /// The cells that the model has no other place for.
+    fn details(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
+        let placed =
+            [START, END, NAME, CATEGORY, AGENT, PROCESS, THREAD, &["queueid", "countername", "countervalue"]];
+        let columns = self.header.keys.iter().zip(&self.header.titles).zip(self.cells);
+        columns.filter(move |((key, _), _)| !placed.iter().any(|keys| keys.contains(&key.as_str()))).map(
+            |((_, title), cell)| {
+                let number = std::str::from_utf8(cell).ok().and_then(|text| text.parse().ok());
+                (title.as_str(), number.map_or(Value::Text(cell), Value::Integer))
+            },
+        )
+    }
+}
+
+impl Reader<'_> {
+    fn read_table(&mut self, input: &mut Input, header: &Header) -> Result<()> {
+        let name = input.name();
+        if header.table == Table::Statistics {
+            return Ok(());
+        }
+        if header.table != Table::Agents && header.column(START).and(header.column(END)).is_none() {
+            return Err(Error::new("this file has no timestamps")
+                .help("record with `rocprof --timestamp on` or `rocprofv3 --kernel-trace`"));
+        }
+        self.recorder.numbers_gpus |= header.column(&["gpuid"]).is_some();
+        std::io::copy(&mut input.by_ref().take(header.at as u64), &mut std::io::sink())?;
+        let mut table =
+            csv::ReaderBuilder::new().delimiter(header.delimiter).flexible(true).from_reader(input);
+        let (mut cells, mut short_line) = (csv::ByteRecord::new(), None);
+        while table.read_byte_record(&mut cells).map_err(Error::new)? {
+            let (row, line) =
+                (Row { header, cells: &cells }, cells.position().map_or(0, csv::Position::line));
+            if cells.iter().all(<[u8]>::is_empty) {
+                continue;
+            }
+            short_line.take().inspect(|line| {
+                self.recorder.builder.notes.add(&BROKEN_ROW, || format!("{name}, line {line}"))
+            });
+            if cells.len() < header.keys.len() {
+                short_line = Some(line);
+            } else if row.cell(START).windows(2).any(|pair| pair.eq_ignore_ascii_case(b"e+")) {
+                return Err(Error::new(format!(
+                    "line {line}: a spreadsheet has rounded the timestamps, to {}",
+                    decode_bytes(row.cell(START))
+                ))
+                .help("use the file as rocprof wrote it"));
+            } else {
+                self.add(&row);
+            }
+        }
+        short_line
+            .inspect(|line| self.recorder.builder.notes.add(&TRUNCATED, || format!("{name}, line {line}")));
+        Ok(())
+    }
+
+    fn add(&mut self, row: &Row) {
+        let (recorder, table) = (&mut self.recorder, row.header.table);
+        if table == Table::Agents {
+            let (number, model) =
+                (recorder.gpus.len() as u32, decode_bytes(row.cell(&["productname"])).into());
+            let agent = row.number(&["logicalnodeid"]).filter(|_| row.cell(&["agenttype"]) == b"GPU");
+            return recorder.gpus.extend(agent.map(|agent| (agent, (number, model))));
+        }
+        let (name, category) = (decode_bytes(row.cell(NAME)), decode_bytes(row.cell(CATEGORY)));
+        let (times, thread) = ([START, END].map(|keys| row.number(keys)), row.number(THREAD).unwrap_or(0));
+        let is_new_kernel = table == Table::Counters
+            && !self.has_kernel_trace
+            && self.last_dispatch.replace(times) != Some(times);
+        let adds_span = table != Table::Counters || is_new_kernel;
+        let record = Record {
+            name: &name,
+            category: &category,
+            times,
+            process: row
+                .number(PROCESS)
+                .filter(|_| table != Table::Counters || !self.has_kernel_trace)
+                .map(|pid| recorder.process("", pid)),
+            correlation: row.number(&["correlationid"]),
+            args: recorder.args(row.details().filter(|_| adds_span)),
+        };
+        let place = Place {
+            agent: row.number(AGENT).unwrap_or(0),
+            queue: row.number(&["queueid"]),
+            stream: row.number(&["streamid"]),
+        };
+        match table {
+            Table::Calls if category.starts_with("MARKER") => recorder.marker(record, thread),
+            Table::Calls => recorder.call(record, thread),
+            Table::Copies => {
+                let [source, target] =
+                    ["sourceagentid", "destinationagentid"].map(|key| row.number(&[key]).unwrap_or(0));
+                recorder.copy(
+                    record,
+                    Place { agent: copying_agent(&name, source, target), ..place },
+                    row.number(&["bytes", "size"]),
+                );
+            }
+            _ if adds_span => recorder.kernel(record, place),
+            _ => {}
+        }
+        if table == Table::Counters {
+            let value = decode_bytes(row.cell(&["countervalue"])).replace(',', ".").parse().ok();
+            recorder.sample(
+                Record { name: &decode_bytes(row.cell(&["countername"])), ..record },
+                place.agent,
+                value,
+            );
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! AMD ROCm. Thread traces count the cycles of one kernel's instructions. Everything else is an ordinary GPU run,
+//! which each reader passes to one `recorder`. `layout` knows which files of an output folder belong together.
+
+pub mod csv;
+pub mod json;
+pub mod layout;
+mod recorder;
+mod rocpd;
+mod rpd;
+pub mod thread_trace;
+pub mod v1;
+
+use std::io::Read;
+
+use super::Input;
+use super::sqlite::{self, Database};
+use crate::state::builder::Builder;
+use crate::{Error, Result};
+
+/// `None` if the database is not one of ROCm's.
+pub fn read_database(database: &Database, builder: &mut Builder) -> Option<Result<()>> {
+    if database.has("rocpd_api") {
+        Some(rpd::read(database, builder))
+    } else if database.has("rocpd_metadata") {
+        Some(rocpd::read(database, builder))
+    } else {
+        let help = "give the results.json or results.csv beside it";
+        let is_v1 = ["HIP", "HSA", "OPS", "KERN"].iter().any(|table| database.has(table));
+        is_v1.then(|| Err(Error::unrecognised("this is the working database of rocprof v1").help(help)))
+    }
+}
+
+/// Whether a file has kernel dispatches. Beside a thread trace there often is one without any.
+pub fn holds_kernels(mut input: Input) -> bool {
+    if sqlite::recognises(input.head()) {
+        return Database::open(&mut input).is_ok_and(|database| database.has_rows("rocpd_kernel_dispatch"));
+    }
+    let mut text = Vec::new();
+    csv::has_kernels(input.head())
+        || ((json::FORMAT.recognises)(input.head())
+            && input.read_to_end(&mut text).is_ok()
+            && memchr::memmem::find(&text, b"\"dispatch_info\"").is_some())
+}
+
+pub fn undecoded() -> Error {
+    Error::new("this is a raw thread trace, which has to be decoded first").help(
+        "give the ui_output_* folder that rocprofv3 wrote beside it; if there is none, install AMD's rocprof-trace-decoder \
+         and record again with `rocprofv3 --att --att-library-path FOLDER_OF_THE_DECODER -- COMMAND`",
+    )
+}

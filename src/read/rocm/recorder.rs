@@ -1,0 +1,223 @@
+//! Turns calls, markers, kernels and copies into the model, whichever of ROCm's formats they came from.
+
+use rustc_hash::FxHashMap;
+
+use crate::json;
+use crate::read::correlation::{Calls, Correlation};
+use crate::read::sqlite::Value;
+use crate::state::args::{ArgsId, NO_ARGS};
+use crate::state::builder::{Builder, GroupId, NewSpan, NewTrack, SpanId, TrackId};
+use crate::state::notes::NoteKind;
+use crate::state::part::{Counter, Instant, Sample};
+use crate::state::{Kind, Nesting, Process, TIME_LIMIT, TrackKind};
+
+const BROKEN_ROW: NoteKind = NoteKind::damage("broken-event", "records without usable times were skipped");
+
+/// What every record has.
+#[derive(Clone, Copy, Default)]
+pub struct Record<'a> {
+    pub name: &'a str,
+    pub category: &'a str,
+    pub times: [Option<i64>; 2],
+    /// `None` for the first process, since most formats have only one and not every record names it.
+    pub process: Option<u32>,
+    pub correlation: Option<i64>,
+    pub args: ArgsId,
+}
+
+/// Where device work ran.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub agent: i64,
+    pub queue: Option<i64>,
+    pub stream: Option<i64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Lane {
+    Calls(i64),
+    Markers(i64),
+    Queue(i64),
+    /// Of one stream.
+    Copies(i64),
+}
+
+pub struct Recorder<'a> {
+    pub builder: &'a mut Builder,
+    /// By agent: its number among the GPUs, and its model.
+    pub gpus: FxHashMap<i64, (u32, String)>,
+    /// The format itself calls its agents GPUs.
+    pub numbers_gpus: bool,
+    processes: FxHashMap<(String, i64), u32>,
+    /// By process and agent.
+    groups: FxHashMap<(u32, Option<i64>), GroupId>,
+    tracks: FxHashMap<(GroupId, Lane), TrackId>,
+    counters: FxHashMap<(GroupId, u32), u32>,
+    calls: Vec<(Correlation, SpanId)>,
+    work: Vec<(Correlation, SpanId)>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(builder: &'a mut Builder) -> Self {
+        let (gpus, processes, groups, tracks, counters, calls, work) = Default::default();
+        Recorder { builder, gpus, numbers_gpus: false, processes, groups, tracks, counters, calls, work }
+    }
+
+    /// `origin` tells equal pids of different hosts or sessions apart.
+    pub fn process(&mut self, origin: &str, pid: i64) -> u32 {
+        *self
+            .processes
+            .entry((origin.into(), pid))
+            .or_insert_with(|| self.builder.process(Process { pid: Some(pid), ..Process::default() }))
+    }
+
+    pub fn args<'v>(&mut self, members: impl IntoIterator<Item = (&'v str, Value<'v>)>) -> ArgsId {
+        let mut members = members
+            .into_iter()
+            .filter(|member| !matches!(member.1, Value::Null | Value::Text(b"")))
+            .peekable();
+        if members.peek().is_none() {
+            return NO_ARGS;
+        }
+        self.builder.args.push(|record| {
+            for (position, (key, value)) in members.enumerate() {
+                record.push(if position == 0 { b'{' } else { b',' });
+                json::write_string(key, record);
+                record.push(b':');
+                value.write_json(record);
+            }
+            record.push(b'}');
+        })
+    }
+
+    pub fn call(&mut self, record: Record, thread: i64) {
+        let span = self.add(record, Kind::Api, None, Lane::Calls(thread));
+        self.calls.extend(correlated(record, span));
+    }
+
+    /// A marker of thread 0 is a start/stop range, which belongs to no thread's nesting.
+    pub fn marker(&mut self, record: Record, thread: i64) {
+        self.add(record, Kind::Range, None, Lane::Markers(thread));
+    }
+
+    pub fn mark(&mut self, record: Record, thread: i64) {
+        if let Some((time, _)) = self.times(record) {
+            let track = self.track(record.process, None, Lane::Markers(thread));
+            let label = self.builder.label(record.name, "", Kind::Range, record.category);
+            self.builder.instants.push(Instant { time, track, label, args: record.args, scope: 0 });
+        }
+    }
+
+    pub fn kernel(&mut self, record: Record, place: Place) {
+        self.add_work(record, Kind::Kernel, place);
+    }
+
+    pub fn copy(&mut self, record: Record, place: Place, bytes: Option<i64>) {
+        let span = self.add_work(record, Kind::Copy, place);
+        self.builder.bytes.extend(span.zip(bytes.and_then(|bytes| bytes.try_into().ok())));
+    }
+
+    /// A value of the counter `record.name` at the record's start.
+    pub fn sample(&mut self, record: Record, agent: i64, value: Option<f64>) {
+        let Some(((time, _), value)) = self.times(record).zip(value.filter(|value| value.is_finite())) else {
+            return;
+        };
+        let (group, name) =
+            (self.group(record.process, Some(agent)), self.builder.strings.intern(record.name));
+        let counter = *self
+            .counters
+            .entry((group, name))
+            .or_insert_with(|| self.builder.counter(Counter { group, name, series: name, id: 0 }));
+        self.builder.samples.push(Sample { counter, time, value });
+    }
+
+    pub fn finish(self) {
+        let Recorder { builder, gpus, numbers_gpus, groups, calls, work, .. } = self;
+        if builder.header.processes.is_empty() {
+            builder.process(Process::default());
+        }
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        groups.sort_unstable();
+        for ((process, agent), group) in groups {
+            let pid = builder.header.processes[process as usize].pid;
+            let (name, device) = match agent.map(|agent| (agent, gpus.get(&agent))) {
+                None => (pid.map_or("process".into(), |pid| format!("process {pid}")), None),
+                Some((_, Some(&(number, _)))) => (format!("GPU {number}"), Some(number)),
+                Some((agent, None)) => (
+                    format!("{} {agent}", if numbers_gpus { "GPU" } else { "Agent" }),
+                    Some(agent.try_into().unwrap_or(0)),
+                ),
+            };
+            builder.describe_group(group, process, &name, device, device.map_or(-1, i64::from));
+            let named = agent
+                .and_then(|agent| gpus.get(&agent))
+                .filter(|gpu| !gpu.1.is_empty() && !builder.header.devices.contains(gpu));
+            builder.header.devices.extend(named.cloned());
+        }
+        Calls::new(calls).link_launches(builder, &work);
+        let starts =
+            builder.spans.iter().map(|span| span.start).chain(builder.instants.iter().map(|mark| mark.time));
+        let zero = starts.min().or(builder.samples.iter().map(|sample| sample.time).min());
+        // Without events there is nothing to align, and a zero must not move that of other files.
+        (builder.header.clock.zero, builder.header.clock.aligned) = (zero.unwrap_or(0), zero.is_none());
+        builder.sync_records = Some(Vec::new());
+    }
+
+    fn times(&mut self, record: Record) -> Option<(i64, i64)> {
+        let times = record.times[0]
+            .zip(record.times[1])
+            .filter(|&(start, end)| 0 <= start && start <= end && end < TIME_LIMIT);
+        self.builder.notes.add_many(&BROKEN_ROW, times.is_none().into(), || format!("{:.60}", record.name));
+        times
+    }
+
+    /// Many streams share a hardware queue, which orders their kernels. Copies have no queue.
+    fn add_work(&mut self, record: Record, kind: Kind, place: Place) -> Option<SpanId> {
+        let lane = place.queue.map(Lane::Queue).or(place.stream.map(Lane::Copies));
+        let span = self.add(record, kind, Some(place.agent), lane.unwrap_or(Lane::Copies(0)));
+        self.work.extend(correlated(record, span));
+        span
+    }
+
+    fn add(&mut self, record: Record, kind: Kind, agent: Option<i64>, lane: Lane) -> Option<SpanId> {
+        let (start, end) = self.times(record)?;
+        let (track, label) = (
+            self.track(record.process, agent, lane),
+            self.builder.label(record.name, "", kind, record.category),
+        );
+        Some(self.builder.span(NewSpan { start, end, track, label, args: record.args, flags: 0 }))
+    }
+
+    fn group(&mut self, process: Option<u32>, agent: Option<i64>) -> GroupId {
+        // It is described at the end, when all processes and agents are known.
+        *self
+            .groups
+            .entry((process.unwrap_or(0), agent))
+            .or_insert_with(|| self.builder.group(0, "", None, 0))
+    }
+
+    fn track(&mut self, process: Option<u32>, agent: Option<i64>, lane: Lane) -> TrackId {
+        use Nesting::{Concurrent, Stack};
+        let group = self.group(process, agent);
+        *self.tracks.entry((group, lane)).or_insert_with(|| {
+            let (name, role, id, kind, nesting) = match lane {
+                Lane::Calls(thread) => (String::new(), "API", thread, TrackKind::Thread, Stack),
+                Lane::Markers(0) => ("ROCTx".into(), "(start/stop)", 0, TrackKind::Async, Concurrent),
+                Lane::Markers(thread) => (String::new(), "ROCTx", thread, TrackKind::Thread, Stack),
+                Lane::Queue(queue) => (format!("queue {queue}"), "", !queue, TrackKind::Stream, Concurrent),
+                Lane::Copies(stream) => (String::new(), "copies", stream, TrackKind::Stream, Concurrent),
+            };
+            let [name, role] = [&name, role].map(|text| self.builder.strings.intern(text));
+            self.builder.track(NewTrack { group, name, role, id, kind, nesting, order: 0 })
+        })
+    }
+}
+
+fn correlated(record: Record, span: Option<SpanId>) -> Option<(Correlation, SpanId)> {
+    Some((Correlation { process: record.process.unwrap_or(0), id: record.correlation? }, span?))
+}
+
+/// The agent whose copy it is: the GPU, and of two the source.
+pub fn copying_agent(direction: &str, source: i64, target: i64) -> i64 {
+    if direction.to_ascii_uppercase().contains("HOST_TO") { target } else { source }
+}

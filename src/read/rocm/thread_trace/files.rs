@@ -1,0 +1,71 @@
+//! The files of one trace, on disk or from an archive.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::progress::Progress;
+use crate::state::Notes;
+use crate::state::notes::NoteKind;
+use crate::{Error, Result};
+
+const BROKEN_FILE: NoteKind =
+    NoteKind::damage("broken-file", "files of the trace that could not be read were passed over");
+
+pub enum Files<'a> {
+    /// The path is canonical.
+    Folder(PathBuf, &'a dyn Progress),
+    /// A folder in an archive, and all of that archive's files.
+    Archived(&'a Path, &'a BTreeMap<PathBuf, Vec<u8>>),
+}
+
+impl Files<'_> {
+    /// A file that the trace itself names. Neither that name nor a link may lead outside.
+    pub fn named<'b>(&'b self, name: &str, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]> {
+        let name: PathBuf = Path::new(name).components().filter(|part| *part != Component::CurDir).collect();
+        let is_inside = name.components().all(|part| matches!(part, Component::Normal(_)))
+            && match self {
+                Files::Folder(folder, _) => {
+                    folder.join(&name).canonicalize().is_ok_and(|path| path.starts_with(folder))
+                }
+                Files::Archived(..) => true,
+            };
+        is_inside.then(|| self.get(&name, buffer))?
+    }
+
+    fn get<'b>(&'b self, name: &Path, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]> {
+        let bytes = match self {
+            Files::Archived(folder, files) => files.get(&folder.join(name))?,
+            Files::Folder(folder, progress) => {
+                buffer.clear();
+                // Opening a pipe would block.
+                let path = Some(folder.join(name)).filter(|path| path.is_file())?;
+                progress.advance(File::open(path).ok()?.read_to_end(buffer).ok()? as u64);
+                buffer
+            }
+        };
+        Some(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
+    }
+
+    fn parsed(&self, name: &str) -> Option<serde_json::Result<Value>> {
+        self.get(Path::new(name), &mut Vec::new())
+            .map(|bytes| serde_json::from_str(&crate::json::decode_bytes(bytes)))
+    }
+
+    pub fn required_json(&self, name: &str) -> Result<Value> {
+        let parsed =
+            self.parsed(name).ok_or_else(|| Error::new(format!("its {name} is missing or cannot be opened")));
+        let parsed = parsed
+            .and_then(|parsed| parsed.map_err(|error| Error::new(format!("its {name} is damaged: {error}"))));
+        parsed.map_err(|error| error.help("copy the whole folder again"))
+    }
+
+    /// Null if the file is absent or, with a note, broken.
+    pub fn json(&self, name: &str, notes: &mut Notes) -> Value {
+        let parsed = self.parsed(name).unwrap_or(Ok(Value::Null));
+        parsed.inspect_err(|error| notes.add(&BROKEN_FILE, || format!("{name}: {error}"))).unwrap_or_default()
+    }
+}

@@ -1,0 +1,36 @@
+//! The copies of source files in a trace. The original paths are never opened.
+
+use serde_json::Value;
+
+use super::Files;
+use crate::json;
+use crate::state::builder::Builder;
+use crate::state::notes::NoteKind;
+use crate::state::waves::{SourceFile, SourceFiles};
+
+const MISSING_SOURCE: NoteKind = NoteKind::detail("missing-source", "copies of source files are missing");
+
+/// `snapshots.json` has a level of objects for each part of a path, and then the name of the copy.
+pub fn read(files: &Files, builder: &mut Builder) -> SourceFiles {
+    let tree = files.json("snapshots.json", &mut builder.notes);
+    let (mut pending, mut found, mut buffer) = (vec![(String::new(), &tree)], Vec::new(), Vec::new());
+    while let Some((path, node)) = pending.pop() {
+        match node {
+            Value::Object(children) => {
+                let separator = if path.is_empty() || path.ends_with('/') { "" } else { "/" };
+                pending
+                    .extend(children.iter().map(|(name, child)| (format!("{path}{separator}{name}"), child)));
+            }
+            Value::String(copy) => match files.named(copy, &mut buffer) {
+                Some(bytes) => {
+                    let text =
+                        builder.args.push(|record| json::write_string(&json::decode_bytes(bytes), record));
+                    found.push(SourceFile { path: builder.strings.intern(&path), text });
+                }
+                None => builder.notes.add(&MISSING_SOURCE, || copy.clone()),
+            },
+            _ => {}
+        }
+    }
+    SourceFiles::from_rows(&found)
+}
