@@ -9,6 +9,7 @@ mod flags;
 mod help;
 mod info;
 mod plugins;
+mod serve_static;
 mod session;
 mod summarize;
 mod terminal;
@@ -74,6 +75,7 @@ subcommands! {
     Diff => diff,
     CriticalPath => critical_path,
     Trace => trace,
+    ServeStatic => serve_static,
     Convert => convert,
     Info => info,
     Cache => cache,

@@ -74,8 +74,13 @@ impl Session {
         let session = Session { flags, reporter, loader: OnceLock::new() };
         let outcome = command(&session);
         session.reporter.clear();
-        session.loader.get().inspect(|loader| loader.finish());
+        session.tidy_cache();
         outcome
+    }
+
+    /// Brings the cache back under its size cap.
+    pub fn tidy_cache(&self) {
+        self.loader.get().inspect(|loader| loader.finish());
     }
 
     /// Opens inputs as one run.

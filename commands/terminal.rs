@@ -23,6 +23,10 @@ pub fn error(error: &Error) {
     error.advice().inspect(|advice| say("help", AnsiColor::Cyan, advice));
 }
 
+pub fn warning(message: &str) {
+    say("warning", AnsiColor::Yellow, message);
+}
+
 pub fn gate(message: &str) {
     say("gate", AnsiColor::Red, message);
 }
@@ -120,7 +124,7 @@ impl Progress for Reporter {
 
     fn warn(&self, message: &str) {
         if !self.quiet {
-            self.above_bar(|| say("warning", AnsiColor::Yellow, message));
+            self.above_bar(|| warning(message));
         }
     }
 }

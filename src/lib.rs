@@ -20,6 +20,8 @@ pub mod state;
 #[doc(hidden)]
 pub mod units;
 #[doc(hidden)]
+pub mod viewer;
+#[doc(hidden)]
 pub mod write;
 
 pub use error::{Error, Result};

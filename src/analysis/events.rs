@@ -211,7 +211,15 @@ impl Dependencies {
 
     /// What the event that a launch waited for came down to.
     pub fn awaited(&self, launch: &Launch) -> Option<Cause> {
-        self.causes[self.graph.id(launch.awaited)? as usize]
+        self.cause_of(launch.awaited)
+    }
+
+    pub fn cause_of(&self, event: u64) -> Option<Cause> {
+        self.causes[self.graph.id(event)? as usize]
+    }
+
+    pub fn span_of(&self, key: u64) -> Option<SpanRef> {
+        self.graph.owner(key)
     }
 
     pub fn creator(&self, launch: &Launch) -> Option<SpanRef> {

@@ -29,7 +29,7 @@ pub const REVISION: u32 = 1;
 pub type Total = i128;
 
 /// Sorts values into `count` groups, keeping their order. Returns them, and where each group ends.
-fn grouped<T: Copy + Default>(count: usize, pairs: &[(u32, T)]) -> (Vec<T>, Vec<u32>) {
+pub(crate) fn grouped<T: Copy + Default>(count: usize, pairs: &[(u32, T)]) -> (Vec<T>, Vec<u32>) {
     let mut next = vec![0u32; count];
     pairs.iter().for_each(|pair| next[pair.0 as usize] += 1);
     next.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
@@ -42,6 +42,6 @@ fn grouped<T: Copy + Default>(count: usize, pairs: &[(u32, T)]) -> (Vec<T>, Vec<
 }
 
 #[inline]
-fn group_range(ends: &[u32], group: usize) -> std::ops::Range<usize> {
+pub(crate) fn group_range(ends: &[u32], group: usize) -> std::ops::Range<usize> {
     (if group == 0 { 0 } else { ends[group - 1] as usize })..ends[group] as usize
 }

@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rayon::prelude::*;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::cache::{Cache, Stamp};
 use super::contents::Contents;
+use super::run::Run;
 use super::units::{self, Unit};
 use crate::error::InFile;
 use crate::progress::{Progress, Silent};
@@ -25,26 +24,17 @@ const CHANGED: NoteKind = NoteKind::damage("input-changed", "the file changed wh
 
 /// Clones share one cache and one set of warnings.
 #[derive(Clone)]
-pub struct Loader(Arc<Shared>);
+pub struct Loader(pub(super) Arc<Shared>);
 
-struct Shared {
-    cache: Option<Cache>,
+pub(super) struct Shared {
+    pub cache: Option<Cache>,
     progress: Arc<dyn Progress>,
     /// Which thread trace to open, where there are several.
     dispatch: Option<u64>,
     has_warned: AtomicBool,
-    has_written: AtomicBool,
+    pub has_written: AtomicBool,
     /// The cache entries that this command uses, which trimming spares.
     in_use: Mutex<Vec<PathBuf>>,
-}
-
-pub struct Run {
-    pub state: State,
-    /// The files that were read.
-    pub inputs: Vec<PathBuf>,
-    /// The cache entries that hold the run, if all of it is cached.
-    entries: Option<Vec<PathBuf>>,
-    loader: Loader,
 }
 
 #[derive(Default)]
@@ -111,7 +101,7 @@ impl Loader {
         Ok(())
     }
 
-    /// Brings the cache back under its size cap. Call it once, when all runs have been used.
+    /// Brings the cache back under its size cap. Call it when all runs have been used.
     pub fn finish(&self) {
         if let Some(cache) = self.0.cache.as_ref().filter(|_| self.0.has_written.load(Ordering::Relaxed)) {
             cache.trim(&self.0.in_use.lock().unwrap_or_else(PoisonError::into_inner));
@@ -122,7 +112,7 @@ impl Loader {
         self.0.progress.explain(&format!("{}: {verdict}", path.display()));
     }
 
-    fn use_entry(&self, entry: &Path) -> PathBuf {
+    pub(super) fn use_entry(&self, entry: &Path) -> PathBuf {
         self.0.in_use.lock().unwrap_or_else(PoisonError::into_inner).push(entry.into());
         entry.into()
     }
@@ -256,46 +246,5 @@ impl PartSource for CachedPart {
             let part = part.ok_or_else(|| Error::new(CHANGED.message).in_file(&self.unit.path))?;
             self.rebuilt.get_or_init(|| part.source).load()
         })
-    }
-}
-
-impl Run {
-    /// Computes a result once for this run's content and `question`, which must name everything else
-    /// that the result depends on.
-    pub fn remembered<T: Serialize + DeserializeOwned>(
-        &self,
-        question: &str,
-        compute: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let Some((cache, entries)) = self.loader.0.cache.as_ref().zip(self.entries.as_ref()) else {
-            return compute();
-        };
-        let path = cache.answer_path(entries, question);
-        self.loader.use_entry(&path);
-        if let Some(answer) = cache.recall(&path) {
-            return Ok(answer);
-        }
-        let answer = compute()?;
-        // A cache that serves snapshots but takes no answers is still doing its job, so there is no warning.
-        self.loader.0.has_written.fetch_or(cache.remember(&path, &answer).is_ok(), Ordering::Relaxed);
-        Ok(answer)
-    }
-
-    /// The path of a snapshot of `selected`, a view of this run, in the cache.
-    pub fn cached_snapshot(&self, selected: &State) -> Result<PathBuf> {
-        let Some(cache) = &self.loader.0.cache else {
-            return Err(Error::usage("there is no cache to put the snapshot in").help("name a file with -o"));
-        };
-        if let (Some([entry]), true) = (self.entries.as_deref(), selected.selection().is_everything()) {
-            // Loading repairs damage, so the path leads to a sound file.
-            selected.parts().try_for_each(|part| part.map(drop))?;
-            return Ok(entry.clone());
-        }
-        self.loader.0.has_written.store(true, Ordering::Relaxed);
-        let entry = cache.store_run(selected).map_err(|error| match error.advice() {
-            Some(_) => error,
-            None => error.help("name a file with -o, or set SPANWISE_CACHE_DIR to a writable folder"),
-        })?;
-        Ok(self.loader.use_entry(&entry))
     }
 }

@@ -4,13 +4,15 @@ mod cache;
 mod contents;
 mod load;
 mod open;
+mod run;
 mod save;
 mod units;
 
 use std::collections::BTreeMap;
 
 pub use cache::{Cache, CacheEntry};
-pub use load::{Loader, Run};
+pub use load::Loader;
+pub use run::Run;
 pub use save::save;
 use serde::{Deserialize, Serialize};
 

@@ -141,6 +141,18 @@ impl Catalog {
         if fields.is_empty() { region.into() } else { format!("{region} [{}]", fields.join(", ")) }
     }
 
+    /// With its address and the spaces that it covers.
+    pub fn instance_label(&self, key: u64) -> Option<String> {
+        let instance = self.instances.get(&key)?;
+        let spaces = instance.regions.iter().map(|region| format!(" over {}", self.space_label(region.0)));
+        Some(format!(
+            "{:#x}: {}{}",
+            instance.address,
+            self.instance_name(instance),
+            spaces.collect::<String>()
+        ))
+    }
+
     /// Such as `cells[0:255]`. A nameless subspace goes by the space that it was cut from.
     pub fn space_label(&self, id: u64) -> String {
         let Some(space) = self.spaces.get(&id) else { return format!("ispace:{id}") };

@@ -15,6 +15,12 @@ use crate::analysis::rows::Key;
 #[derive(Clone, Copy, Debug)]
 pub struct UnitsPerSecond(pub NonZeroU64);
 
+impl Default for UnitsPerSecond {
+    fn default() -> Self {
+        UnitsPerSecond(const { NonZeroU64::new(Self::NANOS as u64).unwrap() })
+    }
+}
+
 impl UnitsPerSecond {
     const NANOS: Total = 1_000_000_000;
 

@@ -38,7 +38,7 @@ fn rates(factor: f64) -> [f64; 2] {
             (String::new(), (first..first + 5).map(|number| run(number, factor)).collect())
         };
         let mut sides = [side(10 * comparison, 1.0), side(10 * comparison + 5, factor)];
-        let units = UnitsPerSecond(1_000_000_000.try_into().unwrap());
+        let units = UnitsPerSecond::default();
         let diff =
             compare(&mut sides, SortBy::Delta, units, Gate { fail_above: Some(0.05), min_share: 0.01 });
         [diff.fails_gate, diff.verdict >= Verdict::Faster]

@@ -40,6 +40,12 @@ pub struct Gate {
     pub min_share: f64,
 }
 
+impl Default for Gate {
+    fn default() -> Self {
+        Gate { fail_above: None, min_share: 0.01 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Judgement {
     pub verdict: Verdict,

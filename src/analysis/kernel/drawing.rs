@@ -210,15 +210,17 @@ pub fn nanos_per_cycle(state: &State) -> Option<f64> {
 
 /// Every wave with its instructions and states, and the counters; in time if the trace allows, or else with a note.
 pub fn as_timeline(state: &State) -> Result<(State, Option<Note>)> {
-    let ((part, facts), scale) = (traced_part(state)?, nanos_per_cycle(state));
-    let mut drawing = Drawing::new(&part, scale);
+    let scale = nanos_per_cycle(state);
+    Ok((drawn(state, scale)?, scale.is_none().then(|| NO_CLOCK_RATE.note(1, None))))
+}
+
+pub(crate) fn drawn(state: &State, nanos_per_cycle: Option<f64>) -> Result<State> {
+    let (part, facts) = traced_part(state)?;
+    let mut drawing = Drawing::new(&part, nanos_per_cycle);
     for wave in 0..part.waves.len() {
-        drawing.add_wave(wave, &facts.kernel);
         drawing.add_states(wave);
+        drawing.add_wave(wave, &facts.kernel);
     }
     drawing.add_counters();
-    Ok((
-        drawing.finish()?.select(&state.selection().of_names())?,
-        scale.is_none().then(|| NO_CLOCK_RATE.note(1, None)),
-    ))
+    drawing.finish()?.select(&state.selection().of_names())
 }

@@ -7,8 +7,8 @@ mod path;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-pub(super) use drawing::line_domain;
 pub use drawing::{as_timeline, nanos_per_cycle};
+pub(crate) use drawing::{drawn, line_domain};
 pub use flow::{Loop, Wait};
 pub(super) use path::critical_paths;
 use serde::{Deserialize, Serialize};
@@ -253,12 +253,17 @@ fn waves(part: &Part) -> Vec<Wave> {
     part.waves.rows().enumerate().map(describe).collect()
 }
 
-fn sources(part: &Part, instructions: &[Instruction]) -> Result<Vec<Source>> {
+/// The trace's own copies of source files, by their original paths.
+pub(crate) fn source_copies(part: &Part) -> Result<BTreeMap<&str, String>> {
     let records = Args::fetch(part, part.source_files.text.iter().copied())?;
     let copy = |file: crate::state::waves::SourceFile| {
-        Some((part.string(file.path), serde_json::from_slice::<String>(records.record(file.text)).ok()?))
+        Some((part.string(file.path), serde_json::from_slice(records.record(file.text)).ok()?))
     };
-    let copies: BTreeMap<&str, String> = part.source_files.rows().filter_map(copy).collect();
+    Ok(part.source_files.rows().filter_map(copy).collect())
+}
+
+fn sources(part: &Part, instructions: &[Instruction]) -> Result<Vec<Source>> {
+    let copies = source_copies(part)?;
     let text_of = |source: &str| {
         // Of the frames of inlined code, the first is shown.
         let (path, line) = source.split(" -> ").next()?.rsplit_once(':')?;

@@ -16,8 +16,6 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 pub(super) use stamp::Stamp;
 pub use upkeep::CacheEntry;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -104,19 +102,14 @@ impl Cache {
         self.folder.join(format!("{:032x}.answer", xxh3_128(format!("{names:?} {question}").as_bytes())))
     }
 
-    pub(super) fn recall<T: DeserializeOwned>(&self, path: &Path) -> Option<T> {
-        let mut bytes = Vec::new();
-        open_as_used(path).ok()?.read_to_end(&mut bytes).ok()?;
-        let (checksum, answer) = bytes.split_first_chunk()?;
-        serde_json::from_slice(
-            Some(answer).filter(|answer| xxh3_64(answer) == u64::from_le_bytes(*checksum))?,
-        )
-        .ok()
+    pub(super) fn recall(&self, path: &Path) -> Option<Vec<u8>> {
+        let (mut file, mut checksum, mut answer) = (open_as_used(path).ok()?, [0; 8], Vec::new());
+        file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut answer)).ok()?;
+        (xxh3_64(&answer) == u64::from_le_bytes(checksum)).then_some(answer)
     }
 
-    pub(super) fn remember(&self, path: &Path, answer: &impl Serialize) -> Result<()> {
-        let answer = serde_json::to_vec(answer).map_err(Error::new)?;
-        let pieces = [&xxh3_64(&answer).to_le_bytes()[..], &answer];
+    pub(super) fn remember(&self, path: &Path, answer: &[u8]) -> Result<()> {
+        let pieces = [&xxh3_64(answer).to_le_bytes()[..], answer];
         self.write(path, |mut file| Ok(pieces.iter().try_for_each(|piece| file.write_all(piece))?)).map(drop)
     }
 

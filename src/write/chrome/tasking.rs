@@ -77,27 +77,15 @@ impl<'a> Tasking<'a> {
             let used: Vec<String> = self
                 .operations
                 .instances(launch.operation)
-                .filter_map(|key| self.instance_label(key))
+                .filter_map(|key| self.catalog.instance_label(key))
                 .collect();
             if !used.is_empty() {
                 text.member("instances", &used);
             }
         }
         if kind == Kind::Instance {
-            self.instance_label(launch.key).inspect(|label| _ = text.member("instance", label));
+            self.catalog.instance_label(launch.key).inspect(|label| _ = text.member("instance", label));
         }
-    }
-
-    fn instance_label(&self, key: u64) -> Option<String> {
-        let instance = self.catalog.instances.get(&key)?;
-        let spaces =
-            instance.regions.iter().map(|region| format!(" over {}", self.catalog.space_label(region.0)));
-        Some(format!(
-            "{:#x}: {}{}",
-            instance.address,
-            self.catalog.instance_name(instance),
-            spaces.collect::<String>()
-        ))
     }
 
     /// A flow into each task, copy and partition from what held it up: the event that it awaited, or its creator.

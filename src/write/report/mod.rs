@@ -10,7 +10,7 @@ mod lists;
 mod path;
 mod ranks;
 mod summary;
-mod titles;
+pub(crate) mod titles;
 mod utilization;
 
 pub use cache::CacheReport;

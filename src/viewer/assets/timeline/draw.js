@@ -1,0 +1,136 @@
+// Draws everything but spans and plots: the ruler, the names of tracks, and what is selected.
+
+import { ROW_HEIGHT } from "./lines.js";
+import { plotValue } from "./plots.js";
+
+/**
+ * @import {Item} from "../reader.js"
+ * @import {Run, Window} from "../run.js"
+ * @import {Line} from "./lines.js"
+ * @import {Scene} from "./pane.js"
+ * @typedef {{from: Item, to: Item, leaves: number, arrives: number, isInferred: boolean, other: Item}} Arrow
+ */
+
+export const RULER_HEIGHT = 24;
+
+/** Round times that are at least 120 pixels apart. @param {Scene} scene */
+function ticks({ window, width }) {
+  const least = Math.max(1, ((window.to - window.from) / width) * 120);
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+  const first = Math.ceil(window.from / step);
+  return {
+    step,
+    times: Array.from({ length: Math.floor(window.to / step) - first + 1 }, (_, position) => (first + position) * step),
+  };
+}
+
+/** @param {Scene} scene */
+export function drawGrid(scene) {
+  scene.context.fillStyle = scene.colours.raised;
+  ticks(scene).times.forEach((time) => scene.context.fillRect(Math.round(scene.xOf(time)), 0, 1, scene.height));
+}
+
+/** @param {Scene} scene @param {Run} run @param {string} title */
+export function drawRuler(scene, run, title) {
+  const { context, colours } = scene;
+  const { step, times } = ticks(scene);
+  context.fillStyle = colours.back;
+  context.fillRect(0, 0, scene.left + scene.width, RULER_HEIGHT);
+  context.fillStyle = colours.line;
+  context.fillRect(0, RULER_HEIGHT - 1, scene.left + scene.width, 1);
+  times.forEach((time) => context.fillRect(Math.round(scene.xOf(time)), 6, 1, RULER_HEIGHT - 6));
+  context.fillStyle = colours.faint;
+  times.forEach((time) => scene.write(run.time(time, step), scene.xOf(time) + 5, RULER_HEIGHT / 2, 200));
+  context.fillStyle = colours.text;
+  scene.write(title, 12, RULER_HEIGHT / 2, scene.left - 18);
+}
+
+/** @param {Scene} scene @param {Line} line @param {number} top */
+export function drawLine(scene, line, top) {
+  const { context, colours, left, width } = scene;
+  const isHeading = !line.track && !line.plot;
+  context.fillStyle = isHeading ? colours.raised : colours.back;
+  context.fillRect(0, top, isHeading ? left + width : left, line.height);
+  context.fillStyle = colours.line;
+  context.fillRect(0, top + line.height - 1, left + width, 1);
+  if (!isHeading) context.fillRect(left - 1, top, 1, line.height);
+  // The name of a tall track stays in view.
+  const [x, y] = [10 + 10 * line.indent, Math.min(Math.max(top, scene.top) + 12, top + line.height - 11)];
+  context.fillStyle = colours.faint;
+  if (line.key) {
+    const corners = line.isFolded
+      ? [
+          [1, -4],
+          [6, 0],
+          [1, 4],
+        ]
+      : [
+          [-1, -2],
+          [7, -2],
+          [3, 3],
+        ];
+    context.beginPath();
+    corners.forEach(([right, down]) => context.lineTo(x + right, y + down - 1));
+    context.fill();
+  }
+  if (line.plot) scene.write(`up to ${plotValue(line.plot, line.plot.max)}`, x + 12, y + 14, left - x - 18);
+  context.fillStyle = colours.text;
+  const room = (isHeading ? left + width : left) - x - 18;
+  // Names of tracks differ at their ends.
+  const fits = (/** @type {number} */ kept) =>
+    context.measureText(line.title.slice(0, kept) + "…" + line.title.slice(-kept)).width <= room;
+  const kept = context.measureText(line.title).width > room && [18, 16, 14, 12, 10].find(fits);
+  scene.write(kept ? `${line.title.slice(0, kept)}…${line.title.slice(-kept)}` : line.title, x + 12, y, room);
+}
+
+/** @param {Scene} scene @param {{start: number, end: number, row: number}} item @param {string} colour */
+export function outline(scene, { start, end, row }, colour) {
+  const [from, to] = [Math.max(-9, scene.xOf(start)), Math.min(scene.left + scene.width + 9, scene.xOf(end))];
+  if (scene.topOf(row) === -Infinity || to < from) return;
+  Object.assign(scene.context, { strokeStyle: colour, lineWidth: 2 });
+  scene.context.strokeRect(from, scene.topOf(row), Math.max(2, to - from), ROW_HEIGHT - 1);
+}
+
+/** Null if an end is folded away. @param {Scene} scene @param {Arrow} arrow */
+export function arrowPath(scene, { from, to, leaves, arrives }) {
+  // Canvases lose precision far outside their bounds.
+  const point = (/** @type {Item} */ span, /** @type {number} */ time) => [
+    Math.max(-5000, Math.min(9000, scene.xOf(Math.max(span.start, Math.min(span.end, time))))),
+    scene.topOf(span.row) + ROW_HEIGHT / 2,
+  ];
+  const [[x1, y1], [x2, y2]] = [point(from, leaves), point(to, arrives)];
+  if (!Number.isFinite(y1 + y2)) return null;
+  const [curve, head, bend] = [new Path2D(), new Path2D(), Math.max(24, Math.min(120, Math.abs(x2 - x1) / 2))];
+  curve.moveTo(x1, y1);
+  curve.bezierCurveTo(x1 + bend, y1, x2 - bend, y2, x2 - 5, y2);
+  [
+    [0, 0],
+    [-8, -4],
+    [-8, 4],
+  ].forEach(([right, down]) => head.lineTo(x2 + right, y2 + down));
+  return { curve, head };
+}
+
+/** @param {Scene} scene @param {Arrow} arrow */
+export function drawArrow(scene, arrow) {
+  const [{ context, colours }, path] = [scene, arrowPath(scene, arrow)];
+  if (!path) return;
+  const colour = arrow.other === arrow.from ? colours.text : colours.accent;
+  Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth: 1.5 });
+  context.setLineDash(arrow.isInferred ? [4, 3] : []);
+  context.stroke(path.curve);
+  context.setLineDash([]);
+  context.fill(path.head);
+}
+
+/** @param {Scene} scene @param {Window} range */
+export function drawRange(scene, range) {
+  const [from, to] = [range.from, range.to].map((time) =>
+    Math.max(scene.left - 1, Math.min(scene.left + scene.width + 1, scene.xOf(time))),
+  );
+  Object.assign(scene.context, { fillStyle: scene.colours.accent, globalAlpha: 0.13 });
+  scene.context.fillRect(from, 0, to - from, scene.height);
+  scene.context.globalAlpha = 1;
+  [from, to].forEach((x) => scene.context.fillRect(Math.round(x), 0, 1, scene.height));
+}

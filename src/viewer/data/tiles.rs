@@ -1,0 +1,165 @@
+//! The spans of the timeline. In a coarse tile, short spans are merged with their neighbours, and never dropped.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::layout::{Layout, PartLayout};
+use super::tree::{self, Bounds, Items, LEAF_SIZE, Node};
+use crate::state::Part;
+use crate::viewer::Files;
+use crate::viewer::files::Encoder;
+
+const MOST_ITEMS: usize = 20_000;
+
+#[derive(Clone, Copy)]
+enum Sort {
+    Span,
+    Merged,
+    /// These two belong to the span before them.
+    Waiting,
+    Ready,
+}
+
+/// Returns a tree for each part.
+pub fn files(parts: &[Part], layout: &Layout) -> (Vec<Node>, Files) {
+    let filled = parts.par_iter().zip(&layout.parts).filter(|(part, _)| !part.spans.is_empty());
+    let (nodes, files): (Vec<Node>, Vec<Files>) = filled
+        .map(|(part, own)| {
+            tree::build(&Spans { part, own, layout }, 0..part.spans.len(), own.first_span as usize, "spans")
+        })
+        .unzip();
+    let mut files = files.into_iter().fold(Files::default(), Files::joined);
+    files.add("index", &index(parts, layout));
+    (nodes, files)
+}
+
+/// For each leaf, the names in it and how often, so that a search loads only leaves with a match.
+fn index(parts: &[Part], layout: &Layout) -> Vec<u8> {
+    let (mut out, mut counts, mut seen) =
+        (Encoder::default(), vec![0u32; layout.names.len()], BTreeSet::new());
+    for (part, own) in parts.iter().zip(&layout.parts) {
+        for labels in part.spans.label.chunks(LEAF_SIZE) {
+            for name in labels.iter().map(|&label| own.names[label as usize]) {
+                counts[name as usize] += 1;
+                seen.extend((counts[name as usize] == 1).then_some(name));
+            }
+            out.unsigned(seen.len() as u64);
+            std::mem::take(&mut seen)
+                .into_iter()
+                .for_each(|name| _ = out.unsigned(name).unsigned(std::mem::take(&mut counts[name as usize])));
+        }
+    }
+    out.0
+}
+
+struct Spans<'a> {
+    part: &'a Part,
+    own: &'a PartLayout,
+    layout: &'a Layout,
+}
+
+/// Short spans that follow each other in one row.
+#[derive(Clone, Copy)]
+struct Merger {
+    start: i64,
+    end: i64,
+    count: u32,
+    /// The length and name of the longest.
+    longest: (i64, u32),
+}
+
+#[derive(Default)]
+struct Tile {
+    out: Encoder,
+    count: usize,
+    last_row: i64,
+    last_start: i64,
+    last_span: i64,
+}
+
+impl Tile {
+    #[inline]
+    fn item(&mut self, sort: Sort, name: u32, row: u32, start: i64, end: i64) -> &mut Encoder {
+        self.count += 1;
+        let out = self.out.unsigned(u64::from(name) << 2 | sort as u64).delta(row, &mut self.last_row);
+        out.delta(start, &mut self.last_start).unsigned(end.abs_diff(start))
+    }
+
+    fn merger(&mut self, row: u32, merger: Option<Merger>) {
+        merger.inspect(|merger| {
+            _ = self
+                .item(Sort::Merged, merger.longest.1, row, merger.start, merger.end)
+                .unsigned(merger.count)
+        });
+    }
+}
+
+impl Spans<'_> {
+    fn add_exactly(&self, span: usize, name: u32, grain: i64, tile: &mut Tile) {
+        let (part, Bounds { start, end, first_row: row, .. }) = (self.part, self.bounds(span));
+        tile.item(Sort::Span, name, row, start, end);
+        tile.out
+            .delta(self.own.first_span + span as u32, &mut tile.last_span)
+            .unsigned(part.spans.parent_distance[span]);
+        for wait in part.waits.within(span..span + 1).map(|wait| part.waits.row(wait)) {
+            for (sort, start, end) in
+                [(Sort::Waiting, wait.start, wait.ready), (Sort::Ready, wait.ready, wait.end)]
+            {
+                if end - start >= grain.max(1) {
+                    tile.item(sort, name, row, part.run_time(start), part.run_time(end));
+                }
+            }
+        }
+    }
+}
+
+impl Items for Spans<'_> {
+    #[inline]
+    fn bounds(&self, span: usize) -> Bounds {
+        let (start, row) = (self.part.run_time(self.part.spans.start[span]), self.own.rows[span]);
+        Bounds {
+            start,
+            last_start: start,
+            end: self.part.run_time(self.part.spans.end[span]),
+            first_row: row,
+            last_row: row,
+        }
+    }
+
+    fn encode(&self, spans: Range<usize>, grain: i64) -> Option<Vec<u8>> {
+        let first_row = self.own.rows[spans.clone()].iter().copied().min()?;
+        let (mut tile, mut mergers) = (Tile::default(), Vec::<Option<Merger>>::new());
+        for span in spans {
+            let (name, Bounds { start, end, first_row: row, .. }) =
+                (self.own.names[self.part.spans.label[span] as usize], self.bounds(span));
+            if grain == 0 {
+                self.add_exactly(span, name, grain, &mut tile);
+                continue;
+            }
+            if tile.count > MOST_ITEMS {
+                return None;
+            }
+            mergers.resize(mergers.len().max((row - first_row) as usize + 1), None);
+            match &mut mergers[(row - first_row) as usize] {
+                _ if self.layout.names[name as usize].is_hidden => {}
+                _ if end - start >= 2 * grain => self.add_exactly(span, name, grain, &mut tile),
+                Some(open)
+                    if start - open.start < grain || (start - open.end < grain && open.longest.1 == name) =>
+                {
+                    *open = Merger {
+                        end: end.max(open.end),
+                        count: open.count + 1,
+                        longest: open.longest.max((end - start, name)),
+                        ..*open
+                    };
+                }
+                open => tile
+                    .merger(row, open.replace(Merger { start, end, count: 1, longest: (end - start, name) })),
+            }
+        }
+        (first_row..).zip(mergers).for_each(|(row, merger)| tile.merger(row, merger));
+        (grain == 0 || tile.count <= MOST_ITEMS).then_some(tile.out.0)
+    }
+}

@@ -1,0 +1,134 @@
+//! The page and its data together: as a folder, as one file, or for the server.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use serde_json::json;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::Files;
+use crate::analysis::diff::Diff;
+use crate::state::Note;
+use crate::{Error, Result, units};
+
+macro_rules! assets {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("assets/", $name)))),*] };
+}
+
+const PAGE: &str = include_str!("assets/index.html");
+#[rustfmt::skip]
+const ASSETS: &[(&str, &str)] = assets![
+    "style.css",
+    "compare.js", "data.js", "dom.js", "flame.js", "format.js",
+    "help.js", "kernel.js", "main.js", "overview.js", "palette.js",
+    "reader.js", "route.js", "run.js", "summary.js", "table.js",
+    "theme.js", "timeline/details.js", "timeline/draw.js", "timeline/index.js", "timeline/input.js",
+    "timeline/lines.js", "timeline/pane.js", "timeline/path.js", "timeline/plots.js", "timeline/range.js",
+    "timeline/search.js", "timeline/spans.js", "timeline/toolbar.js",
+];
+
+/// Where the page's links to its assets begin and end.
+const LINKS: [&str; 2] = ["<!-- assets -->", "<!-- /assets -->"];
+
+/// A browser holds all of a single file in memory, several times over.
+const MOST_SINGLE_FILE_BYTES: usize = 64 << 20;
+
+/// One run of a site.
+pub struct Side {
+    pub name: String,
+    pub notes: Vec<Note>,
+    pub files: Files,
+    pub sources: BTreeMap<String, String>,
+}
+
+/// The files that differ from site to site.
+pub struct Site(Files);
+
+impl Site {
+    /// `base` is a second run, and the comparison of that with `run`.
+    pub fn new(run: Side, base: Option<(Side, Diff)>) -> Result<Site> {
+        let (base, diff) = base.unzip();
+        let (mut site, mut runs) = (Files::default(), Vec::new());
+        for (mut side, diff) in [(run, diff)].into_iter().chain(base.map(|base| (base, None))) {
+            side.files.add_json("sources", &side.sources)?;
+            diff.iter().try_for_each(|diff| side.files.add_json("diff", diff))?;
+            // The folder is named after its contents, so no cache and no open page can mix two runs.
+            let mut hasher = Xxh3::new();
+            side.files.0.iter().for_each(|(name, contents)| {
+                [name.as_bytes(), contents].iter().for_each(|piece| hasher.update(piece))
+            });
+            let folder = format!("data/{:016x}", hasher.digest());
+            site.0.extend(
+                side.files.0.into_iter().map(|(name, contents)| (format!("{folder}/{name}"), contents)),
+            );
+            runs.push(json!({"name": side.name, "folder": folder, "notes": side.notes}));
+        }
+        site.add_json("site", &runs)?;
+        Ok(Site(site))
+    }
+
+    /// Every file, by its path.
+    pub(super) fn into_files(self) -> BTreeMap<String, Vec<u8>> {
+        let assets = ASSETS.iter().map(|(name, text)| (format!("viewer/{name}"), text.as_bytes().into()));
+        self.0.0.into_iter().chain(assets).chain([("index.html".into(), PAGE.into())]).collect()
+    }
+
+    pub fn write_folder(self, folder: &Path) -> Result<()> {
+        for (name, contents) in self.into_files() {
+            let path = folder.join(name);
+            std::fs::create_dir_all(crate::atomic::folder_of(&path))?;
+            std::fs::write(path, contents)?;
+        }
+        Ok(())
+    }
+
+    /// Everything in it is Base64, so no text of a trace can end an element.
+    pub fn write_single_file(&self, out: &mut dyn Write) -> Result<()> {
+        let size: usize = self.0.0.values().map(Vec::len).sum();
+        if size > MOST_SINGLE_FILE_BYTES {
+            let [size, most] = [size, MOST_SINGLE_FILE_BYTES].map(|bytes| units::bytes(bytes as u64));
+            return Err(Error::usage(format!(
+                "the run needs {size} of data, and a single file takes up to {most}"
+            ))
+            .help("select less with --within, --from, --to or --rank, or write a folder"));
+        }
+        let address = |name: &str, text: &str| {
+            format!("data:{};base64,{}", content_type(name).replace(' ', ""), BASE64.encode(text))
+        };
+        let modules = ASSETS.iter().filter(|asset| asset.0.ends_with(".js"));
+        let imports: BTreeMap<_, _> = modules
+            .map(|(name, text)| (format!("viewer/{name}"), address(name, &with_bare_imports(name, text))))
+            .collect();
+        let (before, rest) = PAGE.split_once(LINKS[0]).unwrap_or_default();
+        write!(out, "{before}<link rel=\"stylesheet\" href=\"{}\">", address(ASSETS[0].0, ASSETS[0].1))?;
+        writeln!(out, "<script type=\"importmap\">{}</script>", json!({"imports": imports}))?;
+        for (name, contents) in &self.0.0 {
+            writeln!(out, "<script type=\"text/plain\" id=\"{name}\">{}</script>", BASE64.encode(contents))?;
+        }
+        Ok(write!(
+            out,
+            "<script type=\"module\">import \"viewer/main.js\";</script>{}",
+            rest.split_once(LINKS[1]).unwrap_or_default().1
+        )?)
+    }
+}
+
+/// A module in a `data:` address has no folder, so it imports by the names of the import map.
+fn with_bare_imports(name: &str, module: &str) -> String {
+    let folder = name.rsplit_once('/').map_or(String::new(), |(folder, _)| format!("{folder}/"));
+    module
+        .replace(" from \"../", " from \"viewer/")
+        .replace(" from \"./", &format!(" from \"viewer/{folder}"))
+}
+
+pub(super) fn content_type(name: &str) -> &'static str {
+    match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        _ => "application/octet-stream",
+    }
+}
