@@ -27,6 +27,7 @@ const row = (/** @type {(string | string[])[]} */ [keys, meaning]) =>
     make("td", "text", String(meaning)),
   );
 
+/** @type {HTMLDialogElement} */
 const dialog = make(
   "dialog",
   "",

@@ -109,7 +109,8 @@ export class Timeline {
   }
 
   redraw() {
-    this.#frame ||= requestAnimationFrame(() => {
+    if (this.#frame) return;
+    this.#frame = requestAnimationFrame(() => {
       this.#frame = 0;
       this.panes.forEach((pane) => pane.draw(this.window, this.range));
     });

@@ -50,7 +50,9 @@ export class Pane {
 
   /** `offset` takes the shared window to this run's time. @param {Run} run @param {string} title @param {number} offset */
   constructor(run, title, offset) {
-    [this.run, this.title, this.offset] = [run, title, offset];
+    this.run = run;
+    this.title = title;
+    this.offset = offset;
     this.painter = new SpanPainter(run);
     this.lines = new Lines(run, new Set(), new Set());
   }
