@@ -22,8 +22,10 @@ async function diffTable(run, base) {
   /** @type {Diff} */
   const diff = await run.json("diff");
   const names = [nameColumn(run), nameColumn(base)];
-  const interval = (/** @type {Row} */ { interval }) =>
-    interval?.low == null ? "" : `${signedPercent(interval.low)} to ${signedPercent(interval.high)}`;
+  const interval = (/** @type {Row} */ { interval, status }) =>
+    interval?.low == null || status === "removed"
+      ? ""
+      : `${signedPercent(interval.low)} to ${signedPercent(interval.high)}`;
   const calls = (/** @type {Row} */ row) => row.runs.map((times) => (times ? amount(times.count) : "–")).join(" → ");
   // A thread trace's rows are instructions, which the timeline has as operators.
   const keyOf = (/** @type {Row} */ row) => (row.kind === "wave" ? { ...row, kind: "op", domain: "" } : row);

@@ -8,7 +8,7 @@ import { kindColumn, nameColumn, timeColumn, totalColumns } from "./summary.js";
 import { table } from "./table.js";
 
 /**
- * @import {Key, Note, Run} from "./run.js"
+ * @import {Key, Note, Plot, Run} from "./run.js"
  * @import {Child} from "./dom.js"
  * @import {Column} from "./table.js"
  * @typedef {Key & {on_path_ns: number}} PathRow
@@ -42,7 +42,7 @@ export async function overviewView(run) {
   const cards = [
     pathCard(run, path),
     timeCard(run, rows),
-    utilizationCard(run, summary.devices, tracks),
+    statesCard(run) ?? utilizationCard(run, summary.devices, tracks),
     notesCard([...run.listing.notes, ...path.notes]),
   ];
   return [make("div", "page", make("div", "figures", ...shown), make("div", "cards", ...cards))];
@@ -130,6 +130,20 @@ function utilizationCard(run, devices, tracks) {
     devices.length > 0 && table(deviceColumns, devices.slice(0, 2 * ROWS)),
     table(columns, classes.length ? classes.slice(0, 4 * ROWS) : tracks.slice(0, ROWS)),
   );
+}
+
+/** A thread trace's slots are always busy, so what its waves did says more. @param {Run} run */
+function statesCard(run) {
+  const states = run.outline.plots.filter((plot) => plot.group === "Wave states").sort((a, b) => b.area - a.area);
+  const whole = states.reduce((sum, state) => sum + state.area, 0);
+  const share = (/** @type {Plot} */ state) => state.area / whole;
+  /** @type {Column<Plot>[]} */
+  const columns = [
+    { title: "State", look: "wide", value: (state) => state.name },
+    timeColumn(run, "Over all waves", (state) => state.area),
+    { title: "Share", value: share, show: (state) => percent(share(state)), share },
+  ];
+  return whole ? card("Wave states", table(columns, states)) : null;
 }
 
 /** @param {Note[]} notes */

@@ -15,17 +15,19 @@ import { table } from "./table.js";
 /** @param {Run} run @returns {Column<Key>} */
 export function nameColumn(run) {
   const domain = (/** @type {Key} */ row) =>
-    row.kind !== "range" && row.domain !== row.name && row.domain && make("span", "faint", `  ${row.domain}`);
+    row.kind !== "range" && row.domain !== row.name && row.domain && make("span", "faint", row.domain);
+  // The path also has rows for gaps, such as (queue), which are not on the timeline.
+  const known = new Set(run.outline.names.map((name) => name.name));
   return {
     title: "Name",
     look: "wide",
     value: (row) => run.titleOf(row),
     show: (row) =>
-      row.kind === "none"
+      !known.has(row.name)
         ? row.name
         : make(
             "span",
-            "",
+            "name",
             link(run.titleOf(row), () => showInTimeline(row), row.name),
             domain(row),
           ),

@@ -77,11 +77,14 @@ export function drawLine(scene, line, top) {
   if (line.plot) scene.write(`up to ${plotValue(line.plot, line.plot.max)}`, x + 12, y + 14, left - x - 18);
   context.fillStyle = colours.text;
   const room = (isHeading ? left + width : left) - x - 18;
-  // Names of tracks differ at their ends.
-  const fits = (/** @type {number} */ kept) =>
-    context.measureText(line.title.slice(0, kept) + "…" + line.title.slice(-kept)).width <= room;
-  const kept = context.measureText(line.title).width > room && [18, 16, 14, 12, 10].find(fits);
-  scene.write(kept ? `${line.title.slice(0, kept)}…${line.title.slice(-kept)}` : line.title, x + 12, y, room);
+  scene.write(shortened(context, line.title, room), x + 12, y, room);
+}
+
+/** Names of tracks differ at their ends, and Legion's ids are mostly zeros. @param {CanvasRenderingContext2D} context @param {string} name @param {number} room */
+function shortened(context, name, room) {
+  const brief = name.replace(/(0x[\da-f]+?)0{5,}(?=[\da-f])/g, "$1…");
+  const cuts = [18, 16, 14, 12, 10].map((kept) => `${brief.slice(0, kept)}…${brief.slice(-kept)}`);
+  return [name, brief, ...cuts].find((text) => context.measureText(text).width <= room) ?? brief;
 }
 
 /** @param {Scene} scene @param {{start: number, end: number, row: number}} item @param {string} colour */
@@ -99,8 +102,10 @@ export function arrowPath(scene, { from, to, leaves, arrives }) {
     Math.max(-5000, Math.min(9000, scene.xOf(Math.max(span.start, Math.min(span.end, time))))),
     scene.topOf(span.row) + ROW_HEIGHT / 2,
   ];
-  const [[x1, y1], [x2, y2]] = [point(from, leaves), point(to, arrives)];
-  if (!Number.isFinite(y1 + y2)) return null;
+  const [[x1, middle], [x2, y2]] = [point(from, leaves), point(to, arrives)];
+  if (!Number.isFinite(middle + y2)) return null;
+  // From within a span it leaves by the edge, so as not to strike out the name.
+  const y1 = middle + (scene.xOf(from.end) - x1 > 8 ? (y2 < middle ? -ROW_HEIGHT : ROW_HEIGHT) / 2 : 0);
   const [curve, head, bend] = [new Path2D(), new Path2D(), Math.max(24, Math.min(120, Math.abs(x2 - x1) / 2))];
   curve.moveTo(x1, y1);
   curve.bezierCurveTo(x1 + bend, y1, x2 - bend, y2, x2 - 5, y2);

@@ -14,7 +14,7 @@ import { ROW_HEIGHT } from "./lines.js";
 
 /** By sort, how solid an item is. */
 const OPACITY = { [SPAN]: 255, [MERGED]: 255, [WAITING]: 70, [READY]: 150 };
-const DIMMED = 0.22;
+const DIMMED = 0.33;
 const NARROWEST_LABEL = 26;
 
 export class SpanPainter {
