@@ -10,7 +10,7 @@ import { timelineView } from "./timeline/index.js";
 
 /**
  * @import {Key, Run} from "./run.js"
- * @typedef {{count: number, exclusive_ns: number} | null} Times
+ * @typedef {{count: number, exclusive_ns: number, line?: number} | null} Times
  * @typedef {{verdict: string, change: number | null, interval: {low: number | null, high: number} | null}} Judgement
  * @typedef {Key & Judgement & {status: string, runs: [Times, Times], delta_exclusive_ns: number}} Row
  * @typedef {{duration_ns: number, waves?: number, latency_per_wave_ns?: number}} Side
@@ -28,7 +28,8 @@ async function diffTable(run, base) {
       : `${signedPercent(interval.low)} to ${signedPercent(interval.high)}`;
   const calls = (/** @type {Row} */ row) => row.runs.map((times) => (times ? amount(times.count) : "–")).join(" → ");
   // A thread trace's rows are instructions, which the timeline has as operators.
-  const keyOf = (/** @type {Row} */ row) => (row.kind === "wave" ? { ...row, kind: "op", domain: "" } : row);
+  const keyOf = (/** @type {Row} */ row) =>
+    row.kind === "wave" ? { ...row, kind: "op", domain: `line ${row.runs[1]?.line}` } : row;
   /** @type {import("./table.js").Column<Row>[]} */
   const columns = [
     {

@@ -1,0 +1,89 @@
+// Steps that only some runs go through. Each starts from a fresh page.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { time } from "../../src/viewer/assets/format.js";
+import { HOSTILE_NAME } from "./traces.js";
+import { changed, drawn, eventually, openTab, pointWithTooltip, rowsOf, selectedName } from "./viewer.js";
+
+export async function hostileNameIsText(page) {
+  for (const tab of ["Overview", "Summary", "Flame graph", "Comparison"]) {
+    await openTab(page, tab);
+    await page.getByText(HOSTILE_NAME, { exact: true }).filter({ visible: true }).first().waitFor();
+  }
+  await openTab(page, "Timeline");
+  await drawn(page);
+  await page.mouse.click(...(await pointWithTooltip(page, HOSTILE_NAME)));
+  assert.equal(await selectedName(page), HOSTILE_NAME);
+  assert.equal(await page.locator("img").count(), 0);
+}
+
+export async function clickSpanAndArrow(page) {
+  await openTab(page, "Timeline");
+  await drawn(page);
+  await page.mouse.click(...(await pointWithTooltip(page, "cudaLaunchKernel")));
+  assert.equal(await selectedName(page), "cudaLaunchKernel");
+  await page.mouse.click(...(await pointWithTooltip(page, "Click to follow the arrow")));
+  await eventually(async () => assert.equal(await selectedName(page), HOSTILE_NAME));
+}
+
+export async function rangeAgreesWithSummarize(page, { inputs }, spanwise) {
+  await openTab(page, "Timeline");
+  await drawn(page);
+  const { y } = await page.locator(".pane canvas").boundingBox();
+  await page.mouse.move(600, y + 10);
+  await page.mouse.down();
+  await page.mouse.move(1300, y + 10, { steps: 3 });
+  await page.mouse.up();
+  const [from, to] = (await changed(page, "range", null)).split(",");
+  const args = ["summarize", ...inputs, "--quiet", "--format=json", `--from=${from}ns`, `--to=${to}ns`];
+  const { rows, unit } = JSON.parse(execFileSync(spanwise, args, { maxBuffer: 1 << 28 }));
+  const text = (value) => (value ? time(value, unit) : "");
+  const expected = rows.map((row) => [row.kind, row.count, text(row.exclusive_ns), text(row.inclusive_ns)].join());
+  await page.locator(".panel table").waitFor();
+  while (await page.locator(".panel .more").isVisible()) await page.locator(".panel .more").click();
+  const shown = (await rowsOf(page.locator(".panel table"))).map((row) =>
+    [row.Kind, row.Count.replaceAll(",", ""), row.Exclusive, row.Inclusive].join(),
+  );
+  assert.deepEqual(shown.sort(), expected.sort());
+}
+
+export async function summarySortsAndLeadsToTimeline(page) {
+  await openTab(page, "Summary");
+  await page.getByRole("button", { name: "Count" }).click();
+  const counts = (await rowsOf(page.locator("#summary table"))).map((row) => Number(row.Count.replaceAll(",", "")));
+  assert.deepEqual(
+    counts,
+    counts.toSorted((a, b) => b - a),
+  );
+  const first = page.locator("#summary td .link").first();
+  const name = await first.textContent();
+  await first.click();
+  assert.equal(await selectedName(page), name);
+}
+
+export async function helpListsKeys(page) {
+  await page.locator("nav").waitFor();
+  await page.keyboard.press("?");
+  assert.match(await page.getByRole("dialog").textContent(), /W SZoom in and out/);
+}
+
+export async function waitLeadsToAccessAndSource(page) {
+  await openTab(page, "Instructions");
+  const chosen = () => page.locator(".code .chosen").allTextContents().then(String);
+  await eventually(async () => assert.match(await chosen(), /s_waitcnt.*wait\(x\);/));
+  await page.getByTitle("Go to that access").click();
+  assert.match(await chosen(), /global_load_dword.*x = load\(\);/);
+  await page.getByRole("button", { name: "Show line 1 on the timeline" }).click();
+  assert.match(await selectedName(page), /^global_load_dword/);
+}
+
+export async function plotsSwitchOff(page, { search }) {
+  await openTab(page, "Timeline");
+  await drawn(page);
+  await page.getByText("Plots", { exact: true }).click();
+  const height = async () => (await pointWithTooltip(page, search))[1];
+  const before = await height();
+  for (const box of await page.getByRole("checkbox").all()) await box.uncheck();
+  await eventually(async () => assert.ok((await height()) < before, "the tracks did not move up"));
+}

@@ -1,0 +1,84 @@
+// The runs that are checked. Of each, `search` finds several spans, and `differs` is a name that changed since `base`.
+// `link` is a list in the panel of the first match, a name in that list, and the list that leads back from there.
+
+import { join } from "node:path";
+import * as extras from "./extras.js";
+import { HOSTILE_NAME, writeKineto, writeThreadTrace } from "./traces.js";
+
+const waitedFor = (name) => ["Waited for", name, "What waited for it"];
+const released = (name) => ["What waited for it", name, "Waited for"];
+
+export function ownRuns(scratch) {
+  return [
+    {
+      name: "kineto",
+      inputs: [writeKineto(join(scratch, "after.json"), HOSTILE_NAME, 400)],
+      base: writeKineto(join(scratch, "before.json"), HOSTILE_NAME, 200),
+      search: "onerror",
+      link: waitedFor(/cudaLaunchKernel/),
+      differs: /onerror/,
+      extras: [extras.hostileNameIsText, extras.clickSpanAndArrow, extras.helpListsKeys],
+    },
+    {
+      name: "nsight",
+      inputs: ["fixtures/nsight/train_after.sqlite.gz"],
+      base: "fixtures/nsight/train_before.sqlite.gz",
+      search: "attention",
+      // It was recorded without a GPU, so it has no arrows. The corpus has a report with some.
+      link: ["Parent", /forward/, "Children"],
+      differs: /attention/,
+      extras: [extras.rangeAgreesWithSummarize, extras.summarySortsAndLeadsToTimeline],
+    },
+    {
+      name: "legion",
+      inputs: ["fixtures/legion/pipe_slow.gz"],
+      base: "fixtures/legion/pipe_base.gz",
+      search: "solve",
+      link: waitedFor(/load/),
+      differs: /solve/,
+      extras: [extras.rangeAgreesWithSummarize],
+    },
+    {
+      name: "thread-trace",
+      inputs: [writeThreadTrace(join(scratch, "after"), 300)],
+      base: writeThreadTrace(join(scratch, "before"), 100),
+      search: "s_waitcnt",
+      link: waitedFor(/global_load_dword/),
+      differs: /s_waitcnt/,
+      extras: [extras.waitLeadsToAccessAndSource, extras.plotsSwitchOff],
+    },
+  ];
+}
+
+/** Recordings from real GPUs. */
+export function corpusRuns(corpus) {
+  return [
+    {
+      name: "corpus-kineto",
+      inputs: [join(corpus, "chrome/public/kineto/diff_test")],
+      base: join(corpus, "chrome/public/kineto/diff_control"),
+      search: "cudaLaunchKernel",
+      link: released(/kernel/i),
+      differs: /cudaLaunchKernel/,
+      extras: [extras.rangeAgreesWithSummarize],
+    },
+    {
+      name: "corpus-nsight",
+      inputs: [join(corpus, "nsight/public/nccl_2gpu_after.sqlite.gz")],
+      base: join(corpus, "nsight/public/nccl_2gpu_before.sqlite.gz"),
+      search: "cudaLaunchKernel",
+      link: released(/kernel/i),
+      differs: /nccl/,
+      extras: [],
+    },
+    {
+      name: "corpus-thread-trace",
+      inputs: [join(corpus, "rocm/public/att-gfx942-gemm-swizzle/after.tar.gz")],
+      base: join(corpus, "rocm/public/att-gfx942-gemm-swizzle/before.tar.gz"),
+      search: "s_waitcnt",
+      link: waitedFor(/load/),
+      differs: /s_waitcnt/,
+      extras: [],
+    },
+  ];
+}
