@@ -4,7 +4,16 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { time } from "../../src/viewer/assets/format.js";
 import { HOSTILE_NAME } from "./traces.js";
-import { changed, drawn, eventually, openTab, pointWithTooltip, rowsOf, selectedName } from "./viewer.js";
+import {
+  changed,
+  colouredPixels,
+  drawn,
+  eventually,
+  openTab,
+  pointWithTooltip,
+  rowsOf,
+  selectedName,
+} from "./viewer.js";
 
 export async function hostileNameIsText(page) {
   for (const tab of ["Overview", "Summary", "Flame graph", "Comparison"]) {
@@ -60,6 +69,26 @@ export async function summarySortsAndLeadsToTimeline(page) {
   const name = await first.textContent();
   await first.click();
   assert.equal(await selectedName(page), name);
+}
+
+export async function flameLeadsToTimeline(page) {
+  await openTab(page, "Flame graph");
+  await page.locator("#flame").getByRole("button", { name: "aten::mm" }).click();
+  await page.getByRole("button", { name: "Show in timeline" }).click();
+  assert.equal(await selectedName(page), "aten::mm");
+}
+
+export async function foldSurvivesReload(page) {
+  await openTab(page, "Timeline");
+  await drawn(page);
+  const [open] = await colouredPixels(page);
+  const { y } = await page.locator(".pane canvas").boundingBox();
+  await page.mouse.click(100, y + 35);
+  await changed(page, "fold", null);
+  const [folded] = await colouredPixels(page);
+  assert.ok(folded < open, "no track was folded away");
+  await page.reload();
+  await eventually(async () => assert.deepEqual(await colouredPixels(page), [folded]));
 }
 
 export async function helpListsKeys(page) {

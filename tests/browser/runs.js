@@ -3,7 +3,7 @@
 
 import { join } from "node:path";
 import * as extras from "./extras.js";
-import { HOSTILE_NAME, writeKineto, writeThreadTrace } from "./traces.js";
+import { HOSTILE_NAME, writeKineto, writeNsight, writeThreadTrace } from "./traces.js";
 
 const waitedFor = (name) => ["Waited for", name, "What waited for it"];
 const released = (name) => ["What waited for it", name, "Waited for"];
@@ -17,17 +17,17 @@ export function ownRuns(scratch) {
       search: "onerror",
       link: waitedFor(/cudaLaunchKernel/),
       differs: /onerror/,
-      extras: [extras.hostileNameIsText, extras.clickSpanAndArrow, extras.helpListsKeys],
+      extras: [extras.hostileNameIsText, extras.clickSpanAndArrow, extras.flameLeadsToTimeline],
     },
     {
       name: "nsight",
-      inputs: ["fixtures/nsight/train_after.sqlite.gz"],
-      base: "fixtures/nsight/train_before.sqlite.gz",
-      search: "attention",
-      // It was recorded without a GPU, so it has no arrows. The corpus has a report with some.
-      link: ["Parent", /forward/, "Children"],
-      differs: /attention/,
-      extras: [extras.rangeAgreesWithSummarize, extras.summarySortsAndLeadsToTimeline],
+      // The fixtures were recorded without a GPU, so they have no arrows.
+      inputs: [writeNsight(join(scratch, "after.sqlite"), 600_000)],
+      base: writeNsight(join(scratch, "before.sqlite"), 300_000),
+      search: "gemm",
+      link: waitedFor(/cudaLaunchKernel/),
+      differs: /gemm/,
+      extras: [extras.foldSurvivesReload, extras.helpListsKeys],
     },
     {
       name: "legion",
@@ -36,7 +36,7 @@ export function ownRuns(scratch) {
       search: "solve",
       link: waitedFor(/load/),
       differs: /solve/,
-      extras: [extras.rangeAgreesWithSummarize],
+      extras: [extras.rangeAgreesWithSummarize, extras.summarySortsAndLeadsToTimeline],
     },
     {
       name: "thread-trace",

@@ -1,5 +1,6 @@
 // Constructs the runs of which the repository has no recording: those that need a GPU, and a hostile one.
 
+import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
@@ -27,6 +28,27 @@ export function writeKineto(file, name, length) {
     ];
   };
   writeFileSync(file, JSON.stringify({ schemaVersion: 1, traceEvents: Array.from({ length: 10 }, step).flat() }));
+  return file;
+}
+
+/** Ten launches of `gemm`, which takes `length` nanoseconds, as nsys exports them. */
+export function writeNsight(file, length) {
+  const rows = (row) => Array.from({ length: 10 }, (_, number) => `(${row(1e6 * number, number + 1)})`).join();
+  const [process, thread] = [9 << 24, (9 << 24) + 9];
+  const script = `
+    CREATE TABLE StringIds (id, value);
+    INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel'), (2, 'gemm');
+    CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, nameId, correlationId);
+    INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES ${rows((start, id) => [start, start + 1e5, thread, 1, id])};
+    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, globalPid, deviceId, streamId, demangledName, correlationId);
+    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL
+      VALUES ${rows((start, id) => [start + 2e5, start + 2e5 + length, process, 0, 7, 2, id])};`;
+  execFileSync("python3", [
+    "-c",
+    "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])",
+    file,
+    script,
+  ]);
   return file;
 }
 

@@ -29,7 +29,7 @@ export function time(value, unit, step) {
   const scaled = value / 1000 ** power;
   const wanted = step
     ? -Math.floor(Math.log10(step / 1000 ** power) + 1e-9)
-    : 3 - Math.floor(Math.log10(Math.abs(scaled) || 1));
+    : 3 - Math.floor(Math.log10(Math.abs(Number(scaled.toPrecision(4))) || 1));
   return `${scaled.toFixed(Math.max(0, Math.min(3 * power, wanted)))} ${["ns", "µs", "ms", "s"][power]}`;
 }
 

@@ -54,6 +54,8 @@ class SourcePane {
       this.element,
       make("p", "more faint", "The trace has no source lines. Build the kernel with -g or -gline-tables-only."),
     );
+    const [first] = this.costs.keys();
+    if (first) this.#open(first);
   }
 
   /** @param {string} source */

@@ -106,7 +106,11 @@ export function arrowPath(scene, { from, to, leaves, arrives }) {
   if (!Number.isFinite(middle + y2)) return null;
   // From within a span it leaves by the edge, so as not to strike out the name.
   const y1 = middle + (scene.xOf(from.end) - x1 > 8 ? (y2 < middle ? -ROW_HEIGHT : ROW_HEIGHT) / 2 : 0);
-  const [curve, head, bend] = [new Path2D(), new Path2D(), Math.max(24, Math.min(120, Math.abs(x2 - x1) / 2))];
+  const [curve, head, bend] = [
+    new Path2D(),
+    new Path2D(),
+    Math.max(from.row === to.row ? 0 : 24, Math.min(120, Math.abs(x2 - x1) / 2)),
+  ];
   curve.moveTo(x1, y1);
   curve.bezierCurveTo(x1 + bend, y1, x2 - bend, y2, x2 - 5, y2);
   [

@@ -29,6 +29,8 @@ export class PathOverlay {
     this.run = run;
     this.path = path;
     this.steps = steps;
+    const titles = new Map(run.outline.names.map(({ name, title }) => [name, title]));
+    this.titles = path.names.map((name) => titles.get(name) ?? name);
   }
 
   /** -1 before the first step. @param {number} time */
@@ -38,7 +40,7 @@ export class PathOverlay {
 
   /** @param {Step} step */
   nameOf(step) {
-    return this.path.names[step.name];
+    return this.titles[step.name];
   }
 
   /** @param {Step} step */
@@ -71,7 +73,7 @@ export class PathOverlay {
     this.#forEachVisible(scene, (step, from, to) => {
       const shift = scene.xOf(step.start + step.shift) - scene.xOf(step.start);
       if (step.row >= 0 && !step.isGap)
-        scene.context.fillRect(from + shift, scene.topOf(step.row) + ROW_HEIGHT - 4, to - from, 3);
+        scene.context.fillRect(from + shift, scene.topOf(step.row) + ROW_HEIGHT - 2, to - from, 3);
     });
   }
 
