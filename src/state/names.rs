@@ -4,9 +4,12 @@ use std::borrow::Cow;
 
 use super::Kind;
 
+/// What PyTorch's step annotations are folded to.
+pub const STEP: &str = "ProfilerStep*";
+
 pub fn fold(name: &str, kind: Kind) -> Cow<'_, str> {
     if name.strip_prefix("ProfilerStep#").is_some_and(is_number) {
-        return "ProfilerStep*".into();
+        return STEP.into();
     }
     if kind == Kind::Api
         && let Some((call, version)) = name.rsplit_once("_v")

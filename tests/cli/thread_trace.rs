@@ -238,6 +238,18 @@ fn source_lines_come_from_the_traces_own_copies() {
 }
 
 #[test]
+fn a_site_takes_source_from_the_named_folder_and_from_nowhere_else() {
+    let desk = Desk::new();
+    two_waves().write(&desk, "t").write("kernel.hip", "beside").write("code/build/kernel.hip", "named");
+    let sources = |flags: &[&str]| {
+        desk.run(&[&["serve-static", "t", "-f", "-o", "site"], flags].concat()).ok();
+        crate::serve::site_json(&desk, "site", "sources")
+    };
+    assert_eq!(sources(&[]), json!({}));
+    assert_eq!(sources(&["--source-root", "code"]), json!({"/build/kernel.hip": "named"}));
+}
+
+#[test]
 fn the_path_leads_through_a_wait_to_its_access() {
     let desk = Desk::new();
     let path = two_waves().write(&desk, "t").json(&[

@@ -1,6 +1,7 @@
 //! Chores, run as `cargo xtask CHORE`.
 
 mod bench;
+mod browser;
 mod corpus;
 mod gate;
 mod peers;
@@ -16,6 +17,8 @@ enum Chore {
         /// Run only the checks whose name contains this
         filter: Option<String>,
     },
+    /// Drive the viewer in Chromium
+    Browser,
     /// Record one program many times, and count how often diff's gate is wrong
     Gate,
     /// Race spanwise against peer tools, and print the ratios
@@ -30,9 +33,10 @@ enum Chore {
 
 fn main() -> anyhow::Result<()> {
     let chore = Chore::parse();
-    let workshop = workshop::Workshop::open()?;
+    let workshop = workshop::Workshop::open(!matches!(chore, Chore::Browser))?;
     match chore {
         Chore::Corpus { filter } => corpus::run(&workshop, &filter.unwrap_or_default()),
+        Chore::Browser => browser::run(&workshop),
         Chore::Gate => gate::run(&workshop),
         Chore::Bench { filter, rounds } => bench::run(&workshop, &filter.unwrap_or_default(), rounds),
     }

@@ -11,13 +11,14 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub struct Workshop {
+    pub root: PathBuf,
     pub target: PathBuf,
     corpus: PathBuf,
     scratch: TempDir,
 }
 
 impl Workshop {
-    pub fn open() -> Result<Workshop> {
+    pub fn open(needs_corpus: bool) -> Result<Workshop> {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask is inside the workspace")?;
         let from_environment =
             |name, default: &str| root.join(std::env::var_os(name).unwrap_or(default.into()));
@@ -25,11 +26,15 @@ impl Workshop {
             from_environment("CARGO_TARGET_DIR", "target"),
             from_environment("SPANWISE_CORPUS", "../shared/corpus"),
         );
-        ensure!(corpus.is_dir(), "there is no corpus at {}; set SPANWISE_CORPUS", corpus.display());
+        ensure!(
+            corpus.is_dir() || !needs_corpus,
+            "there is no corpus at {}; set SPANWISE_CORPUS",
+            corpus.display()
+        );
         let build =
             Command::new(env!("CARGO")).args(["build", "--release", "--quiet"]).current_dir(root).status()?;
         ensure!(build.success(), "the build failed");
-        Ok(Workshop { scratch: tempfile::tempdir_in(&target)?, target, corpus })
+        Ok(Workshop { scratch: tempfile::tempdir_in(&target)?, root: root.into(), target, corpus })
     }
 
     pub fn corpus(&self, path: &str) -> PathBuf {

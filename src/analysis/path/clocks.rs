@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::collectives::Collective;
 use crate::analysis::events::SpanRef;
 use crate::analysis::spread::median;
-use crate::state::Part;
+use crate::state::{Part, Window};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ClockOffset {
@@ -65,6 +65,18 @@ pub fn align(parts: &mut [Part], collectives: &[Collective]) -> Vec<ClockOffset>
     reported
 }
 
+/// A window that is just one span, as `--within` gives, moves with that span's clock.
+/// `parts` are aligned, and had `offsets` before.
+pub fn moved_window(window: Window, parts: &[Part], offsets: &[i64]) -> Window {
+    let shift = parts.iter().zip(offsets).find_map(|(part, before)| {
+        let shift = part.offset.saturating_sub(*before);
+        let moved = (window.from.saturating_add(shift), window.to.saturating_add(shift));
+        let mut times = part.spans.start.iter().zip(part.spans.end.iter());
+        times.any(|(&start, &end)| (part.run_time(start), part.run_time(end)) == moved).then_some(moved)
+    });
+    shift.map_or(window, |(from, to)| Window { from, to })
+}
+
 /// Ranks leave a collective together, so the median gap between their ends is the error of their clocks.
 fn from_collectives(parts: &[Part], collectives: &[Collective]) -> Estimates {
     let end_of = |member: SpanRef| {
@@ -73,10 +85,11 @@ fn from_collectives(parts: &[Part], collectives: &[Collective]) -> Estimates {
     };
     let mut gaps: BTreeMap<(usize, usize), Vec<i64>> = BTreeMap::new();
     for Collective { members, .. } in collectives.iter().filter(|collective| collective.is_symmetric) {
-        for &other in members.iter().filter(|other| other.part != members[0].part) {
-            gaps.entry((members[0].part as usize, other.part as usize))
+        let first = members[0].awaits;
+        for other in members.iter().map(|member| member.awaits).filter(|other| other.part != first.part) {
+            gaps.entry((first.part as usize, other.part as usize))
                 .or_default()
-                .push(end_of(members[0]).saturating_sub(end_of(other)));
+                .push(end_of(first).saturating_sub(end_of(other)));
         }
     }
     gaps.into_iter().map(|(pair, mut gaps)| (pair, (median(&mut gaps), "collectives", gaps.len()))).collect()

@@ -11,18 +11,34 @@ use crate::state::{Kind, Part, names};
 
 /// One collective, with a span from each rank that took part.
 pub struct Collective {
-    pub members: Vec<SpanRef>,
+    pub members: Vec<Member>,
     /// Its members leave together, which those of a broadcast need not.
     pub is_symmetric: bool,
 }
 
-pub fn is_collective(part: &Part, label: Label, more_names: &[String]) -> bool {
-    let (name, kind) = (part.string(label.name), Kind::from_code(label.kind));
-    kind != Kind::Overlay && (names::is_collective(name, kind) || more_names.iter().any(|more| more == name))
+/// The spans in which a rank joins a collective and awaits it, which differ if the collective is asynchronous.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Member {
+    pub joins: SpanRef,
+    pub awaits: SpanRef,
 }
 
-/// Start, end and span.
-type Call = (i64, i64, SpanRef);
+/// As `MPI_Iallreduce` is.
+fn is_asynchronous(name: &str) -> bool {
+    const CALLS: [&str; 7] = ["barrier", "all", "bcast", "reduce", "gather", "scatter", "scan"];
+    name.strip_prefix("MPI_I").is_some_and(|call| CALLS.iter().any(|start| call.starts_with(start)))
+}
+
+pub fn is_collective(part: &Part, label: Label, more_names: &[String]) -> bool {
+    let (name, kind) = (part.string(label.name), Kind::from_code(label.kind));
+    kind != Kind::Overlay
+        && (names::is_collective(name, kind)
+            || is_asynchronous(name)
+            || more_names.iter().any(|more| more == name))
+}
+
+/// With its start and end.
+type Call = (i64, i64, Member);
 
 type CallsByRank = BTreeMap<u32, Vec<Call>>;
 
@@ -37,10 +53,14 @@ pub fn matched(parts: &[Part], more_names: &[String]) -> Result<Vec<Collective>>
         let args = Args::fetch(part, spans.iter().map(|&span| part.spans.args[span]))?;
         for span in spans {
             let key = (part.name_of(span), names::process_group(args.record(part.spans.args[span])).to_vec());
+            let mut later = span..part.tracks.spans(part.tracks.containing(span)).end;
+            let wait = is_asynchronous(key.0)
+                .then(|| later.find(|&call| part.name_of(call).starts_with("MPI_Wait")));
+            let awaits = wait.flatten().unwrap_or(span);
             let call = (
                 part.run_time(part.spans.start[span]),
-                part.run_time(part.spans.end[span]),
-                SpanRef::new(number, span),
+                part.run_time(part.spans.end[awaits]),
+                Member { joins: SpanRef::new(number, span), awaits: SpanRef::new(number, awaits) },
             );
             series
                 .entry(key)
@@ -60,7 +80,7 @@ pub fn matched(parts: &[Part], more_names: &[String]) -> Result<Vec<Collective>>
             let shift = best_shift(longest, calls);
             pairs(longest.len(), calls, shift).for_each(|(position, call)| groups[position].push(call.2));
         }
-        let is_symmetric = names::is_symmetric_collective(name);
+        let is_symmetric = names::is_symmetric_collective(name) && !is_asynchronous(name);
         collectives.extend(
             groups
                 .into_iter()

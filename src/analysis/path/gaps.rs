@@ -1,7 +1,7 @@
 //! Says what a path would need that the input lacks, and how to record it.
 
-use super::Options;
 use super::collectives::{Collective, is_collective};
+use super::{ClockOffset, Options, Reason, Step};
 use crate::state::notes::NoteKind;
 use crate::state::{EdgeKind, Kind, Note, Part};
 
@@ -33,7 +33,46 @@ const UNLINKED_RANKS: NoteKind = NoteKind::notice(
     "nothing links the ranks, so the path stays on the one that ended last; name a span in which they meet with --collective",
 );
 
-pub fn notes(parts: &[Part], collectives: &[Collective], options: &Options) -> Vec<Note> {
+const NO_TIMINGS: NoteKind = NoteKind::notice(
+    "no-timings",
+    "a Legion Spy log has dependencies but no times; give the run's profile (prof_*.gz) beside it",
+);
+const BREAKS_OFF: NoteKind = NoteKind::notice(
+    "path-breaks-off",
+    "the path breaks off at work whose cause is not recorded, or is on a rank that is not selected, so its start is unexplained",
+);
+const DOUBTFUL_OFFSET: NoteKind = NoteKind::notice(
+    "doubtful-clock-offset",
+    "a large clock offset rests on one or two collectives; it is wrong if those ranks were not in one communicator",
+);
+
+/// Ranks leave a collective within this long of each other, whether or not their clocks agree.
+const SMALL_OFFSET_NS: u64 = 1_000_000;
+
+pub struct Found<'a> {
+    pub parts: &'a [Part],
+    pub collectives: &'a [Collective],
+    pub clock_offsets: &'a [ClockOffset],
+    pub steps: &'a [Step],
+}
+
+/// Profilers and launchers start helper processes, which have no work.
+fn working_rank_count(parts: &[Part]) -> usize {
+    let of_parts = parts.iter().flat_map(|part| {
+        let works = |&track: &usize| {
+            part.tracks.spans(track).any(|span| !matches!(part.kind_of(span), Kind::Os | Kind::Overlay))
+        };
+        (0..part.tracks.len()).filter(works).map(|track| part.rank_of(track))
+    });
+    of_parts.collect::<std::collections::BTreeSet<u32>>().len()
+}
+
+pub fn notes(Found { parts, collectives, clock_offsets, steps }: Found, options: &Options) -> Vec<Note> {
+    let (Some(first), Some(last)) = (steps.first(), steps.last()) else {
+        let is_only_spy = parts.iter().all(|part| part.spans.is_empty())
+            && parts.iter().any(|part| !part.spy_links.is_empty());
+        return Vec::from_iter(is_only_spy.then(|| NO_TIMINGS.note(1, None)));
+    };
     let any = |test: &dyn Fn(&Part) -> bool| parts.iter().any(test);
     let has_edge = |kind: EdgeKind| any(&|part| part.edges.kind.contains(&(kind as u8)));
     let has_tasks = any(&|part| !part.launches.is_empty());
@@ -49,16 +88,26 @@ pub fn notes(parts: &[Part], collectives: &[Collective], options: &Options) -> V
     let has_collectives =
         any(&|part| part.labels.rows().any(|label| is_collective(part, label, &options.collectives)));
     let has_several_threads = any(&|part| part.tracks.id.iter().any(|&id| id != part.tracks.id[0]));
-    let has_several_ranks = parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
+    let has_several_ranks = working_rank_count(parts) > 1;
     let has_inferred_sync = any(&|part| {
         part.edges.rows().any(|edge| {
             edge.inferred != 0
                 && edge.kind != EdgeKind::Handover as u8
                 && part.kind_of(edge.from as usize) != Kind::Copy
+                && !["Launch", "Query"].iter().any(|word| part.name_of(edge.to as usize).contains(word))
         })
     });
     let is_unlinked = collectives.is_empty() && !has_tasks;
+    let is_doubtful = |offset: &ClockOffset| {
+        offset.basis == "collectives"
+            && offset.matches < 3
+            && offset.offset_ns.unsigned_abs() > SMALL_OFFSET_NS
+    };
+    let breaks_off = first.reason == Reason::Unexplained
+        && first.end_ns - first.start_ns > (last.end_ns - first.start_ns) / 10;
     let lacks = [
+        (DOUBTFUL_OFFSET, clock_offsets.iter().any(is_doubtful)),
+        (BREAKS_OFF, breaks_off && has_tasks && has_events),
         (NO_EVENT_GRAPH, has_tasks && !has_events),
         (NO_LAUNCHES, has_device_work && !has_tasks && !has_edge(EdgeKind::Launch)),
         (

@@ -11,7 +11,7 @@ use super::graph::NodeId;
 use super::moments::{Activity, Interval, Layout, Moments};
 use crate::analysis::events::SpanRef;
 use crate::analysis::{group_range, grouped};
-use crate::state::{Kind, Nesting, Part, TrackKind, flag};
+use crate::state::{Kind, Nesting, Part, TrackKind, flag, names};
 
 pub const NO_LANE: u32 = u32::MAX;
 
@@ -23,7 +23,7 @@ pub const NO_SPAN: SpanNumber = u32::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
 pub enum Standing {
     Work,
-    /// The runtime, background threads, asynchronous ranges, and spans that never ended.
+    /// The runtime, background threads, asynchronous ranges, step annotations, and spans that never ended.
     Incidental,
     None,
 }
@@ -57,6 +57,8 @@ impl<'a> Lanes<'a> {
     fn add(&mut self, part: &Part) {
         let first = self.lane_of.len();
         let kinds: Vec<Kind> = part.labels.kind.iter().map(|&kind| Kind::from_code(kind)).collect();
+        let is_step: Vec<bool> =
+            part.labels.name.iter().map(|&name| part.string(name) == names::STEP).collect();
         let (mut threads, foreground) = (FxHashMap::default(), foreground_threads(part, &kinds));
         for (index, track) in part.tracks.rows().enumerate() {
             let (track_kind, rows) = (TrackKind::from_code(track.kind), part.tracks.spans(index));
@@ -81,7 +83,10 @@ impl<'a> Lanes<'a> {
                 let standing = match kind {
                     Kind::Os | Kind::Overlay | Kind::Instance => Standing::None,
                     Kind::Meta | Kind::Mapper | Kind::Runtime => Standing::Incidental,
-                    _ if is_incidental || part.spans.flags[span] & flag::UNCLOSED != 0 => {
+                    _ if is_incidental
+                        || is_step[part.spans.label[span] as usize]
+                        || part.spans.flags[span] & flag::UNCLOSED != 0 =>
+                    {
                         Standing::Incidental
                     }
                     _ => Standing::Work,

@@ -61,6 +61,15 @@ pub struct WhatIf {
     pub factor: f64,
 }
 
+impl WhatIf {
+    /// A name may be given with its domain, as tables print it.
+    fn means(&self, name: &str, domain: &str) -> bool {
+        let before = || self.name.strip_prefix(domain)?.strip_prefix(':');
+        let after = || self.name.strip_suffix(']')?.strip_suffix(domain)?.strip_suffix(" [");
+        self.name == name || !domain.is_empty() && [before(), after()].contains(&Some(name))
+    }
+}
+
 impl FromStr for WhatIf {
     type Err = &'static str;
 
@@ -141,19 +150,28 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
 pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath> {
     // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
     let mut parts = state.without_window().all_parts()?;
-    let has_name =
-        |name: &String| parts.iter().any(|part| part.labels.name.iter().any(|&id| part.string(id) == name));
-    let asked = options.what_ifs.iter().map(|what_if| ("--what-if", &what_if.name));
-    if let Some((flag, name)) = asked
-        .chain(options.collectives.iter().map(|name| ("--collective", name)))
-        .find(|asked| !has_name(asked.1))
+    let has_label = |test: &dyn Fn(&str, &str) -> bool| {
+        parts.iter().any(|part| {
+            part.labels.rows().any(|label| test(part.string(label.name), part.string(label.domain)))
+        })
+    };
+    if let Some(asked) =
+        options.what_ifs.iter().find(|asked| !has_label(&|name, domain| asked.means(name, domain)))
     {
-        return Err(Error::no_such_span(flag, name));
+        return Err(Error::no_such_span("--what-if", &asked.name));
+    }
+    if let Some(asked) = options.collectives.iter().find(|&asked| !has_label(&|name, _| asked == name)) {
+        return Err(Error::no_such_span("--collective", asked));
     }
     let has_several_ranks = parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
     let collectives =
         if has_several_ranks { collectives::matched(&parts, &options.collectives)? } else { Vec::new() };
+    let offsets: Vec<i64> = parts.iter().map(|part| part.offset).collect();
     let clock_offsets = clocks::align(&mut parts, &collectives);
+    let selected = match state.window() {
+        Some(window) if !clock_offsets.is_empty() => Some(clocks::moved_window(window, &parts, &offsets)),
+        window => window,
+    };
 
     let has_tasks = parts.iter().any(|part| !part.launches.is_empty());
     let (tasks, lanes) =
@@ -163,7 +181,7 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
     tasks.into_iter().for_each(|tasks| tasks.add_to(&mut wiring));
     collectives.iter().for_each(|collective| wiring.add_collective(&collective.members));
     let walker = walk::Walker::new(&lanes, wiring.finish(), &options.collectives);
-    let route = walker.route(state.window());
+    let route = walker.route(selected);
     let (window, needs_replay) = (route.window, options.gain_rows > 0 || !options.what_ifs.is_empty());
     let (replay, (steps, mut names)) = rayon::join(
         || needs_replay.then(|| walker.replay(&route)),
@@ -182,7 +200,9 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
     let mut predicted_ns = None;
     if let Some(replay) = replay {
         let length = |buffer: &mut Vec<i64>, factor: &dyn Fn(usize) -> f64| {
-            let factors: Vec<f64> = (0..names.len()).map(factor).collect();
+            let mut factors: Vec<f64> = (0..names.len()).map(factor).collect();
+            // A wait whose cause is not known would otherwise pin its work to the measured time, and cap every gain.
+            factors.push(factors.iter().copied().fold(1.0, f64::min));
             replay
                 .finish_time(&factors, buffer)
                 .saturating_add(window.to - route.last_work)
@@ -192,7 +212,7 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
             options
                 .what_ifs
                 .iter()
-                .filter(|what_if| what_if.name == names[name].name)
+                .filter(|what_if| what_if.means(&names[name].name, &names[name].domain))
                 .map(|what_if| what_if.factor)
                 .product()
         };
@@ -209,7 +229,13 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
             .for_each(|(name, length)| names[name].gain_ns = Some(window.to - window.from - length));
     }
     let rows = order.into_iter().map(|name| names[name].clone()).collect();
-    let (notes, what_ifs) = (gaps::notes(&parts, &collectives, options), options.what_ifs.clone());
+    let found = gaps::Found {
+        parts: &parts,
+        collectives: &collectives,
+        clock_offsets: &clock_offsets,
+        steps: &steps,
+    };
+    let (notes, what_ifs) = (gaps::notes(found, options), options.what_ifs.clone());
     Ok(CriticalPath {
         unit: state.unit(),
         start_ns: window.from,

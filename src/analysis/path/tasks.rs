@@ -16,6 +16,9 @@ use crate::state::{Kind, Part, TrackKind};
 /// A launch with nothing to wait for is ready sooner than this, so a longer delay has a cause that is not known.
 const LONGEST_LAUNCH_NS: i64 = 1_000_000;
 
+/// How many creators back a cause is looked for.
+const LONGEST_DETOUR: usize = 64;
+
 /// What can be worked out before there are lanes.
 pub struct Tasks {
     events: EventGraph,
@@ -48,6 +51,7 @@ fn add_dependencies(wiring: &mut Wiring, events: EventGraph) {
     let mut spy_tasks = FxHashMap::default();
     let has_spy_links = parts.iter().any(|part| !part.spy_links.is_empty());
     let allocations = std::cell::LazyCell::new(|| allocations(parts));
+    let creators = std::cell::LazyCell::new(|| creators(parts));
     for (number, part) in parts.iter().enumerate() {
         // Looked up apart from the branching below, their cache misses overlap.
         let keys = part.launches.awaited.par_iter().zip(&*part.launches.creator);
@@ -81,8 +85,16 @@ fn add_dependencies(wiring: &mut Wiring, events: EventGraph) {
                     ..=LONGEST_LAUNCH_NS => Reason::Launch,
                     _ => Reason::Unexplained,
                 };
-                let launches = wiring.at(creator, created.min(ready_time));
-                wiring.link(launches, ready, Why::new(reason));
+                // Clocks drift, so another node's task may seem to begin after its message arrived.
+                let is_late = |creator: SpanRef| wiring.lanes.times(creator).0 > ready_time;
+                let cause = match creator.part != span.part && is_late(creator) {
+                    true => std::iter::successors(Some(creator), |task| events.owner(*creators.get(task)?))
+                        .take(LONGEST_DETOUR)
+                        .find(|&task| !is_late(task)),
+                    false => Some(creator),
+                };
+                let launches = cause.and_then(|cause| wiring.at(cause, created.min(ready_time)));
+                wiring.link(launches, ready, Why { is_inferred: cause != Some(creator), ..Why::new(reason) });
             }
             if has_spy_links && part.kind_of(launch.span as usize) == Kind::Task {
                 spy_tasks.insert(launch.operation, (span, ready));
@@ -91,6 +103,14 @@ fn add_dependencies(wiring: &mut Wiring, events: EventGraph) {
     }
     add_waits(wiring, trigger_of);
     add_spy_links(wiring, &events, &spy_tasks);
+}
+
+/// The key of each span's creator.
+fn creators(parts: &[Part]) -> FxHashMap<SpanRef, u64> {
+    let of_parts = parts.iter().enumerate().flat_map(|(number, part)| {
+        part.launches.rows().map(move |launch| (SpanRef::new(number, launch.span as usize), launch.creator))
+    });
+    of_parts.collect()
 }
 
 /// By an instance's key: its creator's, and when it was asked for.

@@ -18,6 +18,9 @@ const LONGEST_STREAM_GAP_NS: i64 = 200_000;
 /// A blocking call with nothing to wait for returns sooner than this.
 const LONGEST_RETURN_NS: i64 = 1_000_000;
 
+/// News of an event travels through a runtime, or to another thread, sooner than this.
+const LONGEST_NEWS_NS: i64 = 10_000_000;
+
 pub struct Walker<'a> {
     lanes: &'a Lanes<'a>,
     wired: Wired,
@@ -58,7 +61,10 @@ impl<'a> Walker<'a> {
                 match kind {
                     Kind::Overlay => (Reason::Unexplained as u32, Reason::Unexplained),
                     Kind::Meta | Kind::Mapper | Kind::Runtime => (position, Reason::Runtime),
-                    _ if kind == Kind::Mpi || is_collective(part, label, more_collectives) => {
+                    _ if kind == Kind::Mpi
+                        || name.starts_with("MPI_")
+                        || is_collective(part, label, more_collectives) =>
+                    {
                         (position, Reason::Communication)
                     }
                     _ => (position, Reason::Work),
@@ -172,6 +178,11 @@ impl<'a> Walker<'a> {
                 let (name, _, call) = own_time(self.wired.owners[link.from as usize + 1]);
                 return (name, Reason::Launch, call);
             }
+            (_, Arrival::Linked(link))
+                if link.meaning.reason == Reason::Runtime && length > LONGEST_NEWS_NS =>
+            {
+                Reason::Unexplained
+            }
             (_, Arrival::Linked(link)) => link.meaning.reason,
             (Activity::Queued, Arrival::Followed) => Reason::Queue,
             (Activity::BetweenWork, Arrival::Followed) if length <= LONGEST_STREAM_GAP_NS => Reason::Queue,
@@ -214,9 +225,24 @@ impl<'a> Walker<'a> {
         steps
     }
 
+    /// Its classes are the names, and one more for waits off the path whose cause is not known.
     pub fn replay(&self, route: &Route) -> Replay {
-        self.wired
-            .graph
-            .replay(route.window, &route.ends, |node, arrival, from| self.describe(node, arrival, from).0)
+        let graph = &self.wired.graph;
+        let mut is_on_path = vec![false; graph.times.len()];
+        route
+            .last
+            .into_iter()
+            .flat_map(|last| graph.walk_back(last))
+            .for_each(|step| is_on_path[step.0 as usize] = true);
+        graph.replay(route.window, &route.ends, |node, arrival, from| {
+            let (name, reason, _) = self.describe(node, arrival, from);
+            // Between two spans of a thread, untraced code may have run.
+            let is_wait = || match arrival {
+                Arrival::Followed => self.wired.activities[node as usize] == Activity::Blocked,
+                Arrival::Unknown | Arrival::Linked(_) => true,
+            };
+            let is_loose = reason == Reason::Unexplained && !is_on_path[node as usize] && is_wait();
+            if is_loose { self.names.len() as u32 } else { name }
+        })
     }
 }

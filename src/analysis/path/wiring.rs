@@ -1,6 +1,7 @@
 //! Links between lanes, from a part's edges and from matched collectives.
 
 use super::Reason;
+use super::collectives::Member;
 use super::graph::{Graph, Link, Meaning, NodeId, WITH_LAST_INPUT};
 use super::lanes::{Lanes, NO_LANE, NO_SPAN, SpanNumber};
 use super::moments::Activity;
@@ -124,19 +125,27 @@ impl<'a> Wiring<'a> {
         }
     }
 
-    /// A collective gets going when its last member arrives. Members that had left by then did not need it.
-    pub fn add_collective(&mut self, members: &[SpanRef]) {
+    /// A collective gets going when its last member arrives. One that had left by then needed at most those before it.
+    pub fn add_collective(&mut self, members: &[Member]) {
         let (everyone, why) = (self.junction(), Why::new(Reason::Communication).inferred());
-        let last_arrival = members.iter().map(|&member| self.lanes.times(member).0).max().unwrap_or(0);
-        for &member in members {
-            let (start, end) = self.lanes.times(member);
-            let arrives = self.at(member, start);
+        let mut arrivals = Vec::with_capacity(members.len());
+        for member in members {
+            let time = self.lanes.times(member.joins).0;
+            let arrives = self.at(member.joins, time);
             self.link(arrives, everyone, why);
-            if last_arrival <= end {
-                // One nanosecond in, even the last to arrive depends on the others, should a replay make it early.
-                let goes_on = self.at(member, last_arrival.max(start + 1));
-                self.link(everyone, goes_on, why);
-            }
+            arrivals.push((time, arrives));
+        }
+        arrivals.sort_unstable();
+        for member in members {
+            let (start, end) = self.lanes.times(member.awaits);
+            let (time, cause) = match &arrivals[..arrivals.partition_point(|arrival| arrival.0 <= end)] {
+                all @ [.., last] if all.len() == members.len() => (last.0, Some(everyone)),
+                [.., last] if last.0 > start => *last,
+                _ => continue,
+            };
+            // One nanosecond in, even the last to arrive depends on the others, should a replay make it early.
+            let goes_on = self.at(member.awaits, time.max(start + 1));
+            self.link(cause, goes_on, why);
         }
     }
 

@@ -1,6 +1,8 @@
 //! Who waited for whom in a GPU program, worked out from what its calls mean. It serves every format that
 //! records CUDA or HIP calls or PyTorch's threads, and runs once a part's spans are in order.
 
+mod calls;
+mod queues;
 mod streams;
 mod threads;
 
@@ -15,7 +17,7 @@ pub fn add_edges(part: &mut Part, records: &[SyncRecord]) {
     if !found.is_empty() {
         part.edges = Edges::from_rows(&part.edges.rows().chain(found).collect::<Vec<_>>());
     }
-    let blocks = streams::blocking_labels(part);
+    let blocks = calls::blocking_labels(part);
     if blocks.contains(&true) {
         let spans = part.spans.flags.iter().zip(part.spans.label.iter());
         part.spans.flags =

@@ -2,10 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::calls::{Meaning, meaning};
+use super::queues::{Stream, process_of, streams};
 use super::{by_label, edge};
 use crate::state::builder::SyncRecord;
 use crate::state::part::Edge;
-use crate::state::{EdgeKind, Kind, Part, TrackKind};
+use crate::state::{EdgeKind, Part, TrackKind};
 
 /// Device times are converted to the host's clock, so work may seem to end just after the call that awaited it.
 const CLOCK_ERROR_NS: i64 = 5_000;
@@ -15,109 +17,9 @@ const LAUNCH_LATENCY_NS: i64 = 30_000;
 const WAKE_LATENCY_NS: i64 = 100_000;
 /// An asynchronous copy call that lasts longer has blocked, as it does for pageable memory.
 const BLOCKED_COPY_NS: i64 = 100_000;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Meaning {
-    AwaitsDevice,
-    /// Waits for the device only sometimes.
-    Frees,
-    AwaitsStream,
-    AwaitsEvent,
-    StreamAwaitsEvent,
-    Copies {
-        is_async: bool,
-    },
-    Other,
-}
-
-fn meaning(name: &str, kind: Kind) -> Meaning {
-    let name = ["cuda", "hip", "cu"]
-        .iter()
-        .find_map(|prefix| name.strip_prefix(prefix))
-        .filter(|_| kind == Kind::Api);
-    match name.and_then(|name| name.split('_').next()).unwrap_or_default() {
-        "DeviceSynchronize" | "CtxSynchronize" | "ThreadSynchronize" => Meaning::AwaitsDevice,
-        "Free" | "MemFree" | "FreeHost" | "HostFree" => Meaning::Frees,
-        "StreamSynchronize" => Meaning::AwaitsStream,
-        "EventSynchronize" => Meaning::AwaitsEvent,
-        "StreamWaitEvent" => Meaning::StreamAwaitsEvent,
-        call if call.starts_with("Memcpy") => Meaning::Copies { is_async: call.ends_with("Async") },
-        _ => Meaning::Other,
-    }
-}
-
-struct Stream {
-    group: u32,
-    id: i64,
-    first_row: usize,
-    /// For each piece of work: the call that launched it, and a time by which it had been launched.
-    calls: Vec<Option<u32>>,
-    launched: Vec<i64>,
-}
-
-impl Stream {
-    fn last_launched_before(&self, time: i64) -> Option<usize> {
-        self.launched
-            .partition_point(|&launched| launched < time)
-            .checked_sub(1)
-            .map(|index| self.first_row + index)
-    }
-
-    /// Of the work that was launched before `time`, the last that had ended by `deadline`.
-    fn last_done(&self, part: &Part, time: i64, deadline: i64) -> Option<usize> {
-        let ends = &part.spans.end[self.first_row..=self.last_launched_before(time)?];
-        ends.partition_point(|&end| end <= deadline)
-            .checked_sub(1)
-            .map(|index| self.first_row + index)
-            .filter(|&row| part.spans.end[row] <= deadline)
-    }
-}
-
-fn process_of(part: &Part, track: usize) -> u32 {
-    part.groups.process[part.tracks.group[track] as usize]
-}
-
-/// By process.
-fn streams(part: &Part) -> FxHashMap<u32, Vec<Stream>> {
-    let mut launchers = FxHashMap::with_capacity_and_hasher(part.edges.len(), Default::default());
-    launchers.extend(
-        part.edges
-            .rows()
-            .filter(|edge| edge.kind == EdgeKind::Launch as u8)
-            .map(|edge| (edge.to as usize, edge.from)),
-    );
-    let mut streams: FxHashMap<u32, Vec<Stream>> = FxHashMap::default();
-    for track in (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Stream as u8) {
-        let rows = part.tracks.spans(track);
-        let calls: Vec<Option<u32>> = rows.clone().map(|row| launchers.get(&row).copied()).collect();
-        let mut launched: Vec<i64> = rows
-            .clone()
-            .zip(&calls)
-            .map(|(row, call)| part.spans.start[call.map_or(row, |call| call as usize)])
-            .collect();
-        // A stream runs its work in the order of launch, so nothing was launched after what follows it.
-        launched.iter_mut().rfold(i64::MAX, |next, time| {
-            *time = next.min(*time);
-            *time
-        });
-        let stream = Stream {
-            group: part.tracks.group[track],
-            id: part.tracks.id[track],
-            first_row: rows.start,
-            calls,
-            launched,
-        };
-        streams.entry(process_of(part, track)).or_default().push(stream);
-    }
-    streams
-}
-
-/// For each label, whether such a call does nothing but wait.
-pub fn blocking_labels(part: &Part) -> Vec<bool> {
-    by_label(part, |name, kind| {
-        matches!(meaning(name, kind), Meaning::AwaitsDevice | Meaning::AwaitsStream | Meaning::AwaitsEvent)
-    })
-}
+/// A launch call that lasts longer, with that much work ahead of it on its stream, waited for room in the queue.
+const BLOCKED_LAUNCH_NS: i64 = 30_000;
+const LONG_QUEUE: usize = 128;
 
 pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
     let streams = streams(part);
@@ -135,8 +37,22 @@ pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
         let waits = |&(call, &label): &(usize, &u32)| match meanings[label as usize] {
             // A blocking copy that is not in the trace still waited for the work before it.
             Meaning::Copies { is_async } => !is_async && !launchers.contains(&(call as u32)),
-            meaning => meaning != Meaning::Other,
+            meaning => !matches!(meaning, Meaning::Other | Meaning::Polls),
         };
+        // A watchdog polls too, but nothing waits for it.
+        let launches = std::cell::LazyCell::new(|| {
+            part.tracks.spans(track).any(|call| launchers.contains(&(call as u32)))
+        });
+        if meanings.contains(&Meaning::Polls) {
+            let mut next = part.tracks.spans(track).start;
+            let polls = |label: &u32| meanings[*label as usize] == Meaning::Polls;
+            for alike in part.spans.label[part.tracks.spans(track)].chunk_by(|a, b| polls(a) && polls(b)) {
+                next += alike.len();
+                if alike.len() > 2 && *launches {
+                    finder.explain_last_poll(next - 1);
+                }
+            }
+        }
         for (call, &label) in labels.filter(waits) {
             finder.explain_call(call, meanings[label as usize], records.get(&call).copied());
         }
@@ -150,6 +66,7 @@ pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
         for stream in of_process {
             for index in 0..stream.calls.len() {
                 finder.explain_copy_call(stream, index);
+                finder.explain_blocked_launch(stream, index);
                 if of_process.len() > 1
                     && explained.binary_search(&((stream.first_row + index) as u32)).is_err()
                 {
@@ -177,12 +94,52 @@ impl<'a> Finder<'a> {
         let mut earlier = (tracks.spans(tracks.containing(work)).start..=work).rev();
         let Some(work) = earlier.find(|&work| spans.start[work] < spans.end[call]) else { return };
         let leaves = spans.end[work].min(spans.end[call]).max(spans.start[work]);
-        self.edges.push(edge(
-            EdgeKind::Sync,
-            (work, leaves),
-            (call, leaves.clamp(spans.start[call], spans.end[call])),
-            is_inferred,
-        ));
+        // Work that ended before the call held up nothing before it, unless that was polling.
+        let was_done =
+            leaves < spans.start[call] && self.meanings[spans.label[call] as usize] != Meaning::Polls;
+        let arrives = leaves.max(spans.start[call].saturating_add(was_done.into())).min(spans.end[call]);
+        self.edges.push(edge(EdgeKind::Sync, (work, leaves), (call, arrives), is_inferred));
+    }
+
+    /// The default stream waits for the others too, which no record says. The call then outlasts what is recorded.
+    fn add_recorded_sync(&mut self, recorded: Option<usize>, call: usize, ended_meanwhile: Option<usize>) {
+        let spans = &self.part.spans;
+        recorded.into_iter().for_each(|work| self.add_sync(work, call, false));
+        let explained_until = recorded.map_or(i64::MIN, |work| spans.end[work]).max(spans.start[call]);
+        if spans.end[call] - explained_until > WAKE_LATENCY_NS
+            && let Some(work) =
+                ended_meanwhile.filter(|&work| spans.end[call] - spans.end[work] <= WAKE_LATENCY_NS)
+        {
+            self.add_sync(work, call, true);
+        }
+    }
+
+    /// Of the work that was launched before `launched`, the last to end between two times.
+    fn ended_between(&self, from: i64, to: i64, launched: i64) -> Option<usize> {
+        let part = self.part;
+        let done =
+            self.streams.iter().filter_map(|stream| stream.last_done(part, launched, to + CLOCK_ERROR_NS));
+        done.max_by_key(|&work| part.spans.end[work]).filter(|&work| part.spans.end[work] > from)
+    }
+
+    /// A thread stops polling because work has ended since it last asked.
+    fn explain_last_poll(&mut self, call: usize) {
+        let asked_before = self.part.spans.start[call - 1];
+        let work = self.ended_between(asked_before, self.part.spans.end[call], asked_before);
+        work.into_iter().for_each(|work| self.add_sync(work, call, true));
+    }
+
+    fn explain_blocked_launch(&mut self, stream: &Stream, index: usize) {
+        let spans = &self.part.spans;
+        let Some(call) = stream.calls[index].map(|call| call as usize) else { return };
+        if index > LONG_QUEUE
+            && stream.calls[index - 1] != stream.calls[index]
+            && spans.end[stream.first_row + index - LONG_QUEUE] > spans.end[call]
+            && spans.duration(call) > BLOCKED_LAUNCH_NS
+            && let Some(work) = self.ended_between(spans.start[call], spans.end[call], spans.start[call])
+        {
+            self.add_sync(work, call, true);
+        }
     }
 
     /// The stream of that id, on the record's own device if there are several.
@@ -202,11 +159,8 @@ impl<'a> Finder<'a> {
             Some((self.stream(record.event_stream, record)?, part.spans.start[record.event_call? as usize]))
         });
         let event_work = event.map(|(stream, recorded)| stream.last_launched_before(recorded));
-        let ended_meanwhile = || {
-            let done =
-                streams.iter().filter_map(|stream| stream.last_done(part, start, end + CLOCK_ERROR_NS));
-            done.max_by_key(|&work| part.spans.end[work]).filter(|&work| part.spans.end[work] > start)
-        };
+        let is_on_host = meaning != Meaning::StreamAwaitsEvent;
+        let ended_meanwhile = is_on_host.then(|| self.ended_between(start, end, start)).flatten();
         let outstanding = || streams.iter().filter_map(|stream| stream.last_launched_before(start));
         let is_done = |work: &usize| part.spans.end[*work] <= end + CLOCK_ERROR_NS;
         match (meaning, own_stream, event_work) {
@@ -217,12 +171,18 @@ impl<'a> Finder<'a> {
                 done.filter(|&work| part.spans.end[work] <= end + WAKE_LATENCY_NS)
                     .for_each(|work| self.add_sync(work, call, false));
             }
-            (Meaning::AwaitsStream, Some(stream), _) => stream
-                .last_launched_before(start)
-                .into_iter()
-                .for_each(|work| self.add_sync(work, call, false)),
-            (Meaning::AwaitsEvent, _, Some(work)) => {
-                work.into_iter().for_each(|work| self.add_sync(work, call, false))
+            (Meaning::AwaitsStream, Some(stream), _) => {
+                self.add_recorded_sync(stream.last_launched_before(start), call, ended_meanwhile)
+            }
+            (Meaning::AwaitsEvent, _, Some(work)) => self.add_recorded_sync(work, call, ended_meanwhile),
+            // It did not block, but it would if the work that was launched last took longer.
+            (Meaning::AwaitsStream, None, _) if ended_meanwhile.is_none() => {
+                let latest = streams.iter().filter_map(|stream| {
+                    let work = stream.last_launched_before(start)?;
+                    Some((stream.launched[work - stream.first_row], work))
+                });
+                let work = latest.max().map(|latest| latest.1).filter(is_done);
+                work.into_iter().for_each(|work| self.add_sync(work, call, true));
             }
             (Meaning::StreamAwaitsEvent, Some(stream), Some(Some(work))) => {
                 let next = stream.launched.partition_point(|&launched| launched < start);
@@ -241,7 +201,7 @@ impl<'a> Finder<'a> {
             }
             (Meaning::StreamAwaitsEvent, ..) => {}
             (Meaning::Frees, ..) if !outstanding().all(|work| is_done(&work)) => {}
-            _ => ended_meanwhile().into_iter().for_each(|work| self.add_sync(work, call, true)),
+            _ => ended_meanwhile.into_iter().for_each(|work| self.add_sync(work, call, true)),
         }
     }
 

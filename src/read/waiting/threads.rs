@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::{by_label, edge};
 use crate::state::part::Edge;
 use crate::state::{EdgeKind, Kind, Nesting, Part, TrackKind};
@@ -25,6 +27,12 @@ struct Quiet {
     from: Option<Boundary>,
     until: Option<Boundary>,
     innermost: Option<usize>,
+}
+
+impl Quiet {
+    fn is_computing(&self, part: &Part) -> bool {
+        self.innermost.is_some_and(|span| part.name_of(span).starts_with("aten::"))
+    }
 }
 
 fn quiet_around(part: &Part, rows: Range<usize>, time: i64) -> Quiet {
@@ -83,8 +91,17 @@ pub fn edges(part: &Part) -> Vec<Edge> {
         let with_role = |role| {
             of_process.iter().filter(move |thread| thread.1 == role).map(|thread| part.tracks.spans(thread.0))
         };
-        let Some(main) = with_role(Role::Other).max_by_key(Range::len) else { continue };
-        with_role(Role::Backward).for_each(|helper| link_backward_passes(part, &main, helper, &mut edges));
+        // A loader's thread may have more spans than the main one, but of few names.
+        let variety = |rows: &Range<usize>| {
+            (part.spans.label[rows.clone()].iter().collect::<FxHashSet<_>>().len(), rows.len())
+        };
+        let Some(main) = with_role(Role::Other).max_by_key(variety) else { continue };
+        for helper in with_role(Role::Backward) {
+            link_backward_passes(part, &main, helper.clone(), &mut edges);
+            with_role(Role::Backward)
+                .filter(|other| *other != helper)
+                .for_each(|other| link_helpers(part, &other, &helper, &mut edges));
+        }
         let callers: Vec<Range<usize>> = with_role(Role::Backward).chain([main]).collect();
         for collective in
             with_role(Role::Collective).flatten().filter(|&span| role_of(span) == Role::Collective)
@@ -103,14 +120,28 @@ fn link_backward_passes(part: &Part, main: &Range<usize>, mut helper: Range<usiz
         let resumes = quiet.until.map_or(i64::MAX, |until| until.1);
         helper.start += spans.start[helper.clone()].partition_point(|&start| start < resumes).max(1);
         let last = spans.lineage(helper.start - 1).last().unwrap_or(first);
-        if spans.end[last] <= resumes {
-            edges.extend(
-                quiet.from.map(|from| edge(EdgeKind::Handover, from, (first, spans.start[first]), true)),
-            );
-            edges.extend(
-                quiet.until.map(|until| edge(EdgeKind::Handover, (last, spans.end[last]), until, true)),
-            );
+        // The main thread runs the CPU's share of a pass, and may do so in the middle of one of the helper's operators.
+        if spans.end[last] > resumes && quiet.is_computing(part) {
+            continue;
         }
+        let begins = quiet.from.filter(|_| spans.parent(first).is_none());
+        edges.extend(begins.map(|from| edge(EdgeKind::Handover, from, (first, spans.start[first]), true)));
+        let ends = (last, spans.end[last].min(resumes));
+        edges.extend(quiet.until.map(|until| edge(EdgeKind::Handover, ends, until, true)));
+    }
+}
+
+/// Each device has its own autograd thread. One that was idle goes on when another has ended an operator.
+fn link_helpers(part: &Part, giver: &Range<usize>, taker: &Range<usize>, edges: &mut Vec<Edge>) {
+    let (spans, mut idle_since) = (&part.spans, i64::MIN);
+    for operator in taker.clone().filter(|&span| spans.parent(span).is_none()) {
+        let start = spans.start[operator];
+        if start.saturating_sub(idle_since) > WAKE_LATENCY_NS {
+            let from = quiet_around(part, giver.clone(), start).from;
+            let from = from.filter(|from| from.1 > start - WAKE_LATENCY_NS);
+            edges.extend(from.map(|from| edge(EdgeKind::Handover, from, (operator, start), true)));
+        }
+        idle_since = spans.end[operator];
     }
 }
 
@@ -128,9 +159,8 @@ fn link_collective(part: &Part, callers: &[Range<usize>], collective: usize, edg
             .map(|time| time.max(end - WAKE_LATENCY_NS));
         let idles =
             probes.into_iter().map(|time| quiet_around(part, caller.clone(), time)).filter_map(|quiet| {
-                let is_computing =
-                    quiet.innermost.is_some_and(|span| part.name_of(span).starts_with("aten::"));
-                let (from, until) = (quiet.from?.1.max(start), quiet.until.filter(|_| !is_computing)?);
+                let (from, until) =
+                    (quiet.from?.1.max(start), quiet.until.filter(|_| !quiet.is_computing(part))?);
                 let (waited, lingered) = (until.1.min(end) - from, until.1 - end);
                 (lingered.abs() <= waited && lingered <= WAKE_LATENCY_NS.max(waited / 10))
                     .then_some((waited, until))

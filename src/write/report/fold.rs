@@ -15,6 +15,8 @@ pub struct Line {
     pub longest: Step,
     pub steps_each: usize,
     pub is_inferred: bool,
+    /// Whether a quarter of the time or more has another reason than `longest`.
+    pub is_mixed: bool,
     pub repeats: usize,
     /// Its position among the lines that repeat together, and how many those are.
     pub place_in_cycle: (usize, usize),
@@ -44,7 +46,9 @@ fn join(steps: &[Step]) -> Line {
         .unwrap_or(&steps[0]);
     let (start_ns, is_inferred) = (steps[0].start_ns, steps.iter().any(|step| step.is_inferred));
     let time_ns = steps[steps.len() - 1].end_ns - start_ns;
+    let others = steps.iter().filter(|step| step.reason != longest.reason);
     Line {
+        is_mixed: others.map(|step| step.end_ns - step.start_ns).sum::<i64>() > time_ns / 4,
         start_ns,
         time_ns,
         longest,
@@ -80,6 +84,7 @@ fn fold_repeats(mut lines: &[Line]) -> Vec<Line> {
                 alike().max_by_key(|line| line.time_ns).map_or(lines[place].longest, |line| line.longest);
             let steps_each = alike().map(|line| line.steps_each).sum::<usize>().div_ceil(repeats);
             folded.push(Line {
+                is_mixed: alike().any(|line| line.is_mixed || line.longest.reason != longest.reason),
                 time_ns,
                 is_inferred,
                 longest,

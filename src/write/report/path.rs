@@ -120,6 +120,7 @@ impl Report for CriticalPath {
         let titles = Titles::new(self.rows.iter().map(|row| &*row.name));
         blocks.push(Block::Grid(names_grid(self, &titles, top)));
         blocks.extend(left_out(self.rows.len(), top));
+        blocks.extend(shared_limit(self).map(Block::Line));
         blocks.push(Block::Grid(steps_grid(self, &titles, top)));
         if self.steps.iter().any(|step| step.is_inferred) {
             blocks.push(Block::Line(
@@ -176,6 +177,18 @@ fn head(path: &CriticalPath) -> Vec<String> {
     lines
 }
 
+/// Equal gains look like a fault unless they are explained.
+fn shared_limit(path: &CriticalPath) -> Option<String> {
+    let most = path.rows.iter().filter_map(|row| row.gain_ns).max()?;
+    let limited = path.rows.iter().filter(|row| row.gain_ns == Some(most) && row.on_path_ns > most);
+    (limited.count() > 1).then(|| {
+        format!(
+            "Gains stop at {}: other work, not known to depend on these, would end last.",
+            path.unit.time(most)
+        )
+    })
+}
+
 fn names_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
     let length = path.end_ns - path.start_ns;
     let headings = vec![
@@ -203,9 +216,11 @@ fn names_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
 
 fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
     let has_several_ranks = path.parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
+    let lines = fold::fold(&path.steps, top.saturating_mul(2));
+    let has_repeats = lines.iter().any(|line| line.repeats > 1);
     let headings = vec![
-        Heading::number("Start"),
-        Heading::number("Time"),
+        Heading::number(if has_repeats { "First at" } else { "Start" }),
+        Heading::number(if has_repeats { "In all" } else { "Time" }),
         Heading::number("Repeats"),
         Heading::number("Rank"),
         Heading::text("Reason").optional(1),
@@ -231,10 +246,15 @@ fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
             path.unit.time(line.time_ns).into(),
             repeats.into(),
             if has_several_ranks { step.rank.to_string() } else { String::new() }.into(),
-            format!("{}{}", step.reason, if line.is_inferred { " ~" } else { "" }).into(),
+            format!(
+                "{}{}",
+                if line.is_mixed { "mixed" } else { step.reason.as_str() },
+                if line.is_inferred { " ~" } else { "" }
+            )
+            .into(),
             Cell::toned(step.track, Tone::Faint),
             what.into(),
         ]
     };
-    Grid { headings, rows: fold::fold(&path.steps, top.saturating_mul(2)).into_iter().map(cells).collect() }
+    Grid { headings, rows: lines.into_iter().map(cells).collect() }
 }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::measure::Entrant;
 use super::{Bench, Goal};
-use crate::peers;
 use crate::workshop::{Workshop, output_of};
+use crate::{browser, peers};
 
 /// A real trace, repeated 20 times along its time axis.
 fn large_trace(workshop: &Workshop) -> Result<PathBuf> {
@@ -65,5 +65,20 @@ pub fn race_diff(bench: &Bench) -> Result<()> {
         bench.cached("summarize, cached", "summarize", &trace, &[]),
     ])?;
     bench.judge("time, against summarize", diff.seconds / summary.seconds, Goal::AtMost(3.0));
+    Ok(())
+}
+
+pub fn measure_viewer(bench: &Bench) -> Result<()> {
+    let trace = large_trace(bench.workshop)?;
+    let figures: serde_json::Value =
+        serde_json::from_slice(&output_of(browser::script(bench.workshop, "measure")?.arg(trace))?)?;
+    let figure = |key: &str| figures[key].as_f64().context("the browser gave no figure");
+    bench.judge_in(
+        "MB",
+        "transfer for the first timeline",
+        figure("first_timeline_bytes")? / 1e6,
+        Goal::AtMost(2.0),
+    );
+    bench.judge_in("/s", "frames while panning", figure("frames_per_second")?, Goal::AtLeast(30.0));
     Ok(())
 }

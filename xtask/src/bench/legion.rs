@@ -62,3 +62,17 @@ pub fn race_path(bench: &Bench) -> Result<()> {
     bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(4.0));
     Ok(())
 }
+
+pub fn race_site(bench: &Bench) -> Result<()> {
+    let (log, output) = (bench.workshop.corpus(LARGE), bench.workshop.scratch("output"));
+    let name = output.to_string_lossy();
+    let [ours, theirs] = bench.time(
+        [
+            bench.cached("serve-static -o, cached", "serve-static", &log, &["-o", &name]),
+            peer(bench, "0.2603.0", &["legacy", "-o", &name], &log)?,
+        ]
+        .map(|entrant| entrant.without(output.clone())),
+    )?;
+    bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(3.0));
+    Ok(())
+}

@@ -91,11 +91,15 @@ impl Bench<'_> {
     }
 
     pub fn judge(&self, title: &str, ratio: f64, goal: Goal) {
+        self.judge_in("x", title, ratio, goal);
+    }
+
+    pub fn judge_in(&self, unit: &str, title: &str, figure: f64, goal: Goal) {
         let (is_met, goal) = match goal {
-            Goal::AtLeast(least) => (ratio >= least, format!("at least {least:.2}")),
-            Goal::AtMost(most) => (ratio <= most, format!("at most {most:.2}")),
+            Goal::AtLeast(least) => (figure >= least, format!("at least {least:.2}")),
+            Goal::AtMost(most) => (figure <= most, format!("at most {most:.2}")),
         };
-        println!("  {title:<58} {ratio:>8.2} x   {goal}: {}", if is_met { "met" } else { "MISSED" });
+        println!("  {title:<58} {figure:>8.2} {unit:<3} {goal}: {}", if is_met { "met" } else { "MISSED" });
     }
 }
 

@@ -22,6 +22,8 @@ const RACES: &[(&str, Race)] = &[
     ("kineto path", chrome::race_path),
     ("legion path", legion::race_path),
     ("thread trace", rocm::race),
+    ("kineto viewer", chrome::measure_viewer),
+    ("legion site", legion::race_site),
 ];
 
 pub fn run(workshop: &Workshop, filter: &str, rounds: usize) -> Result<()> {
