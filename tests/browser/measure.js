@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { launch, newPage } from "./browser.js";
 import { ownServer } from "./hosts.js";
-import { changed, colouredPixels, drawn, openTab } from "./viewer.js";
+import { changed, colouredPixels, drawn, eventually, kept, openTab } from "./viewer.js";
 
 const PAN_MILLISECONDS = 4000;
 /** Each halves the window. A held key pans one window a second, so this leaves room, and new tiles keep coming. */
@@ -41,7 +41,7 @@ async function framesPerSecond(page) {
   }, PAN_MILLISECONDS);
   await page.keyboard.up("d");
   const [from, to] = before.split(",").map(Number);
-  assert.ok(parseInt(await changed(page, "t", before)) - from > to - from, "it panned less than one window");
+  await eventually(() => assert.ok(parseInt(kept(page, "t")) > to, `it panned less than one window from ${from}`));
   return Math.round(10 * rate) / 10;
 }
 
