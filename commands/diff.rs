@@ -46,7 +46,7 @@ pub struct Flags {
     #[arg(long)]
     fail_inconclusive: bool,
 
-    /// Rows with less of the time do not count for the overall verdict or the gate
+    /// Rows with less of the selected time do not count for the overall verdict or the gate
     #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%")]
     min_share: f64,
 
@@ -166,7 +166,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         Gate { fail_above: flags.fail_above, min_share: flags.min_share },
     );
     let has_gate = flags.fail_above.is_some() || flags.fail_inconclusive;
-    let (code, complaint) = match (diff.verdict, diff.reason) {
+    let (code, complaint) = match (diff.verdict, &diff.reason) {
         (_, Some(reason)) if has_gate => (GATE_UNDECIDED, Some(format!("not comparable: {reason}"))),
         _ if diff.fails_gate => (GATE_FAILED, Some("slower than --fail-above allows".into())),
         (Verdict::Inconclusive, _) if flags.fail_inconclusive => {
@@ -226,7 +226,7 @@ fn sample_of(
         let file = note.file.as_ref().filter(|_| path.is_dir()).map_or(path.clone(), |file| path.join(file));
         Note { file: Some(file.display().to_string()), ..note }
     });
-    Ok((sample, located.collect()))
+    Ok((Sample { input: Some(path.display().to_string()), ..sample }, located.collect()))
 }
 
 fn databases_here() -> Result<Vec<PathBuf>> {

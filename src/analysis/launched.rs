@@ -1,8 +1,10 @@
 //! Device time by the host span that launched it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Total;
+use super::intervals::Union;
+use super::rows::RowMap;
 use crate::state::{EdgeKind, Kind, Part, TrackKind, flag};
 
 /// Each call with a piece of device work that it launched.
@@ -16,11 +18,13 @@ pub fn launches(part: &Part) -> impl Iterator<Item = (usize, usize)> {
 
 struct Launch {
     call: usize,
+    work: usize,
     call_times: (i64, i64),
     work_times: (i64, i64),
 }
 
 /// By thread, in order of the calls' starts.
+#[derive(Default)]
 pub struct Launched(FxHashMap<(u32, i64), Vec<Launch>>);
 
 impl Launched {
@@ -28,7 +32,7 @@ impl Launched {
         let (mut threads, times) =
             (FxHashMap::<_, Vec<Launch>>::default(), |span| (part.spans.start[span], part.spans.end[span]));
         for (call, work) in launches(part) {
-            let launch = Launch { call, call_times: times(call), work_times: times(work) };
+            let launch = Launch { call, work, call_times: times(call), work_times: times(work) };
             threads.entry(part.thread_of(part.tracks.containing(call))).or_default().push(launch);
         }
         threads.values_mut().for_each(|launches| launches.sort_by_key(|launch| launch.call_times));
@@ -36,10 +40,36 @@ impl Launched {
     }
 
     /// Visits the spans of a track that launched anything, with the sum of that work and the time from its first start
-    /// to its last end. On a thread, a span owns the calls that lie wholly inside it.
+    /// to its last end.
     pub fn for_each(&self, part: &Part, track: usize, mut visit: impl FnMut(usize, Total, i64)) {
+        self.for_each_owner(part, track, |span, own| {
+            let (first, last) = extent(own);
+            visit(span, own.iter().map(|launch| launch.duration()).sum(), last - first)
+        });
+    }
+
+    /// The same two numbers for each row, where work counts once however many of the row's spans own it.
+    pub(super) fn once_by_row(&self, part: &Part, map: &RowMap, row_count: usize) -> Vec<(Total, Total)> {
+        let (mut totals, mut counted) = (vec![(0, 0); row_count], FxHashSet::default());
+        let mut extents = FxHashMap::<_, Vec<(i64, i64)>>::default();
+        for track in 0..part.tracks.len() {
+            self.for_each_owner(part, track, |span, own| {
+                let Some(row) = map.row(span).map(|row| row as usize) else { return };
+                let fresh = own.iter().filter(|launch| counted.insert((row, launch.work)));
+                totals[row].0 += fresh.map(|launch| launch.duration()).sum::<Total>();
+                extents.entry((row, part.thread_of(track))).or_default().push(extent(own));
+            });
+        }
+        for ((row, _), extents) in extents {
+            totals[row].1 += Total::from(Union::from_iter(extents).length());
+        }
+        totals
+    }
+
+    /// On a thread, a span owns the calls that lie wholly inside it.
+    fn for_each_owner(&self, part: &Part, track: usize, mut visit: impl FnMut(usize, &[&Launch])) {
         let Some(mut rest) = self.0.get(&part.thread_of(track)).map(Vec::as_slice) else { return };
-        let is_thread = part.track_kind(track) == TrackKind::Thread;
+        let (is_thread, mut owned) = (part.track_kind(track) == TrackKind::Thread, Vec::new());
         for span in
             part.tracks.spans(track).filter(|&span| part.spans.flags[span] & flag::ENDED_ELSEWHERE == 0)
         {
@@ -55,17 +85,23 @@ impl Launched {
                 _ if is_thread => launch.call_times.1 <= end,
                 _ => launch.call == span,
             });
-            let (sum, first, last) =
-                own.fold((0, i64::MAX, i64::MIN), |(sum, first, last), Launch { work_times, .. }| {
-                    (
-                        sum + Total::from(work_times.1 - work_times.0),
-                        first.min(work_times.0),
-                        last.max(work_times.1),
-                    )
-                });
-            if first <= last {
-                visit(span, sum, last - first);
+            owned.clear();
+            owned.extend(own);
+            if !owned.is_empty() {
+                visit(span, &owned);
             }
         }
     }
+}
+
+impl Launch {
+    fn duration(&self) -> Total {
+        Total::from(self.work_times.1 - self.work_times.0)
+    }
+}
+
+/// The first start and the last end of the work.
+fn extent(launches: &[&Launch]) -> (i64, i64) {
+    let times = launches.iter().map(|launch| launch.work_times);
+    times.fold((i64::MAX, i64::MIN), |(first, last), (start, end)| (first.min(start), last.max(end)))
 }

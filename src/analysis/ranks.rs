@@ -156,6 +156,8 @@ pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
 }
 
 fn straggler(ranks: &[Rank]) -> Option<Straggler> {
+    // Helper processes that only make a few calls are not waited for.
+    let ranks: Vec<&Rank> = ranks.iter().filter(|rank| rank.work_ns > 0 || rank.collective_ns > 0).collect();
     let basis =
         if ranks.iter().all(|rank| rank.collective_ns > 0) { Basis::Collectives } else { Basis::Work };
     let lateness = |rank: &Rank| {
@@ -166,7 +168,8 @@ fn straggler(ranks: &[Rank]) -> Option<Straggler> {
         .clamp((-i64::MAX).into(), i64::MAX.into()) as i64
     };
     let last = ranks.iter().max_by_key(|rank| lateness(rank)).filter(|_| ranks.len() > 1)?;
-    let mut others: Vec<i64> = ranks.iter().filter(|rank| rank.rank != last.rank).map(lateness).collect();
+    let mut others: Vec<i64> =
+        ranks.iter().filter(|rank| rank.rank != last.rank).map(|rank| lateness(rank)).collect();
     let margin_ns = lateness(last) - median(&mut others);
     (100 * Total::from(margin_ns) > TOLERANCE_PERCENT * Total::from(last.end_ns - last.start_ns))
         .then_some(Straggler { rank: last.rank, basis, margin_ns })

@@ -33,6 +33,8 @@ pub struct Summary {
     pub unit: Unit,
     /// The last end, counted from the run's zero.
     pub duration_ns: i64,
+    /// The first start of any work.
+    pub start_ns: i64,
     pub process_count: u64,
     pub devices: Vec<Device>,
     pub streams: Vec<Stream>,
@@ -83,24 +85,34 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
     let (mut summary, mut last_end) = (Summary { unit: state.unit(), ..Summary::default() }, None);
     let (mut rows, mut tallies, mut steps) =
         (Rows::default(), Vec::new(), StepFinder::new(options.step.as_deref()));
+    let mut first_start = None;
     for part in state.parts() {
         let part = part?;
         let map = rows.map(&part, options.grouping);
         let by_row = || {
-            let launched = Launched::of(&part);
+            // A kind's spans nest in each other as a rule, so their sum would count a launch at every level.
+            let (launched, none) = (Launched::of(&part), Launched::default());
+            let [each, once] =
+                if options.grouping == Grouping::Kind { [&none, &launched] } else { [&launched, &none] };
             let shares = shares_of_tracks(&part).into_par_iter();
-            shares.map(|tracks| tally(&part, tracks, &map, &launched, rows.keys.len())).collect::<Vec<_>>()
+            let shares: Vec<_> =
+                shares.map(|tracks| tally(&part, tracks, &map, each, rows.keys.len())).collect();
+            (shares, once.once_by_row(&part, &map, rows.keys.len()))
         };
         let overall = || {
             last_end = last_end.max(part.last_end());
+            first_start = first_start.into_iter().chain(start_of_work(&part)).min();
             steps.add(&part);
             devices::of_part(&part)
         };
-        let (shares, (devices, streams)) = rayon::join(by_row, overall);
+        let ((shares, launched), (devices, streams)) = rayon::join(by_row, overall);
         tallies.resize_with(rows.keys.len(), Tally::default);
         shares
             .into_iter()
             .for_each(|share| tallies.iter_mut().zip(share).for_each(|(all, share)| all.absorb(share)));
+        for (tally, (gpu, projected)) in tallies.iter_mut().zip(launched) {
+            (tally.gpu, tally.projected) = (tally.gpu + gpu, tally.projected + projected);
+        }
         summary.process_count += part.header.processes.len() as u64;
         summary.devices.extend(devices);
         summary.streams.extend(streams);
@@ -124,7 +136,13 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
     summary.rows.retain(|row| row.count > 0);
     summary.steps = steps?;
     summary.steps.iter_mut().for_each(|steps| steps.shorten(options.most_steps));
-    Ok(Summary { duration_ns: last_end.unwrap_or(0), ..summary })
+    Ok(Summary { duration_ns: last_end.unwrap_or(0), start_ns: first_start.unwrap_or(0), ..summary })
+}
+
+fn start_of_work(part: &Part) -> Option<i64> {
+    let is_work = |&span: &usize| !matches!(part.kind_of(span), Kind::Overlay | Kind::Instance);
+    let firsts = (0..part.tracks.len()).filter_map(|track| part.tracks.spans(track).find(is_work));
+    firsts.map(|span| part.run_time(part.spans.start[span])).min()
 }
 
 fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {

@@ -1,6 +1,6 @@
 //! Tar and ZIP archives. Their files are held in memory, and never written to disk.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Cursor, Read};
 use std::path::{Component, Path, PathBuf};
 
@@ -34,6 +34,11 @@ pub fn read(input: &mut Input, dispatch: Option<u64>) -> Result<Vec<Part>> {
     let mut parts = read_contents(&contents, input.path(), dispatch, &mut notes).map_err(|error| {
         if is_damaged { error.help("the archive is cut short or damaged; copy it again") } else { error }
     })?;
+    if is_damaged && parts.iter().all(|part| part.last_end().is_none() && part.code.is_empty()) {
+        return Err(
+            Error::new("the archive is cut short or damaged before any of its profile").help("copy it again")
+        );
+    }
     parts[0].header.notes.extend(notes.into_vec());
     Ok(parts)
 }
@@ -86,12 +91,15 @@ fn read_contents(
     notes: &mut Notes,
 ) -> Result<Vec<Part>> {
     let open = |name: &Path| Input::in_memory(&archive.join(name), &contents[name]);
-    let folders = contents.keys().filter(|name| name.ends_with(MANIFEST)).filter_map(|name| name.parent());
+    let shows_trace = |name: &&PathBuf| name.ends_with(MANIFEST) || layout::is_wave_file(name);
+    let folders: BTreeSet<&Path> =
+        contents.keys().filter(shows_trace).filter_map(|name| name.parent()).collect();
     let code_of = |folder: &Path| {
         contents.get(&folder.join("code.json")).map(|code| code[..code.len().min(400)].to_vec())
     };
-    let dispatches =
-        Dispatches(folders.map(|folder| (folder.into(), code_of(folder).unwrap_or_default())).collect());
+    let dispatches = Dispatches(
+        folders.into_iter().map(|folder| (folder.into(), code_of(folder).unwrap_or_default())).collect(),
+    );
     let is_loose = |name: &&PathBuf| {
         !layout::is_by_product(name) && !dispatches.0.iter().any(|found| name.starts_with(&found.0))
     };

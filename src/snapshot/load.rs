@@ -14,6 +14,7 @@ use super::run::Run;
 use super::units::{self, Unit};
 use crate::error::InFile;
 use crate::progress::{Progress, Silent};
+use crate::read::rocm::layout;
 use crate::read::rocm::thread_trace::Files;
 use crate::read::{self, Input};
 use crate::state::notes::{NoteKind, PASSED_OVER};
@@ -98,7 +99,15 @@ impl Loader {
         if self.0.dispatch.is_some() && !state.is_thread_trace() {
             return Err(Error::usage("--dispatch chooses a thread trace, and there is none here"));
         }
-        Ok(())
+        // A snapshot holds one dispatch, so nothing chose among them.
+        let held = state.headers().next().and_then(|header| layout::dispatch_of(Path::new(&header.source)));
+        match self.0.dispatch.zip(held) {
+            Some((wanted, held)) if wanted != held => {
+                Err(Error::usage("there is no thread trace of that dispatch")
+                    .help(format!("this one is of dispatch {held}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Brings the cache back under its size cap. Call it when all runs have been used.

@@ -33,10 +33,12 @@ pub struct Unit {
 /// `dispatch` chooses among thread traces.
 pub fn find(paths: &[PathBuf], dispatch: Option<u64>, notes: &mut Notes) -> Result<Vec<Unit>> {
     let (mut units, unit) = (Vec::new(), |path, was_found| Unit { path, companions: Vec::new(), was_found });
+    let paths = &unglobbed(paths, dispatch, notes)?;
     for path in paths {
         let folder = crate::atomic::folder_of(path);
-        let stands_for_folder =
-            [MANIFEST, "code.json"].iter().any(|name| path.ends_with(name)) && is_thread_trace(folder);
+        let is_piece =
+            layout::is_wave_file(path) || [MANIFEST, "code.json"].iter().any(|name| path.ends_with(name));
+        let stands_for_folder = is_piece && is_thread_trace(folder);
         let path = if stands_for_folder { folder } else { path };
         if path != Path::new("-") && fs::metadata(path).in_file(path)?.is_dir() {
             units.extend(
@@ -46,8 +48,40 @@ pub fn find(paths: &[PathBuf], dispatch: Option<u64>, notes: &mut Notes) -> Resu
             units.push(unit(path.into(), false));
         }
     }
+    if let Some(unit) = units.iter().find(|unit| layout::is_wave_file(&unit.path)) {
+        let error =
+            Error::new(format!("this thread trace has no {MANIFEST}")).help("copy the whole folder again");
+        return Err(error.in_file(crate::atomic::folder_of(&unit.path)));
+    }
     units.sort_by(|a, b| a.path.cmp(&b.path));
     with_companions(without_copies(units, notes), notes)
+}
+
+/// What a shell pattern such as `out/*` stands for in rocprofv3's output, whose entries are no runs of their own.
+fn unglobbed(paths: &[PathBuf], dispatch: Option<u64>, notes: &mut Notes) -> Result<Vec<PathBuf>> {
+    let [first, _, ..] = paths else { return Ok(paths.into()) };
+    let folder = crate::atomic::folder_of(first);
+    if paths.iter().any(|path| crate::atomic::folder_of(path) != folder || !path.exists()) {
+        return Ok(paths.into());
+    }
+    let is_dispatch = |path: &PathBuf| layout::dispatch_of(path).is_some() && is_thread_trace(path);
+    let (traces, others): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_dispatch);
+    let names: HashSet<_> = paths.iter().map(|path| path.file_name()).collect();
+    let is_all =
+        || list(&[folder.into()]).is_ok_and(|all| all.iter().all(|path| names.contains(&path.file_name())));
+    if (is_thread_trace(folder)
+        && paths.iter().any(|path| layout::is_wave_file(path) || path.ends_with(MANIFEST)))
+        || (!traces.is_empty() && is_all())
+    {
+        Ok(vec![folder.into()])
+    } else if !traces.is_empty()
+        && dispatch.is_some()
+        && others.iter().all(|path| layout::is_by_product(path))
+    {
+        choose(traces, Vec::new(), dispatch, notes).in_file(folder)
+    } else {
+        Ok(paths.into())
+    }
 }
 
 fn is_thread_trace(folder: &Path) -> bool {

@@ -114,8 +114,12 @@ fn clip_marks(part: &mut Part, window: Window, keeps_group: &[bool]) {
     let mut samples: Vec<Sample> = Vec::new();
     for sample in part.samples.rows() {
         if keeps_group[part.counters.group[sample.counter as usize] as usize] && sample.time < window.to {
-            // The last value before the window still holds at its start.
-            if sample.time <= window.from {
+            // The last level before the window still holds at its start. An amount does not.
+            if part.counters.is_amount[sample.counter as usize] != 0 {
+                if sample.time < window.from {
+                    continue;
+                }
+            } else if sample.time <= window.from {
                 samples.pop_if(|earlier| earlier.counter == sample.counter);
             }
             samples.push(Sample { time: window.clamp(sample.time), ..sample });

@@ -189,6 +189,8 @@ table! {
         /// Tells counters of one name apart.
         id: StringId,
         series: StringId,
+        /// Each value is the amount of one dispatch or period, and no level that holds until the next.
+        is_amount: u8,
     }
 }
 

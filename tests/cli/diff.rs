@@ -84,3 +84,31 @@ fn a_profile_without_ranges_gets_a_message_and_succeeds() {
     let outcome = Desk::new().run(&["diff", &fixture("nsight/no_nvtx.sqlite.gz")]).ok();
     assert!(outcome.stdout.contains("No ranges") && outcome.stderr.contains("no_nvtx.sqlite.gz: no ranges"));
 }
+
+#[test]
+fn time_before_the_first_work_is_not_compared() {
+    let desk = Desk::new();
+    for (name, start) in [("a.sqlite", 60_000), ("b.sqlite", 90_000)] {
+        let table = "CREATE TABLE NVTX_EVENTS (text, start, end, globalTid)";
+        desk.database(
+            name,
+            &format!("{table}; INSERT INTO NVTX_EVENTS VALUES ('work', {start}, {start} + 300, 1)"),
+        );
+    }
+    assert_eq!(column(desk.json(&["diff"])["runs"].as_array().unwrap(), "duration_ns"), json!([300, 300]));
+    assert_eq!(desk.json(&["summarize", "a.sqlite"])["duration_ns"], 60_300);
+    assert!(desk.run(&["summarize", "a.sqlite"]).ok().stdout.starts_with("Duration 300 ns from 60.00 us"));
+}
+
+#[test]
+fn runs_of_different_ranks_share_no_rank() {
+    let desk = Desk::new();
+    for rank in [1, 3] {
+        let trace = json!({"distributedInfo": {"rank": rank}, "traceEvents": [slice("work", 0, 5)]});
+        desk.write(&format!("{rank}.json"), trace.to_string());
+    }
+    assert_eq!(
+        desk.json(&["diff", "1.json", "3.json", "--by=rank"])["reason"],
+        "the runs have no rank in common"
+    );
+}

@@ -197,3 +197,80 @@ fn markdown_is_ready_for_a_pull_request() {
         Vec::from_iter(arguments.iter().map(String::as_str).chain(["--format=markdown", "--fail-above=5%"]));
     insta::assert_snapshot!(desk.run(&arguments).stdout);
 }
+
+#[test]
+fn one_unusable_repeat_is_named_and_not_averaged_in() {
+    let desk = Desk::new();
+    let arguments = repeats(&desk, &BASE, &BASE);
+    desk.trace("empty", []).trace("other", [slice("else", 0, 5)]);
+    for (run, reason) in [("empty", "empty has no spans"), ("other", "other has no name in common")] {
+        let arguments = Vec::from_iter(arguments.iter().map(String::as_str).chain([run, "--fail-above=5%"]));
+        desk.run(&arguments).fails(4, reason);
+    }
+}
+
+#[test]
+fn shares_are_of_the_selected_rows_and_minor_slowdowns_are_mentioned() {
+    let head = [("big", 90_000), ("small", 9500), ("tiny", 1000)];
+    assert_eq!(compare(&BASE, &head, &["--fail-above=5%", "--match=tiny"]).0, 1);
+    let desk = Desk::new();
+    let arguments = repeats(&desk, &BASE, &head);
+    let text = desk.run(&Vec::from_iter(arguments.iter().map(String::as_str))).ok().stdout;
+    assert!(text.contains("1 slower row below the --min-share of 1%"), "{text}");
+    for flag in ["--match=tiny", "--min-share=0%"] {
+        assert_eq!(
+            row(&desk.json(&["diff", "base100.json", "head100.json", flag]), "tiny")["verdict"],
+            "slower"
+        );
+    }
+}
+
+#[test]
+fn a_run_that_is_slower_still_hides_no_slowdown_and_makes_none() {
+    let desk = Desk::new();
+    for (name, time) in
+        [("a", 99), ("b", 100), ("c", 101), ("x", 199), ("y", 200), ("z", 201), ("stray", 2000)]
+    {
+        desk.trace(name, [slice("work", 0, time)]);
+    }
+    let verdict = |base: &[&str], head: &[&str]| {
+        desk.json(&[&["diff", "--base"], base, &["--head"], head].concat())["verdict"].clone()
+    };
+    assert_eq!(verdict(&["a", "b", "c"], &["x", "y", "z", "stray"]), "slower");
+    assert_eq!(verdict(&["x", "y", "z", "stray"], &["a", "b", "c"]), "faster");
+    assert_eq!(verdict(&["a", "b", "c"], &["a", "b", "c", "stray"]), "inconclusive");
+}
+
+#[test]
+fn a_likely_rename_is_judged_against_its_old_name() {
+    let base = [("big", 50_000), ("load_batch", 20_000)];
+    for (time, code, verdict) in [(15_000, 0, "faster"), (20_000, 0, "unchanged"), (24_000, 1, "slower")] {
+        for by in ["--by=name", "--by=stack"] {
+            let (found, diff) =
+                compare(&base, &[("big", 50_000), ("load_batch_v2", time)], &["--fail-above=5%", by]);
+            assert_eq!((found, &row(&diff, "load_batch_v2")["verdict"]), (code, &json!(verdict)));
+        }
+    }
+}
+
+#[test]
+fn an_undecided_gate_is_not_said_to_pass() {
+    let desk = Desk::new();
+    desk.trace("a", [slice("work", 0, 100)]).trace("b", [slice("work", 0, 300)]);
+    let outcome = desk.run(&["diff", "a", "b", "--fail-above=5%", "--fail-inconclusive"]);
+    assert!(outcome.code == 4 && outcome.stdout.contains("5% could not decide"), "{}", outcome.stdout);
+}
+
+#[test]
+fn a_narrow_terminal_keeps_the_intervals_and_the_ends_of_paths() {
+    let (desk, folder) = (Desk::new(), "folder/".repeat(12));
+    let [before, after] = [("before", 1000), ("after", 2000)].map(|(name, time)| {
+        desk.trace(
+            &format!("{folder}{name}"),
+            steps_of(&[("a_name_that_is_long_enough_to_need_room", time)], 10),
+        );
+        format!("{folder}{name}")
+    });
+    let text = Outcome::of(desk.command(&["diff", &before, &after]).env("COLUMNS", "80")).ok().stdout;
+    assert!(text.matches("Interval").count() == 2 && text.contains("folder/after\n"), "{text}");
+}

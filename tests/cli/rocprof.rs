@@ -234,3 +234,14 @@ fn rocprof_v1_json_is_read_by_its_args() {
         "CopyDeviceToHost",
     );
 }
+
+#[test]
+fn counters_of_dispatches_are_amounts_with_a_plain_mean() {
+    let titles = "Agent_Id,Queue_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp";
+    let text = format!("{titles}\n1,1,k,SIZE,10,0,5\n1,1,k,SIZE,20,900,905\n1,1,k,SIZE,90,1000,1005\n");
+    let desk = Desk::new();
+    desk.write("7_counter_collection.csv", text);
+    let mean =
+        |from| rows(&desk.json(&["summarize", ".", "--by=counter", "--from", from]))[0]["mean"].clone();
+    assert_eq!(["0", "500ns"].map(mean), [40.0, 55.0]);
+}

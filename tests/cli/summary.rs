@@ -173,3 +173,38 @@ fn the_head_says_what_was_repaired() {
             .is_some_and(|line| line.starts_with("Repaired: ") && line.contains("truncated (1)"))
     );
 }
+
+#[test]
+fn a_kind_counts_each_launch_once() {
+    let desk = Desk::new();
+    let ranges = [torch("user_annotation", "outer", 0, 40), torch("user_annotation", "inner", 0, 15)];
+    let work = [
+        cuda_call("cudaLaunchKernel", 1, 5, 1),
+        kernel("a", 7, 10, 100, 1),
+        cuda_call("cudaLaunchKernel", 20, 5, 2),
+        kernel("b", 7, 120, 30, 2),
+    ];
+    let summary =
+        desk.trace("t.json", ranges.into_iter().chain(work)).json(&["summarize", "t.json", "--by=kind"]);
+    assert_eq!(["gpu_ns", "gpu_projected_ns"].map(|key| &row(&summary, "range")[key]), [130_000, 140_000]);
+}
+
+#[test]
+fn ranks_without_work_make_no_straggler() {
+    let desk = Desk::new();
+    desk.trace("r/0.json", [slice("work", 0, 100)]).trace("r/1.json", [cuda_call("cudaFree", 0, 5, 1)]);
+    let straggler = || desk.json(&["summarize", "r", "--by=rank"])["straggler"].clone();
+    assert_eq!(straggler(), Value::Null);
+    desk.trace("r/2.json", [slice("work", 0, 160)]);
+    assert_eq!(straggler(), json!({"rank": 2, "basis": "work", "margin_ns": 60_000}));
+}
+
+#[test]
+fn a_task_runtimes_text_leads_with_tasks() {
+    let text = |flags: &[&str]| {
+        Desk::new().run(&[&["summarize", &fixture("legion/pipe_base.gz")], flags].concat()).ok().stdout
+    };
+    let (first, all) = (text(&["--top=1"]), text(&[]));
+    assert!(!first.contains("\ninstance: "), "{first}");
+    assert!(all.find("\ntask: ").unwrap() < all.find("\ncopy: ").unwrap_or(usize::MAX), "{all}");
+}

@@ -265,7 +265,7 @@ fn engines_share_a_clock_and_a_path_only_with_real_time() {
     let apart = trace.write(&desk, "apart").json(&["critical-path", "apart"]);
     assert_eq!(
         (apart["other_paths"].as_array().unwrap().len(), notes(&apart)),
-        (1, vec![("separate-clocks", 1)])
+        (1, vec![("no-occupancy", 1), ("separate-clocks", 1)])
     );
     assert!(desk.run(&["trace", "apart"]).ok().stderr.contains("drawn as a nanosecond"));
 
@@ -377,6 +377,81 @@ fn a_raw_trace_is_told_how_to_decode() {
     ["out", "out/host/1_shader_engine_0_1.att"]
         .into_iter()
         .for_each(|run| desk.run(&["summarize", run]).fails(3, "rocprof-trace-decoder"));
+}
+
+#[test]
+fn a_comparison_books_a_stall_on_the_wait_in_both_columns() {
+    let desk = Desk::new();
+    for (name, stall) in [("a", 100), ("b", 350)] {
+        Trace::of(&PROGRAM).wave(0, 0, 0, &steps(stall)).write(&desk, name);
+    }
+    let diff = desk.json(&["diff", "a", "b", "--critical-path"]);
+    let changes = |name| ["delta_exclusive_cycles", "delta_on_path_cycles"].map(|key| &row(&diff, name)[key]);
+    assert_eq!([changes(PROGRAM[2]), changes(PROGRAM[0])], [[250, 250], [0, 0]]);
+    let text = Outcome::of(desk.command(&["diff", "a", "b"]).env("COLUMNS", "80")).ok().stdout;
+    assert!(text.contains("  3  s_waitcnt") && text.contains("Kernel: demo()"), "{text}");
+}
+
+#[test]
+fn another_name_and_other_code_make_another_kernel() {
+    let desk = Desk::new();
+    two_waves().write(&desk, "a");
+    for (program, is_comparable) in [(PROGRAM, true), (["s_nop 0"; 7], false)] {
+        let mut trace = Trace::of(&program).wave(0, 0, 0, &steps(100));
+        let code = &mut trace.0.get_mut("code.json").unwrap()["code"];
+        code[0][3] = json!("other()");
+        code.as_array_mut().unwrap()[1..].iter_mut().for_each(|row| row[3] = json!(""));
+        let diff = trace.write(&desk, "b").json(&["diff", "a", "b"]);
+        assert_eq!(column(diff["runs"].as_array().unwrap(), "kernel"), json!(["demo()", "other()"]));
+        assert_eq!(diff["verdict"] != "not-comparable", is_comparable);
+    }
+    desk.run(&["diff", "a", "b", "--by=source"]).fails(2, "no source lines");
+}
+
+#[test]
+fn a_snapshot_remembers_its_dispatch_and_a_renamed_folder_has_none() {
+    let desk = Desk::new();
+    two_waves().write(&desk, "ui_output_agent_1_dispatch_1");
+    desk.run(&["convert", "ui_output_agent_1_dispatch_1", "-o", "one.spw"]).ok();
+    desk.run(&["summarize", "one.spw", "--dispatch=1"]).ok();
+    desk.run(&["summarize", "one.spw", "--dispatch=3"]).fails(2, "of dispatch 1");
+    two_waves().write(&desk, "renamed").run(&["summarize", "renamed", "--dispatch=3"]).ok();
+}
+
+#[test]
+fn without_occupancy_the_launches_are_unknown() {
+    let outcome =
+        Trace::of(&PROGRAM).wave(0, 0, 0, &steps(1)).write(&Desk::new(), "t").run(&["summarize", "t"]);
+    assert!(
+        outcome.stdout.contains("1 wave traced, in") && outcome.stderr.contains("occupancy.json is missing")
+    );
+}
+
+#[test]
+fn waves_without_their_manifest_are_refused() {
+    let (desk, mut trace, mut tar) = (Desk::new(), two_waves(), tar::Builder::new(Vec::new()));
+    trace.0.retain(|name, _| name.starts_with("se0"));
+    trace.write(&desk, "t").run(&["summarize", "t"]).fails(3, "filenames.json");
+    tar.append_dir_all(".", desk.path("t")).unwrap();
+    // Two headers, the first wave, and the start of the second.
+    desk.write("cut.tar", &tar.into_inner().unwrap()[..2100]);
+    desk.run(&["summarize", "cut.tar"]).fails(3, "cut short");
+}
+
+#[test]
+fn a_shell_pattern_opens_as_its_folder_does() {
+    let desk = Desk::new();
+    let folders = [2, 6].map(|dispatch| format!("out/ui_output_agent_1_dispatch_{dispatch}"));
+    two_waves().write(&desk, &folders[0]).write("out/host/1_shader_engine_0_1.att", [7; 64]);
+    Trace::of(&PROGRAM).wave(0, 0, 0, &steps(1)).write(&desk, &folders[1]);
+    let run = |words: &str| {
+        Outcome::of(
+            &mut desk.command_of("sh", &["-c", &format!("\"$0\" summarize --format=json {words}"), BINARY]),
+        )
+    };
+    let patterns = ["out/* --dispatch 6", "out/ui_* --dispatch 2", "out/*_2/*"];
+    assert_eq!(patterns.map(|words| run(words).json()["waves"].clone()), [1, 2, 2]);
+    run("out/*").fails(2, "choose one with --dispatch");
 }
 
 proptest! {

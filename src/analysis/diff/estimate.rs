@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use crate::analysis::Total;
+
 /// Running mean and variance, by Welford's method.
 #[derive(Clone, Copy, Default)]
 pub struct Moments {
@@ -78,10 +80,50 @@ impl Noise {
 pub struct Measured {
     pub runs: Moments,
     pub within: Option<Noise>,
+    /// The runs less those that stray upwards, and less those that stray downwards, if any do.
+    without_high: Option<Moments>,
+    without_low: Option<Moments>,
+}
+
+impl Measured {
+    pub fn new(values: impl IntoIterator<Item = Total>, within: Option<Noise>) -> Measured {
+        let mut values: Vec<f64> = values.into_iter().map(|value| value as f64).collect();
+        let runs = Moments::of(values.iter().copied());
+        values.sort_by(f64::total_cmp);
+        let without_high = before_strays(&values);
+        values.reverse();
+        Measured { runs, within, without_high, without_low: before_strays(&values) }
+    }
+}
+
+/// Of ordered values, a majority at the start that a wide gap parts from the rest.
+fn before_strays(values: &[f64]) -> Option<Moments> {
+    /// The gap is wider than this many times the majority's range, and than this share of its nearest value.
+    const RANGES: f64 = 3.0;
+    const SHARE: f64 = 0.1;
+    let count = (values.len() / 2 + 1..values.len()).find(|&count| {
+        let nearest = values[count - 1];
+        (values[count] - nearest).abs() > (RANGES * (nearest - values[0]).abs()).max(SHARE * nearest)
+    })?;
+    Some(Moments::of(values[..count].iter().copied()))
 }
 
 /// The bounds of the head's mean less the base's. `allowance` widens them by a share, for what single runs cannot show.
 pub fn interval(base: Measured, head: Measured, risk: f64, allowance: f64) -> Option<[f64; 2]> {
+    // A run that is slower still must not cast doubt on a slowdown by its spread, nor the other way round.
+    let calmer = |kept: [Option<Moments>; 2]| {
+        let [base, head] = [(base, kept[0]), (head, kept[1])]
+            .map(|(side, kept)| Measured { runs: kept.unwrap_or(side.runs), ..side });
+        kept.iter().any(Option::is_some).then(|| t_interval(base, head, risk, allowance))?
+    };
+    let [low, high] = t_interval(base, head, risk, allowance)?;
+    Some([
+        calmer([base.without_low, head.without_high]).map_or(low, |bounds| low.max(bounds[0])),
+        calmer([base.without_high, head.without_low]).map_or(high, |bounds| high.min(bounds[1])),
+    ])
+}
+
+fn t_interval(base: Measured, head: Measured, risk: f64, allowance: f64) -> Option<[f64; 2]> {
     /// Wider than this, in logarithms, an interval says nothing.
     const WIDEST: f64 = 20.0;
     let is_single = base.runs.count == 1 && head.runs.count == 1;
@@ -110,9 +152,8 @@ mod tests {
 
     #[test]
     fn the_interval_is_the_textbook_one() {
-        let side = |values: [f64; 3]| Measured { runs: Moments::of(values), within: None };
-        let [low, high] =
-            interval(side([99.0, 100.0, 101.0]), side([198.0, 200.0, 202.0]), 0.05, 0.5).unwrap();
+        let side = |values: [Total; 3]| Measured::new(values, None);
+        let [low, high] = interval(side([99, 100, 101]), side([198, 200, 202]), 0.05, 0.5).unwrap();
         // Both sides deviate by 1%, and tables give 2.776 for Student's t with 4 degrees of freedom.
         let margin = 2.776 * (2.0 * 0.0001f64 / 3.0).sqrt();
         assert!(

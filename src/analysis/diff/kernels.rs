@@ -8,6 +8,7 @@ use super::estimate::{Moments, Noise};
 use super::sample::{Sample, SampleRow, Sampling};
 use crate::analysis::Total;
 use crate::analysis::kernel::line_domain;
+use crate::analysis::path::CriticalPath;
 use crate::analysis::rows::{Grouping, Key};
 use crate::state::waves::{CodeRow, InstructionClass, without_folders};
 use crate::state::{Kind, Part, State};
@@ -15,6 +16,10 @@ use crate::{Error, Result};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Kernel {
+    pub name: String,
+    /// It has another name than the first run's kernel, and less than half of their code aligns.
+    #[serde(skip)]
+    pub is_unrelated: bool,
     pub waves: u64,
     /// Of all instructions in all waves.
     pub latency: Total,
@@ -38,6 +43,10 @@ pub fn measure(state: &State, sampling: &Sampling, sample: &mut Sample) -> Resul
         return Err(Error::usage("thread traces are compared per wave, and by instruction, source or kind"));
     }
     let (part, pattern) = (state.part(0)?, state.selection().pattern.as_ref());
+    if sampling.by_source && part.code.source.iter().all(|&source| part.string(source).is_empty()) {
+        return Err(Error::usage("this thread trace has no source lines")
+            .help("compile the kernel with -g, or compare by instruction"));
+    }
     let is_instruction = |row: &CodeRow| row.class != InstructionClass::Label as u8;
     let is_shown = |row: &CodeRow| {
         pattern
@@ -74,9 +83,31 @@ pub fn measure(state: &State, sampling: &Sampling, sample: &mut Sample) -> Resul
         part.code.rows().filter(is_instruction).map(|row| (row.line, part.string(row.text).into())).collect();
     (sample.duration, sample.extent, sample.exclusive) =
         (part.last_end().unwrap_or(0).into(), latency, latency);
-    (sample.divisors, sample.kernel) =
-        ([waves.max(1), 1], Some(Kernel { waves, latency, noise: whole.noise(), listing }));
+    let name = part.header.thread_trace.as_ref().map(|facts| facts.kernel.clone()).unwrap_or_default();
+    (sample.divisors, sample.kernel) = (
+        [waves.max(1), 1],
+        Some(Kernel { name, is_unrelated: false, waves, latency, noise: whole.noise(), listing }),
+    );
     Ok(())
+}
+
+/// By line, the time of each wait in the wave that `path` follows. The path books a stall on the access, but latency
+/// books it on the wait, and a row's two numbers have to agree.
+pub fn waits_on_path(state: &State, path: &CriticalPath) -> Result<FxHashMap<u64, i64>> {
+    let (part, mut times) = (state.part(0)?, FxHashMap::default());
+    let ends_path = |&wave: &usize| {
+        part.waves.is_missing[wave] == 0 && part.run_time(part.waves.end[wave]) == path.end_ns
+    };
+    let distance = |&wave: &usize| part.run_time(part.waves.start[wave]).abs_diff(path.start_ns);
+    if let Some(wave) = (0..part.waves.len()).filter(ends_path).min_by_key(distance) {
+        part.for_each_instruction(wave, |instruction, _| {
+            let code = instruction.code as usize;
+            if part.code.class[code] == InstructionClass::Wait as u8 {
+                *times.entry(part.code.line[code]).or_default() += i64::from(instruction.duration);
+            }
+        });
+    }
+    Ok(times)
 }
 
 /// Of each row's latency in a wave, and of all.
@@ -98,12 +129,13 @@ fn spread_between_waves(part: &Part, row_of: &[Option<usize>], row_count: usize)
 /// Gives the instructions of every run the keys of their counterparts in the first, and drops those that ran in none.
 /// Registers and addresses shift between builds, so it goes by the longest common sequence of operations.
 pub fn align(sides: &mut [(String, Vec<Sample>)]) -> Option<CodeChanges> {
-    let (reference, mut changes) = (sides[0].1[0].kernel.clone()?.listing, None);
+    let (Kernel { name, listing: reference, .. }, mut changes) = (sides[0].1[0].kernel.clone()?, None);
     fn operations(listing: &[(u64, String)]) -> Vec<&str> {
         listing.iter().map(|row| row.1.split_whitespace().next().unwrap_or_default()).collect()
     }
     for sample in sides.iter_mut().flat_map(|side| &mut side.1) {
-        let own = &sample.kernel.as_ref()?.listing;
+        let kernel = sample.kernel.as_mut()?;
+        let own = &kernel.listing;
         let steps = capture_diff_slices(Algorithm::Myers, &operations(&reference), &operations(own));
         let pairs = steps
             .iter()
@@ -113,6 +145,7 @@ pub fn align(sides: &mut [(String, Vec<Sample>)]) -> Option<CodeChanges> {
             pairs.map(|(old, new)| (own[new].0, &reference[old])).collect();
         let changed =
             own.iter().filter(|row| counterparts.get(&row.0).is_some_and(|old| old.1 != row.1)).count();
+        kernel.is_unrelated = kernel.name != name && 4 * counterparts.len() < own.len() + reference.len();
         changes = Some(CodeChanges {
             added: own.len() - counterparts.len(),
             removed: reference.len() - counterparts.len(),

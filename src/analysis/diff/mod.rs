@@ -2,6 +2,7 @@
 
 mod estimate;
 mod kernels;
+mod obstacles;
 mod renames;
 mod runs;
 mod sample;
@@ -12,7 +13,7 @@ mod verdict;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use estimate::{Measured, Moments};
+use estimate::Measured;
 pub use kernels::CodeChanges;
 use rayon::prelude::*;
 pub use renames::Rename;
@@ -21,7 +22,7 @@ pub use runs::UnitsPerSecond;
 use rustc_hash::FxHashSet;
 pub use sample::{Sample, Sampling, sample};
 use serde::{Serialize, Serializer};
-use verdict::{DRIFT, RISK, Standard};
+use verdict::{DRIFT, NEGLIGIBLE, RISK, Standard};
 pub use verdict::{Gate, Interval, Judgement, Verdict};
 
 use super::Total;
@@ -34,7 +35,7 @@ use crate::units::Unit;
 pub struct Diff {
     pub verdict: Verdict,
     /// Why the runs are not comparable.
-    pub reason: Option<&'static str>,
+    pub reason: Option<String>,
     pub fails_gate: bool,
     pub is_from_single_runs: bool,
     pub gate: Gate,
@@ -54,7 +55,11 @@ pub struct Side {
     pub name: String,
     pub run_count: usize,
     pub unit: Unit,
+    /// From the first start to the last end.
     pub duration_ns: Total,
+    /// For thread traces: the kernel's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
     /// For thread traces: the waves of all the side's runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waves: Option<u64>,
@@ -84,6 +89,9 @@ pub struct Row {
     pub judgement: Judgement,
     /// It has enough of the time to count for the whole comparison.
     pub is_major: bool,
+    /// It is one half of a likely rename, and its judgement is that of the new name against the old.
+    #[serde(skip)]
+    pub is_renamed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -147,19 +155,21 @@ pub fn compare(
 
     let (base, head) = (&runs[0], &runs[runs.len() - 1]);
     let reason = match sides.len() {
-        1 => Some("there is only one run"),
-        _ => verdict::obstacle(base.samples, head.samples, rows.iter().any(|row| row.status == Status::Both)),
+        1 => Some("there is only one run".into()),
+        _ => obstacles::find(base, head),
     };
     // Cycles less nanoseconds would be no number at all.
     rows.retain(|_| runs.iter().flat_map(|side| side.samples).all(|run| run.unit == base.samples[0].unit));
+    let renames = if code_changes.is_some() { Vec::new() } else { renames::likely(&rows) };
     let mut duration = Judgement::default();
     if reason.is_none() {
-        judge_rows(&mut rows, base, head, gate);
+        judge_rows(&mut rows, &renames, base, head, gate);
         duration = judge_duration(base, head, gate);
     }
     let deciding = || rows.iter().filter(|row| row.is_major).map(|row| row.judgement).chain([duration]);
     Diff {
         verdict: reason
+            .as_ref()
             .map(|_| Verdict::NotComparable)
             .or(deciding().map(|judged| judged.verdict).max())
             .unwrap_or_default(),
@@ -171,30 +181,44 @@ pub fn compare(
         runs: runs.iter().zip(sides).map(|(runs, side)| runs.side(&side.0)).collect(),
         duration,
         code_changes,
-        renames: if code_changes.is_some() { Vec::new() } else { renames::likely(&rows) },
+        renames,
         rows,
     }
 }
 
 /// The major rows share one half of the risk, and the duration has the other. Minor rows decide nothing.
-fn judge_rows(rows: &mut [Row], base: &Runs, head: &Runs, gate: Gate) {
-    let whole = base.mean(Runs::ROWS, |_, sample| sample.extent) as f64;
-    // Idle threads would dilute the shares of a sum over threads, and a sparse trace those of the wall time.
-    let least = [base, head]
-        .map(|side| gate.min_share * side.mean(Runs::ROWS, |_, run| run.extent.min(run.exclusive)) as f64);
+fn judge_rows(rows: &mut [Row], renames: &[Rename], base: &Runs, head: &Runs, gate: Gate) {
+    let wholes = [base, head].map(Runs::whole);
+    let least = wholes.map(|whole| gate.min_share * whole);
     // A stall moves easily from one instruction to the next, so of a kernel only the sum counts.
-    for row in rows.iter_mut().filter(|row| !matches!(row.key.kind, Some(Kind::Instance | Kind::Wave))) {
+    for row in rows.iter_mut().filter(|row| row.can_be_major()) {
         let mut ends = [row.runs[0], row.runs[row.runs.len() - 1]].into_iter().zip(least);
         row.is_major =
             ends.any(|(times, least)| times.is_some_and(|times| times.exclusive_ns as f64 >= least));
     }
+    let pairs = renames::pairs(rows, renames);
+    for &[old, new] in &pairs {
+        rows[new].is_major |= std::mem::take(&mut rows[old].is_major);
+    }
     let (major_count, count) = (rows.iter().filter(|row| row.is_major).count(), rows.len());
-    rows.par_iter_mut().with_min_len(500).for_each(|row| {
-        let risk = RISK / 2.0 / if row.is_major { major_count } else { count } as f64;
-        let standard = Standard { risk, allowance: DRIFT, whole, fail_above: gate.fail_above };
-        row.judgement = standard.judge(base.measured(&row.key), head.measured(&row.key));
-        row.judgement.fails_gate &= row.is_major;
-    });
+    let judge = |old: &Key, row: &Row| {
+        let standard = Standard {
+            risk: RISK / 2.0 / if row.is_major { major_count } else { count } as f64,
+            allowance: DRIFT,
+            whole: wholes[0],
+            negligible: NEGLIGIBLE.min(gate.min_share),
+            fail_above: gate.fail_above,
+        };
+        let judgement = standard.judge(base.measured(old), head.measured(&row.key));
+        Judgement { fails_gate: judgement.fails_gate && row.is_major, ..judgement }
+    };
+    rows.par_iter_mut().with_min_len(500).for_each(|row| row.judgement = judge(&row.key, row));
+    for [old, new] in pairs {
+        let judgement = judge(&rows[old].key, &rows[new]);
+        (rows[old].judgement, rows[new].judgement) =
+            (Judgement { fails_gate: false, ..judgement }, judgement);
+        (rows[old].is_renamed, rows[new].is_renamed) = (true, true);
+    }
 }
 
 fn judge_duration(base: &Runs, head: &Runs, gate: Gate) -> Judgement {
@@ -203,16 +227,16 @@ fn judge_duration(base: &Runs, head: &Runs, gate: Gate) -> Judgement {
             risk: RISK,
             allowance: DRIFT,
             whole: before.runs.mean,
+            negligible: NEGLIGIBLE,
             fail_above: gate.fail_above,
         }
         .judge(before, after);
     }
     let [(before, outside_before), (after, outside_after)] = [base, head].map(|side| {
-        let runs =
-            Moments::of(side.values(Runs::WALL, |_, sample| sample.duration).map(|value| value as f64));
+        let durations = side.values(Runs::WALL, |_, sample| sample.duration);
         let outside_steps =
             side.mean(Runs::WALL, |_, sample| sample.duration - sample.steps.map_or(0, |steps| steps.0));
-        (Measured { runs, within: side.samples[0].steps.map(|steps| steps.1) }, outside_steps)
+        (Measured::new(durations, side.samples[0].steps.map(|steps| steps.1)), outside_steps)
     });
     // Steps say nothing of the noise in what lies outside them, such as start-up, so all change there may be noise.
     let outside =
@@ -221,6 +245,7 @@ fn judge_duration(base: &Runs, head: &Runs, gate: Gate) -> Judgement {
         risk: RISK / 2.0,
         allowance: DRIFT + outside,
         whole: before.runs.mean,
+        negligible: NEGLIGIBLE,
         fail_above: gate.fail_above,
     }
     .judge(before, after)
@@ -254,6 +279,10 @@ impl Row {
             delta_on_path_ns: has_path.then(|| last.on_path_ns.unwrap_or(0) - first.on_path_ns.unwrap_or(0)),
             ..Row::default()
         }
+    }
+
+    pub fn can_be_major(&self) -> bool {
+        !matches!(self.key.kind, Some(Kind::Instance | Kind::Wave))
     }
 
     fn weight(&self, sort_by: SortBy) -> Total {

@@ -1,5 +1,6 @@
 //! Names that went, paired with similar ones that came.
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Row, Status};
@@ -36,6 +37,27 @@ pub fn likely(rows: &[Row]) -> Vec<Rename> {
         }
     }
     renames
+}
+
+/// The places of each removed row and of the added one that `renames` turn it into, callers included.
+pub fn pairs(rows: &[Row], renames: &[Rename]) -> Vec<[usize; 2]> {
+    let renamed = |name: &str| {
+        renames.iter().find(|rename| rename.from == name).map_or(name, |rename| &rename.to).to_owned()
+    };
+    let of =
+        |status| rows.iter().enumerate().filter(move |row| row.1.status == status && !renames.is_empty());
+    let mut added: FxHashMap<_, usize> = of(Status::Added)
+        .rev()
+        .map(|(place, Row { key, .. })| ((key.name.clone(), key.kind, key.stack.clone()), place))
+        .collect();
+    let pair = |(place, Row { key, .. }): (usize, &Row)| {
+        let stack =
+            key.stack.as_ref().map(|stack| stack.split(';').map(renamed).collect::<Vec<_>>().join(";"));
+        let new = Some((renamed(&key.name), key.kind, stack))
+            .filter(|new| new.0 != key.name || new.2 != key.stack)?;
+        Some([place, added.remove(&new)?])
+    };
+    of(Status::Removed).filter_map(pair).collect()
 }
 
 /// A namespace that two names share does not make them alike.

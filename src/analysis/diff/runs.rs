@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use rustc_hash::FxHashMap;
 
-use super::estimate::{Measured, Moments};
+use super::estimate::Measured;
 use super::sample::{Sample, SampleRow};
 use super::{Side, Times};
 use crate::analysis::Total;
@@ -90,10 +90,19 @@ impl<'a> Runs<'a> {
 
     pub fn measured(&self, key: &Key) -> Measured {
         let values = self.values(Self::ROWS, |run, _| self.rows[run].get(key).map_or(0, |row| row.exclusive));
-        Measured {
-            runs: Moments::of(values.map(|value| value as f64)),
-            within: self.rows[0].get(key).and_then(|row| row.noise),
-        }
+        Measured::new(values, self.rows[0].get(key).and_then(|row| row.noise))
+    }
+
+    /// What shares are of. Idle threads would dilute a sum over threads, and a sparse trace the wall time.
+    pub fn whole(&self) -> f64 {
+        self.mean(
+            Self::ROWS,
+            |_, run| if run.exclusive > 0 { run.extent.min(run.exclusive) } else { run.extent },
+        ) as f64
+    }
+
+    pub fn shares_a_row(&self, run: usize, other: &Sample) -> bool {
+        other.rows.iter().any(|row| self.rows[run].contains_key(&row.key))
     }
 
     /// Per wave, if the runs are thread traces.
@@ -101,7 +110,7 @@ impl<'a> Runs<'a> {
         let within = self.samples[0].kernel.as_ref()?.noise;
         let values =
             self.values(Self::ROWS, |_, sample| sample.kernel.as_ref().map_or(0, |kernel| kernel.latency));
-        Some(Measured { runs: Moments::of(values.map(|value| value as f64)), within })
+        Some(Measured::new(values, within))
     }
 
     pub fn side(&self, name: &str) -> Side {
@@ -116,6 +125,7 @@ impl<'a> Runs<'a> {
             run_count: self.samples.len(),
             unit: self.samples[0].unit,
             duration_ns: self.mean(Self::WALL, |_, sample| sample.duration),
+            kernel: self.samples[0].kernel.as_ref().map(|kernel| kernel.name.clone()),
             waves: self.samples.iter().map(|sample| Some(sample.kernel.as_ref()?.waves)).sum(),
             latency_per_wave_ns: self.latency().map(|latency| latency.runs.mean.round() as Total),
             path: self.samples[0].path.as_ref().map(|_| path.collect()),

@@ -32,14 +32,17 @@ pub struct Sampling {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sample {
+    /// What to call the run in messages. The cache serves equal files under any name.
+    #[serde(skip)]
+    pub input: Option<String>,
     pub unit: Unit,
     /// The file is cut short.
     pub is_cut: bool,
-    /// The last end less the window's start; with `per`, from the first of those spans to the last.
+    /// From the first start to the last end; with `per`, from the first of those spans to the last.
     pub duration: Total,
     /// From the first start to the last end, times the number of ranks.
     pub extent: Total,
-    /// Of all spans, shown or not.
+    /// Of the rows that are selected.
     pub exclusive: Total,
     pub kernel_time: Total,
     pub graph_time: Total,
@@ -125,6 +128,9 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
                     first_start = first_start.min(start);
                 }
                 let Some(tally) = map.row(span).map(|row| &mut tallies[row as usize]) else { continue };
+                if part.kind_of(span) != Kind::Instance {
+                    sample.exclusive += Total::from(own);
+                }
                 tally.inclusive += Total::from(part.spans.duration(span));
                 tally.exclusive += Total::from(own);
                 tally.calls.add(own as f64);
@@ -135,9 +141,8 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
             }
         }
     }
-    let (origin, last_end) = (state.window().map_or(0, |window| window.from.max(0)), last_end.unwrap_or(0));
-    sample.duration = Total::from(last_end.saturating_sub(origin).max(0));
-    sample.extent = Total::from(last_end.saturating_sub(first_start).max(0)) * rank_count as Total;
+    sample.duration = Total::from(last_end.unwrap_or(0).saturating_sub(first_start).max(0));
+    sample.extent = sample.duration * rank_count as Total;
     if let Some(per) = &sampling.per {
         sample.divide_by(&units).ok_or_else(|| Error::no_such_span("--per", per))?;
     }
@@ -192,7 +197,6 @@ impl Sample {
             Kind::Graph => self.graph_time += Total::from(own),
             _ => {}
         }
-        self.exclusive += Total::from(own);
         true
     }
 
@@ -210,12 +214,12 @@ impl Sample {
         )?;
         let times: FxHashMap<_, i64> =
             path.rows.iter().map(|row| ((&*row.name, &*row.domain, row.kind), row.on_path_ns)).collect();
+        let waits = state.is_thread_trace().then(|| kernels::waits_on_path(state, &path)).transpose()?;
         for row in &mut self.rows {
             let (name, domain, kind, _) = row.key.order();
-            // An instruction is on a path while it is issued, and while its access is in flight.
-            let kinds =
-                if row.line.is_some() { &[Kind::Op.as_str(), Kind::Copy.as_str()][..] } else { &[kind] };
-            row.on_path = kinds.iter().filter_map(|&kind| times.get(&(name, domain, kind))).sum();
+            let kind = if row.line.is_some() { Kind::Op.as_str() } else { kind };
+            let waited = waits.as_ref().zip(row.line).and_then(|(waits, line)| waits.get(&line));
+            row.on_path = waited.or(times.get(&(name, domain, kind))).copied().unwrap_or(0);
         }
         self.path = Some(path.reasons.into_iter().collect());
         Ok(())

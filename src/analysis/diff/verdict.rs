@@ -3,16 +3,14 @@
 use serde::Serialize;
 
 use super::estimate::{Measured, interval};
-use super::sample::Sample;
 use crate::analysis::Total;
-use crate::state::Kind;
 
 /// The chance that a comparison of equal programs calls anything that counts.
 pub const RISK: f64 = 0.05;
 /// Single runs cannot show how a whole run drifts against the next, so this share is allowed for it.
 pub const DRIFT: f64 = 0.05;
 /// A change of less than this share of the run is not called from single runs, and is no cause for doubt.
-const NEGLIGIBLE: f64 = 0.01;
+pub const NEGLIGIBLE: f64 = 0.01;
 
 /// In order of precedence.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -68,8 +66,10 @@ pub struct Interval {
 pub struct Standard {
     pub risk: f64,
     pub allowance: f64,
-    /// The time of the whole run.
+    /// The time of all that is compared.
     pub whole: f64,
+    /// The share of that which is no change to speak of.
+    pub negligible: f64,
     pub fail_above: Option<f64>,
 }
 
@@ -78,7 +78,7 @@ impl Standard {
         /// Without a gate, an interval within this share of the base means no change.
         const SAME: f64 = 0.05;
         let (before, delta, negligible) =
-            (base.runs.mean, head.runs.mean - base.runs.mean, NEGLIGIBLE * self.whole);
+            (base.runs.mean, head.runs.mean - base.runs.mean, self.negligible * self.whole);
         let is_single = base.runs.count == 1 && head.runs.count == 1;
         let bounds = interval(base, head, self.risk, self.allowance);
         let verdict = match bounds {
@@ -106,37 +106,5 @@ impl Standard {
             fails_gate: verdict == Verdict::Slower
                 && bounds.zip(limit).is_some_and(|([low, _], limit)| low > limit),
         }
-    }
-}
-
-/// Why two sides cannot be compared, if so.
-pub fn obstacle(base: &[Sample], head: &[Sample], has_common_row: bool) -> Option<&'static str> {
-    let all = || base.iter().chain(head);
-    let graph_share = |side: &[Sample]| {
-        let [graphs, kernels] =
-            side.iter().fold([0, 0], |sums, run| [sums[0] + run.graph_time, sums[1] + run.kernel_time]);
-        (graphs + kernels > 0).then(|| graphs as f64 / (graphs + kernels) as f64)
-    };
-    let differ_in_graphs =
-        graph_share(base).zip(graph_share(head)).is_some_and(|(a, b)| a.min(b) == 0.0 && a.max(b) > 0.1);
-    let shows_device = || {
-        all()
-            .flat_map(|run| &run.rows)
-            .any(|row| matches!(row.key.kind, None | Some(Kind::Kernel | Kind::Graph)))
-    };
-    if all().any(|run| run.unit != base[0].unit) {
-        Some("one run counts cycles, and another nanoseconds")
-    } else if all().any(|run| run.is_cut) {
-        Some("a file is cut short, so its totals are incomplete")
-    } else if all().any(|run| run.kernel.as_ref().is_some_and(|kernel| kernel.waves == 0)) {
-        Some("a thread trace has no waves")
-    } else if !has_common_row {
-        Some("the runs have no name in common")
-    } else if differ_in_graphs && shows_device() {
-        Some(
-            "one run records whole CUDA graphs, and the other kernels; record with --cuda-graph-trace=node, or use --kind range",
-        )
-    } else {
-        None
     }
 }

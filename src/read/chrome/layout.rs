@@ -128,7 +128,7 @@ impl<'a> Layout<'a> {
             let group = self.group(&series.pid, builder);
             let [name, id, series] =
                 [&series.name, &series.id, &series.member].map(|text| builder.strings.intern(text));
-            builder.counter(Counter { group, name, id, series });
+            builder.counter(Counter { group, name, id, series, is_amount: 0 });
         }
         builder.samples.clone_from(&self.trace.samples);
     }

@@ -248,7 +248,7 @@ impl Reader<'_> {
         }
         if table == Table::Counters {
             let value = decode_bytes(row.cell(&["countervalue"])).replace(',', ".").parse().ok();
-            recorder.sample(
+            recorder.amount(
                 Record { name: &decode_bytes(row.cell(&["countername"])), ..record },
                 place.agent,
                 value,

@@ -142,7 +142,7 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
                     *sums.entry(name).or_default() += value.text("value").parse().unwrap_or(0.0);
                 }
                 sums.into_iter().for_each(|(name, sum)| {
-                    recorder.sample(Record { name, ..record }, place.agent, Some(sum))
+                    recorder.amount(Record { name, ..record }, place.agent, Some(sum))
                 });
             }
             b"memory_copy" => {

@@ -88,7 +88,15 @@ pub fn group(paths: Vec<PathBuf>, head_of: impl Fn(&Path) -> Vec<u8>) -> (Vec<Ve
     (sets, copies)
 }
 
-fn dispatch_of(folder: &Path) -> Option<u64> {
+/// The files that there are many of in a decoded thread trace. They show one even where its manifest is lost.
+pub fn is_wave_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let pattern = name.replace(|letter: char| letter.is_ascii_digit(), "");
+    pattern != name && ["se_sm_sl_wv.json", "se_sm_wv.json", "wstates.json"].contains(&&*pattern)
+}
+
+/// The number in the name that rocprofv3 gave the folder.
+pub fn dispatch_of(folder: &Path) -> Option<u64> {
     let name = folder.file_name()?.to_string_lossy();
     name.rsplit_once("dispatch_")?.1.split(|next: char| !next.is_ascii_digit()).next()?.parse().ok()
 }
@@ -98,6 +106,8 @@ pub struct Dispatches(pub Vec<(PathBuf, Vec<u8>)>);
 
 impl Dispatches {
     pub fn choose(&self, wanted: Option<u64>) -> Result<&Path> {
+        // A lone folder that was renamed no longer says which dispatch it is.
+        let wanted = wanted.filter(|_| !matches!(&self.0[..], [only] if dispatch_of(&only.0).is_none()));
         let mut fitting = self
             .0
             .iter()

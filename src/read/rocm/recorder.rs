@@ -117,17 +117,25 @@ impl<'a> Recorder<'a> {
         self.builder.bytes.extend(span.zip(bytes.and_then(|bytes| bytes.try_into().ok())));
     }
 
-    /// A value of the counter `record.name` at the record's start.
-    pub fn sample(&mut self, record: Record, agent: i64, value: Option<f64>) {
+    /// What the counter `record.name` counted during one dispatch.
+    pub fn amount(&mut self, record: Record, agent: i64, value: Option<f64>) {
+        self.sample(record, agent, value, true);
+    }
+
+    /// A reading, such as a clock rate, that holds from the record's start until the next.
+    pub fn level(&mut self, record: Record, agent: i64, value: Option<f64>) {
+        self.sample(record, agent, value, false);
+    }
+
+    fn sample(&mut self, record: Record, agent: i64, value: Option<f64>, is_amount: bool) {
         let Some(((time, _), value)) = self.times(record).zip(value.filter(|value| value.is_finite())) else {
             return;
         };
         let (group, name) =
             (self.group(record.process, Some(agent)), self.builder.strings.intern(record.name));
-        let counter = *self
-            .counters
-            .entry((group, name))
-            .or_insert_with(|| self.builder.counter(Counter { group, name, series: name, id: 0 }));
+        let counter = *self.counters.entry((group, name)).or_insert_with(|| {
+            self.builder.counter(Counter { group, name, series: name, id: 0, is_amount: is_amount.into() })
+        });
         self.builder.samples.push(Sample { counter, time, value });
     }
 

@@ -262,7 +262,7 @@ impl<'a> Tables<'a> {
             let (record, agent) = (Record { name, args, ..self.record(row) }, self.agent(row[0], row[6]));
             recorder.kernel(record, Place { agent, queue: row[7].integer(), stream: row[8].integer() });
             for (&name, &value) in counters.get(&id(row[0], row[4])).into_iter().flatten() {
-                recorder.sample(Record { name, ..record }, agent, Some(value));
+                recorder.amount(Record { name, ..record }, agent, Some(value));
             }
         })
     }

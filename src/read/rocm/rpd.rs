@@ -78,7 +78,7 @@ pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
                 times: [start.integer(); 2],
                 ..Record::default()
             };
-            recorder.sample(record, gpu.integer().unwrap_or(0), value.real());
+            recorder.level(record, gpu.integer().unwrap_or(0), value.real());
         },
     )?;
     recorder.finish();

@@ -15,7 +15,7 @@ use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_ou
 const KIND_ORDER: [Kind; Kind::ALL.len()] = {
     use Kind::*;
     [
-        Kernel, Graph, Copy, Wave, Task, Range, Op, Mpi, Api, Partition, Mapper, Runtime, Meta, Instance, Os,
+        Kernel, Graph, Task, Copy, Wave, Range, Op, Mpi, Api, Partition, Mapper, Runtime, Meta, Instance, Os,
         Overlay,
     ]
 };
@@ -87,7 +87,7 @@ impl SummaryReport<'_> {
             ),
             _ => {
                 let total = summary.rows.iter().map(|row| row.exclusive_ns).sum();
-                blocks.push(Block::Grid(self.grid(summary.rows.iter().take(top), total, &titles)));
+                blocks.push(Block::Grid(self.grid(self.leading(top), total, &titles)));
                 blocks.extend(left_out(summary.rows.len(), top));
             }
         }
@@ -100,8 +100,12 @@ impl SummaryReport<'_> {
 
     fn head(&self) -> Vec<Block> {
         let summary = &self.summary;
+        // A capture may begin long after the program did.
+        let is_late = summary.start_ns > summary.duration_ns / 100;
+        let start =
+            if is_late { format!(" from {}", summary.unit.time(summary.start_ns)) } else { String::new() };
         let mut facts = vec![
-            format!("Duration {}", summary.unit.time(summary.duration_ns)),
+            format!("Duration {}{start}", summary.unit.time(summary.duration_ns - summary.start_ns)),
             counted(summary.process_count, "process"),
         ];
         let mut models: Vec<&str> =
@@ -126,11 +130,17 @@ impl SummaryReport<'_> {
         [facts.join(", ")].into_iter().chain(repairs).map(Block::Line).collect()
     }
 
+    /// The largest rows. The life of an instance is no time spent, so those come last.
+    fn leading(&self, top: usize) -> impl Iterator<Item = &Row> {
+        let those = |wanted| self.rows().iter().filter(move |row| (row.kind == Kind::Instance) == wanted);
+        those(false).chain(those(true)).take(top)
+    }
+
     fn by_kind(&self, titles: &Titles, top: usize, top_of_kind: usize) -> Vec<Block> {
         let (rows, mut blocks, mut shown_count) = (self.rows(), Vec::new(), 0);
         for kind in KIND_ORDER {
             let shown: Vec<&Row> =
-                rows.iter().take(top).filter(|row| row.kind == kind).take(top_of_kind).collect();
+                self.leading(top).filter(|row| row.kind == kind).take(top_of_kind).collect();
             if !shown.is_empty() {
                 let of_kind = || rows.iter().filter(|row| row.kind == kind);
                 let (total, names) =

@@ -11,6 +11,8 @@ const GAP: usize = 2;
 
 /// The last column holds names. It keeps this much before other columns are given up...
 const LEAST_NAME_WIDTH: usize = 22;
+/// ...or this much if they are paths, whose ends say the most...
+const LEAST_PATH_WIDTH: usize = 12;
 /// ...and gets this much when there is no terminal to fit.
 const FREE_NAME_WIDTH: usize = 140;
 
@@ -44,17 +46,28 @@ impl<T: Into<String>> From<T> for Cell {
 pub struct Heading {
     title: String,
     is_number: bool,
+    /// Its cells are shortened at the front.
+    is_path: bool,
     /// In a narrow terminal, columns are given up highest first. Zero stays.
     dispensability: u8,
 }
 
 impl Heading {
     pub fn number(title: impl Into<String>) -> Heading {
-        Heading { title: title.into(), is_number: true, dispensability: 0 }
+        Heading { title: title.into(), is_number: true, is_path: false, dispensability: 0 }
     }
 
     pub fn text(title: impl Into<String>) -> Heading {
         Heading { is_number: false, ..Heading::number(title) }
+    }
+
+    pub fn path(title: impl Into<String>) -> Heading {
+        Heading { is_path: true, ..Heading::text(title) }
+    }
+
+    fn shortened(&self, text: &str, width: usize) -> String {
+        let reversed = |text: &str| text.chars().rev().collect::<String>();
+        if self.is_path { reversed(&shortened(&reversed(text), width)) } else { shortened(text, width) }
     }
 
     pub fn optional(self, dispensability: u8) -> Heading {
@@ -87,7 +100,8 @@ impl Grid {
             Some(width) => width.saturating_sub(columns.iter().map(|column| column.1 + GAP).sum()),
             None => FREE_NAME_WIDTH,
         };
-        while room(&columns) < last_width.min(LEAST_NAME_WIDTH) {
+        let least = if self.headings[last].is_path { LEAST_PATH_WIDTH } else { LEAST_NAME_WIDTH };
+        while room(&columns) < last_width.min(least) {
             let dispensability = |column: &(usize, usize)| self.headings[column.0].dispensability;
             let Some(highest) = columns.iter().map(dispensability).max().filter(|&highest| highest > 0)
             else {
@@ -105,7 +119,7 @@ impl Grid {
             let (mut line, mut pending_spaces) = (String::new(), 0);
             for &(column, width) in &columns {
                 let (text, style) = cell(column);
-                let text = shortened(&for_terminal(&text), width);
+                let text = self.headings[column].shortened(&for_terminal(&text), width);
                 let padding = width.saturating_sub(text.width());
                 let (before, after) =
                     if self.headings[column].is_number { (padding, 0) } else { (0, padding) };
@@ -135,7 +149,9 @@ impl Grid {
         write_line(&|column| for_markdown(&self.headings[column].title))?;
         write_line(&|column| if self.headings[column].is_number { "---:" } else { "---" }.into())?;
         self.rows.iter().try_for_each(|row| {
-            write_line(&|column| for_markdown(&shortened(&row[column].text, FREE_NAME_WIDTH)))
+            write_line(&|column| {
+                for_markdown(&self.headings[column].shortened(&row[column].text, FREE_NAME_WIDTH))
+            })
         })
     }
 }

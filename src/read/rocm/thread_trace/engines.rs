@@ -15,6 +15,11 @@ const SEPARATE_CLOCKS: NoteKind = NoteKind::notice(
     "without realtime.json the clocks of the shader engines cannot be aligned, so each counts from its own first event",
 );
 
+const NO_OCCUPANCY: NoteKind = NoteKind::notice(
+    "no-occupancy",
+    "occupancy.json is missing or empty, so occupancy and the number of launched waves are unknown",
+);
+
 /// Waves that started or, if negative, ended.
 struct Change {
     time: i64,
@@ -46,6 +51,8 @@ impl Engines {
             .into_iter()
             .map(|(engine, rows)| (engine, changes(items(rows), is_late_rocprofv2, base)))
             .collect();
+        let lacks_occupancy = !waves.is_empty() && changes.values().all(Vec::is_empty);
+        builder.notes.add_many(&NO_OCCUPANCY, lacks_occupancy.into(), String::new);
         let mut firsts: BTreeMap<u32, i64> = BTreeMap::new();
         let starts = changes.iter().filter_map(|(&engine, changes)| Some((engine, changes.first()?.time)));
         for (engine, time) in starts.chain(waves.iter().map(|wave| (wave.engine, wave.start))) {
@@ -176,7 +183,8 @@ fn add_performance_counters(
 }
 
 fn add_counter(group: GroupId, names: [&str; 2], samples: BTreeMap<i64, f64>, builder: &mut Builder) {
+    let is_amount = (names[0] != OCCUPANCY).into();
     let [name, series] = names.map(|name| builder.strings.intern(name));
-    let counter = builder.counter(Counter { group, name, series, ..Counter::default() });
+    let counter = builder.counter(Counter { group, name, series, is_amount, ..Counter::default() });
     builder.samples.extend(samples.into_iter().map(|(time, value)| Sample { counter, time, value }));
 }

@@ -29,8 +29,17 @@ pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
     let title = format!(
         "Verdict: {} ({})",
         diff.verdict.as_str(),
-        diff.reason.map_or(tally.join(", "), String::from)
+        diff.reason.clone().unwrap_or_else(|| tally.join(", "))
     );
+    if let Some((before, after)) = base.kernel.as_deref().zip(head.kernel.as_deref()) {
+        let titles = Titles::new([before, after].into_iter());
+        let [first, last] = [before, after].map(|name| titles.of(name, "", None));
+        lines.push(if before == after {
+            format!("Kernel: {first}")
+        } else {
+            format!("Kernels: {first} → {last}")
+        });
+    }
     lines.extend(diff.code_changes.map(|changes| match changes {
         CodeChanges { added: 0, removed: 0, changed: 0 } => "No code change. Numbers are per wave.".into(),
         CodeChanges { added, removed, changed } => format!("Instructions: {added} added, {removed} removed, {changed} with other operands. Numbers are per wave."),
@@ -47,9 +56,28 @@ pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
                 head.run_count
             )
         });
+        lines.extend(minor_rows(report));
         lines.extend(diff.gate.fail_above.map(|share| gate(report, share, titles)));
     }
     [Block::Title(title)].into_iter().chain(lines.into_iter().map(Block::Line)).collect()
+}
+
+/// The verdict leaves these out, which a reader must not take for their absence.
+fn minor_rows(report: &DiffReport) -> Option<String> {
+    let is_left_out = |row: &&Row| {
+        row.judgement.verdict == Verdict::Slower
+            && !row.is_major
+            && row.can_be_major()
+            && row.status != Status::Removed
+    };
+    let count = report.diff.rows.iter().filter(is_left_out).count() as u64;
+    let least = percentage(report.diff.gate.min_share);
+    (count > 0)
+        .then(|| format!("Not counted: {} below the --min-share of {least}%.", counted(count, "slower row")))
+}
+
+fn percentage(share: f64) -> f64 {
+    (share * 1e8).round() / 1e6
 }
 
 fn gate(report: &DiffReport, share: f64, titles: &Titles) -> String {
@@ -68,8 +96,10 @@ fn gate(report: &DiffReport, share: f64, titles: &Titles) -> String {
         let more = failed.split_off(MOST_NAMED).len();
         failed.push(format!("and {more} more"));
     }
-    let limit = (share * 1e8).round() / 1e6;
-    if failed.is_empty() {
+    let limit = percentage(share);
+    if failed.is_empty() && report.diff.verdict == Verdict::Inconclusive {
+        format!("The gate of {limit}% could not decide, which fails only with --fail-inconclusive.")
+    } else if failed.is_empty() {
         format!("The gate of {limit}% passed.")
     } else {
         format!("The gate of {limit}% failed: {}.", failed.join(", "))
@@ -141,7 +171,10 @@ pub fn renames(report: &DiffReport, titles: &Titles) -> Vec<Block> {
         .map(|rename| [&rename.from, &rename.to].map(|name| titles.of(name, "", None)));
     let mut blocks: Vec<Block> = pairs.map(|pair| Block::Line(pair.join(" → "))).collect();
     if !blocks.is_empty() {
-        blocks.insert(0, Block::Title("Likely renames, which --rename would merge".into()));
+        blocks.insert(
+            0,
+            Block::Title("Likely renames, each judged as one row; --rename would merge them".into()),
+        );
     }
     blocks
 }

@@ -40,7 +40,7 @@ impl Report for DiffReport {
 
     fn model_row(&self) -> Row {
         let on_path_ns = self.diff.runs[0].path.as_ref().map(|_| 0);
-        let line = self.rows().iter().flat_map(|row| row.runs.iter().flatten()).find_map(|times| times.line);
+        let line = self.rows().iter().find_map(line_of);
         Row {
             key: Key { stack: self.has_stacks.then(String::new), ..Key::default() },
             runs: vec![Some(Times { on_path_ns, line, ..Times::default() }); self.diff.runs.len()],
@@ -126,7 +126,14 @@ fn row_title(row: &Row, titles: &Titles) -> String {
         .into_iter()
         .flat_map(|callers| callers.rsplit(';'))
         .map(|caller| format!(" ← {}", titles.of(caller, "", None)));
+    // An instruction's line has a column, where shortening cannot remove it either.
+    let domain = if line_of(row).is_some() { "" } else { domain };
     format!("{mark}{}{}", titles.of(name, domain, *kind), callers.collect::<String>())
+}
+
+/// On the first side that has the instruction.
+fn line_of(row: &Row) -> Option<u64> {
+    row.runs.iter().flatten().find_map(|times| times.line)
 }
 
 impl DiffReport {
@@ -165,31 +172,37 @@ impl DiffReport {
         let headings = vec![
             Heading::text("Run"),
             Heading::number("Waves"),
-            Heading::number(if self.is_of_kernels() { "Latency per wave" } else { "Duration" }),
+            Heading::number(if self.is_of_kernels() { "Latency" } else { "Duration" }),
             Heading::number("Change"),
             Heading::number("Interval").optional(1),
             Heading::text("Verdict"),
-            Heading::text("Input"),
+            Heading::path("Input"),
         ];
         Grid { headings, rows: rows.collect() }
     }
 
     fn headings(&self) -> Vec<Heading> {
+        // A verdict rests on its interval, so that outlasts the runs' own times unless those were asked for.
+        let is_about_verdicts = self.has_verdicts()
+            && self.diff.runs.len() == 2
+            && !self.relative
+            && self.sort_by == SortBy::Delta;
+        let [interval, times] = if is_about_verdicts { [1, 3] } else { [6, 0] };
         let mut headings = vec![
             Heading::text("Verdict"),
             Heading::number(if self.is_of_kernels() { "Change" } else { "Excl change" }),
             Heading::number("%").optional(2),
-            Heading::number("Interval").optional(if self.diff.is_from_single_runs { 5 } else { 1 }),
+            Heading::number("Interval").optional(interval),
             Heading::number("On path"),
         ];
-        let [inclusive, exclusive] = if self.sort_by == SortBy::Inclusive { [0, 4] } else { [4, 0] };
+        let [inclusive, exclusive] = if self.sort_by == SortBy::Inclusive { [times, 5] } else { [5, times] };
         let [count, own] = if self.is_of_kernels() { ["hits", "latency"] } else { ["count", "excl"] };
         for letter in (0..self.diff.runs.len()).map(letter) {
-            headings.push(Heading::number(format!("{letter} {count}")).optional(3));
+            headings.push(Heading::number(format!("{letter} {count}")).optional(4));
             headings.push(Heading::number(format!("{letter} incl")).optional(inclusive));
             headings.push(Heading::number(format!("{letter} {own}")).optional(exclusive));
         }
-        headings.extend([Heading::text("Kind").optional(6), Heading::text("Name")]);
+        headings.extend([Heading::text("Kind").optional(7), Heading::number("Line"), Heading::text("Name")]);
         headings
     }
 
@@ -198,8 +211,11 @@ impl DiffReport {
         if row.runs.len() > 1 {
             let share = (row.status == Status::Both && base.exclusive_ns > 0)
                 .then(|| row.delta_exclusive_ns as f64 / base.exclusive_ns as f64);
+            // Of a likely rename, the new name carries the verdict.
+            let is_judged = self.has_verdicts() && !(row.is_renamed && row.status == Status::Removed);
+            let share = share.or(row.judgement.change.filter(|_| row.is_renamed && is_judged));
             cells = vec![
-                if self.has_verdicts() { verdict_cell(row.judgement.verdict) } else { Cell::default() },
+                if is_judged { verdict_cell(row.judgement.verdict) } else { Cell::default() },
                 self.toned_change(row.delta_exclusive_ns),
                 share.map(signed_percent).unwrap_or_default().into(),
                 share.map(|_| interval_text(row.judgement)).unwrap_or_default().into(),
@@ -224,6 +240,7 @@ impl DiffReport {
         }
         cells.extend([
             Cell::toned(row.key.kind.filter(|_| !self.is_of_kernels()).map_or("", Kind::as_str), Tone::Faint),
+            line_of(row).map(|line| line.to_string()).unwrap_or_default().into(),
             row_title(row, titles).into(),
         ]);
         cells

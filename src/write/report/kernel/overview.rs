@@ -19,8 +19,9 @@ pub fn head(overview: &Overview) -> Vec<Block> {
     }
     let clock = trace.hertz.map(|hertz| format!(" at {:.0} MHz", hertz as f64 / 1e6)).unwrap_or_default();
     let (traced, length) = (counted(*waves, "wave"), count(overview.duration_cycles.max(0) as u64));
-    let mut lines =
-        vec![format!("{traced} traced of {} launched, in {length} cycles{clock}", count(trace.launches))];
+    let launched =
+        if trace.launches > 0 { format!(" of {} launched", count(trace.launches)) } else { String::new() };
+    let mut lines = vec![format!("{traced} traced{launched}, in {length} cycles{clock}")];
     if *waves > 0 {
         let [hits, latency, stall, idle] =
             [totals.hits, totals.latency_cycles, totals.stall_cycles, totals.idle_cycles]

@@ -1,0 +1,57 @@
+//! Why two sides cannot be compared.
+
+use super::runs::Runs;
+use super::sample::Sample;
+use crate::state::Kind;
+
+pub fn find(base: &Runs, head: &Runs) -> Option<String> {
+    let all = || base.samples.iter().chain(head.samples);
+    let graph_share = |side: &Runs| {
+        let [graphs, kernels] = side
+            .samples
+            .iter()
+            .fold([0, 0], |sums, run| [sums[0] + run.graph_time, sums[1] + run.kernel_time]);
+        (graphs + kernels > 0).then(|| graphs as f64 / (graphs + kernels) as f64)
+    };
+    let differ_in_graphs =
+        graph_share(base).zip(graph_share(head)).is_some_and(|(a, b)| a.min(b) == 0.0 && a.max(b) > 0.1);
+    let kinds = || all().flat_map(|run| &run.rows).map(|row| row.key.kind);
+    let kernels = || all().filter_map(|run| run.kernel.as_ref());
+    let has_common_row =
+        || (0..base.samples.len()).any(|run| head.samples.iter().any(|other| base.shares_a_row(run, other)));
+    let what = if kinds().all(|kind| kind.is_none()) { "rank" } else { "name" };
+    Some(if all().any(|run| run.unit != base.samples[0].unit) {
+        "one run counts cycles, and another nanoseconds".into()
+    } else if let Some(run) = all().find(|run| run.is_cut) {
+        format!("{} is cut short, so its totals are incomplete", title(run))
+    } else if kernels().any(|kernel| kernel.waves == 0) {
+        "a thread trace has no waves".into()
+    } else if kernels().any(|kernel| kernel.is_unrelated) {
+        "the kernels have different names, and little code in common".into()
+    } else if let Some(run) = all().find(|run| run.rows.is_empty()) {
+        format!("{} has no spans, or none is selected", title(run))
+    } else if !has_common_row() {
+        format!("the runs have no {what} in common")
+    } else if let Some(run) = stranger([base, head]) {
+        format!("{} has no {what} in common with other runs", title(run))
+    } else if differ_in_graphs && kinds().any(|kind| matches!(kind, None | Some(Kind::Kernel | Kind::Graph)))
+    {
+        "one run records whole CUDA graphs, and the other kernels; record with --cuda-graph-trace=node, or use --kind range".into()
+    } else {
+        return None;
+    })
+}
+
+fn title(run: &Sample) -> &str {
+    run.input.as_deref().unwrap_or("a run")
+}
+
+/// The run that has no row in common with the most others. In a mean it would count as zero.
+fn stranger<'a>(sides: [&Runs<'a>; 2]) -> Option<&'a Sample> {
+    let all = || sides.into_iter().flat_map(|side| side.samples);
+    let runs = sides.into_iter().flat_map(|side| (0..side.samples.len()).map(move |run| (side, run)));
+    let counts = runs.map(|(side, run)| {
+        (all().filter(|other| !side.shares_a_row(run, other)).count(), &side.samples[run])
+    });
+    counts.filter(|run| run.0 > 0).max_by_key(|run| run.0).map(|run| run.1)
+}
