@@ -111,7 +111,8 @@ fn read_contents(
     if !dispatches.0.is_empty() {
         if dispatch.is_some() || !profiles.iter().any(|name| open(name).is_ok_and(rocm::holds_kernels)) {
             let folder = dispatches.choose(dispatch)?;
-            return Ok(vec![read_thread_trace(&Files::Archived(folder, contents), &archive.join(folder))?]);
+            let place: PathBuf = archive.components().chain(folder.components()).collect();
+            return Ok(vec![read_thread_trace(&Files::Archived(folder, contents), &place)?]);
         }
         notes.push(dispatches.note_beside_kernels());
     }

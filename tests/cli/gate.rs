@@ -205,7 +205,9 @@ fn one_unusable_repeat_is_named_and_not_averaged_in() {
     desk.trace("empty", []).trace("other", [slice("else", 0, 5)]);
     for (run, reason) in [("empty", "empty has no spans"), ("other", "other has no name in common")] {
         let arguments = Vec::from_iter(arguments.iter().map(String::as_str).chain([run, "--fail-above=5%"]));
-        desk.run(&arguments).fails(4, reason);
+        for by in ["--by=name", "--by=kind", "--by=rank"] {
+            desk.run(&[&arguments[..], &[by]].concat()).fails(4, reason);
+        }
     }
 }
 

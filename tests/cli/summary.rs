@@ -205,6 +205,6 @@ fn a_task_runtimes_text_leads_with_tasks() {
         Desk::new().run(&[&["summarize", &fixture("legion/pipe_base.gz")], flags].concat()).ok().stdout
     };
     let (first, all) = (text(&["--top=1"]), text(&[]));
-    assert!(!first.contains("\ninstance: "), "{first}");
+    assert!(first.contains("\ntask: "), "{first}");
     assert!(all.find("\ntask: ").unwrap() < all.find("\ncopy: ").unwrap_or(usize::MAX), "{all}");
 }

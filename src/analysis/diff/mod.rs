@@ -89,9 +89,9 @@ pub struct Row {
     pub judgement: Judgement,
     /// It has enough of the time to count for the whole comparison.
     pub is_major: bool,
-    /// It is one half of a likely rename, and its judgement is that of the new name against the old.
+    /// For either half of a likely rename: the new name's exclusive time less the old one's, which is what is judged.
     #[serde(skip)]
-    pub is_renamed: bool,
+    pub net_of_rename: Option<Total>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -217,7 +217,8 @@ fn judge_rows(rows: &mut [Row], renames: &[Rename], base: &Runs, head: &Runs, ga
         let judgement = judge(&rows[old].key, &rows[new]);
         (rows[old].judgement, rows[new].judgement) =
             (Judgement { fails_gate: false, ..judgement }, judgement);
-        (rows[old].is_renamed, rows[new].is_renamed) = (true, true);
+        let net = Some(rows[old].delta_exclusive_ns + rows[new].delta_exclusive_ns);
+        (rows[old].net_of_rename, rows[new].net_of_rename) = (net, net);
     }
 }
 

@@ -34,6 +34,8 @@ pub fn find(base: &Runs, head: &Runs) -> Option<String> {
         format!("the runs have no {what} in common")
     } else if let Some(run) = stranger([base, head]) {
         format!("{} has no {what} in common with other runs", title(run))
+    } else if let Some(run) = [base, head].into_iter().find_map(|side| odd_repeat(side.samples)) {
+        format!("{} has no name in common with other runs", title(run))
     } else if differ_in_graphs && kinds().any(|kind| matches!(kind, None | Some(Kind::Kernel | Kind::Graph)))
     {
         "one run records whole CUDA graphs, and the other kernels; record with --cuda-graph-trace=node, or use --kind range".into()
@@ -54,4 +56,10 @@ fn stranger<'a>(sides: [&Runs<'a>; 2]) -> Option<&'a Sample> {
         (all().filter(|other| !side.shares_a_row(run, other)).count(), &side.samples[run])
     });
     counts.filter(|run| run.0 > 0).max_by_key(|run| run.0).map(|run| run.1)
+}
+
+/// The same among the repeats of one program, where the rows are not names.
+fn odd_repeat(runs: &[Sample]) -> Option<&Sample> {
+    let strangers = |run: &Sample| runs.iter().filter(|other| other.names.is_disjoint(&run.names)).count();
+    runs.iter().filter(|run| !run.names.is_empty() && strangers(run) > 0).max_by_key(|run| strangers(run))
 }

@@ -1,7 +1,8 @@
 //! What one run contributes to a comparison: a total for each row, and how steady that was within the run.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::estimate::{Moments, Noise};
 use super::kernels::{self, Kernel};
@@ -52,6 +53,8 @@ pub struct Sample {
     pub steps: Option<(Total, Noise)>,
     pub path: Option<Vec<(Reason, i64)>>,
     pub kernel: Option<Kernel>,
+    /// Where rows are kinds or ranks, which any two programs share: hashes of the names.
+    pub names: FxHashSet<u64>,
     pub rows: Vec<SampleRow>,
 }
 
@@ -114,6 +117,9 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
     for part in state.parts() {
         let part = part?;
         let (map, blocks) = (rows.map(&part, sampling.grouping), blocks_by_rank(finder.add(&part)));
+        if matches!(sampling.grouping, Grouping::Kind | Grouping::Rank) {
+            sample.names.extend(part.labels.name.iter().map(|&name| xxh3_64(part.string(name).as_bytes())));
+        }
         tallies.resize_with(rows.keys.len(), Tally::default);
         block_count = blocks.values().map(|bounds| bounds.len() - 1).fold(block_count, usize::max);
         (last_end, rank_count) = (last_end.max(part.last_end()), rank_count + part.header.processes.len());

@@ -130,10 +130,14 @@ impl SummaryReport<'_> {
         [facts.join(", ")].into_iter().chain(repairs).map(Block::Line).collect()
     }
 
-    /// The largest rows. The life of an instance is no time spent, so those come last.
+    /// The largest rows. A task runtime's own work follows the program's, and the life of an instance is no time spent.
     fn leading(&self, top: usize) -> impl Iterator<Item = &Row> {
-        let those = |wanted| self.rows().iter().filter(move |row| (row.kind == Kind::Instance) == wanted);
-        those(false).chain(those(true)).take(top)
+        let tier = |row: &Row| match row.kind {
+            Kind::Instance => 2,
+            Kind::Mapper | Kind::Runtime | Kind::Meta if self.grouping == Grouping::Name => 1,
+            _ => 0,
+        };
+        (0..3).flat_map(move |wanted| self.rows().iter().filter(move |row| tier(row) == wanted)).take(top)
     }
 
     fn by_kind(&self, titles: &Titles, top: usize, top_of_kind: usize) -> Vec<Block> {

@@ -117,6 +117,8 @@ fn calls(times: Option<Times>) -> String {
 fn row_title(row: &Row, titles: &Titles) -> String {
     let mark = match row.status {
         Status::Both => "",
+        Status::Added if row.net_of_rename.is_some() => "(new name) ",
+        Status::Removed if row.net_of_rename.is_some() => "(old name) ",
         Status::Added => "(added) ",
         Status::Removed => "(removed) ",
     };
@@ -208,15 +210,14 @@ impl DiffReport {
 
     fn cells(&self, row: &Row, titles: &Titles) -> Vec<Cell> {
         let (base, mut cells) = (row.runs[0].unwrap_or_default(), vec![Cell::default(); 5]);
-        if row.runs.len() > 1 {
+        // Of a likely rename, the new name carries the net change and the verdict.
+        if row.runs.len() > 1 && !(row.net_of_rename.is_some() && row.status == Status::Removed) {
             let share = (row.status == Status::Both && base.exclusive_ns > 0)
                 .then(|| row.delta_exclusive_ns as f64 / base.exclusive_ns as f64);
-            // Of a likely rename, the new name carries the verdict.
-            let is_judged = self.has_verdicts() && !(row.is_renamed && row.status == Status::Removed);
-            let share = share.or(row.judgement.change.filter(|_| row.is_renamed && is_judged));
+            let share = share.or(row.net_of_rename.and(row.judgement.change));
             cells = vec![
-                if is_judged { verdict_cell(row.judgement.verdict) } else { Cell::default() },
-                self.toned_change(row.delta_exclusive_ns),
+                if self.has_verdicts() { verdict_cell(row.judgement.verdict) } else { Cell::default() },
+                self.toned_change(row.net_of_rename.unwrap_or(row.delta_exclusive_ns)),
                 share.map(signed_percent).unwrap_or_default().into(),
                 share.map(|_| interval_text(row.judgement)).unwrap_or_default().into(),
                 match row.delta_on_path_ns {
