@@ -1,7 +1,8 @@
 //! What one run contributes to a comparison: a total for each row, and how steady that was within the run.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::estimate::{Moments, Noise};
 use super::kernels::{self, Kernel};
@@ -32,14 +33,17 @@ pub struct Sampling {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sample {
+    /// What to call the run in messages. The cache serves equal files under any name.
+    #[serde(skip)]
+    pub input: Option<String>,
     pub unit: Unit,
     /// The file is cut short.
     pub is_cut: bool,
-    /// The last end less the window's start; with `per`, from the first of those spans to the last.
+    /// From the first start to the last end; with `per`, from the first of those spans to the last.
     pub duration: Total,
     /// From the first start to the last end, times the number of ranks.
     pub extent: Total,
-    /// Of all spans, shown or not.
+    /// Of the rows that are selected.
     pub exclusive: Total,
     pub kernel_time: Total,
     pub graph_time: Total,
@@ -49,6 +53,8 @@ pub struct Sample {
     pub steps: Option<(Total, Noise)>,
     pub path: Option<Vec<(Reason, i64)>>,
     pub kernel: Option<Kernel>,
+    /// Where rows are kinds or ranks, which any two programs share: hashes of the names.
+    pub names: FxHashSet<u64>,
     pub rows: Vec<SampleRow>,
 }
 
@@ -111,6 +117,9 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
     for part in state.parts() {
         let part = part?;
         let (map, blocks) = (rows.map(&part, sampling.grouping), blocks_by_rank(finder.add(&part)));
+        if matches!(sampling.grouping, Grouping::Kind | Grouping::Rank) {
+            sample.names.extend(part.labels.name.iter().map(|&name| xxh3_64(part.string(name).as_bytes())));
+        }
         tallies.resize_with(rows.keys.len(), Tally::default);
         block_count = blocks.values().map(|bounds| bounds.len() - 1).fold(block_count, usize::max);
         (last_end, rank_count) = (last_end.max(part.last_end()), rank_count + part.header.processes.len());
@@ -125,6 +134,9 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
                     first_start = first_start.min(start);
                 }
                 let Some(tally) = map.row(span).map(|row| &mut tallies[row as usize]) else { continue };
+                if part.kind_of(span) != Kind::Instance {
+                    sample.exclusive += Total::from(own);
+                }
                 tally.inclusive += Total::from(part.spans.duration(span));
                 tally.exclusive += Total::from(own);
                 tally.calls.add(own as f64);
@@ -135,9 +147,8 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
             }
         }
     }
-    let (origin, last_end) = (state.window().map_or(0, |window| window.from.max(0)), last_end.unwrap_or(0));
-    sample.duration = Total::from(last_end.saturating_sub(origin).max(0));
-    sample.extent = Total::from(last_end.saturating_sub(first_start).max(0)) * rank_count as Total;
+    sample.duration = Total::from(last_end.unwrap_or(0).saturating_sub(first_start).max(0));
+    sample.extent = sample.duration * rank_count as Total;
     if let Some(per) = &sampling.per {
         sample.divide_by(&units).ok_or_else(|| Error::no_such_span("--per", per))?;
     }
@@ -192,7 +203,6 @@ impl Sample {
             Kind::Graph => self.graph_time += Total::from(own),
             _ => {}
         }
-        self.exclusive += Total::from(own);
         true
     }
 
@@ -210,12 +220,12 @@ impl Sample {
         )?;
         let times: FxHashMap<_, i64> =
             path.rows.iter().map(|row| ((&*row.name, &*row.domain, row.kind), row.on_path_ns)).collect();
+        let waits = state.is_thread_trace().then(|| kernels::waits_on_path(state, &path)).transpose()?;
         for row in &mut self.rows {
             let (name, domain, kind, _) = row.key.order();
-            // An instruction is on a path while it is issued, and while its access is in flight.
-            let kinds =
-                if row.line.is_some() { &[Kind::Op.as_str(), Kind::Copy.as_str()][..] } else { &[kind] };
-            row.on_path = kinds.iter().filter_map(|&kind| times.get(&(name, domain, kind))).sum();
+            let kind = if row.line.is_some() { Kind::Op.as_str() } else { kind };
+            let waited = waits.as_ref().zip(row.line).and_then(|(waits, line)| waits.get(&line));
+            row.on_path = waited.or(times.get(&(name, domain, kind))).copied().unwrap_or(0);
         }
         self.path = Some(path.reasons.into_iter().collect());
         Ok(())
