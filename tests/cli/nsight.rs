@@ -98,7 +98,7 @@ fn cuda_desk() -> Desk {
              CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE ({device_columns}, graphId);
              INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (20000, 27000, 0, 7, 98, {PROCESS_7}, 1);
              CREATE TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION ({device_columns}, syncType);
-             INSERT INTO CUPTI_ACTIVITY_KIND_SYNCHRONIZATION VALUES (3500, 8500, 0, 7, 6, {PROCESS_7}, 0);
+             INSERT INTO CUPTI_ACTIVITY_KIND_SYNCHRONIZATION VALUES (3500, 8500, 0, 7, 6, {PROCESS_7}, 0), (5000, 7000, 0, 7, 66, {PROCESS_9}, 0);
              CREATE TABLE MPI_COLLECTIVES_EVENTS (start, end, globalTid, textId);
              INSERT INTO MPI_COLLECTIVES_EVENTS VALUES (30000, 33000, {PROCESS_7} + 1, 5);
              CREATE TABLE MPI_RANKS (globalTid, rank);
@@ -106,6 +106,20 @@ fn cuda_desk() -> Desk {
         ),
     );
     desk
+}
+
+#[test]
+fn a_wait_is_shown_on_the_device_of_its_stream_whatever_its_row_says() {
+    let names = cuda_desk().exported(&["p.sqlite"], "M");
+    let count = |gpu| {
+        let is_process = |event: &&serde_json::Value| event["name"] == "process_name";
+        names
+            .iter()
+            .filter(is_process)
+            .filter(|event| event["args"]["name"].as_str().unwrap().contains(gpu))
+            .count()
+    };
+    assert_eq!(["GPU 0", "GPU 1"].map(count), [1, 1]);
 }
 
 #[test]
@@ -120,7 +134,10 @@ fn cuda_work_is_counted_once() {
         ("gemm(float*)", 2, 5, 5),
     ]);
     assert_eq!(desk.times(&["p.sqlite"]), expected);
-    assert_eq!(desk.times(&["p.sqlite", "--kind", "overlay"]), micros([("Stream Sync", 1, 5, 5)]));
+    assert_eq!(
+        desk.times(&["p.sqlite", "--kind", "overlay"]),
+        micros([("Stream Sync", 1, 5, 5), ("Sync", 1, 2, 2)])
+    );
     assert_eq!(column(rows(&desk.json(&["info", "p.sqlite"])), "pid"), json!([9, 7]));
 }
 

@@ -133,7 +133,7 @@ fn t_interval(base: Measured, head: Measured, risk: f64, allowance: f64) -> Opti
         // That a name is there at all is no noise, so one call is enough.
         let present = if head.runs.mean == 0.0 { base } else { head };
         let margin = present.runs.noise().map_or(Some(allowance), |noise| noise.margin(risk))? * delta.abs();
-        return Some([delta - margin, delta + margin]);
+        return Some([(delta - margin).max(-base.runs.mean), delta + margin]);
     }
     let noise = match (base.runs.noise(), head.runs.noise()) {
         (Some(base), Some(head)) => base.of_ratio(head),
@@ -149,6 +149,12 @@ fn t_interval(base: Measured, head: Measured, risk: f64, allowance: f64) -> Opti
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn nothing_can_lose_more_than_all_its_time() {
+        let [base, head] = [100, 0].map(|value| Measured::new([value], None));
+        assert_eq!(interval(base, head, 0.05, 0.25), Some([-100.0, -75.0]));
+    }
 
     #[test]
     fn the_interval_is_the_textbook_one() {

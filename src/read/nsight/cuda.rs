@@ -202,9 +202,17 @@ impl Devices<'_, '_> {
     fn read_synchronisation(&mut self, calls: &Calls) -> Result<()> {
         let (table, events, mut records) =
             (table_name(self.capture, "SYNCHRONIZATION"), self.read_events(calls)?, Vec::new());
+        let (streams, mut devices) = (self.streams(), FxHashMap::default());
         self.capture.database.scan(&table, with_place!("eventId", "eventSyncId"), |row| {
-            let [start, _, process, _, _, correlation, event, sync_id] = *row;
+            let ([start, _, process, device, stream, correlation, event, sync_id], mut row) = (*row, *row);
             let process = self.capture.process(process.integer().unwrap_or(0)).0;
+            // Some exports give device 0 in all of these rows, so the work says where a stream or process is.
+            let (device, stream) = (device.integer().unwrap_or(0), stream.integer().unwrap_or(NONE));
+            row[3] = Value::Integer(*devices.entry((process, device, stream)).or_insert_with(|| {
+                let own = streams.iter().filter(|other| other.0 == process);
+                own.max_by_key(|other| (other.2 == stream, other.1 == device, -other.1))
+                    .map_or(device, |own| own.1)
+            }));
             let builder = &*self.capture.builder;
             let cause = |(id, time)| calls.cause(builder, Correlation { process, id }, time);
             let call = correlation.integer().zip(self.capture.time(start)).and_then(cause);
@@ -218,7 +226,7 @@ impl Devices<'_, '_> {
             let label = self.capture.builder.label(name, "", Kind::Overlay, "cuda_sync");
             let overlay = self.add(
                 &table,
-                row,
+                &row,
                 label,
                 [("eventId", if event.integer() == Some(NONE) { Value::Null } else { event })],
             );
@@ -240,6 +248,13 @@ impl Devices<'_, '_> {
         })?;
         self.capture.builder.sync_records = Some(records);
         Ok(())
+    }
+
+    /// The process, device and id of each stream so far.
+    fn streams(&self) -> Vec<(u32, i64, i64)> {
+        let places: FxHashMap<GroupId, (u32, i64)> =
+            self.groups.iter().map(|(&place, &group)| (group, place)).collect();
+        self.tracks.keys().map(|(group, stream, _)| (places[group].0, places[group].1, *stream)).collect()
     }
 
     /// Each event's recordings in time order, by process and event.
