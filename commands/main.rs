@@ -9,6 +9,9 @@ mod flags;
 mod help;
 mod info;
 mod plugins;
+mod publish;
+mod query;
+mod record;
 mod serve_static;
 mod session;
 mod summarize;
@@ -76,6 +79,9 @@ subcommands! {
     CriticalPath => critical_path,
     Trace => trace,
     ServeStatic => serve_static,
+    Query => query,
+    Publish => publish,
+    Record => record,
     Convert => convert,
     Info => info,
     Cache => cache,

@@ -5,7 +5,7 @@ use clap::{ValueEnum, ValueHint};
 use spanwise::Result;
 use spanwise::analysis::kernel;
 use spanwise::analysis::path::{Options, critical_path};
-use spanwise::write::{Output, OutputFolder, chrome, legacy};
+use spanwise::write::{Output, OutputFolder, chrome, legacy, parquet};
 
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags};
 use crate::session::Session;
@@ -51,6 +51,8 @@ enum TraceFormat {
     Chrome,
     /// The data files of legion_prof's legacy viewer, in a folder
     LegionLegacy,
+    /// One Parquet dataset for each table, partitioned by rank, in a folder
+    Parquet,
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
@@ -77,6 +79,11 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
                 session.show(note.as_slice());
             }
             output.stream(|out| chrome::write(&state, path.as_ref(), out))?;
+        }
+        TraceFormat::Parquet => {
+            let output = OutputFolder::new(&flags.output.unwrap_or("-".into()), flags.force)?;
+            let (state, _, inputs) = open()?;
+            output.write(&inputs, |folder| parquet::write(&state, folder))?;
         }
         TraceFormat::LegionLegacy => {
             let output = OutputFolder::new(&flags.output.unwrap_or("legion_prof".into()), flags.force)?;

@@ -4,6 +4,7 @@ pub mod chrome;
 mod folder;
 pub mod legacy;
 mod output;
+pub mod parquet;
 pub mod report;
 pub mod table;
 

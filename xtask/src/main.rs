@@ -2,8 +2,15 @@
 
 mod bench;
 mod browser;
+mod cluster;
 mod corpus;
+mod fuzz;
 mod gate;
+mod package;
+mod publish;
+mod record;
+mod tables;
+
 mod peers;
 mod workshop;
 
@@ -19,6 +26,18 @@ enum Chore {
     },
     /// Drive the viewer in Chromium
     Browser,
+    /// Run the example plugins, and have a Dask cluster read the Parquet
+    Tables,
+    /// Publish a run to MLflow's OTLP receiver
+    Publish,
+    /// Record MXNet and an NVTX program
+    Record,
+    /// Convert under `mpirun`, with one process killed
+    Cluster,
+    /// Install from the packaged crate and from git, and check the dependencies
+    Package,
+    /// Fuzz the parsers and the snapshot loader
+    Fuzz(fuzz::Flags),
     /// Record one program many times, and count how often diff's gate is wrong
     Gate,
     /// Race spanwise against peer tools, and print the ratios
@@ -33,10 +52,17 @@ enum Chore {
 
 fn main() -> anyhow::Result<()> {
     let chore = Chore::parse();
-    let workshop = workshop::Workshop::open(!matches!(chore, Chore::Browser))?;
+    let workshop =
+        workshop::Workshop::open(matches!(chore, Chore::Corpus { .. } | Chore::Gate | Chore::Bench { .. }))?;
     match chore {
         Chore::Corpus { filter } => corpus::run(&workshop, &filter.unwrap_or_default()),
         Chore::Browser => browser::run(&workshop),
+        Chore::Tables => tables::run(&workshop),
+        Chore::Publish => publish::run(&workshop),
+        Chore::Record => record::run(&workshop),
+        Chore::Cluster => cluster::run(&workshop),
+        Chore::Package => package::run(&workshop),
+        Chore::Fuzz(flags) => fuzz::run(&workshop, flags),
         Chore::Gate => gate::run(&workshop),
         Chore::Bench { filter, rounds } => bench::run(&workshop, &filter.unwrap_or_default(), rounds),
     }

@@ -8,6 +8,7 @@ mod nsight;
 mod pairs;
 mod path;
 mod rocprof;
+mod tables;
 mod thread_traces;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -46,6 +47,7 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     thread_traces::add_checks(workshop, &perfetto, &mut checks);
     pairs::add_checks(workshop, &mut checks);
     path::add_checks(workshop, &profiles, &mut checks);
+    tables::add_checks(workshop, &profiles, &mut checks)?;
     export::add_checks(workshop, &perfetto, profiles, &mut checks);
 
     let queue = Mutex::new(checks.0.into_iter().filter(|check| check.0.contains(filter)));

@@ -1,0 +1,14 @@
+use std::process::ExitCode;
+
+use spanwise::{Error, Result};
+
+use crate::session::Session;
+
+/// Run a program under a profiler, and convert what it recorded
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub struct Flags {}
+
+pub fn run(_: Flags, _: &Session) -> Result<ExitCode> {
+    Err(Error::usage("this command is not written yet"))
+}

@@ -1,0 +1,1 @@
+//! Full disks, signals and changing inputs.

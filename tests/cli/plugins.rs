@@ -1,0 +1,1 @@
+//! The example plugins and the library API.

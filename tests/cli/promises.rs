@@ -1,0 +1,1 @@
+//! What every release must keep.

@@ -1,0 +1,1 @@
+//! Many ranks, large files and shards.
