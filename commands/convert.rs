@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ValueHint;
+use spanwise::snapshot::{Shard, Share};
 use spanwise::write::Output;
 use spanwise::{Error, Result, snapshot};
 
@@ -15,6 +16,7 @@ use crate::session::Session;
 Examples:
   spanwise convert ranks/ -o run.spw
   spanwise convert report.sqlite
+  mpirun -n 16 spanwise convert --shard auto ranks/
   spanwise convert a.json --within 'ProfilerStep*:1' -o - | spanwise summarize - --format csv")]
 pub struct Flags {
     #[command(flatten)]
@@ -28,11 +30,23 @@ pub struct Flags {
     #[arg(short, long)]
     force: bool,
 
+    /// Put only a share of the files into the cache: that of process I of N, from 0, or `auto` under mpirun or srun
+    #[arg(long, value_name = "auto|I/N", conflicts_with_all = ["output", "SelectionFlags"])]
+    shard: Option<Shard>,
+
     #[command(flatten)]
     selection: SelectionFlags,
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
+    if let Some(shard @ Shard { index, count }) = flags.shard {
+        let Share { converted, ready, total, notes } = session.convert_share(&flags.run.inputs, shard)?;
+        session.show(&notes);
+        session.say(&format!(
+            "shard {index}/{count}: {converted} converted and {ready} cached before, of {total} in all"
+        ));
+        return Ok(ExitCode::SUCCESS);
+    }
     let output = flags.output.map(|path| Output::new(&path, flags.force)).transpose()?;
     if matches!(output, Some(Output::Stdout)) && std::io::stdout().is_terminal() {
         return Err(Error::usage("a snapshot is binary, and standard output is a terminal")

@@ -6,9 +6,6 @@ use spanwise::analysis::path::{Options, WhatIf, critical_path};
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, TableFlags};
 use crate::session::Session;
 
-/// For this many names the run is replayed without them.
-const GAIN_ROWS: usize = 10;
-
 /// Show what a run was waiting for, and what speeding one thing up would gain
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -35,7 +32,7 @@ pub struct Flags {
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
     let options =
-        Options { collectives: flags.collectives.collective, what_ifs: flags.what_if, gain_rows: GAIN_ROWS };
+        Options { collectives: flags.collectives.collective, what_ifs: flags.what_if, has_gains: true };
     let path = critical_path(&run.state.select(&flags.selection.into())?, &options)?;
     let notes = [session.notes(&run)?, path.notes.clone()].concat();
     session.show(&notes);

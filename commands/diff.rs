@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
-use rayon::prelude::*;
 use spanwise::analysis::diff::{Gate, Sample, Sampling, SortBy, UnitsPerSecond, Verdict, compare, sample};
 use spanwise::analysis::rows::Grouping;
 use spanwise::analysis::summary::nothing_to_report;
+use spanwise::snapshot::in_turns;
 use spanwise::state::{Note, Selection};
 use spanwise::write::report::DiffReport;
 use spanwise::{Error, Result};
@@ -147,7 +147,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     };
 
     let outcomes: Vec<Result<_>> =
-        sides.concat().par_iter().map(|path| sample_of(path, &selection, &sampling, session)).collect();
+        in_turns(&sides.concat(), |path| path, |path| sample_of(path, &selection, &sampling, session));
     let (mut samples, notes): (Vec<_>, Vec<_>) = outcomes.into_iter().collect::<Result<_>>()?;
     let notes = notes.concat();
     session.show(&notes);

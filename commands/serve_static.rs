@@ -1,3 +1,4 @@
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
@@ -125,8 +126,8 @@ impl Maker<'_> {
     fn side(&self, run: &Run, inputs: &[PathBuf]) -> Result<Side> {
         let (state, notes) = (run.state.select(&self.selection)?, self.session.notes(run)?);
         self.session.show(&notes);
-        let (sources, make) =
-            (viewer::source_files(&state, self.source_root)?, || viewer::run_files(&state, self.collectives));
+        let sources = viewer::source_files(&state, self.source_root)?;
+        let pack = |file: &File| viewer::pack_run(&state, self.collectives, file);
         let question = format!(
             "site {} {} {:?} {:?}",
             viewer::REVISION,
@@ -134,11 +135,8 @@ impl Maker<'_> {
             self.collectives,
             self.selection
         );
-        let files = if self.keeps_files {
-            run.remembered_as(&question, |files| Ok(files.pack()), Files::unpack, make)
-        } else {
-            make()
-        }?;
+        let kept = self.keeps_files.then(|| run.remembered_file(&question, pack)).flatten();
+        let files = kept.map_or_else(|| Files::temporary(pack), Files::in_pack)?;
         Ok(Side {
             name: name_of(inputs),
             notes: notes.into_iter().map(without_folders).collect(),

@@ -9,7 +9,7 @@ use clap::Args;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use spanwise::analysis::messages::{self, LatencyLimit};
-use spanwise::snapshot::{Cache, Loader, Run};
+use spanwise::snapshot::{Cache, Loader, Run, Shard, Share};
 use spanwise::state::{Note, Selection, Severity, State};
 use spanwise::{Error, Result, analysis};
 
@@ -83,19 +83,29 @@ impl Session {
         self.loader.get().inspect(|loader| loader.finish());
     }
 
+    fn loader(&self) -> Result<&Loader> {
+        let cache = (!self.flags.no_cache).then(Cache::from_environment).transpose()?;
+        Ok(self.loader.get_or_init(|| Loader::new(cache, self.reporter.clone(), self.flags.dispatch)))
+    }
+
     /// Opens inputs as one run.
     pub fn open(&self, inputs: &[PathBuf]) -> Result<Run> {
-        let cache = (!self.flags.no_cache).then(Cache::from_environment).transpose()?;
-        let run = self
-            .loader
-            .get_or_init(|| Loader::new(cache, self.reporter.clone(), self.flags.dispatch))
-            .open(inputs)?;
+        let run = self.loader()?.open(inputs)?;
+        self.finish_reading(run.state.notes()).map(|()| run)
+    }
+
+    pub fn convert_share(&self, inputs: &[PathBuf], shard: Shard) -> Result<Share> {
+        let share = self.loader()?.convert_share(inputs, shard)?;
+        self.finish_reading(&share.notes).map(|()| share)
+    }
+
+    fn finish_reading(&self, notes: &[Note]) -> Result<()> {
         self.reporter.clear();
-        match run.state.notes().iter().find(|note| self.flags.strict && note.severity == Severity::Damage) {
+        match notes.iter().find(|note| self.flags.strict && note.severity == Severity::Damage) {
             Some(note) => {
                 Err(Error::new(terminal::describe(note)).help("without --strict, spanwise works around this"))
             }
-            None => Ok(run),
+            None => Ok(()),
         }
     }
 

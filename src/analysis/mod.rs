@@ -3,6 +3,7 @@
 pub mod counters;
 pub mod devices;
 pub mod diff;
+mod durations;
 pub(crate) mod events;
 mod exclusive;
 pub mod info;

@@ -2,6 +2,8 @@
 
 use super::Total;
 
+const PERCENTS: [usize; 3] = [90, 95, 99];
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Spread {
     pub total: Total,
@@ -23,19 +25,46 @@ impl Spread {
         let median = median(durations);
         // Each percentile lies among the values above the one before, where the selection has left them.
         let mut below = count / 2;
-        let percentiles = [90, 95, 99].map(|percent| {
+        let percentiles = PERCENTS.map(|percent| {
             let rank = (count * percent).div_ceil(100) - 1;
             let from = std::mem::replace(&mut below, rank);
             *durations[from..].select_nth_unstable(rank - from).1
         });
+        Spread::around(median, percentiles, durations.iter().map(|&duration| (duration, 1)), count as u64)
+    }
+
+    /// Of `count` durations, given in rising order with how often each came.
+    pub fn of_counted(values: impl Iterator<Item = (i64, u64)> + Clone, count: u64) -> Spread {
+        let (mut rest, mut passed, mut value) = (values.clone(), 0, 0);
+        let mut at = |rank: u64| {
+            while let Some((next, times)) = (passed <= rank).then(|| rest.next()).flatten() {
+                (value, passed) = (next, passed + times);
+            }
+            value
+        };
+        let median = median(&mut [at(count.saturating_sub(1) / 2), at(count / 2)]);
+        let percentiles =
+            PERCENTS.map(|percent| at((count * percent as u64).div_ceil(100).saturating_sub(1)));
+        Spread::around(median, percentiles, values, count)
+    }
+
+    #[inline]
+    fn around(
+        median: i64,
+        percentiles: [i64; 3],
+        values: impl Iterator<Item = (i64, u64)> + Clone,
+        count: u64,
+    ) -> Spread {
         let (mut min, mut max, mut total, mut squares) = (i64::MAX, 0, 0, 0u128);
-        for &duration in &*durations {
-            (min, max, total) = (min.min(duration), max.max(duration), total + Total::from(duration));
-            squares = squares.saturating_add(u128::from(duration.abs_diff(median)).pow(2));
+        for (duration, times) in values.clone() {
+            (min, max) = (min.min(duration), max.max(duration));
+            total += Total::from(duration) * Total::from(times);
+            let square = u128::from(duration.abs_diff(median)).pow(2);
+            squares = squares.saturating_add(square.saturating_mul(times.into()));
         }
-        let offsets = (total - Total::from(median) * count as Total).unsigned_abs();
-        let stddev = exact_deviation(count as u128, offsets, squares)
-            .unwrap_or_else(|| rough_deviation(durations, total));
+        let offsets = (total - Total::from(median) * Total::from(count)).unsigned_abs();
+        let stddev = exact_deviation(count.into(), offsets, squares)
+            .unwrap_or_else(|| rough_deviation(values, count, total));
         Spread { total, min, median, percentiles, max, stddev }
     }
 }
@@ -59,10 +88,10 @@ fn exact_deviation(count: u128, offsets: u128, squares: u128) -> Option<i64> {
 }
 
 /// For durations of years, whose squares overflow.
-fn rough_deviation(durations: &[i64], total: Total) -> i64 {
-    let mean = total as f64 / durations.len() as f64;
-    let squares: f64 = durations.iter().map(|&duration| (duration as f64 - mean).powi(2)).sum();
-    (squares / (durations.len() - 1) as f64).sqrt().round() as i64
+fn rough_deviation(values: impl Iterator<Item = (i64, u64)>, count: u64, total: Total) -> i64 {
+    let mean = total as f64 / count as f64;
+    let squares: f64 = values.map(|(duration, times)| (duration as f64 - mean).powi(2) * times as f64).sum();
+    (squares / (count - 1) as f64).sqrt().round() as i64
 }
 
 #[cfg(test)]
@@ -97,7 +126,8 @@ mod tests {
         #[test]
         fn the_deviation_agrees_with_the_textbook_formula(mut durations in prop::collection::vec(0..1_000_000_000i64, 2..50)) {
             let spread = Spread::of(&mut durations);
-            prop_assert!((spread.stddev - rough_deviation(&durations, spread.total)).abs() <= 1);
+            let textbook = rough_deviation(durations.iter().map(|&duration| (duration, 1)), durations.len() as u64, spread.total);
+            prop_assert!((spread.stddev - textbook).abs() <= 1);
         }
     }
 }

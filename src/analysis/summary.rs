@@ -8,16 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::counters::{self, Counter};
 use super::devices::{self, Device, Stream};
+use super::durations::Durations;
 use super::exclusive::ExclusiveTime;
 use super::launched::Launched;
 use super::rows::{Grouping, Key, RowMap, Rows};
-use super::spread::Spread;
 use super::steps::{StepFinder, Steps};
 use super::{Total, group_range, grouped};
 use crate::Result;
 use crate::state::notes::NoteKind;
 use crate::state::{Kind, Nesting, Note, Part, State};
 use crate::units::Unit;
+
+/// The durations of this many parts take less memory than reading one, so packing them would only cost time.
+const FEW_PARTS: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -88,6 +91,9 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
     let mut first_start = None;
     for part in state.parts() {
         let part = part?;
+        if state.part_count() > FEW_PARTS {
+            tallies.par_iter_mut().for_each(|tally: &mut Tally| tally.durations.shrink());
+        }
         let map = rows.map(&part, options.grouping);
         let by_row = || {
             // A kind's spans nest in each other as a rule, so their sum would count a launch at every level.
@@ -182,7 +188,7 @@ fn shares_of_tracks(part: &Part) -> Vec<Range<usize>> {
 
 #[derive(Clone, Default)]
 struct Tally {
-    durations: Vec<i64>,
+    durations: Durations,
     outermost: Total,
     exclusive: Total,
     waiting: Total,
@@ -194,11 +200,8 @@ struct Tally {
 }
 
 impl Tally {
-    fn absorb(&mut self, mut other: Tally) {
-        if self.durations.len() < other.durations.len() {
-            std::mem::swap(&mut self.durations, &mut other.durations);
-        }
-        self.durations.extend(other.durations);
+    fn absorb(&mut self, other: Tally) {
+        self.durations.absorb(other.durations);
         self.outermost += other.outermost;
         self.exclusive += other.exclusive;
         self.waiting += other.waiting;
@@ -207,13 +210,13 @@ impl Tally {
         self.projected += other.projected;
     }
 
-    fn into_row(mut self, Key { name, domain, kind, stack }: Key) -> Row {
-        let spread = Spread::of(&mut self.durations);
+    fn into_row(self, Key { name, domain, kind, stack }: Key) -> Row {
+        let (count, spread) = (self.durations.count(), self.durations.spread());
         Row {
             name,
             domain,
             kind: kind.unwrap_or_default(),
-            count: self.durations.len() as u64,
+            count,
             inclusive_ns: spread.total,
             outermost_ns: self.outermost,
             exclusive_ns: self.exclusive,

@@ -10,7 +10,7 @@ use super::Total;
 use super::pieces::{Phase, Pieces};
 use crate::Result;
 use crate::state::part::Label;
-use crate::state::{Part, State, TrackKind};
+use crate::state::{Part, State, TrackKind, one_by_one};
 use crate::units::Unit;
 
 /// A track, or all the tracks that are one processor, channel or memory.
@@ -45,7 +45,7 @@ pub(crate) fn resources(
     counts: impl Fn(Label) -> bool + Sync,
 ) -> Vec<Resource> {
     let (mut resources, mut shared) = (Vec::<Resource>::new(), FxHashMap::default());
-    for (number, part) in parts.iter().enumerate() {
+    for (number, part) in one_by_one(parts).enumerate() {
         for (index, track) in part.tracks.rows().enumerate().filter(|(index, _)| wanted(part, *index)) {
             let (name, class, kind) =
                 (part.track_name(index), part.string(track.class), TrackKind::from_code(track.kind));
@@ -104,9 +104,18 @@ impl Resource {
                     (TrackKind::Memory, _) => {
                         self.changes.extend([(part.run_time(start), bytes), (part.run_time(end), -bytes)])
                     }
-                    (_, Phase::Running) => running.push((part.run_time(start), part.run_time(end))),
+                    (_, Phase::Running) => {
+                        let (start, end) = (part.run_time(start), part.run_time(end));
+                        // Most spans lie inside the one before, and need no room.
+                        if running.last().is_none_or(|last: &(i64, i64)| start < last.0 || last.1 < end) {
+                            running.push((start, end));
+                        }
+                    }
                     _ => {}
                 });
+            }
+            if part.tracks.spans(track).len() > part.spans.len() / 16 {
+                part.set_aside(parts);
             }
         }
         self.changes.sort_by_key(|change| change.0);
@@ -213,7 +222,7 @@ pub struct Row {
 
 pub fn by_track(state: &State) -> Result<Utilization> {
     let parts = state.all_parts()?;
-    let duration_ns = parts.iter().filter_map(Part::last_end).max().unwrap_or(0);
+    let duration_ns = one_by_one(&parts).filter_map(Part::last_end).max().unwrap_or(0);
     let window_ns = duration_ns.saturating_sub(state.window().map_or(0, |window| window.from.max(0))).max(0);
     let mut resources = resources(&parts, |_, _| true, Label::has_row);
     resources.retain(|resource| resource.span_count > 0 || resource.kind == TrackKind::Processor);

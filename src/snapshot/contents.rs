@@ -1,69 +1,124 @@
-//! A snapshot file's bytes, mapped where that is safe and read otherwise.
+//! A snapshot file's bytes, mapped where that is safe and read otherwise. Only those in use count as our memory.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::Mmap;
 
+use crate::state::Backing;
+
+/// None keeps a file open, since a run may have more files than a process may hold.
 pub enum Contents {
-    Mapped { map: Mmap, visitors: AtomicUsize },
-    Read(Vec<u8>),
+    Mapped(Mmap),
+    Held(Vec<u8>),
+    /// Read anew for each visit.
+    Remote {
+        path: PathBuf,
+        length: usize,
+    },
 }
 
+pub trait Source: Read + Seek {}
+impl<T: Read + Seek> Source for T {}
+
 impl Contents {
-    pub fn of(mut file: File) -> io::Result<Contents> {
-        if !is_on_network(&file) {
-            // SAFETY: snapshots are only ever replaced by renaming, never changed in place, so a mapped
-            // file keeps its bytes even when it is evicted.
-            if let Ok(map) = unsafe { Mmap::map(&file) } {
-                return Ok(Contents::Mapped { map, visitors: AtomicUsize::new(0) });
-            }
+    /// `file` is the one at `path`.
+    pub fn of(file: &File, path: &Path) -> io::Result<Contents> {
+        match (!is_on_network(file)).then(|| Contents::mapped(file)) {
+            Some(Ok(mapped)) => Ok(mapped),
+            _ => Ok(Contents::Remote { path: path.into(), length: file.metadata()?.len() as usize }),
         }
-        let mut bytes = Vec::new();
-        file.rewind()?;
-        file.read_to_end(&mut bytes)?;
-        Ok(Contents::Read(bytes))
+    }
+
+    pub fn mapped(file: &File) -> io::Result<Contents> {
+        // SAFETY: snapshots are only ever replaced by renaming, never changed in place, so a mapped
+        // file keeps its bytes even when it is evicted.
+        unsafe { Mmap::map(file) }.map(Contents::Mapped)
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Contents::Remote { length, .. } => *length,
+            _ => self.at_hand().len(),
+        }
+    }
+
+    pub fn reader(&self) -> io::Result<Box<dyn Source + '_>> {
+        Ok(match self {
+            Contents::Remote { path, .. } => Box::new(BufReader::new(File::open(path)?)),
+            _ => Box::new(Cursor::new(self.at_hand())),
+        })
+    }
+
+    fn at_hand(&self) -> &[u8] {
+        match self {
+            Contents::Mapped(map) => map,
+            Contents::Held(bytes) => bytes,
+            Contents::Remote { .. } => &[],
+        }
     }
 }
 
-/// A use of the contents. When the last ends, the pages that were touched stop counting as our memory.
-pub struct Visit(Arc<Contents>);
+/// A stretch of the contents that is in use.
+pub struct Visit {
+    contents: Arc<Contents>,
+    range: Range<usize>,
+}
 
 impl Visit {
-    pub fn new(contents: &Arc<Contents>) -> Visit {
-        if let Contents::Mapped { visitors, .. } = &**contents {
-            visitors.fetch_add(1, Ordering::Relaxed);
+    /// `range` lies within the contents.
+    pub fn new(contents: &Arc<Contents>, range: Range<usize>) -> io::Result<Visit> {
+        let Contents::Remote { path, .. } = &**contents else {
+            return Ok(Visit { contents: contents.clone(), range });
+        };
+        let (mut file, mut bytes) = (File::open(path)?, vec![0; range.len()]);
+        file.seek(SeekFrom::Start(range.start as u64))?;
+        file.read_exact(&mut bytes)?;
+        Ok(Visit { contents: Arc::new(Contents::Held(bytes)), range: 0..range.len() })
+    }
+
+    /// A large entry is let go as it is checked, because it may not be needed after that.
+    pub fn checksum(&self, range: Range<usize>) -> u32 {
+        const PIECE: usize = 32 << 20;
+        let mut hasher = crc32fast::Hasher::new();
+        for start in range.clone().step_by(PIECE) {
+            let piece = start..range.end.min(start + PIECE);
+            hasher.update(&self.as_ref()[piece.clone()]);
+            if range.len() > PIECE {
+                self.release_range(piece);
+            }
         }
-        Visit(contents.clone())
+        hasher.finalize()
+    }
+
+    fn release_range(&self, range: Range<usize>) {
+        #[cfg(unix)]
+        if let Contents::Mapped(map) = &*self.contents {
+            let (advice, start) = (memmap2::UncheckedAdvice::DontNeed, self.range.start + range.start);
+            // SAFETY: the mapping is read-only and backed by a file, so dropped pages come back unchanged.
+            let _ = unsafe { map.unchecked_advise_range(advice, start, range.len()) };
+        }
+    }
+}
+
+impl Backing for Visit {
+    fn release(&self) {
+        self.release_range(0..self.range.len());
     }
 }
 
 impl Drop for Visit {
     fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Contents::Mapped { map, visitors } = &*self.0
-            && visitors.fetch_sub(1, Ordering::Relaxed) == 1
-        {
-            // SAFETY: the mapping is read-only and backed by a file, so dropped pages come back unchanged.
-            let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
-        }
+        self.release();
     }
 }
 
 impl AsRef<[u8]> for Visit {
     fn as_ref(&self) -> &[u8] {
-        Contents::as_ref(&self.0)
-    }
-}
-
-impl AsRef<[u8]> for Contents {
-    fn as_ref(&self) -> &[u8] {
-        match self {
-            Contents::Mapped { map, .. } => map,
-            Contents::Read(bytes) => bytes,
-        }
+        &self.contents.at_hand()[self.range.clone()]
     }
 }
 

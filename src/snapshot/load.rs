@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use rayon::prelude::*;
-
 use super::cache::{Cache, Stamp};
 use super::contents::Contents;
 use super::run::Run;
+use super::turns::in_turns;
 use super::units::{self, Unit};
 use crate::error::InFile;
 use crate::progress::{Progress, Silent};
@@ -31,7 +30,7 @@ pub(super) struct Shared {
     pub cache: Option<Cache>,
     progress: Arc<dyn Progress>,
     /// Which thread trace to open, where there are several.
-    dispatch: Option<u64>,
+    pub dispatch: Option<u64>,
     has_warned: AtomicBool,
     pub has_written: AtomicBool,
     /// The cache entries that this command uses, which trimming spares.
@@ -39,10 +38,11 @@ pub(super) struct Shared {
 }
 
 #[derive(Default)]
-struct Loaded {
-    parts: Vec<StoredPart>,
-    entry: Option<PathBuf>,
-    notes: Notes,
+pub(super) struct Loaded {
+    pub parts: Vec<StoredPart>,
+    pub entry: Option<PathBuf>,
+    pub notes: Notes,
+    pub was_parsed: bool,
 }
 
 impl Loader {
@@ -62,8 +62,7 @@ impl Loader {
     pub fn open(&self, paths: &[PathBuf]) -> Result<Run> {
         let mut notes = Notes::default();
         let units = units::find(paths, self.0.dispatch, &mut notes)?;
-        // With many units, memory is given back after each and the part is mapped when it is needed.
-        let loaded: Vec<_> = units.par_iter().map(|unit| self.load(unit, units.len() == 1)).collect();
+        let loaded = in_turns(&units, |unit| &unit.path, |unit| self.load(unit, units.len() == 1));
         let (mut parts, mut inputs, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         for (Unit { path, companions, was_found }, loaded) in units.into_iter().zip(loaded) {
             match loaded {
@@ -139,9 +138,9 @@ impl Loader {
         outcome.inspect_err(warn).ok()
     }
 
-    fn load(&self, unit: &Unit, keep_in_memory: bool) -> Result<Loaded> {
+    pub(super) fn load(&self, unit: &Unit, is_only_one: bool) -> Result<Loaded> {
         let path = unit.path.as_path();
-        if path == Path::new("-") || !(path.is_file() || path.is_dir()) {
+        if is_stream(path) {
             self.explain(path, "not cached, because it is a stream");
             return self.load_uncached(Input::open(path, &*self.0.progress)?);
         }
@@ -151,18 +150,8 @@ impl Loader {
         let reason = match lookup {
             Ok((entry, parts)) => {
                 self.explain(path, "cache hit");
-                let repairable = |(number, part): (usize, StoredPart)| {
-                    let source = CachedPart {
-                        stored: part.source,
-                        unit: unit.clone(),
-                        number,
-                        loader: self.clone(),
-                        rebuilt: OnceLock::new(),
-                    };
-                    StoredPart { header: part.header, source: Arc::new(source) }
-                };
-                let parts = parts.into_iter().enumerate().map(repairable).collect();
-                return Ok(Loaded { parts, entry: Some(self.use_entry(&entry)), ..Loaded::default() });
+                let loaded = Loaded { parts, entry: Some(self.use_entry(&entry)), ..Loaded::default() };
+                return Ok(self.repairable(loaded, unit));
             }
             Err(reason) => reason,
         };
@@ -172,10 +161,18 @@ impl Loader {
         }
         self.explain(path, &format!("cache miss: {reason}"));
         self.0.progress.expect(stamp.size());
-        self.parse(unit, keep_in_memory)
+        Ok(self.repairable(self.parse(unit, is_only_one)?, unit))
     }
 
-    fn stamp(&self, unit: &Unit) -> Result<Stamp> {
+    fn repairable(&self, mut loaded: Loaded, unit: &Unit) -> Loaded {
+        for (number, part) in loaded.parts.iter_mut().enumerate() {
+            let (stored, unit, loader) = (part.source.clone(), unit.clone(), self.clone());
+            part.source = Arc::new(CachedPart { stored, unit, number, loader, rebuilt: OnceLock::new() });
+        }
+        loaded
+    }
+
+    pub(super) fn stamp(&self, unit: &Unit) -> Result<Stamp> {
         Stamp::of(&unit.path, &unit.companions, self.0.dispatch.filter(|_| unit.path.is_file()))
             .in_file(&unit.path)
     }
@@ -203,35 +200,54 @@ impl Loader {
         let parts = if !super::is_snapshot(input.head()) {
             read::read(vec![input], self.0.dispatch)?.into_iter().map(StoredPart::from).collect()
         } else if input.is_plain_file() {
-            super::open::open(File::open(&path).and_then(Contents::of).in_file(&path)?, &path)?
+            super::open::open(
+                File::open(&path).and_then(|file| Contents::of(&file, &path)).in_file(&path)?,
+                &path,
+            )?
         } else {
             let mut bytes = Vec::new();
             input.read_to_end(&mut bytes).in_file(&path)?;
-            super::open::open(Contents::Read(bytes), &path)?
+            super::open::open(Contents::Held(bytes), &path)?
         };
         Ok(Loaded { parts, ..Loaded::default() })
     }
 
-    fn parse(&self, unit: &Unit, keep_in_memory: bool) -> Result<Loaded> {
+    /// Unless it is a run's only one and small, the unit leaves memory at once, and is mapped when it is needed.
+    fn parse(&self, unit: &Unit, is_only_one: bool) -> Result<Loaded> {
+        const MOST_SPANS_KEPT: usize = 2_000_000;
         let stamp = self.stamp(unit)?;
         let cache = self.0.cache.as_ref().filter(|_| stamp.settle());
         let parts = self.read(unit)?;
-        let mut loaded = Loaded::default();
+        let is_kept =
+            is_only_one && parts.iter().map(|part| part.spans.len()).sum::<usize>() <= MOST_SPANS_KEPT;
+        let (mut loaded, mut contents) = (Loaded { was_parsed: true, ..Loaded::default() }, None);
         if self.stamp(unit).ok().as_ref() != Some(&stamp) {
             loaded.notes.push(Note { file: Some(parts[0].header.source.clone()), ..CHANGED.note(1, None) });
         } else if let Some((entry, file)) =
             cache.and_then(|cache| self.after_writing(cache.store(&stamp, &parts)))
         {
-            if !keep_in_memory {
-                loaded.parts = super::open::open(Contents::of(file).in_file(&entry)?, &entry)?;
-            }
+            contents = (!is_kept).then(|| Contents::of(&file, &entry)).transpose().in_file(&entry)?;
             loaded.entry = Some(self.use_entry(&entry));
+        } else if !is_only_one {
+            contents = spill(&parts).ok();
         }
-        if loaded.parts.is_empty() {
-            loaded.parts.extend(parts.into_iter().map(StoredPart::from));
-        }
+        loaded.parts = match contents {
+            Some(contents) => super::open::open(contents, &unit.path)?,
+            None => parts.into_iter().map(StoredPart::from).collect(),
+        };
         Ok(loaded)
     }
+}
+
+pub(super) fn is_stream(path: &Path) -> bool {
+    path == Path::new("-") || !(path.is_file() || path.is_dir())
+}
+
+/// Without a cache, parts wait in a file that has no name.
+fn spill(parts: &[Part]) -> Result<Contents> {
+    let file = tempfile::tempfile()?;
+    super::save::save_parts(parts.iter().cloned().map(Ok), &file)?;
+    Ok(Contents::mapped(&file)?)
 }
 
 /// A part in the cache. Damage to its columns shows only on loading, and is then repaired from the input.

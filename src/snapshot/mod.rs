@@ -6,6 +6,8 @@ mod load;
 mod open;
 mod run;
 mod save;
+mod shard;
+mod turns;
 mod units;
 
 use std::collections::BTreeMap;
@@ -15,6 +17,8 @@ pub use load::Loader;
 pub use run::Run;
 pub use save::save;
 use serde::{Deserialize, Serialize};
+pub use shard::{Shard, Share};
+pub use turns::in_turns;
 
 use crate::state::Header;
 use crate::state::column::Cell;

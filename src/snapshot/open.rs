@@ -1,7 +1,6 @@
 //! Opens snapshots. Only the manifest is read at first; a part's checksums are verified when it is loaded.
 
 use std::fmt::Display;
-use std::io::Cursor;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,20 +24,18 @@ fn damaged(cause: impl Display) -> Error {
 
 /// `path` is for messages.
 pub fn open(contents: Contents, path: &Path) -> Result<Vec<StoredPart>> {
-    let contents = Arc::new(contents);
-    let visit = Visit::new(&contents);
-    let (directory, manifest) = read_manifest(visit.as_ref()).in_file(path)?;
-    let file = Arc::new(SnapshotFile { contents, directory, path: path.into() });
+    let directory = read_directory(&contents).in_file(path)?;
+    let file = Arc::new(SnapshotFile { contents: Arc::new(contents), directory, path: path.into() });
     let stored = |(number, listed): (usize, PartManifest)| StoredPart {
         header: listed.header.clone(),
         source: Arc::new(SavedPart { file: file.clone(), number, listed }),
     };
-    Ok(manifest.parts.into_iter().enumerate().map(stored).collect())
+    Ok(read_manifest(&file).in_file(path)?.parts.into_iter().enumerate().map(stored).collect())
 }
 
-fn read_manifest(bytes: &[u8]) -> Result<(Directory, Manifest)> {
-    let directory = Directory::read(bytes)?;
-    let version = String::from_utf8_lossy(&bytes[directory.verified(bytes, SIGNATURE_ENTRY)?]);
+fn read_manifest(file: &SnapshotFile) -> Result<Manifest> {
+    let entries = file.visit([SIGNATURE_ENTRY])?;
+    let version = String::from_utf8_lossy(entries.bytes(SIGNATURE_ENTRY)?);
     match version.trim().parse::<u32>().map_err(damaged)? {
         FORMAT_VERSION => {}
         newer => {
@@ -48,50 +45,85 @@ fn read_manifest(bytes: &[u8]) -> Result<(Directory, Manifest)> {
             .help("upgrade spanwise, or convert the original profile again"));
         }
     }
-    let manifest =
-        serde_json::from_slice(&bytes[directory.verified(bytes, MANIFEST_ENTRY)?]).map_err(damaged)?;
-    Ok((directory, manifest))
+    serde_json::from_slice(file.visit([MANIFEST_ENTRY])?.bytes(MANIFEST_ENTRY)?).map_err(damaged)
 }
 
-/// By entry name: where its local header is, its length and its checksum.
-struct Directory(FxHashMap<Box<[u8]>, (usize, usize, u32)>);
+struct Entry {
+    /// From its local header to that of the next entry.
+    extent: Range<usize>,
+    length: usize,
+    checksum: u32,
+}
 
-impl Directory {
-    fn read(bytes: &[u8]) -> Result<Directory> {
-        let archive = ZipArchive::new(Cursor::new(bytes))
-            .map_err(|_| damaged("it is cut short, or its index is broken"))?;
-        let entry = |index| {
-            let entry = archive.by_index_data(index).map_err(damaged)?;
-            Ok((
-                entry.name_raw().into(),
-                (entry.header_start() as usize, entry.compressed_size() as usize, entry.crc32()),
-            ))
-        };
-        (0..archive.len()).map(entry).collect::<Result<_>>().map(Directory)
+fn read_directory(contents: &Contents) -> Result<FxHashMap<Box<[u8]>, Entry>> {
+    let archive = ZipArchive::new(contents.reader()?)
+        .map_err(|_| damaged("it is cut short, or its index is broken"))?;
+    let entry = |index| {
+        let entry = archive.by_index_data(index).map_err(damaged)?;
+        let extent = contents.len().min(entry.header_start() as usize)..contents.len();
+        let (length, checksum) = (entry.compressed_size() as usize, entry.crc32());
+        Ok((entry.name_raw().into(), Entry { extent, length, checksum }))
+    };
+    let mut entries: Vec<(Box<[u8]>, Entry)> = (0..archive.len()).map(entry).collect::<Result<_>>()?;
+    entries.sort_by_key(|(_, entry)| entry.extent.start);
+    for next in 1..entries.len() {
+        entries[next - 1].1.extent.end = entries[next].1.extent.start;
+    }
+    Ok(entries.into_iter().collect())
+}
+
+struct SnapshotFile {
+    contents: Arc<Contents>,
+    directory: FxHashMap<Box<[u8]>, Entry>,
+    path: PathBuf,
+}
+
+impl SnapshotFile {
+    fn entry(&self, name: &str) -> Result<&Entry> {
+        self.directory.get(name.as_bytes()).ok_or_else(|| damaged(format!("`{name}` is missing")))
     }
 
-    /// Where an entry's data is, once its checksum has matched.
-    fn verified(&self, bytes: &[u8], name: &str) -> Result<Range<usize>> {
-        let &(header_at, length, checksum) =
-            self.0.get(name.as_bytes()).ok_or_else(|| damaged(format!("`{name}` is missing")))?;
+    fn visit(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Entries<'_>> {
+        const ALIGNMENT: usize = 64;
+        let (mut start, mut end) = (self.contents.len(), 0);
+        for name in names {
+            let extent = &self.entry(name.as_ref())?.extent;
+            (start, end) = (start.min(extent.start), end.max(extent.end));
+        }
+        let start = start.min(end) / ALIGNMENT * ALIGNMENT;
+        Ok(Entries { file: self, start, visit: Arc::new(Visit::new(&self.contents, start..end)?) })
+    }
+}
+
+/// Some entries of a file, which lie from `start` on.
+struct Entries<'a> {
+    file: &'a SnapshotFile,
+    start: usize,
+    visit: Arc<Visit>,
+}
+
+impl Entries<'_> {
+    /// Where an entry's data is in the visit, once its checksum has matched.
+    fn verified(&self, name: &str) -> Result<Range<usize>> {
+        let (entry, bytes) = (self.file.entry(name)?, Visit::as_ref(&self.visit));
         let locate = || {
+            let header_at = entry.extent.start.checked_sub(self.start)?;
             // A local header ends with the lengths of the name and the extra field that follow it.
             let &[.., name_low, name_high, extra_low, extra_high] =
                 bytes.get(header_at..)?.first_chunk::<30>()?;
             let lengths = [[name_low, name_high], [extra_low, extra_high]]
                 .map(|pair| usize::from(u16::from_le_bytes(pair)));
             let start = header_at + 30 + lengths[0] + lengths[1];
-            let range = start..start.checked_add(length)?;
-            (crc32fast::hash(bytes.get(range.clone())?) == checksum).then_some(range)
+            let range = start..start.checked_add(entry.length)?;
+            (range.end <= bytes.len() && self.visit.checksum(range.clone()) == entry.checksum)
+                .then_some(range)
         };
         locate().ok_or_else(|| damaged(format!("`{name}` does not match its checksum")))
     }
-}
 
-struct SnapshotFile {
-    contents: Arc<Contents>,
-    directory: Directory,
-    path: PathBuf,
+    fn bytes(&self, name: &str) -> Result<&[u8]> {
+        Ok(&Visit::as_ref(&self.visit)[self.verified(name)?])
+    }
 }
 
 struct SavedPart {
@@ -102,34 +134,65 @@ struct SavedPart {
 
 impl PartSource for SavedPart {
     fn load(&self) -> Result<Part> {
-        let columns = Columns { part: self, visit: Arc::new(Visit::new(&self.file.contents)) };
-        Part::load(self.listed.header.clone(), &columns).in_file(&self.file.path)
+        let names = self.listed.tables.iter().flat_map(|(table, listed)| {
+            listed.columns.iter().map(|column| column_entry(self.number, table, column))
+        });
+        let columns = Columns { part: self, entries: self.file.visit(names).in_file(&self.file.path)? };
+        let part = Part::load(self.listed.header.clone(), &columns).in_file(&self.file.path)?;
+        Ok(Part { backing: Some(columns.entries.visit), ..part })
     }
 }
 
 struct Columns<'a> {
     part: &'a SavedPart,
-    visit: Arc<Visit>,
+    entries: Entries<'a>,
 }
 
 impl ColumnSource for Columns<'_> {
     fn get<T: Cell>(&self, table: &str, name: &str) -> Result<Column<T>> {
-        let bytes = Visit::as_ref(&self.visit);
+        let bytes = Visit::as_ref(&self.entries.visit);
         let Some(listed) = self.part.listed.tables.get(table) else { return Ok(Column::default()) };
-        if listed.rows > bytes.len() {
+        if listed.rows > self.part.file.contents.len() {
             return Err(damaged(format!("table `{table}` claims more rows than the file could hold")));
         }
         if !listed.columns.iter().any(|stored| stored == name) {
             return Ok(Column::zeros(listed.rows));
         }
         let entry = column_entry(self.part.number, table, name);
-        let (range, header) =
-            (self.part.file.directory.verified(bytes, &entry)?, npy_header::<T>(listed.rows));
+        let (range, header) = (self.entries.verified(&entry)?, npy_header::<T>(listed.rows));
         if !bytes[range.clone()].starts_with(&header)
             || range.len() != header.len() + listed.rows * size_of::<T>()
         {
             return Err(damaged(format!("`{entry}` has the wrong type or length")));
         }
-        Ok(Column::view(&self.visit, range.start + header.len()..range.end))
+        Ok(Column::view(&self.entries.visit, range.start + header.len()..range.end))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::builder::{Builder, NewSpan, NewTrack};
+
+    fn part_that_ends_at(end: i64) -> Result<Part> {
+        let mut builder = Builder::default();
+        let process = builder.process(Default::default());
+        let group = builder.group(process, "", None, 0);
+        let track = builder.track(NewTrack { group, ..NewTrack::default() });
+        let label = builder.label("work", "", Default::default(), "");
+        builder.span(NewSpan { start: 1, end, track, label, ..NewSpan::default() });
+        Ok(builder.finish()?.0)
+    }
+
+    #[test]
+    fn a_remote_file_is_read_part_by_part_and_may_vanish() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        super::super::save::save_parts([5, 7, 9].into_iter().map(part_that_ends_at), file.as_file()).unwrap();
+        let (path, length) = (file.path().to_owned(), file.as_file().metadata().unwrap().len() as usize);
+        let parts = open(Contents::Remote { path, length }, file.path()).unwrap();
+        let loaded: Vec<Part> = parts.iter().map(|part| part.source.load().unwrap()).collect();
+        drop(file);
+        assert_eq!(loaded.iter().map(|part| part.spans.end[0]).collect::<Vec<_>>(), [5, 7, 9]);
+        assert!(parts[1].source.load().is_err());
     }
 }

@@ -1,12 +1,14 @@
 //! An opened run, and what the cache keeps for it besides its snapshot.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Loader;
+use super::{Cache, Loader};
 use crate::state::State;
 use crate::{Error, Result};
 
@@ -27,33 +29,38 @@ impl Run {
         question: &str,
         compute: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let encode = |answer: &T| serde_json::to_vec(answer).map_err(Error::new);
-        self.remembered_as(question, encode, |bytes| serde_json::from_slice(bytes).ok(), compute)
-    }
-
-    /// The same for a result that has a form of its own.
-    pub fn remembered_as<T>(
-        &self,
-        question: &str,
-        encode: impl FnOnce(&T) -> Result<Vec<u8>>,
-        decode: impl FnOnce(&[u8]) -> Option<T>,
-        compute: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let Some((cache, entries)) = self.loader.0.cache.as_ref().zip(self.entries.as_ref()) else {
-            return compute();
+        let Some((cache, path)) = self.answer_place(question) else { return compute() };
+        let decode = |mut file: File| {
+            let mut json = Vec::new();
+            file.read_to_end(&mut json).ok().and_then(|_| serde_json::from_slice(&json).ok())
         };
-        let path = cache.answer_path(entries, question);
-        self.loader.use_entry(&path);
-        if let Some(answer) = cache.recall(&path).and_then(|bytes| decode(&bytes)) {
+        if let Some(answer) = cache.recall(&path).and_then(decode) {
             return Ok(answer);
         }
         let answer = compute()?;
         // A cache that serves snapshots but takes no answers is still doing its job, so there is no warning.
-        self.loader
-            .0
-            .has_written
-            .fetch_or(cache.remember(&path, &encode(&answer)?).is_ok(), Ordering::Relaxed);
+        let _ = self.remember(cache, &path, |file| {
+            let mut out = BufWriter::with_capacity(64 << 10, file);
+            serde_json::to_writer(&mut out, &answer).map_err(Error::new)?;
+            Ok(out.flush()?)
+        });
         Ok(answer)
+    }
+
+    /// The same for a result that is too large for memory. It is the rest of the file, from its position on.
+    /// `None` if the cache cannot keep it, or if `fill` failed.
+    pub fn remembered_file(&self, question: &str, fill: impl FnOnce(&File) -> Result<()>) -> Option<File> {
+        let (cache, path) = self.answer_place(question)?;
+        cache.recall(&path).or_else(|| self.remember(cache, &path, fill).ok())
+    }
+
+    fn answer_place(&self, question: &str) -> Option<(&Cache, PathBuf)> {
+        let cache = self.loader.0.cache.as_ref()?;
+        Some((cache, self.loader.use_entry(&cache.answer_path(self.entries.as_ref()?, question))))
+    }
+
+    fn remember(&self, cache: &Cache, path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<File> {
+        cache.remember(path, fill).inspect(|_| self.loader.0.has_written.store(true, Ordering::Relaxed))
     }
 
     /// The path of a snapshot of `selected`, a view of this run, in the cache.

@@ -86,6 +86,7 @@ impl Builder {
             })
             .collect();
         self.notes.add_many(&UNBOUND_FLOW, (self.edges.len() - edges.len()) as u64, String::new);
+        self.edges = Vec::new();
 
         for wait in &mut self.waits {
             wait.span = span_of[wait.span as usize];
@@ -166,20 +167,39 @@ fn sort_spans(new: Vec<NewSpan>, track_of: &[u32]) -> (Spans, Vec<u32>, Vec<u32>
     let spans_end = next_row;
     sort_tracks(&mut order, &spans_end, 0, &new);
 
-    fn column<T: Cell>(order: &[u32], new: &[NewSpan], field: impl Fn(&NewSpan) -> T) -> Column<T> {
-        order.iter().map(|&id| field(&new[id as usize])).collect()
+    let span_of = invert(&order);
+    drop(order);
+    (into_columns(new, &span_of), span_of, spans_end)
+}
+
+/// Rows are given back as the columns fill, so that a large file never needs room for both.
+fn into_columns(mut new: Vec<NewSpan>, span_of: &[u32]) -> Spans {
+    const ROWS_AT_ONCE: usize = 1 << 20;
+    let count = new.len();
+    let (mut start, mut end) = (vec![0; count], vec![0; count]);
+    let (mut label, mut args, mut flags) = (vec![0; count], vec![0; count], vec![0; count]);
+    while !new.is_empty() {
+        let first = new.len().saturating_sub(ROWS_AT_ONCE);
+        let placed = || new[first..].iter().zip(span_of[first..].iter().map(|&row| row as usize));
+        rayon::join(
+            || placed().for_each(|(span, row)| (start[row], label[row]) = (span.start, span.label)),
+            || {
+                placed().for_each(|(span, row)| {
+                    (end[row], args[row], flags[row]) = (span.end, span.args, span.flags)
+                })
+            },
+        );
+        new.truncate(first);
+        new.shrink_to_fit();
     }
-    let mut spans = Spans::zeros(new.len());
-    let mut span_of = Vec::new();
-    rayon::scope(|scope| {
-        scope.spawn(|_| spans.start = column(&order, &new, |span| span.start));
-        scope.spawn(|_| spans.end = column(&order, &new, |span| span.end));
-        scope.spawn(|_| spans.label = column(&order, &new, |span| span.label));
-        scope.spawn(|_| spans.args = column(&order, &new, |span| span.args));
-        scope.spawn(|_| spans.flags = column(&order, &new, |span| span.flags));
-        scope.spawn(|_| span_of = invert(&order));
-    });
-    (spans, span_of, spans_end)
+    Spans {
+        start: start.into(),
+        end: end.into(),
+        label: label.into(),
+        args: args.into(),
+        flags: flags.into(),
+        ..Spans::zeros(count)
+    }
 }
 
 /// Sorts each track's run of `order`, which begins at row `first_row`.

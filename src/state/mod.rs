@@ -47,6 +47,35 @@ impl PartSource for Part {
     }
 }
 
+/// The file that a part's columns are views of.
+pub(crate) trait Backing: Send + Sync {
+    /// Gives back the memory that reading them took. They stay readable.
+    fn release(&self);
+}
+
+/// Of fewer parts, all stay in memory, which is faster.
+const MANY_PARTS: usize = 8;
+
+impl Part {
+    /// Gives back the memory that reading its columns took, if they are mapped.
+    pub(crate) fn release(&self) {
+        self.backing.as_ref().inspect(|backing| backing.release());
+    }
+
+    /// Says that work on all of `parts` is done with this one for now.
+    pub(crate) fn set_aside(&self, parts: &[Part]) {
+        (parts.len() >= MANY_PARTS).then(|| self.release());
+    }
+}
+
+/// Goes through parts, and sets each aside when the next is asked for.
+pub(crate) fn one_by_one(parts: &[Part]) -> impl Iterator<Item = &Part> {
+    (0..=parts.len()).filter_map(move |index| {
+        parts[..index].last().inspect(|previous| previous.set_aside(parts));
+        parts.get(index)
+    })
+}
+
 /// A part that is not loaded yet.
 #[derive(Clone)]
 pub(crate) struct StoredPart {
@@ -83,14 +112,19 @@ impl State {
             &mut parts.iter_mut().map(|part| &mut part.header).collect::<Vec<_>>(),
             &mut notes,
         );
-        let of_parts = parts.iter().flat_map(|StoredPart { header, .. }| {
-            header.notes.iter().map(|note| Note { file: Some(header.source.clone()), ..note.clone() })
-        });
-        let notes = of_parts.chain(notes.into_vec()).collect();
+        let notes = [State::notes_of(parts.iter().map(|part| &part.header)), notes.into_vec()].concat();
         let known_names =
             Arc::new(parts.iter().flat_map(|part| part.header.known_names.iter().cloned()).collect());
         let parts = parts.into_iter().zip(offsets).collect();
         State { parts, notes, wall_origin, known_names, selection: Selection::default(), window: None }
+    }
+
+    /// The notes of these parts, each with its file.
+    pub(crate) fn notes_of<'a>(headers: impl Iterator<Item = &'a Header>) -> Vec<Note> {
+        let located = |header: &'a Header| {
+            header.notes.iter().map(|note| Note { file: Some(header.source.clone()), ..note.clone() })
+        };
+        headers.flat_map(located).collect()
     }
 
     pub fn part_count(&self) -> usize {
@@ -111,7 +145,10 @@ impl State {
 
     /// All parts at once, for work that follows references between them.
     pub fn all_parts(&self) -> Result<Vec<Part>> {
-        (0..self.part_count()).into_par_iter().map(|index| self.part(index)).collect()
+        let load = |index| {
+            self.part(index).inspect(|part| _ = (self.part_count() >= MANY_PARTS).then(|| part.release()))
+        };
+        (0..self.part_count()).into_par_iter().map(load).collect()
     }
 
     /// The same selection, over all of the run's time.

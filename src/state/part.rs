@@ -211,6 +211,7 @@ macro_rules! part {
             pub header: Header,
             /// Add this to a local time to get the run's time.
             pub offset: i64,
+            pub(crate) backing: Option<std::sync::Arc<dyn super::Backing>>,
             $(pub $name: $table,)+
         }
 
@@ -221,7 +222,7 @@ macro_rules! part {
             }
 
             pub(crate) fn load(header: Header, source: &impl ColumnSource) -> Result<Part> {
-                let part = Part { header, offset: 0, $($name: <$table>::load(stringify!($name), source)?,)+ };
+                let part = Part { header, offset: 0, backing: None, $($name: <$table>::load(stringify!($name), source)?,)+ };
                 super::validate::check(&part)?;
                 Ok(part)
             }

@@ -1,86 +1,125 @@
-//! Named files in memory, and the compact encoding of those that the page loads.
+//! The files that the page loads. They wait in one pack on disk, since a large run has more than memory should hold.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Error, Result};
 
-#[derive(Default)]
-pub struct Files(pub(super) BTreeMap<String, Vec<u8>>);
+/// Appends files to a pack, from any thread. Each is the lengths of its name and contents, their hash, and those two.
+pub struct Packer<'a>(Mutex<io::Result<BufWriter<&'a File>>>);
 
-impl Files {
-    /// Data is gzipped here and inflated by the page, so that it travels small from any server.
-    pub(super) fn add(&mut self, name: impl std::fmt::Display, data: &[u8]) {
-        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        let compressed = encoder.write_all(data).and_then(|()| encoder.finish());
-        self.0.insert(format!("{name}.bin"), compressed.expect("a vector takes any bytes"));
+impl<'a> Packer<'a> {
+    pub(super) fn new(pack: &'a File) -> Self {
+        Packer(Mutex::new(Ok(BufWriter::with_capacity(256 << 10, pack))))
     }
 
-    pub(super) fn add_json(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+    /// A failure to write is reported by `finish`.
+    pub(super) fn add(&self, name: impl std::fmt::Display, data: &[u8]) {
+        let (name, contents) = (format!("{name}.bin"), gzipped(data));
+        let head = [name.len() as u64, contents.len() as u64, xxh3_64(&contents)];
+        let pieces = [bytemuck::bytes_of(&head), name.as_bytes(), &contents];
+        let mut pack = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Ok(Err(error)) =
+            pack.as_mut().map(|out| pieces.iter().try_for_each(|piece| out.write_all(piece)))
+        {
+            *pack = Err(error);
+        }
+    }
+
+    pub(super) fn add_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
         serde_json::to_vec(value).map(|json| self.add(name, &json)).map_err(Error::new)
     }
 
-    pub(super) fn joined(mut self, mut other: Files) -> Files {
-        self.0.append(&mut other.0);
-        self
-    }
-
-    /// One run of bytes for the cache: each name and each file after its length.
-    pub fn pack(&self) -> Vec<u8> {
-        let pieces = self.0.iter().flat_map(|(name, contents)| [name.as_bytes(), contents]);
-        pieces.fold(Vec::new(), |mut packed, piece| {
-            packed.extend((piece.len() as u64).to_le_bytes());
-            packed.extend_from_slice(piece);
-            packed
-        })
-    }
-
-    pub fn unpack(mut packed: &[u8]) -> Option<Files> {
-        fn next<'a>(packed: &mut &'a [u8]) -> Option<&'a [u8]> {
-            let length = u64::from_le_bytes(packed.split_off(..8)?.try_into().ok()?);
-            packed.split_off(..length.try_into().ok()?)
-        }
-        let mut files = Files::default();
-        while !packed.is_empty() {
-            files.0.insert(String::from_utf8(next(&mut packed)?.into()).ok()?, next(&mut packed)?.into());
-        }
-        Some(files)
+    pub(super) fn finish(self) -> Result<()> {
+        Ok(self.0.into_inner().unwrap_or_else(PoisonError::into_inner)?.flush()?)
     }
 }
 
-/// Numbers in as few bytes as they need, seven bits to each. `assets/reader.js` reads them.
-#[derive(Default)]
-pub struct Encoder(pub Vec<u8>);
+/// Data is gzipped here and inflated by the page, so that it travels small from any server.
+fn gzipped(data: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(data).and_then(|()| encoder.finish()).expect("a vector takes any bytes")
+}
 
-impl Encoder {
-    #[inline]
-    pub fn unsigned(&mut self, number: impl Into<u64>) -> &mut Self {
-        let mut number = number.into();
-        while number >= 0x80 {
-            self.0.push(number as u8 | 0x80);
-            number >>= 7;
+pub(super) enum Stored {
+    Held(Vec<u8>),
+    Packed { pack: Arc<Mutex<File>>, start: u64, length: u64, hash: u64 },
+}
+
+impl Stored {
+    pub fn len(&self) -> u64 {
+        match self {
+            Stored::Held(contents) => contents.len() as u64,
+            Stored::Packed { length, .. } => *length,
         }
-        self.0.push(number as u8);
-        self
     }
 
-    /// The sign goes in the lowest bit.
-    #[inline]
-    pub fn signed(&mut self, number: i64) -> &mut Self {
-        self.unsigned(((number << 1) ^ (number >> 63)) as u64)
+    pub fn hash(&self) -> u64 {
+        match self {
+            Stored::Held(contents) => xxh3_64(contents),
+            Stored::Packed { hash, .. } => *hash,
+        }
     }
 
-    /// The difference from `last`, which then becomes `number`.
-    #[inline]
-    pub fn delta(&mut self, number: impl Into<i64>, last: &mut i64) -> &mut Self {
-        let number = number.into();
-        self.signed(number.wrapping_sub(std::mem::replace(last, number)))
+    pub fn read(&self) -> io::Result<Vec<u8>> {
+        match self {
+            Stored::Held(contents) => Ok(contents.clone()),
+            Stored::Packed { pack, start, length, .. } => {
+                let mut pack = pack.lock().unwrap_or_else(PoisonError::into_inner);
+                pack.seek(SeekFrom::Start(*start))?;
+                next_bytes(&pack, *length)
+            }
+        }
+    }
+}
+
+fn next_bytes(mut file: &File, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length as usize];
+    file.read_exact(&mut bytes).map(|()| bytes)
+}
+
+#[derive(Default)]
+pub struct Files(pub(super) BTreeMap<String, Stored>);
+
+impl Files {
+    /// Lists a pack that begins at the file's position.
+    pub fn in_pack(mut file: File) -> Result<Files> {
+        let (mut files, pack) = (Files::default(), Arc::new(Mutex::new(file.try_clone()?)));
+        let (mut at, end) = (file.stream_position()?, file.metadata()?.len());
+        while at < end {
+            let mut head = [0u64; 3];
+            file.read_exact(bytemuck::bytes_of_mut(&mut head))?;
+            let [name_length, length, hash] = head;
+            let name = String::from_utf8_lossy(&next_bytes(&file, name_length)?).into_owned();
+            let start = at + size_of_val(&head) as u64 + name_length;
+            files.0.insert(name, Stored::Packed { pack: pack.clone(), start, length, hash });
+            at = file.seek(SeekFrom::Start(start + length))?;
+        }
+        Ok(files)
     }
 
-    pub fn text(&mut self, text: &[u8]) -> &mut Self {
-        self.unsigned(text.len() as u64).0.extend_from_slice(text);
-        self
+    /// Those that `fill` packs into a file without a name.
+    pub fn temporary(fill: impl FnOnce(&File) -> Result<()>) -> Result<Files> {
+        let no_room = |error: Error| match error.advice() {
+            None if !error.is_usage() => {
+                error.in_file(std::env::temp_dir()).help("set TMPDIR to a folder with enough space")
+            }
+            _ => error,
+        };
+        let mut file = tempfile::tempfile().map_err(|error| no_room(error.into()))?;
+        fill(&file).map_err(no_room)?;
+        file.rewind()?;
+        Files::in_pack(file)
+    }
+
+    pub(super) fn add_json(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+        let json = serde_json::to_vec(value).map_err(Error::new)?;
+        self.0.insert(format!("{name}.bin"), Stored::Held(gzipped(&json)));
+        Ok(())
     }
 }

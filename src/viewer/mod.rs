@@ -7,7 +7,7 @@ mod server;
 mod site;
 mod sources;
 
-pub use data::{REVISION, run_files};
+pub use data::{REVISION, pack_run};
 pub use files::Files;
 pub use server::Server;
 pub use site::{Side, Site};

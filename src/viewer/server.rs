@@ -1,16 +1,16 @@
-//! Serves a site from memory, so there is nothing else that it could serve.
+//! Serves a site's files by their names, and never opens a path, so there is nothing else that it could serve.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use axum::body::Bytes;
 use axum::extract::Request;
 use axum::http::uri::Authority;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
+use super::files::Stored;
 use super::site::{Site, content_type};
 use crate::{Error, Result};
 
@@ -54,8 +54,7 @@ impl Server {
 
     /// Calls `announce` once it is ready, and returns on Ctrl-C.
     pub fn serve(self, site: Site, announce: impl FnOnce() -> Result<()>) -> Result<()> {
-        let files = site.into_files().into_iter().map(|(name, contents)| (name, contents.into())).collect();
-        let shared = Arc::new((files, self.names));
+        let shared = Arc::new((site.into_files(), self.names));
         let router = axum::Router::new()
             .fallback(move |request: Request| std::future::ready(respond(&request, &shared.0, &shared.1)));
         self.listener.set_nonblocking(true)?;
@@ -92,11 +91,11 @@ fn is_our_host(request: &Request, names: &[String]) -> bool {
     })
 }
 
-fn respond(request: &Request, files: &BTreeMap<String, Bytes>, names: &[String]) -> Response {
+fn respond(request: &Request, files: &BTreeMap<String, Stored>, names: &[String]) -> Response {
     let name = Some(request.uri().path().trim_start_matches('/'))
         .filter(|name| !name.is_empty())
         .unwrap_or("index.html");
-    let answer = match files.get(name) {
+    let answer = match files.get(name).map(Stored::read) {
         _ if !is_our_host(request, names) => {
             (StatusCode::FORBIDDEN, "unknown host name; use the address that spanwise printed\n")
                 .into_response()
@@ -104,7 +103,8 @@ fn respond(request: &Request, files: &BTreeMap<String, Bytes>, names: &[String])
         _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
             (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "GET, HEAD")]).into_response()
         }
-        Some(contents) => ([(header::CONTENT_TYPE, content_type(name))], contents.clone()).into_response(),
+        Some(Ok(contents)) => ([(header::CONTENT_TYPE, content_type(name))], contents).into_response(),
+        Some(Err(error)) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")).into_response(),
         None => (StatusCode::NOT_FOUND, "not found\n").into_response(),
     };
     (

@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::json;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::Files;
+use super::files::{Files, Stored};
 use crate::analysis::diff::Diff;
 use crate::state::Note;
 use crate::{Error, Result, units};
@@ -34,7 +34,7 @@ const ASSETS: &[(&str, &str)] = assets![
 const LINKS: [&str; 2] = ["<!-- assets -->", "<!-- /assets -->"];
 
 /// A browser holds all of a single file in memory, several times over.
-const MOST_SINGLE_FILE_BYTES: usize = 64 << 20;
+const MOST_SINGLE_FILE_BYTES: u64 = 64 << 20;
 
 /// One run of a site.
 pub struct Side {
@@ -58,7 +58,9 @@ impl Site {
             // The folder is named after its contents, so no cache and no open page can mix two runs.
             let mut hasher = Xxh3::new();
             side.files.0.iter().for_each(|(name, contents)| {
-                [name.as_bytes(), contents].iter().for_each(|piece| hasher.update(piece))
+                [name.as_bytes(), &contents.hash().to_le_bytes()]
+                    .iter()
+                    .for_each(|piece| hasher.update(piece))
             });
             let folder = format!("data/{:016x}", hasher.digest());
             site.0.extend(
@@ -71,25 +73,27 @@ impl Site {
     }
 
     /// Every file, by its path.
-    pub(super) fn into_files(self) -> BTreeMap<String, Vec<u8>> {
-        let assets = ASSETS.iter().map(|(name, text)| (format!("viewer/{name}"), text.as_bytes().into()));
-        self.0.0.into_iter().chain(assets).chain([("index.html".into(), PAGE.into())]).collect()
+    pub(super) fn into_files(self) -> BTreeMap<String, Stored> {
+        let assets = ASSETS
+            .iter()
+            .map(|(name, text)| (format!("viewer/{name}"), Stored::Held(text.as_bytes().into())));
+        self.0.0.into_iter().chain(assets).chain([("index.html".into(), Stored::Held(PAGE.into()))]).collect()
     }
 
     pub fn write_folder(self, folder: &Path) -> Result<()> {
         for (name, contents) in self.into_files() {
             let path = folder.join(name);
             std::fs::create_dir_all(crate::atomic::folder_of(&path))?;
-            std::fs::write(path, contents)?;
+            std::fs::write(path, contents.read()?)?;
         }
         Ok(())
     }
 
     /// Everything in it is Base64, so no text of a trace can end an element.
     pub fn write_single_file(&self, out: &mut dyn Write) -> Result<()> {
-        let size: usize = self.0.0.values().map(Vec::len).sum();
+        let size: u64 = self.0.0.values().map(Stored::len).sum();
         if size > MOST_SINGLE_FILE_BYTES {
-            let [size, most] = [size, MOST_SINGLE_FILE_BYTES].map(|bytes| units::bytes(bytes as u64));
+            let [size, most] = [size, MOST_SINGLE_FILE_BYTES].map(units::bytes);
             return Err(Error::usage(format!(
                 "the run needs {size} of data, and a single file takes up to {most}"
             ))
@@ -106,7 +110,11 @@ impl Site {
         write!(out, "{before}<link rel=\"stylesheet\" href=\"{}\">", address(ASSETS[0].0, ASSETS[0].1))?;
         writeln!(out, "<script type=\"importmap\">{}</script>", json!({"imports": imports}))?;
         for (name, contents) in &self.0.0 {
-            writeln!(out, "<script type=\"text/plain\" id=\"{name}\">{}</script>", BASE64.encode(contents))?;
+            writeln!(
+                out,
+                "<script type=\"text/plain\" id=\"{name}\">{}</script>",
+                BASE64.encode(contents.read()?)
+            )?;
         }
         Ok(write!(
             out,

@@ -7,7 +7,7 @@ use crate::analysis::events::SpanRef;
 use crate::analysis::spread::median;
 use crate::state::args::Args;
 use crate::state::part::Label;
-use crate::state::{Kind, Part, names};
+use crate::state::{Kind, Part, names, one_by_one};
 
 /// One collective, with a span from each rank that took part.
 pub struct Collective {
@@ -45,7 +45,7 @@ type CallsByRank = BTreeMap<u32, Vec<Call>>;
 pub fn matched(parts: &[Part], more_names: &[String]) -> Result<Vec<Collective>> {
     // By name and process group.
     let mut series: BTreeMap<(&str, Vec<u8>), CallsByRank> = BTreeMap::new();
-    for (number, part) in parts.iter().enumerate() {
+    for (number, part) in one_by_one(parts).enumerate() {
         let is_wanted: Vec<bool> =
             part.labels.rows().map(|label| is_collective(part, label, more_names)).collect();
         let spans: Vec<usize> =

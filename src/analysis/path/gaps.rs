@@ -3,7 +3,7 @@
 use super::collectives::{Collective, is_collective};
 use super::{ClockOffset, Options, Reason, Step};
 use crate::state::notes::NoteKind;
-use crate::state::{EdgeKind, Kind, Note, Part};
+use crate::state::{EdgeKind, Kind, Note, Part, one_by_one};
 
 const NO_EVENT_GRAPH: NoteKind = NoteKind::notice(
     "no-event-graph",
@@ -58,7 +58,7 @@ pub struct Found<'a> {
 
 /// Profilers and launchers start helper processes, which have no work.
 fn working_rank_count(parts: &[Part]) -> usize {
-    let of_parts = parts.iter().flat_map(|part| {
+    let of_parts = one_by_one(parts).flat_map(|part| {
         let works = |&track: &usize| {
             part.tracks.spans(track).any(|span| !matches!(part.kind_of(span), Kind::Os | Kind::Overlay))
         };
@@ -73,7 +73,7 @@ pub fn notes(Found { parts, collectives, clock_offsets, steps }: Found, options:
             && parts.iter().any(|part| !part.spy_links.is_empty());
         return Vec::from_iter(is_only_spy.then(|| NO_TIMINGS.note(1, None)));
     };
-    let any = |test: &dyn Fn(&Part) -> bool| parts.iter().any(test);
+    let any = |test: &dyn Fn(&Part) -> bool| one_by_one(parts).any(test);
     let has_edge = |kind: EdgeKind| any(&|part| part.edges.kind.contains(&(kind as u8)));
     let has_tasks = any(&|part| !part.launches.is_empty());
     let has_events = any(&|part| {

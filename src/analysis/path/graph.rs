@@ -1,9 +1,7 @@
 //! A graph of moments. Each happens a delay of its own after the last of those that it depends on.
 //! This file knows nothing of spans.
 
-use super::replay::Replay;
 use crate::analysis::{group_range, grouped};
-use crate::state::Window;
 
 pub type NodeId = u32;
 
@@ -30,7 +28,7 @@ pub struct Graph<M> {
     links: Vec<Link<M>>,
     links_end: Vec<u32>,
     /// Every node after its inputs.
-    order: Vec<NodeId>,
+    pub order: Vec<NodeId>,
 }
 
 /// A link that cannot hold: it points back in time, or closes a cycle.
@@ -147,34 +145,11 @@ impl<M: Meaning> Graph<M> {
         })
     }
 
-    /// Prepares to replay what lies in `window`. `class_of` says whose factor applies to a node's delay,
-    /// given its arrival and the time of that.
-    pub fn replay(
-        &self,
-        window: Window,
-        ends: &[NodeId],
-        class_of: impl Fn(NodeId, Arrival<M>, i64) -> u32,
-    ) -> Replay {
-        // Nodes before the window keep position 0, which is its start.
-        let mut position_of = vec![0u32; self.times.len()];
-        let mut replay = Replay::starting_at(window.from, self.times.len());
-        let time_of = |node: NodeId| window.clamp(self.times[node as usize]);
-        for &node in self.order.iter().filter(|&&node| self.times[node as usize] > window.from) {
-            let (mut inputs, mut last_arrival) = ([0; 2], window.from);
-            let mut add_input = |from: NodeId| {
-                inputs = [position_of[from as usize], replay.add(inputs, 0, 0)];
-                last_arrival = last_arrival.max(time_of(from));
-            };
-            self.links_to(node as usize).for_each(|link| add_input(link.from));
-            if self.follows[node as usize] {
-                add_input(node - 1);
-            }
-            let delay = time_of(node) - last_arrival;
-            let class = if delay == 0 { 0 } else { class_of(node, self.arrival(node), last_arrival) };
-            position_of[node as usize] = replay.add(inputs, delay, class);
-        }
-        replay.ends = ends.iter().map(|&end| position_of[end as usize]).collect();
-        replay
+    /// All that a node depends on.
+    #[inline]
+    pub fn inputs(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let followed = self.follows[node as usize].then(|| node - 1);
+        self.links_to(node as usize).map(|link| link.from).chain(followed)
     }
 }
 
@@ -182,7 +157,9 @@ impl<M: Meaning> Graph<M> {
 mod tests {
     use proptest::prelude::*;
 
+    use super::super::replay::{Factors, finish_times};
     use super::*;
+    use crate::state::Window;
 
     impl Meaning for () {
         fn is_contention(&self) -> bool {
@@ -212,28 +189,29 @@ mod tests {
     }
 
     proptest! {
-        #[test]
-        fn paths_and_replays_agree_with_a_plain_reference((times, follows, pairs) in graphs(), factors in prop::array::uniform3(0..6u8)) {
-            let follows: Vec<bool> = (0..times.len()).map(|node| follows[node] && node > 0 && times[node - 1] < times[node]).collect();
-            let links: Vec<_> = pairs.iter().map(|&(from, to)| (to as NodeId, Link { from: from as NodeId, meaning: () })).collect();
-            let graph = Graph::new(times.clone(), follows.clone(), &links);
-            let inputs_of = |node: usize| {
-                let linked = pairs.iter().filter(|pair| pair.1 == node && times[pair.0] < times[node]).map(|pair| pair.0);
-                linked.chain(follows[node].then(|| node - 1)).collect()
-            };
-            let inputs: Vec<Vec<usize>> = (0..times.len()).map(inputs_of).collect();
-            let last = (0..times.len()).max_by_key(|&node| times[node]).unwrap();
+            #[test]
+            fn paths_and_replays_agree_with_a_plain_reference((times, follows, pairs) in graphs(), factors in prop::array::uniform3(0..6u8)) {
+                let follows: Vec<bool> = (0..times.len()).map(|node| follows[node] && node > 0 && times[node - 1] < times[node]).collect();
+                let links: Vec<_> = pairs.iter().map(|&(from, to)| (to as NodeId, Link { from: from as NodeId, meaning: () })).collect();
+                let graph = Graph::new(times.clone(), follows.clone(), &links);
+                let inputs_of = |node: usize| {
+                    let linked = pairs.iter().filter(|pair| pair.1 == node && times[pair.0] < times[node]).map(|pair| pair.0);
+                    linked.chain(follows[node].then(|| node - 1)).collect()
+                };
+                let inputs: Vec<Vec<usize>> = (0..times.len()).map(inputs_of).collect();
+                let last = (0..times.len()).max_by_key(|&node| times[node]).unwrap();
 
-            let expected = std::iter::successors(Some(last), |&node| inputs[node].iter().copied().max_by_key(|&input| times[input]));
-            prop_assert!(graph.walk_back(last as NodeId).map(|step| step.0 as usize).eq(expected));
+                let expected = std::iter::successors(Some(last), |&node| inputs[node].iter().copied().max_by_key(|&input| times[input]));
+                prop_assert!(graph.walk_back(last as NodeId).map(|step| step.0 as usize).eq(expected));
 
-            let all: Vec<NodeId> = (0..times.len() as NodeId).collect();
-            let replay = graph.replay(Window { from: 0, to: times[last] }, &all, |node, _, _| node % 3);
-            let factors = factors.map(|halves| f64::from(halves) / 2.0);
-            prop_assert_eq!(replay.finish_time(&[1.0; 3], &mut Vec::new()), times[last]);
-            prop_assert_eq!(Some(replay.finish_time(&factors, &mut Vec::new())), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
-        }
+                let all: Vec<NodeId> = (0..times.len() as NodeId).collect();
+                            let factors = factors.map(|halves| f64::from(halves) / 2.0);
+                let scaled = factors.map(|factor| Factors::new(std::array::from_fn(|scenario| if scenario == 1 { factor } else { 1.0 })));
+                let finish = finish_times(&graph, Window { from: 0, to: times[last] }, &all, |node, _, _| scaled[node as usize % 3].as_ref());
+                prop_assert_eq!(finish[0], times[last]);
+                prop_assert_eq!(Some(finish[1]), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
     }
+        }
 
     #[test]
     fn a_cycle_at_one_instant_is_broken() {

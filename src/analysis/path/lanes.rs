@@ -11,7 +11,7 @@ use super::graph::NodeId;
 use super::moments::{Activity, Interval, Layout, Moments};
 use crate::analysis::events::SpanRef;
 use crate::analysis::{group_range, grouped};
-use crate::state::{Kind, Nesting, Part, TrackKind, flag, names};
+use crate::state::{Kind, Nesting, Part, TrackKind, flag, names, one_by_one};
 
 pub const NO_LANE: u32 = u32::MAX;
 
@@ -47,7 +47,7 @@ impl<'a> Lanes<'a> {
             standings: Vec::new(),
             is_stream: Vec::new(),
         };
-        for part in parts {
+        for part in one_by_one(parts) {
             lanes.first_numbers.push(lanes.lane_of.len() as SpanNumber);
             lanes.add(part);
         }
@@ -150,9 +150,13 @@ impl<'a> Lanes<'a> {
             shares.push((lanes, first, own));
         }
         let lay_out_share = |(lanes, first, points): (Range<usize>, usize, &mut [(i64, u32)])| {
-            let mut layout = Layout::default();
+            let (mut layout, mut at_hand) = (Layout::default(), 0);
             for lane in lanes {
-                self.collect_intervals(&members[group_range(&members_end, lane)], &mut layout.intervals);
+                let part =
+                    self.collect_intervals(&members[group_range(&members_end, lane)], &mut layout.intervals);
+                if let Some(part) = part.filter(|&part| part != at_hand) {
+                    self.parts[std::mem::replace(&mut at_hand, part)].set_aside(self.parts);
+                }
                 let own = group_range(&points_end, lane);
                 layout.add_lane(self.is_stream[lane], &mut points[own.start - first..own.end - first]);
             }
@@ -165,10 +169,10 @@ impl<'a> Lanes<'a> {
         all.moments
     }
 
-    /// A lane's spans, and the two phases of their waits, outermost first.
-    fn collect_intervals(&self, members: &[SpanNumber], intervals: &mut Vec<Interval>) {
+    /// A lane's spans, and the two phases of their waits, outermost first. Returns their part.
+    fn collect_intervals(&self, members: &[SpanNumber], intervals: &mut Vec<Interval>) -> Option<usize> {
         intervals.clear();
-        let Some(&first) = members.first() else { return };
+        let first = *members.first()?;
         let first_span = self.span(first);
         let part = &self.parts[first_span.part as usize];
         for &span in members {
@@ -182,6 +186,7 @@ impl<'a> Lanes<'a> {
             }
         }
         intervals.sort_by_key(|interval| (interval.start, Reverse(interval.end)));
+        Some(first_span.part as usize)
     }
 }
 

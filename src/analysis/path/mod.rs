@@ -1,7 +1,7 @@
 //! The critical path: what a run was waiting for, from its last work back to its first.
 //!
 //! `lanes` cuts threads, streams and tasks into moments. `wiring`, `tasks` and `collectives` link them, on
-//! clocks that `clocks` has aligned. `graph` walks back through the last arrivals, and replays what-ifs.
+//! clocks that `clocks` has aligned. `graph` walks back through the last arrivals, and `replay` runs what-ifs.
 
 mod clocks;
 mod collectives;
@@ -19,13 +19,13 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 pub use clocks::ClockOffset;
-use rayon::prelude::*;
+use replay::SCENARIOS;
 use serde::Serialize;
 
 use super::Total;
 use super::events::SpanRef;
 use crate::state::table::coded_enum;
-use crate::state::{Note, Part, State};
+use crate::state::{Note, Part, State, one_by_one};
 use crate::units::Unit;
 use crate::{Error, Result};
 
@@ -50,8 +50,8 @@ pub struct Options {
     /// More names at which ranks meet.
     pub collectives: Vec<String>,
     pub what_ifs: Vec<WhatIf>,
-    /// For how many rows the gain is worked out. Each takes a replay.
-    pub gain_rows: usize,
+    /// Whether the gain is worked out for the top rows, which takes a replay.
+    pub has_gains: bool,
 }
 
 /// `NAME=FACTOR`.
@@ -151,7 +151,7 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
     // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
     let mut parts = state.without_window().all_parts()?;
     let has_label = |test: &dyn Fn(&str, &str) -> bool| {
-        parts.iter().any(|part| {
+        one_by_one(&parts).any(|part| {
             part.labels.rows().any(|label| test(part.string(label.name), part.string(label.domain)))
         })
     };
@@ -182,11 +182,8 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
     collectives.iter().for_each(|collective| wiring.add_collective(&collective.members));
     let walker = walk::Walker::new(&lanes, wiring.finish(), &options.collectives);
     let route = walker.route(selected);
-    let (window, needs_replay) = (route.window, options.gain_rows > 0 || !options.what_ifs.is_empty());
-    let (replay, (steps, mut names)) = rayon::join(
-        || needs_replay.then(|| walker.replay(&route)),
-        || (walker.steps(&route), walker.names(window)),
-    );
+    let (window, (steps, mut names)) =
+        (route.window, rayon::join(|| walker.steps(&route), || walker.names(route.window)));
 
     let mut reasons: BTreeMap<Reason, i64> = Reason::ALL.iter().map(|&reason| (reason, 0)).collect();
     for step in &steps {
@@ -198,35 +195,21 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
     order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
 
     let mut predicted_ns = None;
-    if let Some(replay) = replay {
-        let length = |buffer: &mut Vec<i64>, factor: &dyn Fn(usize) -> f64| {
-            let mut factors: Vec<f64> = (0..names.len()).map(factor).collect();
-            // A wait whose cause is not known would otherwise pin its work to the measured time, and cap every gain.
-            factors.push(factors.iter().copied().fold(1.0, f64::min));
-            replay
-                .finish_time(&factors, buffer)
-                .saturating_add(window.to - route.last_work)
-                .saturating_sub(window.from)
-        };
-        let asked = |name: usize| {
-            options
-                .what_ifs
-                .iter()
-                .filter(|what_if| what_if.means(&names[name].name, &names[name].domain))
-                .map(|what_if| what_if.factor)
-                .product()
-        };
-        predicted_ns = (!options.what_ifs.is_empty()).then(|| length(&mut Vec::new(), &asked));
-        let top: Vec<usize> =
-            order.iter().copied().filter(|&name| name >= Reason::ALL.len()).take(options.gain_rows).collect();
-        let lengths: Vec<i64> = top
-            .par_iter()
-            .with_min_len(top.len() / rayon::current_num_threads())
-            .map_init(Vec::new, |buffer, &free| length(buffer, &|name| f64::from(name != free)))
-            .collect();
-        top.into_iter()
-            .zip(lengths)
-            .for_each(|(name, length)| names[name].gain_ns = Some(window.to - window.from - length));
+    if options.has_gains || !options.what_ifs.is_empty() {
+        // The last scenario is the one that was asked for. In each of the others, one of the top names is free.
+        let real_names = order.iter().copied().filter(|&name| options.has_gains && name >= Reason::ALL.len());
+        let top: Vec<usize> = real_names.take(SCENARIOS - 1).collect();
+        let lengths = walker.replay(&route, |name| {
+            let asked =
+                options.what_ifs.iter().filter(|asked| asked.means(&names[name].name, &names[name].domain));
+            let mut factors = std::array::from_fn(|scenario| f64::from(top.get(scenario) != Some(&name)));
+            factors[SCENARIOS - 1] = asked.map(|asked| asked.factor).product();
+            factors
+        });
+        predicted_ns = (!options.what_ifs.is_empty()).then_some(lengths[SCENARIOS - 1]);
+        for (name, length) in top.into_iter().zip(lengths) {
+            names[name].gain_ns = Some(window.to - window.from - length);
+        }
     }
     let rows = order.into_iter().map(|name| names[name].clone()).collect();
     let found = gaps::Found {

@@ -6,11 +6,11 @@ use super::collectives::is_collective;
 use super::graph::{Arrival, NodeId};
 use super::lanes::{Lanes, NO_SPAN, SpanNumber, Standing};
 use super::moments::Activity;
-use super::replay::Replay;
+use super::replay::{Factors, SCENARIOS, finish_times};
 use super::wiring::{Why, Wired};
 use super::{Reason, Row, Step};
 use crate::analysis::Total;
-use crate::state::{Kind, TrackKind, Window, flag};
+use crate::state::{Kind, TrackKind, Window, flag, one_by_one};
 
 /// A stream that has work queued starts it sooner than this, so a longer gap has a cause that is not known.
 const LONGEST_STREAM_GAP_NS: i64 = 200_000;
@@ -44,7 +44,7 @@ impl<'a> Walker<'a> {
         let gap = |reason: &Reason| Row { name: format!("({reason})"), kind: "none", ..Row::default() };
         let mut names: Vec<Row> = Reason::ALL.iter().map(gap).collect();
         let (mut spans, mut positions) = (Vec::with_capacity(lanes.standings.len()), FxHashMap::default());
-        for part in lanes.parts {
+        for part in one_by_one(lanes.parts) {
             let describe = |label: crate::state::part::Label| {
                 let (name, domain, kind) =
                     (part.string(label.name), part.string(label.domain), Kind::from_code(label.kind));
@@ -88,7 +88,7 @@ impl<'a> Walker<'a> {
     /// The rows, with each name's total time in the window.
     pub fn names(&self, window: Window) -> Vec<Row> {
         let mut names = self.names.clone();
-        let times = self.lanes.parts.iter().flat_map(|part| {
+        let times = one_by_one(self.lanes.parts).flat_map(|part| {
             let clipped = move |time: &i64| window.clamp(part.run_time(*time));
             part.spans
                 .start
@@ -225,16 +225,24 @@ impl<'a> Walker<'a> {
         steps
     }
 
-    /// Its classes are the names, and one more for waits off the path whose cause is not known.
-    pub fn replay(&self, route: &Route) -> Replay {
-        let graph = &self.wired.graph;
+    /// The length of the route in each scenario. `factors_of` is asked about each name.
+    pub fn replay(&self, route: &Route, factors_of: impl Fn(usize) -> [f64; SCENARIOS]) -> [i64; SCENARIOS] {
+        let (graph, mut least) = (&self.wired.graph, [1f64; SCENARIOS]);
+        let of_name = |name| {
+            let factors = factors_of(name);
+            least = std::array::from_fn(|scenario| least[scenario].min(factors[scenario]));
+            Factors::new(factors).map(Box::new)
+        };
+        let by_name: Vec<Option<Box<Factors>>> = (0..self.names.len()).map(of_name).collect();
+        // A wait whose cause is not known would otherwise pin its work to the measured time, and cap every gain.
+        let for_loose_waits = Factors::new(least);
         let mut is_on_path = vec![false; graph.times.len()];
         route
             .last
             .into_iter()
             .flat_map(|last| graph.walk_back(last))
             .for_each(|step| is_on_path[step.0 as usize] = true);
-        graph.replay(route.window, &route.ends, |node, arrival, from| {
+        let finish = finish_times(graph, route.window, &route.ends, |node, arrival, from| {
             let (name, reason, _) = self.describe(node, arrival, from);
             // Between two spans of a thread, untraced code may have run.
             let is_wait = || match arrival {
@@ -242,7 +250,10 @@ impl<'a> Walker<'a> {
                 Arrival::Unknown | Arrival::Linked(_) => true,
             };
             let is_loose = reason == Reason::Unexplained && !is_on_path[node as usize] && is_wait();
-            if is_loose { self.names.len() as u32 } else { name }
+            if is_loose { for_loose_waits.as_ref() } else { by_name[name as usize].as_deref() }
+        });
+        finish.map(|time| {
+            time.saturating_add(route.window.to - route.last_work).saturating_sub(route.window.from)
         })
     }
 }

@@ -6,7 +6,7 @@ use super::graph::{Graph, Link, Meaning, NodeId, WITH_LAST_INPUT};
 use super::lanes::{Lanes, NO_LANE, NO_SPAN, SpanNumber};
 use super::moments::Activity;
 use crate::analysis::events::SpanRef;
-use crate::state::EdgeKind;
+use crate::state::{EdgeKind, one_by_one};
 
 /// Stands for a node until the lanes are laid out.
 pub type Handle = u32;
@@ -95,7 +95,7 @@ impl<'a> Wiring<'a> {
     }
 
     pub fn add_edges(&mut self) {
-        for (number, part) in self.lanes.parts.iter().enumerate() {
+        for (number, part) in one_by_one(self.lanes.parts).enumerate() {
             for edge in part.edges.rows() {
                 let [from, to] = [edge.from, edge.to].map(|span| SpanRef::new(number, span as usize));
                 let (kind, (start, end)) = (EdgeKind::from_code(edge.kind), self.lanes.times(from));

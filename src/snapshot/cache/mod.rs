@@ -12,13 +12,13 @@ mod stamp;
 mod upkeep;
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub(super) use stamp::Stamp;
 pub use upkeep::CacheEntry;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use super::contents::Contents;
 use crate::atomic::AtomicFile;
@@ -27,6 +27,7 @@ use crate::state::{Part, State, StoredPart};
 use crate::{Error, Result};
 
 const DEFAULT_SIZE_CAP: u64 = 10 << 30;
+const CHECKSUM_BYTES: usize = size_of::<u128>();
 
 pub struct Cache {
     folder: PathBuf,
@@ -59,16 +60,20 @@ impl Cache {
         self.size_cap
     }
 
+    pub(super) fn entry_path(&self, stamp: &Stamp) -> PathBuf {
+        self.folder.join(stamp.entry_name())
+    }
+
     /// An input's entry and its parts, or why there is none.
     pub(super) fn fetch(&self, stamp: &Stamp) -> Result<(PathBuf, Vec<StoredPart>), String> {
-        let entry = self.folder.join(stamp.entry_name());
+        let entry = self.entry_path(stamp);
         let Ok(file) = open_as_used(&entry) else {
             return Err(self
                 .last_stamp(stamp.path_hash)
                 .map_or("not read before", |last| stamp.difference_from(&last))
                 .into());
         };
-        match Contents::of(file).ok().and_then(|contents| super::open::open(contents, &entry).ok()) {
+        match Contents::of(&file, &entry).ok().and_then(|contents| super::open::open(contents, &entry).ok()) {
             Some(parts) => Ok((entry, parts)),
             None => Err("the entry is damaged".into()),
         }
@@ -76,12 +81,12 @@ impl Cache {
 
     /// Returns the entry, and its file in case another command evicts it at once.
     pub(super) fn store(&self, stamp: &Stamp, parts: &[Part]) -> Result<(PathBuf, File)> {
-        let entry = self.folder.join(stamp.entry_name());
+        let entry = self.entry_path(stamp);
         let file = self.write(&entry, |file| super::save::save_parts(parts.iter().cloned().map(Ok), file))?;
         if let Some(outdated) =
             self.last_stamp(stamp.path_hash).filter(|last| last.entry_name() != stamp.entry_name())
         {
-            let _ = fs::remove_file(self.folder.join(outdated.entry_name()));
+            let _ = fs::remove_file(self.entry_path(&outdated));
         }
         let stamp_text = serde_json::to_vec(stamp).map_err(Error::new)?;
         self.write(&self.stamp_path(stamp.path_hash), |mut file| Ok(file.write_all(&stamp_text)?))?;
@@ -91,8 +96,7 @@ impl Cache {
     pub(super) fn store_run(&self, state: &State) -> Result<PathBuf> {
         let new = self.create()?;
         super::save(state, &new.file).in_file(&self.folder)?;
-        let contents = new.file.try_clone().and_then(Contents::of).in_file(&self.folder)?;
-        let entry = self.folder.join(format!("{:032x}.spw", xxh3_128(contents.as_ref())));
+        let entry = self.folder.join(format!("{:032x}.spw", hash_from(&new.file, 0).in_file(&self.folder)?));
         new.commit(&entry, true).in_file(&self.folder)?;
         Ok(entry)
     }
@@ -102,15 +106,23 @@ impl Cache {
         self.folder.join(format!("{:032x}.answer", xxh3_128(format!("{names:?} {question}").as_bytes())))
     }
 
-    pub(super) fn recall(&self, path: &Path) -> Option<Vec<u8>> {
-        let (mut file, mut checksum, mut answer) = (open_as_used(path).ok()?, [0; 8], Vec::new());
-        file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut answer)).ok()?;
-        (xxh3_64(&answer) == u64::from_le_bytes(checksum)).then_some(answer)
+    /// A sound answer, at its first byte.
+    pub(super) fn recall(&self, path: &Path) -> Option<File> {
+        let mut file = open_as_used(path).ok()?;
+        let (actual, mut stated) = (hash_from(&file, CHECKSUM_BYTES).ok()?, [0; CHECKSUM_BYTES]);
+        file.rewind().and_then(|()| file.read_exact(&mut stated)).ok()?;
+        (actual.to_le_bytes() == stated).then_some(file)
     }
 
-    pub(super) fn remember(&self, path: &Path, answer: &[u8]) -> Result<()> {
-        let pieces = [&xxh3_64(answer).to_le_bytes()[..], answer];
-        self.write(path, |mut file| Ok(pieces.iter().try_for_each(|piece| file.write_all(piece))?)).map(drop)
+    /// Returns the answer that `fill` wrote, at its first byte.
+    pub(super) fn remember(&self, path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<File> {
+        self.write(path, |mut file| {
+            file.write_all(&[0; CHECKSUM_BYTES])?;
+            fill(file)?;
+            let checksum = hash_from(file, CHECKSUM_BYTES)?;
+            file.rewind()?;
+            Ok(file.write_all(&checksum.to_le_bytes())?)
+        })
     }
 
     fn stamp_path(&self, path_hash: u64) -> PathBuf {
@@ -132,6 +144,17 @@ impl Cache {
         fill(&new.file).in_file(&self.folder)?;
         new.commit(path, true).in_file(&self.folder)
     }
+}
+
+fn hash_from(mut file: &File, start: usize) -> std::io::Result<u128> {
+    file.seek(SeekFrom::Start(start as u64))?;
+    let (mut hasher, mut reader) = (Xxh3Default::new(), BufReader::with_capacity(64 << 10, file));
+    while let piece @ [_, ..] = reader.fill_buf()? {
+        hasher.update(piece);
+        let length = piece.len();
+        reader.consume(length);
+    }
+    Ok(hasher.digest128())
 }
 
 /// The modification time of a cache file is when it was last used.

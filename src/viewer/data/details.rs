@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::encoder::Encoder;
 use super::layout::Layout;
 use super::tree::LEAF_SIZE;
 use crate::Result;
@@ -14,9 +15,8 @@ use crate::analysis::{group_range, grouped};
 use crate::state::args::Args;
 use crate::state::catalog::Catalog;
 use crate::state::tasking::Launch;
-use crate::state::{EdgeKind, Kind, Part, flag};
-use crate::viewer::Files;
-use crate::viewer::files::Encoder;
+use crate::state::{EdgeKind, Kind, Part, flag, one_by_one};
+use crate::viewer::files::Packer;
 
 /// In each direction. A top-level task may have launched a million others.
 const MOST_LINKS: usize = 100;
@@ -59,23 +59,25 @@ struct Facts<'a> {
     sides: [(Vec<u32>, Vec<u32>); 2],
 }
 
-pub fn files(parts: &[Part], layout: &Layout) -> Result<Files> {
+pub fn pack(parts: &[Part], layout: &Layout, packer: &Packer) -> Result<()> {
     let (operations, dependencies) = rayon::join(|| OperationTree::of(parts), || Dependencies::of(parts));
-    let links: Vec<Link> =
-        (0..parts.len()).flat_map(|part| links(parts, part, layout, &dependencies)).collect();
+    let links: Vec<Link> = one_by_one(parts)
+        .enumerate()
+        .flat_map(|(number, _)| links(parts, number, layout, &dependencies))
+        .collect();
     let span_count = parts.iter().map(|part| part.spans.len()).sum();
     let side =
         |end: fn(&Link) -> u32| grouped(span_count, &links.iter().map(end).zip(0..).collect::<Vec<_>>());
     let sides = rayon::join(|| side(|link| link.to), || side(|link| link.from)).into();
     let facts = Facts { parts, layout, operations, dependencies, catalog: Catalog::of(parts)?, links, sides };
-    let of_part = |(number, part): (usize, &Part)| {
-        let launches = part.launch_rows();
-        let leaves = (0..part.spans.len()).into_par_iter().step_by(LEAF_SIZE);
-        let files =
-            leaves.map(|first| facts.leaf(number, first..part.spans.len().min(first + LEAF_SIZE), &launches));
-        files.try_reduce(Files::default, |a, b| Ok(a.joined(b)))
-    };
-    parts.par_iter().enumerate().map(of_part).try_reduce(Files::default, |a, b| Ok(a.joined(b)))
+    one_by_one(parts).enumerate().try_for_each(|(number, part)| {
+        let launches = if part.launches.is_empty() { Vec::new() } else { part.launch_rows() };
+        (0..part.spans.len()).into_par_iter().step_by(LEAF_SIZE).try_for_each(|first| {
+            let leaf = facts.leaf(number, first..part.spans.len().min(first + LEAF_SIZE), &launches)?;
+            packer.add(format!("details/{}", layout.parts[number].first_span as usize + first), &leaf);
+            Ok(())
+        })
+    })
 }
 
 /// Those that lead into one part.
@@ -157,7 +159,7 @@ impl<'a> Page<'a> {
 }
 
 impl<'a> Facts<'a> {
-    fn leaf(&self, number: usize, spans: Range<usize>, launches: &[Option<u32>]) -> Result<Files> {
+    fn leaf(&self, number: usize, spans: Range<usize>, launches: &[Option<u32>]) -> Result<Vec<u8>> {
         let (part, first, mut page, mut members) =
             (&self.parts[number], self.layout.parts[number].first_span, Page::default(), Vec::new());
         let args_of = |span: usize| [part.spans.args[span], part.spans.end_args[span]];
@@ -179,15 +181,15 @@ impl<'a> Facts<'a> {
                 args.write_members(args_of(span), &mut members);
                 page.fact("args", Sort::Args).text(members.strip_suffix(b",").unwrap_or(&members));
             }
-            launches[span]
-                .inspect(|&launch| self.add_launch(part, part.launches.row(launch as usize), own, &mut page));
+            if let Some(&Some(launch)) = launches.get(span) {
+                self.add_launch(part, part.launches.row(launch as usize), own, &mut page);
+            }
             self.add_links(own, start, &mut page);
             page.out.unsigned(0u8);
         }
-        let (mut files, mut whole) = (Files::default(), Encoder::default());
+        let mut whole = Encoder::default();
         whole.unsigned(page.numbers.len() as u64).0.extend([page.texts.0, page.out.0].concat());
-        files.add(format!("details/{}", first as usize + spans.start), &whole.0);
-        Ok(files)
+        Ok(whole.0)
     }
 
     fn add_launch(&self, part: &'a Part, launch: Launch, own: u32, page: &mut Page<'a>) {

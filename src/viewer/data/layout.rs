@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::analysis::events::SpanRef;
-use crate::state::{Kind, Nesting, Part};
+use crate::state::{Kind, Nesting, Part, one_by_one};
 use crate::write::report::titles::Titles;
 
 /// Spans that lie deeper share a track's last row.
@@ -58,9 +58,10 @@ pub struct PartLayout {
 impl Layout {
     pub fn of(parts: &[Part]) -> Layout {
         let (mut layout, mut numbers, mut first_span) = (Layout::default(), FxHashMap::default(), 0);
-        let titles =
-            Titles::new(parts.iter().flat_map(|part| part.labels.name.iter().map(|&name| part.string(name))));
-        for part in parts {
+        let titles = Titles::new(
+            one_by_one(parts).flat_map(|part| part.labels.name.iter().map(|&name| part.string(name))),
+        );
+        for part in one_by_one(parts) {
             let number = |label: crate::state::part::Label| {
                 let (name, domain, kind) =
                     (part.string(label.name), part.string(label.domain), Kind::from_code(label.kind));

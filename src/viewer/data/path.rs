@@ -3,18 +3,17 @@
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
+use super::encoder::Encoder;
 use super::layout::Layout;
 use crate::Result;
 use crate::analysis::events::SpanRef;
 use crate::analysis::path::{CriticalPath, Reason};
 use crate::state::Part;
-use crate::viewer::Files;
-use crate::viewer::files::Encoder;
+use crate::viewer::files::Packer;
 
 const MOST_ROWS: usize = 12;
 
-pub fn files(path: &CriticalPath, parts: &[Part], layout: &Layout) -> Result<Files> {
-    let mut files = Files::default();
+pub fn pack(path: &CriticalPath, parts: &[Part], layout: &Layout, packer: &Packer) -> Result<()> {
     let overview = json!({
         "start": path.start_ns,
         "end": path.end_ns,
@@ -24,7 +23,7 @@ pub fn files(path: &CriticalPath, parts: &[Part], layout: &Layout) -> Result<Fil
         "names": path.names.iter().map(|row| &row.name).collect::<Vec<_>>(),
         "notes": path.notes,
     });
-    files.add_json("path", &overview)?;
+    packer.add_json("path", &overview)?;
 
     // Each step is its length, name and reason, and if it has a span: that, its row, and the shift of its clock.
     let (mut out, mut finder, mut last_span) =
@@ -44,8 +43,8 @@ pub fn files(path: &CriticalPath, parts: &[Part], layout: &Layout) -> Result<Fil
             out.signed(parts[number].offset.saturating_sub(path.parts[number].offset));
         }
     }
-    files.add("steps", &out.0);
-    Ok(files)
+    packer.add("steps", &out.0);
+    Ok(())
 }
 
 /// Finds the path's spans among those that are drawn, which may be cut to a window or hold more waves.

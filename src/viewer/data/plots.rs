@@ -5,13 +5,13 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::encoder::Encoder;
 use super::tree::{self, Bounds, Items, Node};
 use crate::Result;
 use crate::analysis::utilization::{pools, resources};
 use crate::state::waves::WaveState;
-use crate::state::{Part, State};
-use crate::viewer::Files;
-use crate::viewer::files::Encoder;
+use crate::state::{Part, State, one_by_one};
+use crate::viewer::files::Packer;
 
 /// Each value holds until the next.
 struct Series {
@@ -34,9 +34,9 @@ pub struct Plot {
     root: Node,
 }
 
-pub fn files(state: &State, parts: &[Part]) -> Result<(Vec<Plot>, Files)> {
+pub fn pack(state: &State, parts: &[Part], packer: &Packer) -> Result<Vec<Plot>> {
     let mut all = utilization(parts);
-    all.extend(parts.iter().flat_map(counters));
+    all.extend(one_by_one(parts).flat_map(counters));
     if state.is_thread_trace() {
         all.extend(wave_states(&state.part(0)?));
     }
@@ -46,12 +46,10 @@ pub fn files(state: &State, parts: &[Part]) -> Result<(Vec<Plot>, Files)> {
             .iter()
             .fold((0f64, 0f64), |(min, max), sample| (min.min(sample.1), max.max(sample.1)));
         let area = series.samples.windows(2).map(|pair| (pair[1].0 - pair[0].0) as f64 * pair[0].1).sum();
-        let (root, files) = tree::build(&series, 0..series.samples.len(), 0, &format!("plots/{number}"));
-        (Plot { name: series.name, group: series.group, rank: series.rank, min, max, area, root }, files)
+        let root = tree::build(&series, 0..series.samples.len(), 0, &format!("plots/{number}"), packer);
+        Plot { name: series.name, group: series.group, rank: series.rank, min, max, area, root }
     };
-    let (plots, files): (Vec<Plot>, Vec<Files>) =
-        all.into_par_iter().enumerate().filter(|series| !series.1.samples.is_empty()).map(write).unzip();
-    Ok((plots, files.into_iter().fold(Files::default(), Files::joined)))
+    Ok(all.into_par_iter().enumerate().filter(|series| !series.1.samples.is_empty()).map(write).collect())
 }
 
 /// In percent, for each class of resource on each rank.

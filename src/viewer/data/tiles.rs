@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use rayon::prelude::*;
-
+use super::encoder::Encoder;
 use super::layout::{Layout, PartLayout};
 use super::tree::{self, Bounds, Items, LEAF_SIZE, Node};
-use crate::state::Part;
-use crate::viewer::Files;
-use crate::viewer::files::Encoder;
+use crate::state::{Part, one_by_one};
+use crate::viewer::files::Packer;
 
 const MOST_ITEMS: usize = 20_000;
 
@@ -23,23 +21,26 @@ enum Sort {
 }
 
 /// Returns a tree for each part.
-pub fn files(parts: &[Part], layout: &Layout) -> (Vec<Node>, Files) {
-    let filled = parts.par_iter().zip(&layout.parts).filter(|(part, _)| !part.spans.is_empty());
-    let (nodes, files): (Vec<Node>, Vec<Files>) = filled
-        .map(|(part, own)| {
-            tree::build(&Spans { part, own, layout }, 0..part.spans.len(), own.first_span as usize, "spans")
-        })
-        .unzip();
-    let mut files = files.into_iter().fold(Files::default(), Files::joined);
-    files.add("index", &index(parts, layout));
-    (nodes, files)
+pub fn pack(parts: &[Part], layout: &Layout, packer: &Packer) -> Vec<Node> {
+    packer.add("index", &index(parts, layout));
+    let filled = one_by_one(parts).zip(&layout.parts).filter(|(part, _)| !part.spans.is_empty());
+    let tree_of = |(part, own): (&Part, &PartLayout)| {
+        tree::build(
+            &Spans { part, own, layout },
+            0..part.spans.len(),
+            own.first_span as usize,
+            "spans",
+            packer,
+        )
+    };
+    filled.map(tree_of).collect()
 }
 
 /// For each leaf, the names in it and how often, so that a search loads only leaves with a match.
 fn index(parts: &[Part], layout: &Layout) -> Vec<u8> {
     let (mut out, mut counts, mut seen) =
         (Encoder::default(), vec![0u32; layout.names.len()], BTreeSet::new());
-    for (part, own) in parts.iter().zip(&layout.parts) {
+    for (part, own) in one_by_one(parts).zip(&layout.parts) {
         for labels in part.spans.label.chunks(LEAF_SIZE) {
             for name in labels.iter().map(|&label| own.names[label as usize]) {
                 counts[name as usize] += 1;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::viewer::Files;
+use crate::viewer::files::Packer;
 
 pub const LEAF_SIZE: usize = 4096;
 const FAN_OUT: usize = 8;
@@ -58,16 +58,16 @@ pub trait Items: Sync {
 }
 
 /// `range` is not empty. Files are named after `folder` and their items, which are numbered from `first`.
-pub fn build(items: &impl Items, range: Range<usize>, first: usize, folder: &str) -> (Node, Files) {
+pub fn build(items: &impl Items, range: Range<usize>, first: usize, folder: &str, packer: &Packer) -> Node {
     let mut sizes = std::iter::successors(Some(LEAF_SIZE), |size| Some(size * FAN_OUT))
         .take_while(|&size| size < range.len());
-    let (children, files): (Vec<Node>, Vec<Files>) = match sizes.by_ref().last() {
+    let children: Vec<Node> = match sizes.by_ref().last() {
         Some(size) => range
             .clone()
             .into_par_iter()
             .step_by(size)
-            .map(|start| build(items, start..range.end.min(start + size), first, folder))
-            .unzip(),
+            .map(|start| build(items, start..range.end.min(start + size), first, folder, packer))
+            .collect(),
         None => Default::default(),
     };
     let (bounds, grain) = match children.iter().map(|child| child.bounds).reduce(Bounds::joined) {
@@ -76,10 +76,7 @@ pub fn build(items: &impl Items, range: Range<usize>, first: usize, folder: &str
             (range.clone().map(|item| items.bounds(item)).fold(items.bounds(range.start), Bounds::joined), 0)
         }
     };
-    let (mut files, name) = (
-        files.into_iter().fold(Files::default(), Files::joined),
-        format!("{folder}/{}-{}", first + range.start, range.len()),
-    );
-    let file = items.encode(range.clone(), grain).map(|data| files.add(&name, &data)).map(|()| name);
-    (Node { first: first + range.start, count: range.len(), bounds, grain, file, children }, files)
+    let name = format!("{folder}/{}-{}", first + range.start, range.len());
+    let file = items.encode(range.clone(), grain).map(|data| packer.add(&name, &data)).map(|()| name);
+    Node { first: first + range.start, count: range.len(), bounds, grain, file, children }
 }

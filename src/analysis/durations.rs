@@ -1,0 +1,105 @@
+//! The durations of one row. Exact percentiles need them all, so over many parts they are kept as counts of values.
+
+use super::spread::Spread;
+
+#[derive(Clone, Default)]
+pub struct Durations {
+    recent: Vec<i64>,
+    packed: Option<Box<Packed>>,
+}
+
+/// In rising order, each value's step from the last and its count, in seven bits to a byte.
+#[derive(Clone, Default)]
+struct Packed {
+    bytes: Vec<u8>,
+    last: i64,
+    count: u64,
+}
+
+impl Durations {
+    #[inline]
+    pub fn push(&mut self, duration: i64) {
+        self.recent.push(duration);
+    }
+
+    /// `other` was never packed.
+    pub fn absorb(&mut self, mut other: Durations) {
+        if self.recent.len() < other.recent.len() {
+            std::mem::swap(&mut self.recent, &mut other.recent);
+        }
+        self.recent.extend(other.recent);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.recent.len() as u64 + self.packed.as_ref().map_or(0, |packed| packed.count)
+    }
+
+    /// Packs when that is worth its time, which grows with what is packed already.
+    pub fn shrink(&mut self) {
+        const FEWEST: usize = 4096;
+        if self.recent.len() >= FEWEST.max(self.packed.as_ref().map_or(0, |packed| packed.bytes.len() / 8)) {
+            self.pack();
+        }
+    }
+
+    fn pack(&mut self) -> &Packed {
+        let (mut recent, old) = (std::mem::take(&mut self.recent), self.packed.take().unwrap_or_default());
+        recent.sort_unstable();
+        let (mut old, mut merged) = (old.values().peekable(), Packed::default());
+        for equal in recent.chunk_by(|a, b| a == b) {
+            while let Some((value, count)) = old.next_if(|known| known.0 < equal[0]) {
+                merged.push(value, count);
+            }
+            let known = old.next_if(|known| known.0 == equal[0]).map_or(0, |known| known.1);
+            merged.push(equal[0], equal.len() as u64 + known);
+        }
+        old.for_each(|(value, count)| merged.push(value, count));
+        self.packed.insert(Box::new(merged))
+    }
+
+    pub fn spread(mut self) -> Spread {
+        if self.packed.is_none() {
+            return Spread::of(&mut self.recent);
+        }
+        let packed = self.pack();
+        Spread::of_counted(packed.values(), packed.count)
+    }
+}
+
+impl Packed {
+    fn push(&mut self, value: i64, count: u64) {
+        for number in [value.abs_diff(self.last), count] {
+            prost::encoding::encode_varint(number, &mut self.bytes);
+        }
+        (self.last, self.count) = (value, self.count + count);
+    }
+
+    fn values(&self) -> impl Iterator<Item = (i64, u64)> + Clone {
+        let (mut rest, mut value) = (self.bytes.as_slice(), 0);
+        std::iter::from_fn(move || {
+            let mut number = || prost::encoding::decode_varint(&mut rest).ok();
+            value += number()? as i64;
+            Some((value, number()?))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn packing_changes_no_figure(parts in prop::collection::vec(prop::collection::vec(prop_oneof![0..9i64, 0..1i64 << 40], 1..60), 1..5)) {
+            let mut durations = Durations::default();
+            for part in &parts {
+                durations.pack();
+                part.iter().for_each(|&duration| durations.push(duration));
+            }
+            prop_assert_eq!(durations.count(), parts.concat().len() as u64);
+            prop_assert_eq!(durations.spread(), Spread::of(&mut parts.concat()));
+        }
+    }
+}
