@@ -22,12 +22,13 @@ impl Durations {
         self.recent.push(duration);
     }
 
-    /// `other` was never packed.
+    /// At most one of the two is packed.
     pub fn absorb(&mut self, mut other: Durations) {
         if self.recent.len() < other.recent.len() {
             std::mem::swap(&mut self.recent, &mut other.recent);
         }
         self.recent.extend(other.recent);
+        self.packed = self.packed.take().or(other.packed);
     }
 
     pub fn count(&self) -> u64 {

@@ -1,5 +1,7 @@
 //! Device time by the host span that launched it.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Total;
@@ -19,32 +21,117 @@ pub fn launches(part: &Part) -> impl Iterator<Item = (usize, usize)> {
 struct Launch {
     call: usize,
     work: usize,
-    call_times: (i64, i64),
-    work_times: (i64, i64),
+    call_start: i64,
+    own: Batch,
 }
 
-/// By thread, in order of the calls' starts.
+/// Launches taken together.
+#[derive(Clone, Copy)]
+struct Batch {
+    last_call_end: i64,
+    work_time: Total,
+    first_start: i64,
+    last_end: i64,
+}
+
+impl Batch {
+    fn joined(self, other: Batch) -> Batch {
+        Batch {
+            last_call_end: self.last_call_end.max(other.last_call_end),
+            work_time: self.work_time + other.work_time,
+            first_start: self.first_start.min(other.first_start),
+            last_end: self.last_end.max(other.last_end),
+        }
+    }
+}
+
+const BLOCK: usize = 256;
+
 #[derive(Default)]
-pub struct Launched(FxHashMap<(u32, i64), Vec<Launch>>);
+struct Thread {
+    /// In order of the calls' starts.
+    launches: Vec<Launch>,
+    /// Of each `BLOCK` launches, so that deeply nested spans do not each visit them all.
+    blocks: Vec<Batch>,
+}
+
+/// A span, and the launches that start inside it.
+struct Owner<'a> {
+    part: &'a Part,
+    thread: &'a Thread,
+    span: usize,
+    started: Range<usize>,
+    is_on_thread: bool,
+}
+
+impl Owner<'_> {
+    /// On a thread, a span owns the calls that lie wholly inside it. But with a coarse clock, a launch of no
+    /// length seems to lie inside the calls beside it too.
+    fn goes_by_time(&self) -> bool {
+        self.is_on_thread && self.part.kind_of(self.span) != Kind::Api
+    }
+
+    fn launches(&self, among: Range<usize>) -> impl Iterator<Item = &Launch> {
+        let (spans, goes_by_time) = (&self.part.spans, self.goes_by_time());
+        self.thread.launches[among].iter().filter(move |launch| match self.is_on_thread {
+            _ if goes_by_time => launch.own.last_call_end <= spans.end[self.span],
+            true => spans.lineage(launch.call).find(|&call| call <= self.span) == Some(self.span),
+            false => launch.call == self.span,
+        })
+    }
+
+    fn batch(&self) -> Option<Batch> {
+        let Range { start, end } = self.started;
+        let of_block = |block: usize| {
+            let (among, whole) =
+                (start.max(block * BLOCK)..end.min((block + 1) * BLOCK), self.thread.blocks[block]);
+            if among.len() == BLOCK
+                && self.goes_by_time()
+                && whole.last_call_end <= self.part.spans.end[self.span]
+            {
+                return Some(whole);
+            }
+            self.launches(among).map(|launch| launch.own).reduce(Batch::joined)
+        };
+        (start / BLOCK..end.div_ceil(BLOCK)).filter_map(of_block).reduce(Batch::joined)
+    }
+}
+
+#[derive(Default)]
+pub struct Launched(FxHashMap<(u32, i64), Thread>);
 
 impl Launched {
     pub fn of(part: &Part) -> Launched {
-        let (mut threads, times) =
-            (FxHashMap::<_, Vec<Launch>>::default(), |span| (part.spans.start[span], part.spans.end[span]));
+        let (mut threads, spans) = (FxHashMap::<_, Thread>::default(), &part.spans);
         for (call, work) in launches(part) {
-            let launch = Launch { call, work, call_times: times(call), work_times: times(work) };
-            threads.entry(part.thread_of(part.tracks.containing(call))).or_default().push(launch);
+            let (first_start, last_end) = (spans.start[work], spans.end[work]);
+            let own = Batch {
+                last_call_end: spans.end[call],
+                work_time: spans.duration(work).into(),
+                first_start,
+                last_end,
+            };
+            let thread = threads.entry(part.thread_of(part.tracks.containing(call))).or_default();
+            thread.launches.push(Launch { call, work, call_start: spans.start[call], own });
         }
-        threads.values_mut().for_each(|launches| launches.sort_by_key(|launch| launch.call_times));
+        for Thread { launches, blocks } in threads.values_mut() {
+            launches.sort_by_key(|launch| launch.call_start);
+            blocks.extend(
+                launches
+                    .chunks(BLOCK)
+                    .filter_map(|block| block.iter().map(|launch| launch.own).reduce(Batch::joined)),
+            );
+        }
         Launched(threads)
     }
 
     /// Visits the spans of a track that launched anything, with the sum of that work and the time from its first start
     /// to its last end.
     pub fn for_each(&self, part: &Part, track: usize, mut visit: impl FnMut(usize, Total, i64)) {
-        self.for_each_owner(part, track, |span, own| {
-            let (first, last) = extent(own);
-            visit(span, own.iter().map(|launch| launch.duration()).sum(), last - first)
+        self.for_each_owner(part, track, |owner| {
+            owner
+                .batch()
+                .inspect(|batch| visit(owner.span, batch.work_time, batch.last_end - batch.first_start));
         });
     }
 
@@ -53,11 +140,20 @@ impl Launched {
         let (mut totals, mut counted) = (vec![(0, 0); row_count], FxHashSet::default());
         let mut extents = FxHashMap::<_, Vec<(i64, i64)>>::default();
         for track in 0..part.tracks.len() {
-            self.for_each_owner(part, track, |span, own| {
-                let Some(row) = map.row(span).map(|row| row as usize) else { return };
-                let fresh = own.iter().filter(|launch| counted.insert((row, launch.work)));
-                totals[row].0 += fresh.map(|launch| launch.duration()).sum::<Total>();
-                extents.entry((row, part.thread_of(track))).or_default().push(extent(own));
+            let mut covered_until = FxHashMap::default();
+            self.for_each_owner(part, track, |owner| {
+                let Some(row) = map.row(owner.span).map(|row| row as usize) else { return };
+                // A span inside another of its row adds nothing.
+                let end = part.spans.end[owner.span];
+                if covered_until.get(&row).is_some_and(|&until| end <= until) {
+                    return;
+                }
+                covered_until.extend(owner.goes_by_time().then_some((row, end)));
+                let fresh =
+                    owner.launches(owner.started.clone()).filter(|launch| counted.insert((row, launch.work)));
+                totals[row].0 += fresh.map(|launch| launch.own.work_time).sum::<Total>();
+                let extent = owner.batch().map(|batch| (batch.first_start, batch.last_end));
+                extents.entry((row, part.thread_of(track))).or_default().extend(extent);
             });
         }
         for ((row, _), extents) in extents {
@@ -66,42 +162,25 @@ impl Launched {
         totals
     }
 
-    /// On a thread, a span owns the calls that lie wholly inside it.
-    fn for_each_owner(&self, part: &Part, track: usize, mut visit: impl FnMut(usize, &[&Launch])) {
-        let Some(mut rest) = self.0.get(&part.thread_of(track)).map(Vec::as_slice) else { return };
-        let (is_thread, mut owned) = (part.track_kind(track) == TrackKind::Thread, Vec::new());
+    fn for_each_owner(&self, part: &Part, track: usize, mut visit: impl FnMut(Owner)) {
+        let Some(thread) = self.0.get(&part.thread_of(track)) else { return };
+        let (is_on_thread, mut first) = (part.track_kind(track) == TrackKind::Thread, 0);
         for span in
             part.tracks.spans(track).filter(|&span| part.spans.flags[span] & flag::ENDED_ELSEWHERE == 0)
         {
-            let (start, end) = (part.spans.start[span], part.spans.end[span]);
-            while rest.first().is_some_and(|launch| launch.call_times.0 < start) {
-                rest = &rest[1..];
-            }
-            let started =
-                rest.iter().take_while(|launch| launch.call_times.0 <= if is_thread { end } else { start });
-            let own = started.filter(|launch| match part.kind_of(span) {
-                // With a coarse clock, a launch of no length seems to lie inside the calls beside it too.
-                Kind::Api if is_thread => part.spans.lineage(launch.call).any(|call| call == span),
-                _ if is_thread => launch.call_times.1 <= end,
-                _ => launch.call == span,
-            });
-            owned.clear();
-            owned.extend(own);
-            if !owned.is_empty() {
-                visit(span, &owned);
+            let start = part.spans.start[span];
+            first += thread.launches[first..].iter().take_while(|launch| launch.call_start < start).count();
+            let (rest, until) =
+                (&thread.launches[first..], if is_on_thread { part.spans.end[span] } else { start });
+            // Most spans hold none or a few.
+            let has_started = |launch: &Launch| launch.call_start <= until;
+            let count = match rest.iter().take(8).position(|launch| !has_started(launch)) {
+                Some(count) => count,
+                None => rest.partition_point(has_started),
+            };
+            if count > 0 {
+                visit(Owner { part, thread, span, started: first..first + count, is_on_thread });
             }
         }
     }
-}
-
-impl Launch {
-    fn duration(&self) -> Total {
-        Total::from(self.work_times.1 - self.work_times.0)
-    }
-}
-
-/// The first start and the last end of the work.
-fn extent(launches: &[&Launch]) -> (i64, i64) {
-    let times = launches.iter().map(|launch| launch.work_times);
-    times.fold((i64::MAX, i64::MIN), |(first, last), (start, end)| (first.min(start), last.max(end)))
 }

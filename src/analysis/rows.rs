@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::stacks;
+use crate::state::numbering::Numbering;
 use crate::state::{Kind, Part, TrackKind};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,7 +42,7 @@ pub(super) struct Rows {
     pub keys: Vec<Key>,
     /// For stacks: each row's caller, which comes before it, and its depth.
     pub callers: Vec<(Option<u32>, u32)>,
-    numbers: FxHashMap<Key, u32>,
+    numbers: Numbering,
     callees: FxHashMap<(Option<u32>, u32), u32>,
 }
 
@@ -105,11 +106,12 @@ impl Rows {
     }
 
     fn number(&mut self, key: Key, caller: Option<u32>) -> u32 {
-        *self.numbers.entry(key).or_insert_with_key(|key| {
-            self.keys.push(key.clone());
+        let row = self.numbers.number(&key, self.keys.len(), |row| self.keys[row] == key);
+        if row as usize == self.keys.len() {
+            self.keys.push(key);
             self.callers.push((caller, caller.map_or(0, |caller| self.callers[caller as usize].1 + 1)));
-            self.keys.len() as u32 - 1
-        })
+        }
+        row
     }
 
     /// The row of the name `named` when `caller` calls it.

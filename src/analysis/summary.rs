@@ -112,10 +112,11 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
             devices::of_part(&part)
         };
         let ((shares, launched), (devices, streams)) = rayon::join(by_row, overall);
-        tallies.resize_with(rows.keys.len(), Tally::default);
-        shares
-            .into_iter()
-            .for_each(|share| tallies.iter_mut().zip(share).for_each(|(all, share)| all.absorb(share)));
+        for mut share in shares {
+            // A share has the rows of all parts so far.
+            share.iter_mut().zip(tallies).for_each(|(own, earlier)| own.absorb(earlier));
+            tallies = share;
+        }
         for (tally, (gpu, projected)) in tallies.iter_mut().zip(launched) {
             (tally.gpu, tally.projected) = (tally.gpu + gpu, tally.projected + projected);
         }
@@ -152,11 +153,16 @@ fn start_of_work(part: &Part) -> Option<i64> {
 }
 
 fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
-    fn order(row: &Row) -> (Reverse<Total>, &str, &str, &str) {
-        (Reverse(row.exclusive_ns), &row.name, &row.domain, row.kind.as_str())
-    }
-    rows.par_sort_unstable_by(|a, b| order(a).cmp(&order(b)));
-    rows
+    // Rows are wide and their names lie all over memory, so narrow keys decide as much as they can.
+    let key_of = |(position, row): (usize, &Row)| {
+        let mut head = [0; 16];
+        head.iter_mut().zip(row.name.bytes()).for_each(|(place, byte)| *place = byte);
+        ((Reverse(row.exclusive_ns), u128::from_be_bytes(head)), position)
+    };
+    let mut order: Vec<_> = rows.par_iter().enumerate().map(key_of).collect();
+    let rest = |position: usize| (&rows[position].name, &rows[position].domain, rows[position].kind.as_str());
+    order.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| rest(a.1).cmp(&rest(b.1))));
+    order.into_iter().map(|(_, position)| std::mem::take(&mut rows[position])).collect()
 }
 
 /// Each row before its callees, and those with the most time below them first, unless they merely wait.
@@ -181,7 +187,8 @@ fn as_tree(mut rows: Vec<Row>, callers: &[(Option<u32>, u32)]) -> Vec<Row> {
 
 /// Runs of tracks with about equally many spans, one for each thread.
 fn shares_of_tracks(part: &Part) -> Vec<Range<usize>> {
-    let shares = rayon::current_num_threads().min(part.spans.len() / 10_000 + 1);
+    // Each share has a tally for every name.
+    let shares = rayon::current_num_threads().min(part.spans.len() / (10_000 + 10 * part.labels.len()) + 1);
     let first_track = |share: usize| part.tracks.containing(part.spans.len() * share / shares);
     (0..shares).map(|share| first_track(share)..first_track(share + 1)).collect()
 }

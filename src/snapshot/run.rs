@@ -1,7 +1,7 @@
 //! An opened run, and what the cache keeps for it besides its snapshot.
 
 use std::fs::File;
-use std::io::{BufWriter, Read, Write};
+use std::io::{Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
@@ -38,12 +38,14 @@ impl Run {
             return Ok(answer);
         }
         let answer = compute()?;
-        // A cache that serves snapshots but takes no answers is still doing its job, so there is no warning.
-        let _ = self.remember(cache, &path, |file| {
-            let mut out = BufWriter::with_capacity(64 << 10, file);
-            serde_json::to_writer(&mut out, &answer).map_err(Error::new)?;
-            Ok(out.flush()?)
-        });
+        // Reading back a larger one would take longer than working it out.
+        const MOST_BYTES: usize = 32 << 20;
+        let mut json = Cursor::new(vec![0; MOST_BYTES].into_boxed_slice());
+        if serde_json::to_writer(&mut json, &answer).is_ok() {
+            let json = &json.get_ref()[..json.position() as usize];
+            // A cache that serves snapshots but takes no answers is still doing its job, so there is no warning.
+            let _ = self.remember(cache, &path, |mut file| Ok(file.write_all(json)?));
+        }
         Ok(answer)
     }
 

@@ -1,8 +1,7 @@
 //! The one builder that every reader fills. It takes things in any order and produces a [`Part`].
 
-use rustc_hash::FxHashMap;
-
 use super::args::{ArgsId, ArgsWriter};
+use super::numbering::Numbering;
 use super::part::{Counter, Group, Instant, Label, Sample, Wait};
 use super::strings::{EMPTY, Interner, StringId};
 use super::tasking::TaskingWriter;
@@ -108,7 +107,7 @@ pub struct Builder {
     pub(super) tracks: Vec<NewTrack>,
     pub(super) counters: Vec<Counter>,
     pub(super) labels: Vec<Label>,
-    label_ids: FxHashMap<([StringId; 4], Kind), LabelId>,
+    label_ids: Numbering,
 }
 
 impl Builder {
@@ -176,13 +175,16 @@ impl Builder {
         kind: Kind,
         category: &str,
     ) -> LabelId {
-        let ids = [name, raw_name, domain, category]
-            .map(|text| if text.is_empty() { EMPTY } else { self.strings.intern(text) });
-        *self.label_ids.entry((ids, kind)).or_insert_with(|| {
-            let [name, raw_name, domain, category] = ids;
-            self.labels.push(Label { name, raw_name, domain, category, kind: kind as u8, visibility: 0 });
-            self.labels.len() as LabelId - 1
-        })
+        let mut intern = |text: &str| if text.is_empty() { EMPTY } else { self.strings.intern(text) };
+        let (is_folded, name) = (name != raw_name, intern(name));
+        let raw_name = if is_folded { intern(raw_name) } else { name };
+        let (domain, category) = (intern(domain), intern(category));
+        let label = Label { name, raw_name, domain, category, kind: kind as u8, visibility: 0 };
+        let id = self
+            .label_ids
+            .number((raw_name, domain, category, kind), self.labels.len(), |id| self.labels[id] == label);
+        self.labels.extend((id as usize == self.labels.len()).then_some(label));
+        id
     }
 
     pub fn label_kind(&self, label: LabelId) -> Kind {

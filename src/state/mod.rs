@@ -12,6 +12,7 @@ mod link;
 pub(crate) mod names;
 mod nest;
 pub(crate) mod notes;
+pub(crate) mod numbering;
 pub(crate) mod part;
 mod relabel;
 mod select;

@@ -1,10 +1,6 @@
 //! Interned strings: each distinct text is stored once and referred to by number.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
-
+use super::numbering::Numbering;
 use super::table::table;
 
 /// A string's number within one part.
@@ -31,7 +27,7 @@ table! {
 pub struct Interner {
     text: String,
     ends: Vec<u64>,
-    ids: HashTable<StringId>,
+    ids: Numbering,
 }
 
 impl Default for Interner {
@@ -43,28 +39,32 @@ impl Default for Interner {
 impl Interner {
     /// Starts from `strings`, which keep their positions as ids.
     pub fn continuing<'a>(strings: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut interner = Interner { text: String::new(), ends: Vec::new(), ids: HashTable::new() };
+        let mut interner = Interner { text: String::new(), ends: Vec::new(), ids: Numbering::default() };
         for string in strings {
-            interner.insert(FxBuildHasher.hash_one(string), string);
+            interner.id_for(string);
+            interner.append(string);
         }
         interner
     }
 
     pub fn intern(&mut self, string: &str) -> StringId {
-        let hash = FxBuildHasher.hash_one(string);
-        match self.ids.find(hash, |&id| self.get(id) == string) {
-            Some(&id) => id,
-            None => self.insert(hash, string),
+        let id = self.id_for(string);
+        if id as usize == self.ends.len() {
+            self.append(string);
         }
+        id
     }
 
-    fn insert(&mut self, hash: u64, string: &str) -> StringId {
+    fn id_for(&mut self, string: &str) -> StringId {
         let Interner { text, ends, ids } = self;
-        let id = ends.len() as StringId;
-        text.push_str(string);
-        ends.push(text.len() as u64);
-        ids.insert_unique(hash, id, |&id| FxBuildHasher.hash_one(&text[range_of(ends, id)]));
-        id
+        ids.number(string, ends.len(), |id| {
+            text.as_bytes()[range_of(ends, id as StringId)] == *string.as_bytes()
+        })
+    }
+
+    fn append(&mut self, string: &str) {
+        self.text.push_str(string);
+        self.ends.push(self.text.len() as u64);
     }
 
     pub fn get(&self, id: StringId) -> &str {

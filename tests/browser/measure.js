@@ -9,17 +9,20 @@ const PAN_MILLISECONDS = 4000;
 /** Each halves the window. A held key pans one window a second, so this leaves room, and new tiles keep coming. */
 const ZOOMS = 4;
 
-/** Of all responses with their headers, from a cold start on the overview until the timeline has all its tiles. */
-async function firstTimelineBytes(page, url) {
-  const requests = [];
+/** Time, and all responses with their headers, from a cold start on the overview until the timeline has all its tiles. */
+async function firstTimeline(page, url) {
+  const started = performance.now();
+const requests = [];
   page.on("request", (request) => requests.push(request));
   await page.goto(url);
   await page.locator(".figures").waitFor();
   await openTab(page, "Timeline");
   await drawn(page);
+  const milliseconds = Math.round(performance.now() - started);
   assert.ok((await colouredPixels(page))[0] > 500, "the timeline is blank");
   const sizes = await Promise.all(requests.map((request) => request.sizes()));
-  return sizes.reduce((sum, size) => sum + size.responseHeadersSize + size.responseBodySize, 0);
+  const bytes = sizes.reduce((sum, size) => sum + size.responseHeadersSize + size.responseBodySize, 0);
+  return { first_timeline_bytes: bytes, first_timeline_ms: milliseconds };
 }
 
 /** Counts the browser's frames in which the timeline was drawn anew, while D is held. */
@@ -56,7 +59,7 @@ try {
   site = await ownServer(spanwise, [trace]);
   const { page, problems } = await newPage(browser, site.url);
   const figures = {
-    first_timeline_bytes: await firstTimelineBytes(page, site.url),
+    ...(await firstTimeline(page, site.url)),
     frames_per_second: await framesPerSecond(page),
   };
   assert.deepEqual(problems, []);

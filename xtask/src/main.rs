@@ -41,13 +41,7 @@ enum Chore {
     /// Record one program many times, and count how often diff's gate is wrong
     Gate,
     /// Race spanwise against peer tools, and print the ratios
-    Bench {
-        /// Run only the races whose name contains this
-        filter: Option<String>,
-        /// How often each program is timed
-        #[arg(long, default_value_t = 7)]
-        rounds: usize,
-    },
+    Bench(bench::Flags),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -64,6 +58,6 @@ fn main() -> anyhow::Result<()> {
         Chore::Package => package::run(&workshop),
         Chore::Fuzz(flags) => fuzz::run(&workshop, flags),
         Chore::Gate => gate::run(&workshop),
-        Chore::Bench { filter, rounds } => bench::run(&workshop, &filter.unwrap_or_default(), rounds),
+        Chore::Bench(flags) => bench::run(&workshop, flags),
     }
 }

@@ -1,9 +1,6 @@
 //! Merges batches, in file order, into the whole trace.
 
-use std::hash::{BuildHasher, Hash};
-
-use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
+use std::hash::Hash;
 
 use super::batch::{Batch, Binding, Extent, Mark, Metadata, Series, Site, Thread};
 use crate::json;
@@ -11,26 +8,25 @@ use crate::state::Notes;
 use crate::state::args::{ArgsWriter, NO_ARGS};
 use crate::state::builder::{NewSpan, SpanId};
 use crate::state::notes::TRUNCATED;
+use crate::state::numbering::Numbering;
 use crate::state::part::{Sample, Wait};
 
 /// Distinct items, numbered in order of first appearance.
 pub struct Distinct<T> {
     pub items: Vec<T>,
-    ids: HashTable<u32>,
+    ids: Numbering,
 }
 
 impl<T> Default for Distinct<T> {
     fn default() -> Self {
-        Distinct { items: Vec::new(), ids: HashTable::new() }
+        Distinct { items: Vec::new(), ids: Numbering::default() }
     }
 }
 
 impl<T: Eq + Hash> Distinct<T> {
     pub fn number(&mut self, item: T) -> u32 {
         let Distinct { items, ids } = self;
-        let rehash = |&id: &u32| FxBuildHasher.hash_one(&items[id as usize]);
-        let entry = ids.entry(FxBuildHasher.hash_one(&item), |&id| items[id as usize] == item, rehash);
-        let id = *entry.or_insert(items.len() as u32).get();
+        let id = ids.number(&item, items.len(), |id| items[id] == item);
         if id as usize == items.len() {
             items.push(item);
         }

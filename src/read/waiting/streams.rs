@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::calls::{Meaning, meaning};
-use super::queues::{Stream, process_of, streams};
+use super::queues::{Queues, Stream, process_of, queues};
 use super::{by_label, edge};
 use crate::state::builder::SyncRecord;
 use crate::state::part::Edge;
@@ -22,17 +22,23 @@ const BLOCKED_LAUNCH_NS: i64 = 30_000;
 const LONG_QUEUE: usize = 128;
 
 pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
-    let streams = streams(part);
+    let (processes, none) = (queues(part), Queues::default());
     let meanings = by_label(part, meaning);
+    let has_polls = meanings.contains(&Meaning::Polls);
     let records: FxHashMap<usize, &SyncRecord> =
         records.iter().map(|record| (record.call as usize, record)).collect();
     let launchers: std::cell::LazyCell<FxHashSet<u32>, _> = std::cell::LazyCell::new(|| {
-        streams.values().flatten().flat_map(|stream| stream.calls.iter().flatten().copied()).collect()
+        processes
+            .values()
+            .flat_map(|queues| &queues.streams)
+            .flat_map(|stream| stream.calls.iter().flatten().copied())
+            .collect()
     });
-    let mut finder = Finder { part, meanings: &meanings, streams: &[], edges: Vec::new() };
+    let mut finder =
+        Finder { part, meanings: &meanings, queues: &none, awaited_until: i64::MIN, edges: Vec::new() };
     for track in (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Thread as u8) {
-        let Some(of_process) = streams.get(&process_of(part, track)) else { continue };
-        finder.streams = of_process;
+        let Some(of_process) = processes.get(&process_of(part, track)) else { continue };
+        (finder.queues, finder.awaited_until) = (of_process, i64::MIN);
         let labels = part.tracks.spans(track).zip(&part.spans.label[part.tracks.spans(track)]);
         let waits = |&(call, &label): &(usize, &u32)| match meanings[label as usize] {
             // A blocking copy that is not in the trace still waited for the work before it.
@@ -43,7 +49,7 @@ pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
         let launches = std::cell::LazyCell::new(|| {
             part.tracks.spans(track).any(|call| launchers.contains(&(call as u32)))
         });
-        if meanings.contains(&Meaning::Polls) {
+        if has_polls {
             let mut next = part.tracks.spans(track).start;
             let polls = |label: &u32| meanings[*label as usize] == Meaning::Polls;
             for alike in part.spans.label[part.tracks.spans(track)].chunk_by(|a, b| polls(a) && polls(b)) {
@@ -59,15 +65,15 @@ pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
     }
     let mut explained: Vec<u32> = finder.edges.iter().map(|edge| edge.to).collect();
     explained.sort_unstable();
-    let mut processes: Vec<_> = streams.iter().collect();
+    let mut processes: Vec<_> = processes.iter().collect();
     processes.sort_by_key(|process| process.0);
     for (_, of_process) in processes {
-        finder.streams = of_process;
-        for stream in of_process {
+        finder.queues = of_process;
+        for stream in &of_process.streams {
             for index in 0..stream.calls.len() {
                 finder.explain_copy_call(stream, index);
                 finder.explain_blocked_launch(stream, index);
-                if of_process.len() > 1
+                if of_process.streams.len() > 1
                     && explained.binary_search(&((stream.first_row + index) as u32)).is_err()
                 {
                     finder.explain_late_start(stream, index);
@@ -82,7 +88,9 @@ struct Finder<'a> {
     part: &'a Part,
     meanings: &'a [Meaning],
     /// Those of the process at hand.
-    streams: &'a [Stream],
+    queues: &'a Queues,
+    /// The thread at hand has waited for all work that had ended by then.
+    awaited_until: i64,
     edges: Vec<Edge>,
 }
 
@@ -117,8 +125,8 @@ impl<'a> Finder<'a> {
     /// Of the work that was launched before `launched`, the last to end between two times.
     fn ended_between(&self, from: i64, to: i64, launched: i64) -> Option<usize> {
         let part = self.part;
-        let done =
-            self.streams.iter().filter_map(|stream| stream.last_done(part, launched, to + CLOCK_ERROR_NS));
+        let streams = self.queues.active(part, from, to + CLOCK_ERROR_NS);
+        let done = streams.filter_map(|stream| stream.last_done(part, launched, to + CLOCK_ERROR_NS));
         done.max_by_key(|&work| part.spans.end[work]).filter(|&work| part.spans.end[work] > from)
     }
 
@@ -145,11 +153,11 @@ impl<'a> Finder<'a> {
     /// The stream of that id, on the record's own device if there are several.
     fn stream(&self, id: Option<i64>, record: &SyncRecord) -> Option<&'a Stream> {
         let group = self.part.tracks.group[self.part.tracks.containing(record.overlay as usize)];
-        self.streams.iter().filter(|stream| Some(stream.id) == id).max_by_key(|stream| stream.group == group)
+        self.queues.with_id(id?).max_by_key(|stream| stream.group == group)
     }
 
     fn explain_call(&mut self, call: usize, meaning: Meaning, record: Option<&SyncRecord>) {
-        let (part, streams) = (self.part, self.streams);
+        let (part, queues) = (self.part, self.queues);
         let (start, end) = (part.spans.start[call], part.spans.end[call]);
         let own_stream = record.and_then(|record| {
             self.stream(Some(part.tracks.id[part.tracks.containing(record.overlay as usize)]), record)
@@ -161,11 +169,13 @@ impl<'a> Finder<'a> {
         let event_work = event.map(|(stream, recorded)| stream.last_launched_before(recorded));
         let is_on_host = meaning != Meaning::StreamAwaitsEvent;
         let ended_meanwhile = is_on_host.then(|| self.ended_between(start, end, start)).flatten();
-        let outstanding = || streams.iter().filter_map(|stream| stream.last_launched_before(start));
+        let outstanding =
+            || queues.active(part, end, i64::MAX).filter_map(|stream| stream.last_launched_before(start));
         let is_done = |work: &usize| part.spans.end[*work] <= end + CLOCK_ERROR_NS;
         match (meaning, own_stream, event_work) {
             (Meaning::AwaitsDevice, ..) => {
-                let done = streams.iter().filter_map(|stream| {
+                let since = std::mem::replace(&mut self.awaited_until, start);
+                let done = queues.active(part, since, end + WAKE_LATENCY_NS).filter_map(|stream| {
                     stream.last_launched_before(start).filter(|&work| part.spans.start[work] <= end)
                 });
                 done.filter(|&work| part.spans.end[work] <= end + WAKE_LATENCY_NS)
@@ -177,11 +187,7 @@ impl<'a> Finder<'a> {
             (Meaning::AwaitsEvent, _, Some(work)) => self.add_recorded_sync(work, call, ended_meanwhile),
             // It did not block, but it would if the work that was launched last took longer.
             (Meaning::AwaitsStream, None, _) if ended_meanwhile.is_none() => {
-                let latest = streams.iter().filter_map(|stream| {
-                    let work = stream.last_launched_before(start)?;
-                    Some((stream.launched[work - stream.first_row], work))
-                });
-                let work = latest.max().map(|latest| latest.1).filter(is_done);
+                let work = queues.last_launched_before(start).filter(is_done);
                 work.into_iter().for_each(|work| self.add_sync(work, call, true));
             }
             (Meaning::StreamAwaitsEvent, Some(stream), Some(Some(work))) => {
@@ -200,7 +206,8 @@ impl<'a> Finder<'a> {
                 }
             }
             (Meaning::StreamAwaitsEvent, ..) => {}
-            (Meaning::Frees, ..) if !outstanding().all(|work| is_done(&work)) => {}
+            (Meaning::Frees, ..)
+                if ended_meanwhile.is_none() || !outstanding().all(|work| is_done(&work)) => {}
             _ => ended_meanwhile.into_iter().for_each(|work| self.add_sync(work, call, true)),
         }
     }
@@ -235,12 +242,12 @@ impl<'a> Finder<'a> {
         if !is_in_graph && start - could_start <= LAUNCH_LATENCY_NS {
             return;
         }
-        let others = self.streams.iter().filter(|other| other.first_row != stream.first_row);
+        let earliest = could_start.max(start - WAKE_LATENCY_NS);
+        let others =
+            self.queues.active(part, earliest, start).filter(|other| other.first_row != stream.first_row);
         let done = others.filter_map(|other| other.last_done(part, stream.launched[index] + 1, start));
         let cause = done.max_by_key(|&work| part.spans.end[work]);
-        if let Some(work) =
-            cause.filter(|&work| part.spans.end[work] > could_start.max(start - WAKE_LATENCY_NS))
-        {
+        if let Some(work) = cause.filter(|&work| part.spans.end[work] > earliest) {
             self.edges.push(edge(EdgeKind::Event, (work, part.spans.end[work]), (held, start), true));
         }
     }

@@ -56,7 +56,8 @@ impl Report for SummaryReport<'_> {
     }
 
     fn default_blocks(&self) -> Vec<Block> {
-        let kinds = KIND_ORDER.iter().filter(|&&kind| self.rows().iter().any(|row| row.kind == kind)).count();
+        let kinds =
+            self.rows().iter().fold(0u64, |seen, row| seen | 1 << row.kind as u8).count_ones() as usize;
         match self.grouping {
             Grouping::Name => self.page(usize::MAX, (30 / kinds.max(1)).max(8)),
             _ => self.blocks(40),
@@ -142,9 +143,10 @@ impl SummaryReport<'_> {
 
     fn by_kind(&self, titles: &Titles, top: usize, top_of_kind: usize) -> Vec<Block> {
         let (rows, mut blocks, mut shown_count) = (self.rows(), Vec::new(), 0);
+        let mut by_kind = [const { Vec::new() }; Kind::ALL.len()];
+        self.leading(top).for_each(|row| by_kind[row.kind as usize].push(row));
         for kind in KIND_ORDER {
-            let shown: Vec<&Row> =
-                self.leading(top).filter(|row| row.kind == kind).take(top_of_kind).collect();
+            let shown: Vec<&Row> = by_kind[kind as usize].iter().copied().take(top_of_kind).collect();
             if !shown.is_empty() {
                 let of_kind = || rows.iter().filter(|row| row.kind == kind);
                 let (total, names) =

@@ -1,22 +1,28 @@
 //! A Kineto trace of 199 MB, against Python with orjson.
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::measure::Entrant;
 use super::{Bench, Goal};
 use crate::workshop::{Workshop, output_of};
 use crate::{browser, peers};
 
-/// A real trace, repeated 20 times along its time axis.
-fn large_trace(workshop: &Workshop) -> Result<PathBuf> {
-    let trace = workshop.scratch("kineto.json");
+/// The trace of 199 MB.
+pub(super) fn large_trace(workshop: &Workshop) -> Result<PathBuf> {
+    tiled(workshop, 20)
+}
+
+/// A real trace of 10 MB, repeated along its time axis.
+pub(super) fn tiled(workshop: &Workshop, copies: u32) -> Result<PathBuf> {
+    let trace = workshop.scratch(&format!("kineto-{copies}.json"));
     if !trace.exists() {
         let [script, seed] = ["chrome/peers/tile_kineto.py", "chrome/public/kineto/nccl_ddp/trace.json.gz"]
             .map(|path| workshop.corpus(path));
-        output_of(Command::new("python3").args([&script, &seed]).arg("20").arg(&trace))?;
+        output_of(Command::new("python3").args([&script, &seed]).arg(copies.to_string()).arg(&trace))?;
     }
     Ok(trace)
 }
@@ -33,7 +39,7 @@ pub fn race(bench: &Bench) -> Result<()> {
         bench.cached("summarize, cached", "summarize", &trace, &[]),
         Entrant::new("orjson script", orjson),
     ])?;
-    bench.judge("speed, against the orjson script", peer.seconds / cold.seconds, Goal::AtLeast(8.0));
+    bench.judge("speed, against the orjson script", peer.seconds / cold.seconds, Goal::AtLeast(11.0));
     bench.judge("memory, against the orjson script", cold.peak_mib / peer.peak_mib, Goal::AtMost(0.2));
     bench.judge("time when gzipped, against plain", gzipped.seconds / cold.seconds, Goal::AtMost(1.5));
     bench.judge("speed when cached, against cold", cold.seconds / cached.seconds, Goal::AtLeast(25.0));
@@ -68,17 +74,15 @@ pub fn race_diff(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+/// What Chromium measures of a trace in the viewer.
+pub(super) fn viewed(workshop: &Workshop, trace: &Path) -> Result<HashMap<String, f64>> {
+    Ok(serde_json::from_slice(&output_of(browser::script(workshop, "measure")?.arg(trace))?)?)
+}
+
 pub fn measure_viewer(bench: &Bench) -> Result<()> {
-    let trace = large_trace(bench.workshop)?;
-    let figures: serde_json::Value =
-        serde_json::from_slice(&output_of(browser::script(bench.workshop, "measure")?.arg(trace))?)?;
-    let figure = |key: &str| figures[key].as_f64().context("the browser gave no figure");
-    bench.judge_in(
-        "MB",
-        "transfer for the first timeline",
-        figure("first_timeline_bytes")? / 1e6,
-        Goal::AtMost(2.0),
-    );
-    bench.judge_in("/s", "frames while panning", figure("frames_per_second")?, Goal::AtLeast(30.0));
+    let figures = viewed(bench.workshop, &large_trace(bench.workshop)?)?;
+    let megabytes = figures["first_timeline_bytes"] / 1e6;
+    bench.judge_in("MB", "transfer for the first timeline", megabytes, Goal::AtMost(2.0));
+    bench.judge_in("/s", "frames while panning", figures["frames_per_second"], Goal::AtLeast(30.0));
     Ok(())
 }

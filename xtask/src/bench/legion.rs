@@ -8,7 +8,7 @@ use super::measure::Entrant;
 use super::{Bench, Goal};
 use crate::peers;
 
-const LARGE: &str = "legion/recorded/v1012-large-relabelled/prof_0.gz";
+pub(super) const LARGE: &str = "legion/recorded/v1012-large-relabelled/prof_0.gz";
 
 fn peer(bench: &Bench, version: &str, words: &[&str], log: &Path) -> Result<Entrant> {
     let mut command = peers::legion_prof(bench.workshop, version)?;
@@ -25,7 +25,7 @@ pub fn race_statistics(bench: &Bench) -> Result<()> {
         bench.cold("summarize, cold, 0.85M records", "summarize", &medium, &[]),
         peer(bench, "0.2406.0", &["--statistics"], &medium)?,
     ])?;
-    bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(6.0));
+    bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(8.0));
     bench.judge("memory, against 0.2603.0", ours.peak_mib / theirs.peak_mib, Goal::AtMost(1.0 / 3.0));
     bench.judge("speed, against 0.2406.0", theirs_medium.seconds / ours_medium.seconds, Goal::AtLeast(5.0));
     Ok(())

@@ -5,6 +5,7 @@ mod legion;
 mod measure;
 mod nsight;
 mod rocm;
+mod scale;
 
 use anyhow::Result;
 use measure::{Bench, Goal};
@@ -26,14 +27,32 @@ const RACES: &[(&str, Race)] = &[
     ("legion site", legion::race_site),
 ];
 
-pub fn run(workshop: &Workshop, filter: &str, rounds: usize) -> Result<()> {
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Run only the races whose name contains this
+    filter: Option<String>,
+    /// Measure how time and memory grow with the input; needs 10 GB of disk
+    #[arg(long)]
+    scale: bool,
+    /// How often each program is timed
+    #[arg(long, default_value_t = 7)]
+    rounds: usize,
+}
+
+pub fn run(workshop: &Workshop, Flags { filter, scale, rounds }: Flags) -> Result<()> {
+    let (races, filter) = (if scale { scale::RACES } else { RACES }, filter.unwrap_or_default());
+    scale.then(|| scale::check_disk(workshop)).transpose()?;
     let threads = std::thread::available_parallelism()?;
     println!(
         "{threads} threads; medians of {rounds} rounds, in which the programs take turns; inputs in the page cache"
     );
-    for (name, race) in RACES.iter().filter(|race| race.0.contains(filter)) {
+    for (name, race) in races.iter().filter(|race| race.0.contains(&filter)) {
         println!("\n{name}");
         race(&Bench { workshop, rounds })?;
+        if scale {
+            std::fs::remove_dir_all(workshop.scratch(""))?;
+            std::fs::create_dir(workshop.scratch(""))?;
+        }
     }
     Ok(())
 }

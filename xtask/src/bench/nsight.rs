@@ -10,11 +10,11 @@ use super::{Bench, Goal};
 use crate::workshop::{Workshop, contents};
 
 /// Each step is four ranges.
-const STEPS: i64 = 250_000;
+pub(super) const STEPS: i64 = 250_000;
 
 pub fn race(bench: &Bench) -> Result<()> {
-    let few_threads = export(bench.workshop, "4-threads.sqlite", 4)?;
-    let many_threads = export(bench.workshop, "many-threads.sqlite", STEPS)?;
+    let few_threads = export(bench.workshop, "4-threads.sqlite", STEPS, 4)?;
+    let many_threads = export(bench.workshop, "many-threads.sqlite", STEPS, STEPS)?;
     let group_by = |title: &str, path: &Path| {
         let mut command = Command::new("sqlite3");
         command
@@ -30,11 +30,11 @@ pub fn race(bench: &Bench) -> Result<()> {
         group_by("sqlite3, 4 threads", &few_threads),
         group_by("sqlite3, a thread for every 4 ranges", &many_threads),
     ])?;
-    bench.judge("speed, against sqlite3", peer.seconds / cold.seconds, Goal::AtLeast(1.2));
+    bench.judge("speed, against sqlite3", peer.seconds / cold.seconds, Goal::AtLeast(1.5));
     bench.judge(
         "speed with many threads, against sqlite3",
         peer_many.seconds / cold_many.seconds,
-        Goal::AtLeast(1.2),
+        Goal::AtLeast(1.5),
     );
     bench.judge(
         "time with many threads, against 4 threads",
@@ -47,7 +47,7 @@ pub fn race(bench: &Bench) -> Result<()> {
 
 /// A real export whose ranges are replaced by more of the same shape: `step` holds `a` and `b`, and `b` holds `c`.
 /// Long-lived threads also have one `outer`. Rows are by thread and then by start, as nsys writes them.
-fn export(workshop: &Workshop, name: &str, threads: i64) -> Result<PathBuf> {
+pub(super) fn export(workshop: &Workshop, name: &str, steps: i64, threads: i64) -> Result<PathBuf> {
     let path = workshop.scratch(name);
     std::fs::write(&path, contents(&workshop.corpus("nsight/recorded/scale_80k.sqlite.gz"))?)?;
     let database = rusqlite::Connection::open(&path)?;
@@ -55,7 +55,7 @@ fn export(workshop: &Workshop, name: &str, threads: i64) -> Result<PathBuf> {
         database.query_row("SELECT min(globalTid) FROM NVTX_EVENTS", [], |row| row.get(0))?;
     database.execute_batch("BEGIN; DELETE FROM NVTX_EVENTS")?;
     let mut insert = database.prepare("INSERT INTO NVTX_EVENTS (start, end, eventType, text, globalTid, domainId) VALUES (?, ?, 59, ?, ?, 0)")?;
-    let steps_each = STEPS / threads;
+    let steps_each = steps / threads;
     for thread in 0..threads {
         let (id, begin) = (first_thread + thread, 50_000_000 + thread * 4000);
         if steps_each > 1 {

@@ -6,6 +6,8 @@ use super::measure::Entrant;
 use super::{Bench, Goal};
 use crate::peers;
 
+pub(super) const TRACE: &str = "rocm/public/att-gfx942-gemm-swizzle/before.tar.gz";
+
 const LOAD_EACH_FILE: &str = "
 import pathlib, sys, orjson
 for path in pathlib.Path(sys.argv[1]).rglob('*.json'):
@@ -14,7 +16,7 @@ for path in pathlib.Path(sys.argv[1]).rglob('*.json'):
 
 pub fn race(bench: &Bench) -> Result<()> {
     let workshop = bench.workshop;
-    let trace = workshop.unpacked(&workshop.corpus("rocm/public/att-gfx942-gemm-swizzle/before.tar.gz"))?;
+    let trace = workshop.unpacked(&workshop.corpus(TRACE))?;
     let mut orjson = peers::python(workshop, "orjson", &["orjson"])?;
     orjson.args(["-c", LOAD_EACH_FILE]).arg(trace.path());
     let [ours, peer] = bench.time([
