@@ -151,6 +151,13 @@ fn parse_top(text: &str) -> Result<usize, String> {
 
 impl TableFlags {
     pub fn print(&self, report: impl Report, notes: &[Note]) -> Result<()> {
+        self.print_with(|options, out| table::write(report, notes, options, out))
+    }
+
+    pub fn print_with(
+        &self,
+        write: impl FnOnce(&table::Options, &mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
         let format = match self.format {
             TableFormat::Text => Format::Text,
             TableFormat::Csv => Format::Csv,
@@ -164,8 +171,9 @@ impl TableFlags {
         let stdout: Box<dyn Write> =
             if format == Format::Text { Box::new(anstream::stdout()) } else { Box::new(std::io::stdout()) };
         let mut out = BufWriter::with_capacity(64 << 10, stdout);
-        let written = table::write(report, notes, &table::Options { format, top: self.top, width }, &mut out);
-        written.and_then(|()| Ok(out.flush()?)).map_err(|error| error.in_file("stdout"))
+        let written = write(&table::Options { format, top: self.top, width }, &mut out);
+        let in_stdout = |error: Error| if error.is_usage() { error } else { error.in_file("stdout") };
+        written.and_then(|()| Ok(out.flush()?)).map_err(in_stdout)
     }
 }
 

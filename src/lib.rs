@@ -1,12 +1,36 @@
-//! The library behind the `spanwise` command.
+//! Opens profiles of parallel and GPU programs, in any format that the `spanwise` command reads, as tables.
 //!
-//! Data flows one way: `read` turns profiler output into the `state` model, `snapshot` stores and caches
-//! it, `analysis` computes plain results from it, and `write` renders those. Nothing here prints or exits.
+//! The tables are those of `spanwise query`: `spans`, `tracks`, `edges` and the others that [`Run::tables`]
+//! describes. Nothing here prints or exits.
 //!
-//! The modules are shared with the binary and are not a stable API.
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # // SAFETY: this example is a process of its own, and has started no thread yet.
+//! # unsafe { std::env::set_var("SPANWISE_CACHE_DIR", folder.path().join("cache")) };
+//! # let path = folder.path().join("trace.json");
+//! std::fs::write(&path, r#"[
+//!     {"ph": "X", "name": "step", "pid": 1, "tid": 1, "ts": 0, "dur": 10},
+//!     {"ph": "X", "name": "load", "pid": 1, "tid": 1, "ts": 2, "dur": 3}
+//! ]"#)?;
+//!
+//! let run = spanwise::Run::open([&path])?;
+//! assert!(run.warnings().is_empty());
+//! assert_eq!(run.tables()[0].name, "spans");
+//!
+//! let mut own_times = Vec::new();
+//! run.query("SELECT name, exclusive_ns FROM spans ORDER BY start_ns", |row| {
+//!     own_times.push((row.text("name")?.to_owned(), row.integer("exclusive_ns")?));
+//!     spanwise::Result::<()>::Ok(())
+//! })?;
+//! assert_eq!(own_times, [("step".into(), 7000), ("load".into(), 3000)]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! What these pages show is stable. The hidden modules are shared with the binary, and may change in any release.
 
 #[doc(hidden)]
 pub mod analysis;
+mod api;
 mod atomic;
 mod error;
 mod json;
@@ -16,7 +40,11 @@ mod read;
 #[doc(hidden)]
 pub mod snapshot;
 #[doc(hidden)]
+pub mod sql;
+#[doc(hidden)]
 pub mod state;
+#[doc(hidden)]
+pub mod tables;
 #[doc(hidden)]
 pub mod units;
 #[doc(hidden)]
@@ -24,4 +52,9 @@ pub mod viewer;
 #[doc(hidden)]
 pub mod write;
 
+pub use api::Run;
 pub use error::{Error, Result};
+#[doc(inline)]
+pub use sql::Row;
+#[doc(inline)]
+pub use tables::{Column, Table, Value};

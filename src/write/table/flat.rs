@@ -25,7 +25,7 @@ pub fn write_csv<R: Serialize>(model: &R, rows: &[R], unit: Unit, out: &mut dyn 
 }
 
 /// Keeps the kind of the failure, by which a closed pipe is known.
-fn into_io(error: csv::Error) -> std::io::Error {
+pub fn into_io(error: csv::Error) -> std::io::Error {
     match error.into_kind() {
         csv::ErrorKind::Io(error) => error,
         other => std::io::Error::other(format!("{other:?}")),

@@ -7,7 +7,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::escape::{for_markdown, for_terminal};
 
-const GAP: usize = 2;
+pub const GAP: usize = 2;
 
 /// The last column holds names. It keeps this much before other columns are given up...
 const LEAST_NAME_WIDTH: usize = 22;
@@ -48,13 +48,21 @@ pub struct Heading {
     is_number: bool,
     /// Its cells are shortened at the front.
     is_path: bool,
+    /// It is drawn even if it is empty, and is never shortened.
+    is_verbatim: bool,
     /// In a narrow terminal, columns are given up highest first. Zero stays.
     dispensability: u8,
 }
 
 impl Heading {
     pub fn number(title: impl Into<String>) -> Heading {
-        Heading { title: title.into(), is_number: true, is_path: false, dispensability: 0 }
+        Heading {
+            title: title.into(),
+            is_number: true,
+            is_path: false,
+            is_verbatim: false,
+            dispensability: 0,
+        }
     }
 
     pub fn text(title: impl Into<String>) -> Heading {
@@ -65,7 +73,14 @@ impl Heading {
         Heading { is_path: true, ..Heading::text(title) }
     }
 
+    pub fn verbatim(self) -> Heading {
+        Heading { is_verbatim: true, ..self }
+    }
+
     fn shortened(&self, text: &str, width: usize) -> String {
+        if self.is_verbatim {
+            return text.into();
+        }
         let reversed = |text: &str| text.chars().rev().collect::<String>();
         if self.is_path { reversed(&shortened(&reversed(text), width)) } else { shortened(text, width) }
     }
@@ -75,7 +90,7 @@ impl Heading {
     }
 }
 
-/// Columns that are empty throughout are not drawn.
+/// As a rule, columns that are empty throughout are not drawn.
 pub struct Grid {
     pub headings: Vec<Heading>,
     pub rows: Vec<Vec<Cell>>,
@@ -84,7 +99,9 @@ pub struct Grid {
 impl Grid {
     fn filled_columns(&self) -> Vec<usize> {
         (0..self.headings.len())
-            .filter(|&column| self.rows.iter().any(|row| !row[column].text.is_empty()))
+            .filter(|&column| {
+                self.headings[column].is_verbatim || self.rows.iter().any(|row| !row[column].text.is_empty())
+            })
             .collect()
     }
 
@@ -167,7 +184,7 @@ impl Tone {
     }
 }
 
-fn shortened(text: &str, width: usize) -> String {
+pub fn shortened(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.into();
     }

@@ -1,13 +1,17 @@
 //! One result in four forms: exact for programs (CSV, JSON) and rounded for people (text, Markdown).
 
+mod answer;
 mod escape;
 mod flat;
 mod grid;
+mod schema;
 
 use std::io::Write;
 
+pub use answer::write_answer;
 pub use escape::for_terminal;
 pub use grid::{Cell, Grid, Heading, Tone};
+pub use schema::SchemaReport;
 use serde::Serialize;
 
 use crate::Result;
@@ -16,6 +20,9 @@ use crate::units::{self, Unit};
 
 /// Scripts check this before trusting the keys.
 const SCHEMA: u32 = 1;
+
+/// How many rows people are shown unless they ask.
+const SCREENFUL: usize = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -61,7 +68,7 @@ pub trait Report {
 
     /// What people are shown unless they ask for a number of rows.
     fn default_blocks(&self) -> Vec<Block> {
-        self.blocks(30)
+        self.blocks(SCREENFUL)
     }
 
     /// What people are shown of the first `top` rows.

@@ -4,6 +4,7 @@ mod chrome;
 mod legion;
 mod measure;
 mod nsight;
+mod query;
 mod rocm;
 mod scale;
 
@@ -21,6 +22,7 @@ const RACES: &[(&str, Race)] = &[
     ("legion outputs", legion::race_outputs),
     ("kineto diff", chrome::race_diff),
     ("kineto path", chrome::race_path),
+    ("kineto query", query::race),
     ("legion path", legion::race_path),
     ("thread trace", rocm::race),
     ("kineto viewer", chrome::measure_viewer),

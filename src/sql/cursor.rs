@@ -1,0 +1,153 @@
+//! Takes SQLite through the rows of a table.
+
+use std::cmp::Ordering;
+use std::ffi::{CStr, CString, c_int};
+use std::ops::Range;
+
+use rusqlite::types::ValueRef;
+use rusqlite::vtab::{Context, Filters, VTabCursor, sqlite3_vtab_cursor};
+
+use super::filter::Filter;
+use super::index::count_while;
+use super::parts::{Loaded, Parts, Scan};
+use super::plan::Plan;
+use crate::Result;
+use crate::state::args::NO_ARGS;
+use crate::tables::{Definition, Details, Get, Value, id_of};
+
+#[repr(C)]
+pub struct Cursor<'a> {
+    base: sqlite3_vtab_cursor,
+    table: &'static Definition,
+    parts: &'a Parts,
+    /// With its text, so that it is not parsed again for each row of a join.
+    plan: (CString, Plan),
+    filter: Filter,
+    unvisited: Range<usize>,
+    /// The current one is last. It stays when it is done, since the next search is likely in the same part.
+    scans: Vec<Scan>,
+    row: Option<u32>,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(table: &'static Definition, parts: &'a Parts) -> Self {
+        let (base, plan, filter, scans) = Default::default();
+        Cursor { base, table, parts, plan, filter, unvisited: 0..0, scans, row: None }
+    }
+
+    fn next_part(&mut self) -> Option<usize> {
+        self.unvisited.find(|&part| self.filter.admits(self.table, &self.parts.headers[part]))
+    }
+
+    fn start(&mut self, filter: Option<Filter>) -> Result<()> {
+        self.unvisited =
+            filter.as_ref().map_or(0..0, |filter| filter.parts(self.table, self.parts.headers.len()));
+        self.filter = filter.unwrap_or_default();
+        self.scans.truncate(1);
+        self.scans.iter_mut().for_each(|scan| scan.positions = 0..0);
+        if !self.plan.1.order.is_empty() {
+            let mut sorted = Vec::new();
+            while let Some(part) = self.next_part() {
+                sorted.push(self.parts.load(part)?.sift(self.table, &self.filter, &self.plan.1.order)?);
+            }
+            self.scans = if sorted.len() > 1 { self.merged(&sorted) } else { sorted };
+        }
+        self.advance()
+    }
+
+    /// Cuts sorted scans into runs of equal rows, and puts the run that comes first last.
+    fn merged(&self, sorted: &[Scan]) -> Vec<Scan> {
+        let compare = |a: &Scan, b: &Scan, row_of_b: u32| {
+            let row_of_a = a.index.rows[a.positions.start];
+            let fields = || self.plan.1.order.iter().map(|&column| &self.table.fields[column]);
+            let values = fields().map(|field| field.value(&a.loaded.view, row_of_a));
+            values
+                .partial_cmp(fields().map(|field| field.value(&b.loaded.view, row_of_b)))
+                .unwrap_or(Ordering::Equal)
+        };
+        let mut runs = Vec::new();
+        for scan in sorted {
+            let mut first = 0;
+            while first < scan.positions.end {
+                let (loaded, index) = (scan.loaded.clone(), scan.index.clone());
+                let mut run = Scan { loaded, index, positions: first..first, ..*scan };
+                first += count_while(&scan.index.rows[first..], |row| compare(&run, scan, row).is_eq());
+                run.positions.end = first;
+                runs.push(run);
+            }
+        }
+        runs.sort_by(|a, b| compare(a, b, b.index.rows[b.positions.start]));
+        runs.reverse();
+        runs
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        loop {
+            self.row =
+                self.scans.last_mut().and_then(|scan| scan.index.take(&mut scan.positions, scan.least_end));
+            if self.row.is_some() {
+                return Ok(());
+            } else if self.scans.len() > 1 {
+                self.scans.pop();
+            } else if let Some(part) = self.next_part() {
+                let scan = self.parts.load(part)?.search(self.table, &self.filter)?;
+                self.scans.clear();
+                self.scans.push(scan);
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    fn current(&self) -> rusqlite::Result<(&Loaded, u32)> {
+        self.scans.last().map(|scan| &*scan.loaded).zip(self.row).ok_or(rusqlite::Error::QueryReturnedNoRows)
+    }
+}
+
+fn args_text(loaded: &Loaded, details: Details) -> Result<Vec<u8>> {
+    let mut text = Vec::new();
+    let block_of = |record| (record != NO_ARGS).then(|| loaded.args(record)).transpose();
+    let blocks = [block_of(details.records[0])?, block_of(details.records[1])?];
+    let records =
+        [0, 1].map(|at| blocks[at].as_ref().map_or(&[][..], |args| args.record(details.records[at])));
+    loaded.view.write_args(records, details.span, &mut text)?;
+    Ok(text)
+}
+
+// SAFETY: the struct is `repr(C)` and starts with `sqlite3_vtab_cursor`, as the trait requires.
+unsafe impl VTabCursor for Cursor<'_> {
+    fn filter(&mut self, _: c_int, plan: Option<&CStr>, values: &Filters) -> rusqlite::Result<()> {
+        if let Some(text) = plan.filter(|&text| *text != *self.plan.0) {
+            self.plan = (text.into(), Plan::parse(text)?);
+        }
+        let filter = Filter::new(self.table, self.plan.1.filter.iter().copied().zip(values.iter()));
+        self.start(filter).map_err(|error| self.parts.fail(error))
+    }
+
+    fn next(&mut self) -> rusqlite::Result<()> {
+        self.advance().map_err(|error| self.parts.fail(error))
+    }
+
+    fn eof(&self) -> bool {
+        self.row.is_none()
+    }
+
+    fn column(&self, context: &mut Context, column: c_int) -> rusqlite::Result<()> {
+        let ((loaded, row), field) = (self.current()?, &self.table.fields[column as usize]);
+        if let Get::Args(details) = field.get {
+            let text = args_text(loaded, details(&loaded.view, row as usize))
+                .map_err(|error| self.parts.fail(error))?;
+            return context.set_result(ValueRef::Text(&text));
+        }
+        context.set_result(match field.value(&loaded.view, row) {
+            Value::Null => ValueRef::Null,
+            Value::Integer(number) => ValueRef::Integer(number),
+            Value::Real(number) => ValueRef::Real(number),
+            Value::Text(text) => ValueRef::Text(text.as_bytes()),
+        })
+    }
+
+    fn rowid(&self) -> rusqlite::Result<i64> {
+        self.current().map(|(loaded, row)| id_of(loaded.view.number, row as usize))
+    }
+}

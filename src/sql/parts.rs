@@ -1,0 +1,138 @@
+//! The parts that a query has in hand, with their indices and inflated args.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use rustc_hash::FxHashMap;
+
+use super::filter::Filter;
+use super::index::{Index, Shape};
+use crate::state::args::{Args, ArgsId, NO_ARGS};
+use crate::state::{Header, State};
+use crate::tables::{Definition, Source, View};
+use crate::{Error, Result};
+
+/// A scan lets go of each part that it has passed. A join comes back again and again, so a part that was
+/// loaded this often is kept.
+const LOADS_TO_KEEP: u32 = 3;
+
+/// Of one part. Each holds about half a megabyte.
+const MOST_ARG_BLOCKS: usize = 256;
+
+pub struct Parts {
+    source: Arc<Source>,
+    pub headers: Vec<Header>,
+    slots: Vec<Mutex<Slot>>,
+    /// SQLite passes on only an error's text, so the error itself waits here.
+    failure: Mutex<Option<Error>>,
+}
+
+#[derive(Default)]
+struct Slot {
+    in_use: Weak<Loaded>,
+    loads: u32,
+    _kept: Option<Arc<Loaded>>,
+}
+
+pub struct Loaded {
+    pub view: View,
+    /// `None` for a shape that was asked for only once.
+    indices: Mutex<FxHashMap<Shape, Option<Arc<Index>>>>,
+    arg_blocks: Mutex<FxHashMap<usize, Arc<Args>>>,
+}
+
+/// Rows of one part that are still to be given.
+pub struct Scan {
+    pub loaded: Arc<Loaded>,
+    pub index: Arc<Index>,
+    pub positions: Range<usize>,
+    pub least_end: i64,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Parts {
+    pub fn of(state: &State) -> Parts {
+        let (headers, slots) = state.headers().map(|header| (header.clone(), Mutex::default())).unzip();
+        Parts { source: Source::new(state), headers, slots, failure: Mutex::default() }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.source.state
+    }
+
+    pub fn load(&self, number: usize) -> Result<Arc<Loaded>> {
+        let mut slot = locked(&self.slots[number]);
+        if let Some(loaded) = slot.in_use.upgrade() {
+            return Ok(loaded);
+        }
+        let (indices, arg_blocks) = Default::default();
+        let (loaded, loads) =
+            (Arc::new(Loaded { view: self.source.view(number)?, indices, arg_blocks }), slot.loads + 1);
+        let is_kept = loads >= LOADS_TO_KEEP || self.slots.len() == 1;
+        *slot = Slot { in_use: Arc::downgrade(&loaded), loads, _kept: is_kept.then(|| loaded.clone()) };
+        Ok(loaded)
+    }
+
+    pub fn fail(&self, error: Error) -> rusqlite::Error {
+        rusqlite::Error::ModuleError(locked(&self.failure).insert(error).to_string())
+    }
+
+    pub fn take_failure(&self) -> Option<Error> {
+        locked(&self.failure).take()
+    }
+}
+
+impl Loaded {
+    /// The rows that pass a filter, ascending by the columns in `order`.
+    pub fn sift(self: Arc<Self>, table: &Definition, filter: &Filter, order: &[usize]) -> Result<Scan> {
+        let mut rows = (table.rows)(&self.view)?;
+        filter.apply(table, &self.view, &mut rows);
+        order.iter().rev().for_each(|&column| table.fields[column].sort(&self.view, &mut rows));
+        Ok(Scan {
+            loaded: self,
+            positions: 0..rows.len(),
+            index: Arc::new(Index::listing(rows)),
+            least_end: i64::MIN,
+        })
+    }
+
+    /// At least the rows that pass a filter. Sorting costs more than one pass, so only a second search makes an index.
+    pub fn search(self: Arc<Self>, table: &Definition, filter: &Filter) -> Result<Scan> {
+        let shape = Shape::of(table, filter);
+        let known = locked(&self.indices).get(&shape).cloned();
+        let index = match known {
+            Some(Some(index)) => index,
+            Some(None) => {
+                let index = Arc::new(Index::new(table, &self.view, (table.rows)(&self.view)?, &shape));
+                locked(&self.indices).insert(shape.clone(), Some(index.clone()));
+                index
+            }
+            None => {
+                locked(&self.indices).insert(shape, None);
+                return self.sift(table, filter, &[]);
+            }
+        };
+        let (positions, least_end) = index.find(table, &self.view, &shape, filter);
+        Ok(Scan { loaded: self, index, positions, least_end })
+    }
+
+    /// The block of args that holds a record.
+    pub fn args(&self, record: ArgsId) -> Result<Arc<Args>> {
+        let (part, mut blocks) = (&self.view.part, locked(&self.arg_blocks));
+        let lasts = &part.arg_blocks.last;
+        let block = lasts.partition_point(|&last| last < record);
+        if let Some(args) = blocks.get(&block) {
+            return Ok(args.clone());
+        }
+        if blocks.len() >= MOST_ARG_BLOCKS {
+            blocks.clear();
+        }
+        let before = block.checked_sub(1).map_or(NO_ARGS, |before| lasts[before]);
+        // Fetching a record that no block has reports the damage.
+        let records = lasts.get(block).map_or(record..=record, |&last| before + 1..=last);
+        Ok(blocks.entry(block).or_insert(Arc::new(Args::fetch(part, records)?)).clone())
+    }
+}
