@@ -1,21 +1,27 @@
-use std::path::PathBuf;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
-use spanwise::Result;
-use spanwise::analysis::kernel;
 use spanwise::analysis::path::{Options, critical_path};
-use spanwise::write::{Output, OutputFolder, chrome, legacy, parquet};
+use spanwise::analysis::rows::Grouping;
+use spanwise::analysis::{kernel, summary};
+use spanwise::state::State;
+use spanwise::write::flame::Flames;
+use spanwise::write::{Output, OutputFolder, chrome, legacy, parquet, perfetto};
+use spanwise::{Error, Result};
 
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags};
 use crate::session::Session;
 
-/// Export a run as a timeline for Perfetto and other viewers
+/// Export a run as a timeline, a flame graph or tables
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  spanwise trace report.sqlite -o report.json
+  spanwise trace report.sqlite -o report.pftrace
   spanwise trace ranks/ --within 'ProfilerStep*:1' -o step.json.gz
+  spanwise trace profile.json -o flames.svg
+  spanwise trace ranks/ -o run.parquet
   spanwise trace prof_*.gz --format legion-legacy -o legion_prof")]
 pub struct Flags {
     #[command(flatten)]
@@ -30,11 +36,11 @@ pub struct Flags {
     #[arg(short, long)]
     force: bool,
 
-    /// What to write
-    #[arg(long, value_enum, default_value = "chrome")]
-    format: TraceFormat,
+    /// What to write [default: by the output's extension, or else chrome]
+    #[arg(long, value_enum)]
+    format: Option<TraceFormat>,
 
-    /// Add the critical path
+    /// Add the critical path to a timeline
     #[arg(long)]
     critical_path: bool,
 
@@ -45,17 +51,51 @@ pub struct Flags {
     selection: SelectionFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum TraceFormat {
-    /// Chrome trace JSON
+    /// Chrome trace JSON (.json)
     Chrome,
+    /// Perfetto's protobuf (.pftrace, .perfetto-trace, .pb)
+    Perfetto,
+    /// Each stack with its exclusive time, for flamegraph.pl and speedscope (.folded)
+    Folded,
+    /// A flame graph that opens in a browser (.svg)
+    Flamegraph,
+    /// One Parquet dataset for each table, partitioned by rank, in a folder (.parquet)
+    Parquet,
     /// The data files of legion_prof's legacy viewer, in a folder
     LegionLegacy,
-    /// One Parquet dataset for each table, partitioned by rank, in a folder
-    Parquet,
+}
+
+impl TraceFormat {
+    fn named_by(path: &Path) -> Result<TraceFormat> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let inner = name.strip_suffix(".gz").or(name.strip_suffix(".zst"));
+        let extension = inner.unwrap_or(&name).rsplit_once('.').map_or("", |halves| halves.1);
+        Ok(match extension.to_lowercase().as_str() {
+            "pftrace" | "perfetto-trace" | "pb" => TraceFormat::Perfetto,
+            "folded" => TraceFormat::Folded,
+            "svg" => TraceFormat::Flamegraph,
+            "parquet" if inner.is_some() => {
+                return Err(Error::usage("Parquet is a folder of files that are compressed already")
+                    .in_file(path)
+                    .help("end the name with .parquet"));
+            }
+            "parquet" => TraceFormat::Parquet,
+            _ => TraceFormat::Chrome,
+        })
+    }
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
+    let destination = flags.output.clone().unwrap_or("-".into());
+    let format = flags.format.map_or_else(|| TraceFormat::named_by(&destination), Ok)?;
+    if flags.critical_path
+        && matches!(format, TraceFormat::Folded | TraceFormat::Flamegraph | TraceFormat::Parquet)
+    {
+        return Err(Error::usage("--critical-path needs a timeline to draw on")
+            .help("choose --format chrome or perfetto, or run `spanwise critical-path`"));
+    }
     let selection = flags.selection.into();
     let open = || -> Result<_> {
         let run = session.open(&flags.run.inputs)?;
@@ -66,22 +106,42 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         path.as_ref().inspect(|path| session.show(&path.notes));
         Ok((state, path, run.inputs))
     };
-    match flags.format {
-        TraceFormat::Chrome => {
-            let output = Output::new(&flags.output.unwrap_or("-".into()), flags.force)?;
-            let (mut state, mut path, inputs) = open()?;
-            output.check_is_not_among(&inputs)?;
-            if state.is_thread_trace() {
-                path.iter_mut()
-                    .for_each(|path| path.scale_steps(kernel::nanos_per_cycle(&state).unwrap_or(1.0)));
-                let note;
-                (state, note) = kernel::as_timeline(&state)?;
-                session.show(note.as_slice());
+    match format {
+        TraceFormat::Chrome | TraceFormat::Perfetto => {
+            let output = Output::new(&destination, flags.force)?;
+            if format == TraceFormat::Perfetto
+                && matches!(output, Output::Stdout)
+                && std::io::stdout().is_terminal()
+            {
+                return Err(Error::usage("this format is binary, and standard output is a terminal")
+                    .help("name a file, as in -o run.pftrace"));
             }
-            output.stream(|out| chrome::write(&state, path.as_ref(), out))?;
+            let (state, mut path, inputs) = open()?;
+            output.check_is_not_among(&inputs)?;
+            path.iter_mut()
+                .zip(kernel::nanos_per_cycle(&state))
+                .for_each(|(path, scale)| path.scale_steps(scale));
+            let state = as_spans(state, session)?;
+            let write = if format == TraceFormat::Chrome { chrome::write } else { perfetto::write };
+            output.stream(|out| write(&state, path.as_ref(), out))?;
+        }
+        TraceFormat::Folded | TraceFormat::Flamegraph => {
+            let output = Output::new(&destination, flags.force)?;
+            let (state, _, inputs) = open()?;
+            output.check_is_not_among(&inputs)?;
+            let stacks = summary::summarize(
+                &state,
+                &summary::Options { grouping: Grouping::Stack, ..Default::default() },
+            )?;
+            session.show(stacks.rows.is_empty().then(summary::nothing_to_report).as_slice());
+            let flames = Flames::of(&stacks);
+            output.stream(|out| match format {
+                TraceFormat::Folded => flames.write_folded(out),
+                _ => flames.write_svg(&state, out),
+            })?;
         }
         TraceFormat::Parquet => {
-            let output = OutputFolder::new(&flags.output.unwrap_or("-".into()), flags.force)?;
+            let output = OutputFolder::new(&destination, flags.force)?;
             let (state, _, inputs) = open()?;
             output.write(&inputs, |folder| parquet::write(&state, folder))?;
         }
@@ -92,4 +152,14 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A thread trace with its instructions drawn as spans, or any other run as it is.
+pub fn as_spans(state: State, session: &Session) -> Result<State> {
+    if !state.is_thread_trace() {
+        return Ok(state);
+    }
+    let (drawn, note) = kernel::as_timeline(&state)?;
+    session.show(note.as_slice());
+    Ok(drawn)
 }

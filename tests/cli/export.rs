@@ -118,3 +118,33 @@ fn a_launch_of_no_length_keeps_its_kernel_when_read_back() {
     desk.trace("t.json", events).run(&["trace", "t.json", "-o", "export.json"]).ok();
     assert_eq!(row(&desk.json(&["summarize", "export.json"]), "cudaLaunchKernel")["gpu_ns"], 3000);
 }
+
+#[test]
+fn the_extension_picks_format_and_compression_unless_a_format_is_named() {
+    let desk = Desk::new();
+    desk.trace("t.json", [slice("a", 0, 1)]);
+    let written = |flags: &[&str]| desk.run(&[&["trace", "t.json"], flags].concat()).ok().bytes;
+    for (extension, format) in [
+        ("json", "chrome"),
+        ("txt", "chrome"),
+        ("pftrace", "perfetto"),
+        ("perfetto-trace", "perfetto"),
+        ("pb", "perfetto"),
+        ("folded", "folded"),
+        ("SVG", "flamegraph"),
+    ] {
+        let [plain, gz, zst] = ["", ".gz", ".zst"].map(|suffix| {
+            let name = format!("out.{extension}{suffix}");
+            written(&["-o", &name]);
+            desk.read(&name)
+        });
+        let mut gunzipped = Vec::new();
+        std::io::copy(&mut flate2::read::GzDecoder::new(&*gz), &mut gunzipped).unwrap();
+        let expected = written(&["--format", format]);
+        assert_eq!([&plain, &gunzipped, &zstd::decode_all(&*zst).unwrap()], [&expected; 3], "{extension}");
+    }
+    written(&["--format", "folded", "-o", "stacks.json"]);
+    assert_eq!(desk.read("stacks.json"), b"a 1000\n");
+    desk.run(&["trace", "t.json", "-o", "out.parquet.gz"]).fails(2, "compressed already");
+    desk.run(&["trace", "t.json", "-o", "path.svg", "--critical-path"]).fails(2, "needs a timeline");
+}

@@ -1,8 +1,10 @@
 //! Appends JSON events to a buffer.
 
-use super::threads::Threads;
 use crate::json::write_string;
-use crate::state::Part;
+use crate::write::timeline::Flow;
+
+/// Marks an event that only redraws what others say, so our reader skips it.
+pub const DERIVED: &str = ",\"spanwise_derived\":1";
 
 /// The text of events under construction.
 #[derive(Default)]
@@ -40,19 +42,16 @@ impl Text {
             .micros("ts", time)
     }
 
-    /// A member inside `args`, with a comma after it.
-    pub fn member(&mut self, key: &str, value: &impl serde::Serialize) -> &mut Self {
-        self.raw("\"").raw(key).raw("\":");
-        serde_json::to_writer(&mut self.0, value).expect("plain values can be written to a vector");
-        self.raw(",")
+    /// Metadata about something that is not in the model.
+    pub fn derived_metadata(&mut self, name: &str, pid: u32, tid: u32, args: serde_json::Value) {
+        self.begin("M", pid, tid, 0).raw(DERIVED).raw(",\"name\":").string(name);
+        self.raw(",\"args\":").raw(args.to_string()).raw("}");
     }
 
     /// Both ends of a flow. `more` is members for each, and starts with a comma.
-    pub fn flow(&mut self, id: u64, from: FlowEnd, to: FlowEnd, more: &[u8]) {
-        // Perfetto takes the ends in time order.
-        let leaves = from.inside(from.time.min(to.inside(to.time)));
-        for (phase, end, time) in [("s", from, leaves), ("f", to, to.inside(to.time.max(leaves)))] {
-            self.begin(phase, end.pid, end.tid, time).number("id", id).raw(more);
+    pub fn flow(&mut self, id: u64, flow: Flow, [from, to]: [FlowEnd; 2], more: &[u8]) {
+        for (phase, end, time) in [("s", from, flow.leaves), ("f", to, flow.arrives)] {
+            self.begin(phase, end.place.0, end.place.1, time).number("id", id).raw(more);
             if let Some(span) = end.span {
                 self.number("span", span);
             }
@@ -61,33 +60,9 @@ impl Text {
     }
 }
 
-/// In run time.
-#[derive(Clone, Copy)]
 pub struct FlowEnd {
-    pid: u32,
-    tid: u32,
-    start: i64,
-    end: i64,
-    time: i64,
+    /// The pid and tid.
+    pub place: (u32, u32),
     /// The span's number, where the time alone would not tell it from another.
     pub span: Option<u64>,
-}
-
-impl FlowEnd {
-    pub fn new(part: &Part, threads: &Threads, span: usize, time: i64) -> FlowEnd {
-        let (pid, tid) = threads.place(part, span);
-        FlowEnd {
-            pid,
-            tid,
-            start: part.run_time(part.spans.start[span]),
-            end: part.run_time(part.spans.end[span]),
-            time,
-            span: None,
-        }
-    }
-
-    /// A flow binds to the slice that is open at its time, which a slice is not at its very end.
-    fn inside(&self, time: i64) -> i64 {
-        time.min(self.end.saturating_sub(1)).max(self.start)
-    }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Checks, Totals, same_rows};
 use crate::peers::Perfetto;
-use crate::workshop::{Fields, Workshop, file_name, files_below, json_file, output_of};
+use crate::workshop::{Fields, Workshop, file_name, files_below, json_file};
 
 const COSTS: [&str; 4] = ["hits", "latency_cycles", "stall_cycles", "idle_cycles"];
 
@@ -196,12 +196,8 @@ fn path_and_export(workshop: &Workshop, perfetto: &Perfetto, case: &Case) -> Res
     if case.totals[0] > 100_000 {
         return Ok(1);
     }
-    let folder = workshop.folder()?;
-    let export = folder.path().join("export.json");
-    output_of(
-        workshop.spanwise("trace").args(run).args(case.flags(&["--critical-path", "-o"])).arg(&export),
-    )?;
-    super::export::loads_in_perfetto(perfetto, &export)
+    let extensions: &[&str] = if case.totals[0] > 10_000 { &["json"] } else { &["json", "pftrace"] };
+    super::export::timelines_load(workshop, perfetto, &run[0], &case.flags(&["--critical-path"]), extensions)
 }
 
 fn details(workshop: &Workshop) -> Result<usize> {

@@ -1,0 +1,88 @@
+//! Publishes a run as one trace, to a receiver of OpenTelemetry's protocol over HTTP.
+
+mod anchor;
+mod attributes;
+mod delivery;
+mod receiver;
+mod schema;
+mod settings;
+mod spans;
+mod tls;
+mod trace;
+
+pub use self::anchor::{StartTime, TraceParent};
+use self::delivery::Delivery;
+use self::receiver::Receiver;
+pub use self::settings::Settings;
+use self::spans::Spans;
+use self::trace::Trace;
+use super::timeline::{BATCH, Tasking, Timeline};
+use crate::state::State;
+use crate::units::{count, counted};
+use crate::{Error, Result};
+
+pub struct Options {
+    pub traceparent: Option<TraceParent>,
+    /// The time at the run's zero, in place of its own wall clock.
+    pub start_time: Option<StartTime>,
+    pub is_dry_run: bool,
+}
+
+pub struct Receipt {
+    pub trace_id: u128,
+    pub spans: u64,
+    pub requests: u64,
+}
+
+/// Fails unless every span arrived. `tell` hears of retries and of the receiver's warnings.
+pub fn publish(
+    state: &State,
+    settings: &Settings,
+    options: &Options,
+    tell: &dyn Fn(&str),
+) -> Result<Receipt> {
+    let (receiver, timeline) = (Receiver::new(settings)?, Timeline::of(state)?);
+    let trace = Trace::of(state, &timeline, options)?;
+    let mut delivery = Delivery::new((!options.is_dry_run).then_some(receiver), tell);
+    let failure = match deliver(&timeline, &trace, settings, &mut delivery) {
+        Ok(()) if delivery.rejected == 0 => {
+            return Ok(Receipt { trace_id: trace.id, spans: delivery.arrived, requests: delivery.requests });
+        }
+        Ok(()) => {
+            let reason = delivery.reason.map_or(String::new(), |reason| format!(": {reason}"));
+            Error::new(format!("the receiver rejected {}{reason}", count(delivery.rejected)))
+        }
+        Err(error) if options.is_dry_run => return Err(error),
+        Err(error) => error,
+    };
+    let (arrived, all) = (count(delivery.arrived), counted(trace.span_count, "span"));
+    let error = Error::new(format!("{arrived} of {all} arrived; {failure}")).in_file(settings.shown_url());
+    Err(error.help(failure.advice().unwrap_or("the ids stay the same, so it is safe to publish again")))
+}
+
+/// A request has the spans of one process.
+fn deliver(timeline: &Timeline, trace: &Trace, settings: &Settings, delivery: &mut Delivery) -> Result<()> {
+    let (tasking, mut root) = (Tasking::of(&timeline.task_parts)?, trace.root.clone());
+    for part in timeline.parts() {
+        let (number, part) = &part?;
+        let spans = Spans::of(trace, part, *number, &tasking)?;
+        let process_of = |&track: &usize| part.groups.process[part.tracks.group[track] as usize];
+        for tracks in Vec::from_iter(0..part.tracks.len()).chunk_by(|a, b| process_of(a) == process_of(b)) {
+            let resource = spans::resource(part.process_of(tracks[0]), &settings.resource);
+            let rows = part.tracks.spans(tracks[0]).start..part.tracks.spans(tracks[tracks.len() - 1]).end;
+            let mut batch = Vec::new();
+            for first in rows.clone().step_by(BATCH) {
+                let (shown, args) = spans.details.shown(first..rows.end.min(first + BATCH))?;
+                let root = root.take_if(|_| !shown.is_empty());
+                for span in root.into_iter().chain(shown.into_iter().map(|span| spans.span(span, &args))) {
+                    batch.push(span);
+                    if batch.len() == settings.batch_size {
+                        delivery.send(&resource, std::mem::take(&mut batch))?;
+                    }
+                }
+            }
+            delivery.send(&resource, batch)?;
+        }
+    }
+    Ok(())
+}

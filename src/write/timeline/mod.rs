@@ -1,0 +1,127 @@
+//! What an exported timeline shows, whichever format it is written in.
+
+mod flows;
+mod slices;
+mod tasking;
+mod threads;
+mod value;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+pub use self::flows::{Flow, Flows};
+pub use self::slices::{Details, Slices, title};
+pub use self::tasking::Tasking;
+pub use self::threads::{FIRST_TID, Numbers, Threads, group_title};
+pub use self::value::Value;
+use crate::Result;
+use crate::analysis::path::CriticalPath;
+use crate::state::{Part, State};
+
+/// Rows are formatted this many at a time, which bounds memory.
+pub const BATCH: usize = 1 << 13;
+
+pub const PATH_TITLE: &str = "critical path";
+pub const PATH_CATEGORY: &str = "critical_path";
+
+/// A run in which nothing lies before zero, since Perfetto would drop it.
+pub struct Timeline<'a> {
+    state: &'a State,
+    /// What was added to all times.
+    pub shift: i64,
+    /// A task's story is spread over all parts, so a run with tasks has them all here. Others have none.
+    pub task_parts: Vec<Part>,
+}
+
+/// A stretch of the critical path.
+pub struct PathSlice<'a> {
+    pub start: i64,
+    pub end: i64,
+    pub name: &'a str,
+    /// A JSON object.
+    pub args: Vec<u8>,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn of(state: &'a State) -> Result<Self> {
+        let (mut timeline, mut has_tasks) = (Timeline { state, shift: 0, task_parts: Vec::new() }, false);
+        for part in state.parts() {
+            let part = part?;
+            timeline.shift = part.first_start().unwrap_or(0).saturating_neg().max(timeline.shift);
+            has_tasks |= part.tracks.class.iter().any(|&class| class != 0);
+        }
+        if has_tasks {
+            timeline.task_parts = state.all_parts()?.into_iter().map(|part| timeline.shifted(part)).collect();
+        }
+        Ok(timeline)
+    }
+
+    fn shifted(&self, part: Part) -> Part {
+        Part { offset: part.offset.saturating_add(self.shift), ..part }
+    }
+
+    /// Each part with its number, loaded when it is reached.
+    pub fn parts(&self) -> impl Iterator<Item = Result<(usize, Part)>> {
+        (0..self.state.part_count()).map(|number| match self.task_parts.get(number) {
+            Some(part) => Ok((number, part.clone())),
+            None => Ok((number, self.shifted(self.state.part(number)?))),
+        })
+    }
+
+    /// The slices of each track that a critical path needs.
+    pub fn paths(
+        &self,
+        path: Option<&'a CriticalPath>,
+    ) -> impl Iterator<Item = impl Iterator<Item = PathSlice<'a>>> {
+        let shift = self.shift;
+        path.into_iter().flat_map(|path| [path].into_iter().chain(&path.others)).map(move |path| {
+            path.steps.iter().map(move |step| {
+                let [start, end] = [step.start_ns, step.end_ns].map(|time| time.saturating_add(shift).max(0));
+                let mut args = b"{".to_vec();
+                write_member("reason", &step.reason, &mut args);
+                write_member("inferred", &step.is_inferred, &mut args);
+                if let Some((part, span)) = step.span.map(|span| span.in_parts(&path.parts)) {
+                    let track = part.tracks.containing(span);
+                    write_member("rank", &part.rank_of(track), &mut args);
+                    write_member("track", &part.track_name(track), &mut args);
+                }
+                close_object(&mut args);
+                PathSlice { start, end, name: &path.names[step.name as usize].name, args }
+            })
+        })
+    }
+}
+
+/// Appends a member of a JSON object, with a comma after it.
+pub fn write_member(key: &str, value: &impl serde::Serialize, out: &mut Vec<u8>) {
+    crate::json::write_string(key, out);
+    out.push(b':');
+    serde_json::to_writer(&mut *out, value).expect("plain values can be written to a vector");
+    out.push(b',');
+}
+
+pub fn close_object(out: &mut Vec<u8>) {
+    out.pop_if(|last| *last == b',');
+    out.push(b'}');
+}
+
+/// Formats `rows` in parallel, and delivers the batches in order.
+pub fn in_batches(
+    rows: usize,
+    format: impl Fn(Range<usize>) -> Result<Vec<u8>> + Sync,
+    mut deliver: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let (starts, mut ready) = (Vec::from_iter((0..rows).step_by(BATCH)), Vec::new());
+    // Each wave is delivered while the next is formatted. The empty one at the end delivers the last.
+    for wave in starts.chunks(2 * rayon::current_num_threads()).chain([&[][..]]) {
+        let batches: Vec<Result<Vec<u8>>> = std::mem::take(&mut ready);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                ready = wave.par_iter().map(|&start| format(start..rows.min(start + BATCH))).collect()
+            });
+            batches.into_iter().try_for_each(|batch| deliver(&batch?))
+        })?;
+    }
+    Ok(())
+}
