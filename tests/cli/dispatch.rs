@@ -58,3 +58,26 @@ fn every_built_in_has_examples_and_completes() {
 fn help_reads_well() {
     insta::assert_snapshot!(Desk::new().run(&["--help"]).ok().stdout);
 }
+
+/// The blocks of a Markdown page that are marked `sh`.
+fn shell_blocks(page: &str) -> impl Iterator<Item = &str> {
+    page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0)
+}
+
+#[test]
+fn the_readmes_examples_run() {
+    let desk = Desk::new();
+    Outcome::of(&mut desk.command_of("cp", &["-R", &fixture(""), "fixtures"])).ok();
+    // The tests are running already, and `cargo xtask package` installs. A server would never end.
+    desk.program("cargo", r#"[ "$1 $2 $3" != "run --release --" ] || { shift 3; spanwise "$@"; }"#);
+    let to_folder =
+        r#"for word; do shift; [ "$word" = --open ] && word=--output=site; set -- "$@" "$word"; done"#;
+    desk.program("spanwise", &format!(r#"{to_folder}; exec '{BINARY}' "$@""#));
+    desk.program("nsys", super::record::NSYS).program("python", "true");
+    desk.write("export.sqlite", inflated("nsight/train_before.sqlite.gz"));
+    let blocks = Vec::from_iter(shell_blocks(include_str!("../../README.md")));
+    assert!(blocks.len() >= 2);
+    for block in blocks {
+        Outcome::of(&mut desk.command_of("bash", &["-exo", "pipefail", "-c", block])).ok();
+    }
+}

@@ -1,1 +1,168 @@
-//! Recording a program.
+//! `record` with stand-ins for the profilers. `cargo xtask record` uses the real ones.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+use crate::support::*;
+
+/// As Legion does, puts the node's number into the name that it was given.
+const LEGION: &str = r#"eval "set -- $LEGION_DEFAULT_ARGS"
+while [ "$1" != -lg:prof_logfile ]; do shift; done
+for node in 0 1; do cp "prof_$node.gz" "${2%\%*}$node.gz"; done"#;
+
+/// As nsys does, talks on standard output, and writes once the program has ended.
+pub const NSYS: &str = r#"echo "$@" >nsys-arguments; echo Collecting data...; shift
+while :; do case "$1" in --output) out=$2; shift 2;; -*) shift;; *) break;; esac; done
+"$@" </dev/null >/dev/null 2>&1; status=$?
+echo report >"$out.nsys-rep"; cp export.sqlite "$out.sqlite"; exit $status"#;
+
+/// As MXNet does in a program that is not Python.
+const MXNET: &str = r#"[ "$MXNET_PROFILER_AUTOSTART" = 1 ] && cat trace.json >profile.json"#;
+
+fn desk() -> Desk {
+    let desk = Desk::new();
+    desk.program("legion", LEGION).program("nsys", NSYS).program("mxnet", MXNET);
+    desk.write("trace.json", inflated("mxnet/before.json.gz"));
+    desk.write("export.sqlite", inflated("nsight/train_before.sqlite.gz"));
+    for name in ["prof_0.gz", "prof_1.gz"] {
+        desk.write(name, std::fs::read(fixture(&format!("legion/two_nodes/{name}"))).unwrap());
+    }
+    desk
+}
+
+/// Arguments that record a shell script.
+fn recording<'a>(flags: &'a str, script: &'a str) -> Vec<&'a str> {
+    ["record", "--with"].into_iter().chain(flags.split(' ')).chain(["--", "sh", "-c", script]).collect()
+}
+
+/// What is in a folder, apart from what `desk` and the stand-ins put there.
+fn products(desk: &Desk, folder: &str) -> Vec<String> {
+    let given = ["bin", ".cache", "trace.json", "export.sqlite", "prof_0.gz", "prof_1.gz", "nsys-arguments"];
+    let entries = desk.path(folder).read_dir().unwrap();
+    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.filter(|name| !given.contains(&name.as_str())).collect();
+    names.sort();
+    names
+}
+
+/// Each profiler, what a script must run to be profiled by it, and the files that it then writes.
+const PROFILERS: [(&str, &str, &[&str]); 3] = [
+    ("mxnet", "mxnet", &["trace.json"]),
+    ("nsys", "true", &["export.sqlite"]),
+    ("legion", "legion", &["prof_0.gz", "prof_1.gz"]),
+];
+
+#[test]
+fn streams_and_exit_code_are_the_programs_and_only_the_snapshot_stays() {
+    for (tool, work, raw) in PROFILERS {
+        let desk = desk();
+        let script = format!("cat; echo \"[$1]\"; echo complaint >&2; {work}; exit 42");
+        let outcome =
+            desk.pipe(b"input\n", &[&recording(tool, &script)[..], &["sh", "-v two words"]].concat());
+        assert_eq!((outcome.code, outcome.stdout.as_str()), (42, "input\n[-v two words]\n"), "{tool}");
+        assert!(outcome.stderr.starts_with("complaint\n"), "{}", outcome.stderr);
+        assert_eq!(desk.times(&["run.spw"]), desk.times(raw));
+        assert_eq!(products(&desk, "."), ["run.spw"]);
+    }
+}
+
+#[test]
+fn a_signal_reaches_the_program_and_ends_the_repeats() {
+    for (tool, work, raw) in PROFILERS {
+        let desk = desk();
+        let script = format!("trap '{work}; exit 0' TERM; echo ready; while :; do sleep 0.05; done");
+        let mut child = desk.command(&recording(&format!("{tool} --repeat 2"), &script)).spawn().unwrap();
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+        Command::new("sh").arg("-c").arg(format!("kill -TERM {}", child.id())).status().unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(15), "{tool}");
+        assert_eq!(desk.times(&["run-1.spw"]), desk.times(raw));
+        assert_eq!(products(&desk, "."), ["run-1.spw"]);
+    }
+}
+
+#[test]
+fn a_killed_program_leaves_what_it_wrote() {
+    let desk = desk();
+    desk.write("trace.json", inflated("mxnet/unfinished.json.gz"));
+    let output = desk.command(&recording("mxnet", "mxnet; kill -KILL $$")).output().unwrap();
+    assert_eq!(output.status.signal(), Some(9));
+    assert_eq!(desk.times(&["run.spw"]), desk.times(&["trace.json"]));
+    assert!(notes(&desk.json(&["summarize", "run.spw"])).contains(&("truncated", 1)));
+}
+
+#[test]
+fn the_users_own_profile_json_survives() {
+    let desk = desk();
+    let modified = || desk.path("profile.json").metadata().unwrap().modified().unwrap();
+    let mine = inflated("mxnet/after.json.gz");
+    desk.write("profile.json", &mine);
+    let before = modified();
+    desk.run(&recording("mxnet", "true")).fails(3, "left no profile");
+    desk.run(&recording("mxnet", "test -s profile.json && mxnet")).ok();
+    assert_eq!((desk.read("profile.json") == mine, modified()), (true, before));
+    assert_eq!(desk.times(&["run.spw"]), desk.times(&["trace.json"]));
+    assert_eq!(products(&desk, "."), ["profile.json", "run.spw"]);
+
+    desk.run(&recording("mxnet --force", "echo settings >profile.json")).fails(3, "left no profile");
+    assert_eq!(desk.read("profile.json"), b"settings\n");
+}
+
+#[test]
+fn profile_picks_what_is_recorded() {
+    let desk = desk();
+    let mode = |flags| desk.run(&recording(flags, "echo $MXNET_PROFILER_MODE; mxnet")).ok().stdout;
+    assert_eq!([mode("mxnet"), mode("mxnet -f --profile memory,imperative,memory")], ["15\n", "10\n"]);
+    desk.run(&recording("nsys -f --profile mpi,nvtx", "true")).ok();
+    assert!(String::from_utf8(desk.read("nsys-arguments")).unwrap().contains(" --trace=nvtx,mpi "));
+    desk.run(&recording("nsys -f --profile memory", "true")).fails(2, "choose among cuda");
+    desk.run(&recording("legion -f --profile api", "true")).fails(2, "leave out --profile");
+}
+
+#[test]
+fn repeats_are_what_diff_wants_and_stop_at_a_failure() {
+    let desk = desk();
+    desk.run(&recording("mxnet --repeat 2 -o base/", "mxnet")).ok();
+    desk.run(&recording("mxnet --repeat 3 -o v1.2.spw.zst", "mxnet; [ ! -e v1.2-1.spw.zst ] || exit 5"))
+        .fails(5, "stopped before v1.2-3.spw.zst");
+    assert_eq!(products(&desk, "."), ["base", "v1.2-1.spw.zst", "v1.2-2.spw.zst"]);
+    let sides = "diff --base base/run-1.spw base/run-2.spw --head v1.2-1.spw.zst v1.2-2.spw.zst";
+    assert_eq!(desk.json(&Vec::from_iter(sides.split(' ')))["verdict"], "unchanged");
+}
+
+#[test]
+fn legion_keeps_the_users_flags_and_copes_with_odd_folders() {
+    let desk = desk();
+    for folder in ["two words/", "5% at 12:00/"] {
+        let arguments =
+            ["record", "--with", "legion", "-o", folder, "sh", "-c", "echo $LEGION_DEFAULT_ARGS; legion"];
+        let outcome = Outcome::of(desk.command(&arguments).env("LEGION_DEFAULT_ARGS", "-ll:cpu 4")).ok();
+        assert!(outcome.stdout.starts_with("-ll:cpu 4 -lg:prof "), "{}", outcome.stdout);
+        assert_eq!(products(&desk, folder), ["run.spw"]);
+    }
+}
+
+#[test]
+fn what_would_fail_later_is_refused_before_the_program_runs() {
+    let desk = desk();
+    desk.write("run-2.spw", "earlier");
+    desk.run(&recording("mxnet --repeat 2", "touch ran")).fails(3, "--force");
+    desk.run(&recording("mxnet -o missing/run.spw", "touch ran")).fails(3, "folder does not exist");
+    desk.run(&recording("mxnet -o -", "touch ran")).fails(2, "standard output is the program's");
+    desk.run(&["record", "--with", "nsys", "--", "pyhton"]).fails(3, "pyhton: there is no such program");
+    let without_nsys = ["record", "--with", "nsys", "--", "/bin/sh", "-c", ">ran"];
+    Outcome::of(desk.command(&without_nsys).env("PATH", "/nowhere")).fails(3, "`nsys` is not on PATH");
+    assert_eq!(products(&desk, "."), ["run-2.spw"]);
+}
+
+#[test]
+fn a_profilers_failure_is_explained_and_files_that_were_not_converted_stay() {
+    let desk = desk();
+    desk.run(&recording("legion", "exit 7")).fails(7, "left no profile");
+    desk.write("export.sqlite", "no database");
+    desk.run(&recording("nsys", "true")).fails(3, "files are kept in");
+    let [kept] = &products(&desk, ".")[..] else { panic!("one folder is kept") };
+    assert_eq!(desk.read(&format!("{kept}/report.sqlite")), b"no database");
+    desk.program("nsys", "echo 'unrecognised option' >&2; exit 1");
+    desk.run(&recording("nsys", "true")).fails(1, "nsys: unrecognised option");
+}

@@ -4,8 +4,10 @@ mod bench;
 mod browser;
 mod cluster;
 mod corpus;
+mod dependencies;
 mod fuzz;
 mod gate;
+mod man;
 mod package;
 mod publish;
 mod record;
@@ -30,12 +32,17 @@ enum Chore {
     Tables,
     /// Publish a run to MLflow's OTLP receiver
     Publish,
-    /// Record MXNet and an NVTX program
-    Record,
+    /// Record programs with the real MXNet, nsys and Legate
+    Record {
+        #[arg(value_enum, default_values = ["mxnet", "nsys", "legion"])]
+        tools: Vec<record::Tool>,
+    },
     /// Convert under `mpirun`, with one process killed
     Cluster,
     /// Install from the packaged crate and from git, and check the dependencies
     Package,
+    /// Write the man pages into target/man
+    Man,
     /// Fuzz the parsers and the snapshot loader
     Fuzz(fuzz::Flags),
     /// Record one program many times, and count how often diff's gate is wrong
@@ -53,9 +60,10 @@ fn main() -> anyhow::Result<()> {
         Chore::Browser => browser::run(&workshop),
         Chore::Tables => tables::run(&workshop),
         Chore::Publish => publish::run(&workshop),
-        Chore::Record => record::run(&workshop),
+        Chore::Record { tools } => record::run(&workshop, &tools),
         Chore::Cluster => cluster::run(&workshop),
         Chore::Package => package::run(&workshop),
+        Chore::Man => man::run(&workshop),
         Chore::Fuzz(flags) => fuzz::run(&workshop, flags),
         Chore::Gate => gate::run(&workshop),
         Chore::Bench(flags) => bench::run(&workshop, flags),

@@ -25,7 +25,8 @@ fn installed(
     Ok(folder)
 }
 
-fn python_packages(workshop: &Workshop, name: &str, arguments: &[&str]) -> Result<PathBuf> {
+/// A folder for `PYTHONPATH`.
+pub fn python_packages(workshop: &Workshop, name: &str, arguments: &[&str]) -> Result<PathBuf> {
     installed(workshop, name, |folder| {
         output_of(
             Command::new("python3")
@@ -44,6 +45,18 @@ pub fn python(workshop: &Workshop, name: &str, packages: &[&str]) -> Result<Comm
     let mut command = Command::new(String::from_utf8(interpreter)?);
     command.env("PYTHONPATH", python_packages(workshop, name, packages)?);
     Ok(command)
+}
+
+/// The prefix of one conda-forge package, without its dependencies.
+pub fn conda_forge(workshop: &Workshop, name: &str, version: &str) -> Result<PathBuf> {
+    let folder = installed(workshop, name, |folder| {
+        let create =
+            ["create", "--yes", "--no-deps", "--override-channels", "--channel", "conda-forge", "--prefix"];
+        output_of(
+            Command::new("micromamba").args(create).arg(folder.join("env")).arg(format!("{name}={version}")),
+        )
+    })?;
+    Ok(folder.join("env"))
 }
 
 /// A Python that can import HolisticTraceAnalysis, without the notebook server that it asks for.

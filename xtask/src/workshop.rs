@@ -61,6 +61,12 @@ impl Workshop {
         Ok(folder)
     }
 
+    pub fn cargo(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(env!("CARGO"));
+        command.current_dir(&self.root).arg(subcommand);
+        command
+    }
+
     pub fn spanwise(&self, subcommand: &str) -> Command {
         let mut command = Command::new(self.target.join("release/spanwise"));
         command.env("SPANWISE_CACHE_DIR", self.scratch("cache")).arg(subcommand);

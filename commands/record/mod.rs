@@ -1,0 +1,76 @@
+//! Runs a program under a profiler. `profiler` has the table of those, `program` watches over the process,
+//! and `recording` turns what is left into snapshots.
+
+#[cfg(unix)]
+mod legion;
+#[cfg(unix)]
+mod mxnet;
+#[cfg(unix)]
+mod nsys;
+#[cfg(unix)]
+mod profiler;
+#[cfg(unix)]
+mod program;
+#[cfg(unix)]
+mod recording;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{ValueEnum, ValueHint};
+#[cfg(unix)]
+pub use recording::run;
+
+/// Run a program under a profiler, and convert what it recorded
+#[derive(clap::Args)]
+#[command(after_help = "\
+The program's streams, signals and exit code pass through. After a crash, what was written is still converted.
+
+Examples:
+  spanwise record --with nsys -o run.spw -- python train.py
+  spanwise record --with mxnet --profile imperative,memory -- python train.py
+  spanwise record --with legion -- mpirun -n 2 ./program -ll:cpu 4
+  spanwise record --with nsys --repeat 5 -o base/ -- ./program")]
+pub struct Flags {
+    /// The profiler
+    #[arg(long, value_enum, value_name = "TOOL")]
+    with: Tool,
+
+    /// The snapshot to write, or a folder for it
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath, default_value = "run.spw")]
+    output: PathBuf,
+
+    /// Replace the output if it exists
+    #[arg(short, long)]
+    force: bool,
+
+    /// What to record. MXNet: symbolic, imperative, api, memory [default: all].
+    /// nsys: cuda, nvtx, osrt, mpi [default: all but mpi]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    profile: Vec<String>,
+
+    /// Run N times for `diff --base`, into run-1.spw, run-2.spw and so on; stop at the first failure
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    repeat: Option<u16>,
+
+    /// The program and its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Tool {
+    /// MXNet's own profiler
+    Mxnet,
+    /// Nsight Systems, which must be on PATH
+    Nsys,
+    /// Legion Prof, in a Legion or Legate program
+    Legion,
+}
+
+#[cfg(not(unix))]
+pub fn run(_: Flags, _: &crate::session::Session) -> spanwise::Result<std::process::ExitCode> {
+    Err(spanwise::Error::usage("`record` needs Unix")
+        .help("run the profiler by hand, then `spanwise convert`"))
+}

@@ -1,0 +1,74 @@
+//! `nsys profile` talks on standard output, copies the program's output into its report, and starts the program
+//! in a session of its own. So a shell between the two gives the program our streams, and tells us its pid.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+use spanwise::{Error, Result};
+
+use super::profiler::{Job, Profiler, in_file};
+use super::program;
+
+pub const PROFILER: Profiler = Profiler {
+    choices: &["cuda", "nvtx", "osrt", "mpi"],
+    defaults: &["cuda", "nvtx", "osrt"],
+    record,
+    advice: "try `nsys profile` by hand, and `nsys status --environment`",
+};
+
+fn record(job: &Job) -> Result<ExitStatus> {
+    if !program::exists("nsys".as_ref()) {
+        return Err(
+            Error::new("`nsys` is not on PATH").help("install Nsight Systems, or add its folder to PATH")
+        );
+    }
+    let [log, pid_file, export] = [".log", ".pid", "report.sqlite"].map(|name| job.folder.join(name));
+    let streams =
+        [heritable(io::stdin().as_fd())?, heritable(io::stdout().as_fd())?, heritable(io::stderr().as_fd())?];
+    let [input, output, errors] = streams.each_ref().map(AsRawFd::as_raw_fd);
+    let script = format!(
+        r#"echo $$ >"$1"; shift; exec "$@" <&{input} >&{output} 2>&{errors} {input}<&- {output}>&- {errors}>&-"#
+    );
+
+    let mut nsys = Command::new("nsys");
+    // Samples slow the program down, and no summary has them.
+    nsys.args(["profile", "--sample=none", "--cpuctxsw=none", "--export=sqlite"]);
+    nsys.arg(format!("--trace={}", job.chosen.join(","))).arg("--output").arg(job.folder.join("report"));
+    nsys.arg(shell_named_as_program(job).map_err(in_file(job.folder))?);
+    nsys.args(["-c", &script, "sh"]).arg(&pid_file).args(job.command);
+    let talk = File::create(&log).map_err(in_file(&log))?;
+    nsys.stdin(Stdio::null()).stdout(talk.try_clone()?).stderr(talk);
+    let find_program = || fs::read_to_string(&pid_file).ok()?.strip_suffix('\n')?.parse().ok();
+    let status = program::run_through(&mut nsys, find_program)?;
+
+    if !export.exists() {
+        let said = fs::read(&log).map_err(in_file(&log))?;
+        let said = String::from_utf8_lossy(&said);
+        // Its progress bars end in a carriage return.
+        let lines =
+            said.lines().filter_map(|line| line.rsplit('\r').next()).filter(|line| !line.trim().is_empty());
+        lines.for_each(|line| crate::terminal::warning(&format!("nsys: {}", line.trim())));
+    }
+    Ok(status)
+}
+
+/// nsys names a process after the first program in it.
+fn shell_named_as_program(job: &Job) -> io::Result<PathBuf> {
+    let folder = job.folder.join(".shell");
+    let link = folder.join(Path::new(&job.command[0]).file_name().unwrap_or_default());
+    fs::create_dir(folder)?;
+    Ok(std::os::unix::fs::symlink("/bin/sh", &link).map_or("/bin/sh".into(), |()| link))
+}
+
+/// A copy that stays open in the programs that we start.
+fn heritable(stream: BorrowedFd) -> io::Result<OwnedFd> {
+    let copy = stream.try_clone_to_owned()?;
+    // SAFETY: this only clears close-on-exec, on a descriptor that we own.
+    match unsafe { libc::fcntl(copy.as_raw_fd(), libc::F_SETFD, 0) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(copy),
+    }
+}
