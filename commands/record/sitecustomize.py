@@ -7,7 +7,7 @@ from types import ModuleType
 HERE = os.path.dirname(__file__)
 MODES = ["symbolic", "imperative", "api", "memory"]  # in the order of their bits
 RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "DMLC_WORKER_ID"]
-SECONDS_BETWEEN_DUMPS = 0.25  # a killed run loses this much, and a normal exit waits for it
+SECONDS_BETWEEN_DUMPS = 0.1  # a killed run loses this much, and a normal exit waits for it
 
 
 def start(profiler: ModuleType) -> None:
