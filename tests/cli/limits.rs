@@ -1,1 +1,2 @@
 //! Limits on hostile input.
+mod mutations;

@@ -1,0 +1,31 @@
+-- Times are large, so that they take eight bytes which a mutation can fill.
+CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value);
+INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel_v7000'), (2, 'cudaEventRecord'), (3, printf('gemm<%.900c>', 'x')),
+    (4, 'cudaEventSynchronize'), (5, 'MPI_Barrier'), (6, 'MPI Rank 1'), (7, 'poll');
+CREATE TABLE META_DATA_EXPORT (name, value);
+INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_CONFIG_TIME_SHIFT', 1e15);
+CREATE TABLE TARGET_INFO_SESSION_START_TIME AS SELECT 1700000000000000000 AS utcEpochNs;
+CREATE TABLE ANALYSIS_DETAILS AS SELECT 2000000000000000 AS duration, 3000000000000000 AS startTime;
+CREATE TABLE ThreadNames AS SELECT 6 AS nameId, 1 AS globalTid;
+CREATE TABLE PROCESSES AS SELECT 0 AS globalPid, '/bin/train' AS name;
+CREATE TABLE NVTX_EVENTS (start INT, end INT, eventType, text, globalTid, domainId, category, uint64Value);
+WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 20)
+INSERT INTO NVTX_EVENTS SELECT 1e15 + i * 900, 1e15 + i * 900 + 2000, 59 + i % 2, 'step', 1, i % 2, NULL, NULL FROM n;
+INSERT INTO NVTX_EVENTS VALUES (1e15, NULL, 75, 'lib', 1, 1, NULL, NULL), (1e15, NULL, 33, 'io', 1, 0, 2, NULL),
+    (1e15, NULL, 34, 'mark', 1, 0, 2, -1), (1e15, NULL, 59, 'open', 2, 0, NULL, 1.5), (1e15, 4e15, 59, 'late', 3, 0, 1, 1);
+CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start INT, end INT, globalTid, correlationId, nameId);
+INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (1e15 + 10, 1e15 + 20, 1, 1, 1), (1e15 + 30, 1e15 + 40, 1, 2, 2),
+    (1e15 + 50, 1e15 + 900, 1, 3, 4);
+CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start INT, end INT, deviceId, streamId, correlationId, demangledName);
+INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1e15 + 60, 1e15 + 800, 0, 7, 1, 3), (1e15 + 70, 1e15 + 90, 1, 8, 1, 3);
+CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start INT, end INT, streamId, bytes INT, copyKind);
+INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES (1e15 + 950, 1e15 + 990, 7, 1e15, 2), (1e15, 1e15 + 5, 7, 1e15, 1);
+CREATE TABLE CUPTI_ACTIVITY_KIND_CUDA_EVENT AS SELECT 0 AS globalPid, 1 AS eventId, 7 AS streamId, 2 AS correlationId;
+CREATE TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (start INT, end INT, correlationId, eventId);
+INSERT INTO CUPTI_ACTIVITY_KIND_SYNCHRONIZATION VALUES (1e15 + 55, 1e15 + 890, 3, 1);
+CREATE TABLE MPI_COLLECTIVES_EVENTS (start INT, end INT, globalTid, textId);
+INSERT INTO MPI_COLLECTIVES_EVENTS VALUES (1e15 + 1000, 1e15 + 2000, 1, 5), (1e15 + 1500, 1e15 + 2000, 1 << 24, 5);
+CREATE TABLE OSRT_API (start INT, end INT, globalTid, nameId DEFAULT 7);
+INSERT INTO OSRT_API VALUES (1e15 + 100, 1e15 + 200, 1, 7);
+CREATE TABLE SAMPLING_CALLCHAINS AS SELECT 1 AS id, 0 AS stackDepth, 7 AS symbol;
+CREATE TABLE COMPOSITE_EVENTS AS SELECT 1 AS id, 1000000000000150 AS start, 1 AS globalTid;

@@ -1,0 +1,10 @@
+CREATE TABLE rocpd_string (id INTEGER PRIMARY KEY, string);
+INSERT INTO rocpd_string VALUES (2, 'UserMarker'), (3, 'step'), (4, 'hipLaunchKernel'), (5, 'hipMemcpy'), (6, 'gemm'), (8, 'CopyDeviceToHost');
+CREATE TABLE rocpd_api (id, pid, tid, start INT, end INT, apiName_id, args_id);
+INSERT INTO rocpd_api VALUES (1, 7, 7, 1e15, 1e15 + 600, 2, 3), (2, 7, 7, 1e15, 1e15 + 10, 4, 1), (3, 7, 7, 1e15 + 10, 1e15 + 590, 5, 1);
+CREATE TABLE rocpd_op (id, gpuId, queueId, start INT, end INT, description_id, opType_id);
+INSERT INTO rocpd_op VALUES (1, 2, 0, 1e15 + 20, 1e15 + 520, 6, 7), (2, 2, 0, 1e15 + 530, 1e15 + 580, 1, 8);
+CREATE TABLE rocpd_api_ops (api_id, op_id);
+INSERT INTO rocpd_api_ops VALUES (2, 1), (3, 2);
+CREATE TABLE rocpd_copyapi AS SELECT 3 AS api_ptr_id, 1000000000000000 AS size;
+CREATE TABLE rocpd_monitor AS SELECT 2 AS deviceId, 'sclk' AS monitorType, 1000000000000000 AS start, '1700' AS value;
