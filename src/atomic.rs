@@ -1,13 +1,19 @@
-//! Files that appear whole or not at all.
+//! Files that appear whole or not at all, and temporary folders that do not pile up.
+//!
+//! Whatever is temporary and has a name is locked by its command. The system lets go of the lock however that
+//! ends, so the next command knows what to sweep away.
 
-use std::fs::File;
-use std::io;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, TempPath};
+use tempfile::{Builder, TempDir, TempPath};
 
 /// Begins the names of files that are still being written.
 pub const TEMPORARY_PREFIX: &str = ".spanwise-tmp-";
+
+/// The file that stands for a temporary folder.
+const LOCK: &str = "lock";
 
 pub struct AtomicFile {
     pub file: File,
@@ -18,9 +24,16 @@ pub struct AtomicFile {
 impl AtomicFile {
     /// Starts a file that will be put into `folder`.
     pub fn create_in(folder: &Path) -> io::Result<AtomicFile> {
-        if let Some(file) = unnamed::create(folder) {
-            return Ok(AtomicFile { file, path: None });
-        }
+        let new = match unnamed::create(folder) {
+            Some(file) => AtomicFile { file, path: None },
+            None => AtomicFile::named_in(folder)?,
+        };
+        // A file system without locks has nothing swept either.
+        let _ = new.file.try_lock();
+        Ok(new)
+    }
+
+    fn named_in(folder: &Path) -> io::Result<AtomicFile> {
         let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
         let (file, path) = Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, create)?.into_parts();
         Ok(AtomicFile { file, path: Some(path) })
@@ -28,6 +41,7 @@ impl AtomicFile {
 
     /// Puts the file in place, and returns it still open.
     pub fn commit(self, target: &Path, replace: bool) -> io::Result<File> {
+        flush(&self.file)?;
         let path = match self.path {
             Some(path) => path,
             None => {
@@ -36,8 +50,63 @@ impl AtomicFile {
             }
         };
         if replace { path.persist(target) } else { path.persist_noclobber(target) }?;
+        let _ = self.file.unlock();
         Ok(self.file)
     }
+}
+
+/// A network file system reports a full disk only when a descriptor is closed.
+fn flush(file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    // SAFETY: the descriptor is a copy that nothing else owns.
+    if unsafe { libc::close(std::os::fd::IntoRawFd::into_raw_fd(file.try_clone()?)) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(())
+}
+
+/// A private folder that goes when this is dropped or, after a kill, when the next is made beside it.
+pub struct Scratch {
+    // It is closed first: a network file system keeps a folder that has an open file.
+    _lock: File,
+    folder: TempDir,
+}
+
+impl Scratch {
+    pub fn create_in(parent: &Path) -> io::Result<Scratch> {
+        sweep(parent);
+        let mut builder = Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix(TEMPORARY_PREFIX).tempdir_in(parent)?;
+        let mut lock = File::create_new(folder.path().join(LOCK))?;
+        if lock.try_lock().is_ok() {
+            lock.write_all(b"locked while spanwise uses this folder\n")?;
+        }
+        Ok(Scratch { _lock: lock, folder })
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+}
+
+/// Removes what killed commands left in a folder.
+pub fn sweep(folder: &Path) {
+    let remove_if_abandoned = |entry: fs::DirEntry| -> io::Result<()> {
+        let (path, is_folder) = (entry.path(), entry.file_type()?.is_dir());
+        let lock = if is_folder { path.join(LOCK) } else { path.clone() };
+        // An empty one may be so new that it is not locked yet.
+        let is_begun = lock.symlink_metadata().is_ok_and(|lock| lock.is_file() && lock.len() > 0);
+        if !is_begun || File::options().write(true).open(&lock)?.try_lock().is_err() {
+            return Ok(());
+        }
+        if is_folder { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+    };
+    let is_temporary =
+        |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(is_temporary).for_each(|entry| drop(remove_if_abandoned(entry)));
 }
 
 pub fn folder_of(path: &Path) -> &Path {

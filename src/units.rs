@@ -25,7 +25,11 @@ impl Unit {
         match self {
             Unit::Nanoseconds => duration(time),
             Unit::Cycles => {
-                format!("{}{} cyc", if time < 0 { "-" } else { "" }, count(time.unsigned_abs() as u64))
+                format!(
+                    "{}{} cyc",
+                    if time < 0 { "-" } else { "" },
+                    grouped(&time.unsigned_abs().to_string())
+                )
             }
         }
     }
@@ -61,7 +65,10 @@ pub fn signed_percent(share: f64) -> String {
 }
 
 pub fn count(number: u64) -> String {
-    let digits = number.to_string();
+    grouped(&number.to_string())
+}
+
+fn grouped(digits: &str) -> String {
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
 }

@@ -37,7 +37,8 @@ fn start() {
         let place = info.location().map(|place| place.to_string()).unwrap_or_default();
         let name = place.rsplit("src/").next().unwrap_or_default().replace(['/', ':'], "-");
         let is_known = FOLDER.join("findings").join(&name).exists();
-        let trace = if is_known { String::new() } else { std::backtrace::Backtrace::force_capture().to_string() };
+        let trace =
+            if is_known { String::new() } else { std::backtrace::Backtrace::force_capture().to_string() };
         first.get_or_insert((name, format!("{info}\n{trace}")));
     }));
 }

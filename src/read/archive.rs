@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::rocm::layout::{self, Dispatches};
 use super::rocm::thread_trace::{Files, MANIFEST};
-use super::{Input, format_of, read_set, read_thread_trace, rocm};
+use super::{Input, format_of, limits, read_set, read_thread_trace, rocm};
 use crate::state::notes::{PASSED_OVER, SECOND_COPY, TRUNCATED};
 use crate::state::{Notes, Part};
 use crate::{Error, Result};
@@ -21,10 +21,11 @@ pub fn recognises(head: &[u8]) -> bool {
 pub fn read(input: &mut Input, dispatch: Option<u64>) -> Result<Vec<Part>> {
     let (mut contents, mut notes) = (Contents::new(), Notes::default());
     if input.head().starts_with(b"PK") {
-        unzip(input, &mut contents).map_err(|error| {
-            Error::new(format!("the ZIP archive cannot be read: {error}")).help("copy it again, or unpack it")
-        })?;
+        unzip(input, &mut contents)?;
     } else if let Err(error) = untar(input, &mut contents) {
+        if error.kind() == io::ErrorKind::OutOfMemory {
+            return Err(Error::new("the archive's files do not fit in memory").help("unpack it first"));
+        }
         notes.add(&TRUNCATED, || error.to_string());
     }
     // The checksum of compressed data comes after the archive's end.
@@ -66,18 +67,22 @@ fn untar(input: &mut Input, contents: &mut Contents) -> io::Result<()> {
     Ok(())
 }
 
-fn unzip(input: &mut Input, contents: &mut Contents) -> io::Result<()> {
+fn unzip(input: &mut Input, contents: &mut Contents) -> Result<()> {
+    fn unreadable(error: impl std::fmt::Display) -> Error {
+        Error::new(format!("the ZIP archive cannot be read: {error}")).help("copy it again, or unpack it")
+    }
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes)?;
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes))?;
+    // The sizes that entries declare are not trusted.
+    let mut room = limits::most_unpacked(bytes.len() as u64);
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(unreadable)?;
     for index in 0..archive.len() {
-        let mut entry = archive.by_index(index)?;
+        let entry = archive.by_index(index).map_err(unreadable)?;
         if entry.is_file() {
-            keep(
-                Path::new(&String::from_utf8_lossy(entry.name_raw()).replace('\\', "/")),
-                &mut entry,
-                contents,
-            )?;
+            let name = String::from_utf8_lossy(entry.name_raw()).replace('\\', "/");
+            let mut entry = entry.take(room);
+            keep(Path::new(&name), &mut entry, contents).map_err(unreadable)?;
+            room = Some(entry.limit()).filter(|&room| room > 0).ok_or_else(limits::expands_too_much)?;
         }
     }
     Ok(())
@@ -131,6 +136,10 @@ fn read_contents(
     }
     match parts.is_empty() {
         true if contents.keys().any(|name| layout::is_raw_thread_trace(name)) => Err(rocm::undecoded()),
+        true if contents.contains_key(Path::new("xl/workbook.xml")) => {
+            Err(Error::unrecognised("this is an Excel workbook")
+                .help("use the CSV file as the profiler wrote it"))
+        }
         true => Err(Error::unrecognised("there is no profile in this archive")),
         false => Ok(parts),
     }

@@ -3,11 +3,13 @@
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use tempfile::TempPath;
-
+use super::limits;
 use super::utf16::Utf16Reader;
 use crate::Result;
+use crate::atomic::Scratch;
 use crate::error::InFile;
 use crate::progress::Progress;
 use crate::state::Notes;
@@ -32,6 +34,9 @@ pub struct Input<'a> {
     pub(super) stays_in_memory: bool,
     /// Why decompression stopped early. Readers just see the end of the data.
     damage: Option<io::Error>,
+    /// How many bytes went into the decoders, and how many came out.
+    packed: Arc<Tally>,
+    unpacked: u64,
 }
 
 impl<'a> Input<'a> {
@@ -50,13 +55,16 @@ impl<'a> Input<'a> {
     }
 
     pub fn new(path: &Path, stream: Stream<'a>, is_plain_file: bool) -> Result<Self> {
+        let packed = Arc::new(Tally::default());
         let mut input = Input {
             path: path.into(),
             head: Cursor::default(),
-            rest: stream,
+            rest: Box::new(Metered(stream, packed.clone())),
             is_plain_file,
             stays_in_memory: false,
             damage: None,
+            packed,
+            unpacked: 0,
         };
         // A file may be compressed twice, and be UTF-16 inside.
         for layers_left in (0..4).rev() {
@@ -124,6 +132,12 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// Reading fails from here on, and this says why in full.
+    pub fn check_expansion(&self) -> Result<()> {
+        let most = limits::most_unpacked(self.packed.0.load(Ordering::Relaxed));
+        if self.unpacked > most { Err(limits::expands_too_much().in_file(&self.path)) } else { Ok(()) }
+    }
+
     fn is_cut(&self) -> bool {
         self.damage.as_ref().is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof)
     }
@@ -137,11 +151,11 @@ impl<'a> Input<'a> {
             crate::Error::new(format!("cannot unpack it into {}: {error}", std::env::temp_dir().display()))
                 .help("set TMPDIR to a folder with enough space")
         };
-        let mut copy =
-            tempfile::Builder::new().prefix("spanwise-").suffix(suffix).tempfile().map_err(cannot_copy)?;
+        let scratch = Scratch::create_in(&std::env::temp_dir()).map_err(cannot_copy)?;
+        let path = scratch.join(&format!("unpacked{suffix}"));
+        let mut copy = File::create_new(&path).map_err(cannot_copy)?;
         io::copy(&mut BufReader::with_capacity(1 << 20, &mut *self), &mut copy).map_err(cannot_copy)?;
-        let copy = copy.into_temp_path();
-        Ok(OnDisk { path: copy.to_path_buf(), _copy: Some(copy) })
+        Ok(OnDisk { path, _copy: Some(scratch) })
     }
 }
 
@@ -151,6 +165,7 @@ impl Read for Input<'_> {
         if from_head > 0 {
             return Ok(from_head);
         }
+        self.check_expansion().map_err(|_| io::Error::other(limits::expands_too_much()))?;
         match self.rest.read(buffer) {
             // Errors that are not the system's come from a decoder.
             Err(error) if error.raw_os_error().is_none() => {
@@ -158,7 +173,7 @@ impl Read for Input<'_> {
                 self.rest = Box::new(io::empty());
                 Ok(0)
             }
-            other => other,
+            other => other.inspect(|&count| self.unpacked += count as u64),
         }
     }
 }
@@ -166,12 +181,21 @@ impl Read for Input<'_> {
 /// A path that stays valid while this lives.
 pub struct OnDisk {
     pub path: PathBuf,
-    _copy: Option<TempPath>,
+    _copy: Option<Scratch>,
 }
 
-struct Metered<'a, R>(R, &'a dyn Progress);
+#[derive(Default)]
+struct Tally(AtomicU64);
 
-impl<R: Read> Read for Metered<'_, R> {
+impl Progress for Tally {
+    fn advance(&self, bytes: u64) {
+        self.0.fetch_add(bytes, Ordering::Relaxed);
+    }
+}
+
+struct Metered<R, P>(R, P);
+
+impl<R: Read, P: std::ops::Deref<Target: Progress>> Read for Metered<R, P> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
     }

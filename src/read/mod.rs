@@ -5,6 +5,7 @@ mod chrome;
 mod correlation;
 mod input;
 mod legion;
+mod limits;
 mod nsight;
 pub mod rocm;
 mod sqlite;
@@ -63,7 +64,10 @@ pub fn format_of(head: &[u8]) -> Option<&'static Format> {
 /// Parses one unit: a file, an archive, or the CSV files of one process. `dispatch` chooses among thread traces.
 pub fn read(mut inputs: Vec<Input>, dispatch: Option<u64>) -> Result<Vec<Part>> {
     match &mut inputs[..] {
-        [input] if archive::recognises(input.head()) => archive::read(input, dispatch).in_file(input.path()),
+        [input] if archive::recognises(input.head()) => {
+            let outcome = archive::read(input, dispatch).in_file(input.path());
+            input.check_expansion().and(outcome)
+        }
         _ => Ok(vec![read_set(inputs)?]),
     }
 }
@@ -88,6 +92,7 @@ fn read_set(mut inputs: Vec<Input>) -> Result<Part> {
             rocm::csv::read(tables, &mut builder)
         }
     };
+    inputs.iter().try_for_each(Input::check_expansion)?;
     outcome.in_file(&path)?;
     inputs.iter().for_each(|input| input.report_damage(&mut builder.notes));
     let records = builder.sync_records.take();
@@ -113,6 +118,12 @@ fn unrecognised(input: &Input) -> Error {
     }
     if head.starts_with(b"version https://git-lfs") {
         return Error::new("this is a Git LFS pointer, not the file itself").help("run `git lfs pull`");
+    }
+    let packers: [(&[u8], &str); 4] =
+        [(b"\xfd7zXZ", "xz"), (b"BZh", "bzip2"), (b"7z\xbc\xaf", "7-Zip"), (b"\x04\x22\x4d\x18", "lz4")];
+    if let Some((_, packer)) = packers.iter().find(|packer| head.starts_with(packer.0)) {
+        return Error::unrecognised(format!("this file is compressed with {packer}"))
+            .help("unpack it first; spanwise itself reads gzip, zstd, tar and ZIP");
     }
     let titles: Vec<&str> = FORMATS.iter().map(|format| format.title).collect();
     Error::unrecognised("not in a format that spanwise reads")

@@ -150,7 +150,10 @@ fn search(folder: &Path, dispatch: Option<u64>, notes: &mut Notes) -> Result<Vec
         return choose(vec![folder], Vec::new(), dispatch, notes);
     }
     let (mut folders, mut has_undecoded) = (vec![folder.to_owned()], false);
+    let mut visited = HashSet::new();
     for _ in 0..MOST_LEVELS {
+        // Links may lead back, or to one folder twice.
+        folders.retain(|folder| visited.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone())));
         let [mut raw, mut derived, mut deeper, mut broken, mut traces] = [const { Vec::new() }; 5];
         for path in list(&folders)? {
             match classify(&path)? {

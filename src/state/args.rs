@@ -3,6 +3,7 @@
 //! A record is one or more JSON values as the producer wrote them; later members override earlier ones.
 
 use std::cell::RefCell;
+use std::io::Read;
 
 use super::Part;
 use super::strings::{Blob, range_of};
@@ -16,6 +17,9 @@ pub const NO_ARGS: ArgsId = 0;
 
 /// Large enough to compress well, small enough that reading one record stays cheap.
 const BLOCK_BYTES: usize = 512 << 10;
+
+/// A block ends with the record that fills it, and readers limit those. A larger one is damage.
+const MOST_BLOCK_BYTES: u64 = 256 << 20;
 
 /// Compression is on the cold path of every reader, so speed counts for more than size.
 const ZSTD_LEVEL: i32 = -1;
@@ -137,7 +141,11 @@ impl Args {
             let block = blocks.last.partition_point(|&last| last < next);
             let last = *blocks.last.get(block).ok_or_else(damaged)?;
             let frame = &part.arg_data.bytes[range_of(&blocks.end, block as u32)];
-            let records = zstd::decode_all(frame).map_err(|_| damaged())?;
+            let (mut records, most) = (Vec::new(), MOST_BLOCK_BYTES.max(1000 * frame.len() as u64));
+            let decoder = zstd::Decoder::with_buffer(frame);
+            decoder
+                .and_then(|decoder| decoder.take(most).read_to_end(&mut records))
+                .map_err(|_| damaged())?;
             let mut rest = records.as_slice();
             for id in (if block == 0 { 0 } else { blocks.last[block - 1] }) + 1..=last {
                 let (length, after) = rest.split_first_chunk().ok_or_else(damaged)?;

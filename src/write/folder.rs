@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::atomic::{TEMPORARY_PREFIX, folder_of};
+use super::output::input_files;
+use crate::atomic::{Scratch, folder_of};
 use crate::error::InFile;
 use crate::{Error, Result};
 
@@ -39,18 +40,20 @@ impl OutputFolder {
 
     pub fn write(&self, inputs: &[PathBuf], fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let path = &self.0;
-        if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input.starts_with(path))) {
+        if input_files(inputs).any(|input| input.canonicalize().is_ok_and(|input| input.starts_with(path))) {
             return Err(Error::usage("the output would replace a folder that holds an input")
                 .in_file(path)
                 .help("choose another name with -o"));
         }
-        let staging =
-            tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder_of(path)).in_file(path)?;
-        let (new, old) = (staging.path().join("new"), staging.path().join("old"));
+        let staging = Scratch::create_in(folder_of(path)).in_file(path)?;
+        let (new, old) = (staging.join("new"), staging.join("old"));
         fs::create_dir(&new).in_file(path)?;
         fs::write(new.join(MARKER), "spanwise wrote this folder, and replaces it when given --force.\n")
             .in_file(path)?;
         fill(&new).map_err(|error| if error.is_usage() { error } else { error.in_file(path) })?;
+        // A host that cannot see our lock may have swept the folder away, and the path may have been taken.
+        new.join(MARKER).metadata().in_file(path)?;
+        OutputFolder::new(path, true)?;
         if path.exists() {
             fs::rename(path, &old).in_file(path)?;
         }

@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use crate::atomic::{AtomicFile, folder_of};
+use crate::atomic::{AtomicFile, folder_of, sweep};
 use crate::error::InFile;
 use crate::{Error, Result};
+
+const STDOUT: &str = "/dev/stdout";
 
 pub enum Output {
     Stdout,
@@ -22,7 +24,7 @@ impl Output {
     /// Fails now, before any long work, if the file could not be written later.
     pub fn new(path: &Path, replace: bool) -> Result<Output> {
         match fs::metadata(path) {
-            _ if path == Path::new("-") => Ok(Output::Stdout),
+            _ if path == Path::new("-") || path == Path::new(STDOUT) => Ok(Output::Stdout),
             Ok(found) if found.is_dir() => {
                 Err(Error::new("this is a folder").in_file(path).help("name a file with -o"))
             }
@@ -42,13 +44,14 @@ impl Output {
     }
 
     pub fn check_is_not_among(&self, inputs: &[PathBuf]) -> Result<()> {
-        let Output::File { path, .. } = self else { return Ok(()) };
-        match path.canonicalize() {
-            Ok(target)
-                if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) =>
-            {
+        let (path, name) = match self {
+            Output::Stdout => (Path::new(STDOUT), Path::new("stdout")),
+            Output::Stream(path) | Output::File { path, .. } => (path.as_path(), path.as_path()),
+        };
+        match identity(path) {
+            Some(output) if input_files(inputs).any(|input| identity(&input).as_ref() == Some(&output)) => {
                 Err(Error::usage("the output would overwrite an input")
-                    .in_file(path)
+                    .in_file(name)
                     .help("choose another name with -o"))
             }
             _ => Ok(()),
@@ -104,7 +107,24 @@ impl Output {
     }
 }
 
+/// The inputs, with whatever standard input comes from and the journals of databases.
+pub(super) fn input_files(inputs: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    let paths =
+        inputs.iter().map(|input| if input == Path::new("-") { Path::new("/dev/stdin") } else { input });
+    paths.flat_map(|path| crate::read::journals(path).into_iter().chain([path.into()]))
+}
+
+/// What all the names of a regular file have in common.
+fn identity(path: &Path) -> Option<impl PartialEq + use<>> {
+    let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    #[cfg(unix)]
+    return Some([std::os::unix::fs::MetadataExt::dev(&file), std::os::unix::fs::MetadataExt::ino(&file)]);
+    #[cfg(not(unix))]
+    path.canonicalize().ok()
+}
+
 fn write_file(path: &Path, replace: bool, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+    sweep(folder_of(path));
     let new = AtomicFile::create_in(folder_of(path)).in_file(path)?;
     fill(&new.file).in_file(path)?;
     new.commit(path, replace).map(drop).in_file(path)

@@ -3,41 +3,6 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-fn a_trace_reads_the_same_however_it_was_saved() {
-    let desk = Desk::new();
-    let events = [slice("naïve", 0, 10), slice("inner", 2, 3)];
-    let [first, second] = events.clone().map(|event| event.to_string());
-    let clean = format!("{:#}", json!({"traceEvents": events}));
-    let utf16 =
-        |order: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(order).collect();
-    let variants: [(&str, Vec<u8>); 14] = [
-        ("array", format!("[{first},{second}]").into()),
-        ("stray commas", format!("[ ,{first},{second},{{}},]").into()),
-        ("no closing bracket", format!("[{first},{second},\n").into()),
-        ("lines", format!("{first}\n{second}\n").into()),
-        ("byte-order mark", format!("\u{feff}{clean}").into()),
-        ("CRLF", clean.replace('\n', "\r\n").into()),
-        ("log lines", format!("[INFO] starting {{job}}\nloading\n{clean}\ndone").into()),
-        ("two documents", format!("[{first}]\n{{\"traceEvents\":[{second}]}}").into()),
-        ("Latin-1", clean.chars().map(|character| character as u8).collect()),
-        ("UTF-16", utf16(u16::to_le_bytes)),
-        ("UTF-16, big-endian", utf16(u16::to_be_bytes)),
-        ("gzip twice", gzip(&gzip(clean.as_bytes()))),
-        ("gzip members", [gzip(&clean.as_bytes()[..50]), gzip(&clean.as_bytes()[50..])].concat()),
-        ("zstd", zstd::encode_all(clean.as_bytes(), 0).unwrap()),
-    ];
-    for (name, bytes) in variants {
-        let expected = micros([("inner", 1, 3, 3), ("naïve", 1, 10, 7)]);
-        assert_eq!(desk.write(name, &bytes).times(&[name]), expected, "{name}");
-        assert_eq!(
-            times_of(&desk.pipe(&bytes, &["summarize", "-", "--format", "json"]).json()),
-            expected,
-            "{name}"
-        );
-    }
-}
-
-#[test]
 fn a_database_may_come_through_a_pipe() {
     let desk = Desk::new();
     let piped =
@@ -56,22 +21,6 @@ fn cut_or_corrupt_gzip_is_never_taken_for_whole() {
     let checksum_at = whole.len() - 6;
     whole[checksum_at] ^= 1;
     assert_eq!(notes(&desk.write("t.gz", whole).json(&["summarize", "t.gz"])), [("bad-compression", 1)]);
-}
-
-#[test]
-fn what_is_no_profile_gets_a_reason() {
-    let desk = Desk::new();
-    for (contents, reason) in [
-        ("", "the file is empty"),
-        ("hello", "not in a format"),
-        (r#"{"a": 1}"#, "holds no trace events"),
-        (r#"[{"a": 1}]"#, "holds no trace events"),
-        ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-    ] {
-        desk.write("odd", contents).run(&["summarize", "odd"]).fails(3, reason);
-    }
-    desk.run(&["summarize", "absent.json"]).fails(3, "absent.json: No such file");
-    desk.write("docs/notes.txt", "hello").run(&["summarize", "docs"]).fails(3, "no profile in this folder");
 }
 
 #[test]

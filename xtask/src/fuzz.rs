@@ -26,11 +26,15 @@ pub fn run(Workshop { root, target, .. }: &Workshop, flags: Flags) -> Result<()>
     fs::copy(root.join("Cargo.lock"), root.join("fuzz/Cargo.lock"))?;
     let mut build = Command::new(env!("CARGO"));
     build.args(["build", "--release", "--quiet", "--target-dir"]).arg(target).current_dir(root.join("fuzz"));
-    ensure!(build.env("RUSTC_WRAPPER", root.join("fuzz/instrument.sh")).status()?.success(), "the build failed");
+    ensure!(
+        build.env("RUSTC_WRAPPER", root.join("fuzz/instrument.sh")).status()?.success(),
+        "the build failed"
+    );
 
     let fuzzer = target.join("release/spanwise-fuzz");
     let names = String::from_utf8(output_of(&mut Command::new(&fuzzer))?)?;
-    let chosen = Vec::from_iter(names.lines().filter(|name| name.contains(flags.target.as_deref().unwrap_or(""))));
+    let chosen =
+        Vec::from_iter(names.lines().filter(|name| name.contains(flags.target.as_deref().unwrap_or(""))));
     ensure!(!chosen.is_empty(), "the targets are:\n{names}");
     let mut findings = 0;
     for name in chosen {
@@ -42,11 +46,16 @@ pub fn run(Workshop { root, target, .. }: &Workshop, flags: Flags) -> Result<()>
 
 /// Returns the number of findings. Those of an earlier run are tried again first.
 fn fuzz(fuzzer: &Path, folder: &Path, seconds: u64) -> Result<usize> {
-    let [corpus, findings, scratch, log] = ["corpus", "findings", "scratch", "log"].map(|name| folder.join(name));
+    let [corpus, findings, scratch, log] =
+        ["corpus", "findings", "scratch", "log"].map(|name| folder.join(name));
     [&corpus, &findings, &scratch].into_iter().try_for_each(fs::create_dir_all)?;
     let is_case = |path: &Path| path.extension().is_none_or(|extension| extension != "txt");
     for path in files_below(&findings)? {
-        if is_case(&path) { fs::rename(&path, corpus.join(file_name(&path))) } else { fs::remove_file(path) }?;
+        if is_case(&path) {
+            fs::rename(&path, corpus.join(file_name(&path)))
+        } else {
+            fs::remove_file(path)
+        }?;
     }
     let (start, cpu_before, mut executions) = (Instant::now(), cpu_seconds_of_children(), 0);
     // libFuzzer ends at a hang, an abort or too much memory, and is then started again.
@@ -54,7 +63,11 @@ fn fuzz(fuzzer: &Path, folder: &Path, seconds: u64) -> Result<usize> {
         let mut command = Command::new(fuzzer);
         command.arg(&corpus).args(LIMITS).args(["-print_final_stats=1", &format!("-max_total_time={left}")]);
         command.arg(format!("-artifact_prefix={}/", findings.display()));
-        let status = command.env("FUZZ_FOLDER", folder).env("TMPDIR", &scratch).stderr(File::create(&log)?).status()?;
+        let status = command
+            .env("FUZZ_FOLDER", folder)
+            .env("TMPDIR", &scratch)
+            .stderr(File::create(&log)?)
+            .status()?;
         let said = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
         let count = said.lines().find_map(|line| line.strip_prefix("stat::number_of_executed_units:"));
         executions += count.and_then(|count| count.trim().parse().ok()).unwrap_or(0u64);
@@ -67,7 +80,11 @@ fn fuzz(fuzzer: &Path, folder: &Path, seconds: u64) -> Result<usize> {
     fs::remove_dir_all(scratch)?;
     let found = Vec::from_iter(files_below(&findings)?.into_iter().filter(|path| is_case(path)));
     let (wall, cpu) = (start.elapsed().as_secs(), cpu_seconds_of_children() - cpu_before);
-    println!("{}: {wall} s, {cpu} s of CPU, {executions} executions, {} findings", file_name(folder), found.len());
+    println!(
+        "{}: {wall} s, {cpu} s of CPU, {executions} executions, {} findings",
+        file_name(folder),
+        found.len()
+    );
     found.iter().for_each(|path| println!("  {}", path.display()));
     Ok(found.len())
 }

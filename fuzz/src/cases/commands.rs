@@ -36,8 +36,11 @@ pub fn saved(state: &State) -> Result<Vec<u8>> {
 
 pub fn run_all(state: &State, scratch: &Path) {
     let Ok(parts) = state.all_parts() else { return };
-    let times: Vec<i64> = parts.iter().flat_map(|part| [part.first_start(), part.last_end()]).flatten().collect();
-    let third = |of: i128| Some(((i128::from(*times.first()?) * (3 - of) + i128::from(*times.last()?) * of) / 3) as i64);
+    let times: Vec<i64> =
+        parts.iter().flat_map(|part| [part.first_start(), part.last_end()]).flatten().collect();
+    let third = |of: i128| {
+        Some(((i128::from(*times.first()?) * (3 - of) + i128::from(*times.last()?) * of) / 3) as i64)
+    };
     let middle = Selection { from: third(1), to: third(2), shortest_call: 100, ..Selection::default() };
     let middle = state.select(&middle).unwrap_or_else(|_| state.clone());
     for state in [state, &middle] {

@@ -57,7 +57,8 @@ fn cut<'a>(bytes: &'a [u8], separator: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
 }
 
 fn joined(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Vec<u8> {
-    let titled = |(name, bytes): (String, Vec<u8>)| [format!("==> {name} <==\n").into_bytes(), bytes].concat();
+    let titled =
+        |(name, bytes): (String, Vec<u8>)| [format!("==> {name} <==\n").into_bytes(), bytes].concat();
     files.into_iter().map(titled).collect::<Vec<_>>().join(&b'\n')
 }
 

@@ -22,12 +22,19 @@ pub fn mutated(case: &[u8], mut seed: u64) -> Vec<u8> {
         (_, 0) => (at..case.len().min(at + 1), vec![below(256) as u8]),
         (true, 1..=4) => (run_from(at, u8::is_ascii_digit), extreme.to_string().into()),
         (true, 5) => (run_from(at, u8::is_ascii_digit), case[run_from(other, u8::is_ascii_digit)].into()),
-        (true, 6) => (run_from(at, u8::is_ascii_alphabetic), case[run_from(other, u8::is_ascii_alphabetic)].into()),
+        (true, 6) => {
+            (run_from(at, u8::is_ascii_alphabetic), case[run_from(other, u8::is_ascii_alphabetic)].into())
+        }
         (true, _) => (at..at, case[other..case.len().min(other + below(200))].into()),
         (false, choice) => {
             // A number starts where zeros end, if it is small and little-endian.
-            let place = word(if choice < 4 { run_from(run_from(at, |&byte| byte == 0).end, |&byte| byte != 0).start } else { at });
-            let bytes = if choice < 6 { (extreme as u64).to_le_bytes() } else { (extreme as u64).to_be_bytes() };
+            let place = word(if choice < 4 {
+                run_from(run_from(at, |&byte| byte == 0).end, |&byte| byte != 0).start
+            } else {
+                at
+            });
+            let bytes =
+                if choice < 6 { (extreme as u64).to_le_bytes() } else { (extreme as u64).to_be_bytes() };
             (place.clone(), bytes[..place.len()].into())
         }
     };

@@ -45,7 +45,12 @@ pub fn chrome() -> Seeds {
     // Our own exports are a dialect too.
     for case in [&seeds[1], &legion_binary()[0]].map(Vec::clone) {
         let (scratch, mut export) = (tempfile::tempdir().unwrap(), Vec::new());
-        spanwise::write::chrome::write(&commands::open(&split(&case), scratch.path()).unwrap(), None, &mut export).unwrap();
+        spanwise::write::chrome::write(
+            &commands::open(&split(&case), scratch.path()).unwrap(),
+            None,
+            &mut export,
+        )
+        .unwrap();
         seeds.push(export);
     }
     seeds
@@ -54,8 +59,10 @@ pub fn chrome() -> Seeds {
 /// Small pages make interior and overflow pages of little data.
 pub fn databases() -> Seeds {
     let database = |script: &Vec<u8>| {
-        let connection = rusqlite::Connection::open_in_memory().unwrap();
-        connection.execute_batch(&format!("PRAGMA page_size = 512; {}", String::from_utf8_lossy(script))).unwrap();
+        let mut connection = rusqlite::Connection::open_in_memory().unwrap();
+        connection
+            .execute_batch(&format!("PRAGMA page_size = 512; {}", String::from_utf8_lossy(script)))
+            .unwrap();
         connection.serialize(rusqlite::MAIN_DB).unwrap().to_vec()
     };
     written("sqlite").iter().map(database).collect()
@@ -103,13 +110,18 @@ pub fn legion_text() -> Seeds {
         let (log, mut counts) = (String::from_utf8(fixture(name)).unwrap(), HashMap::new());
         let messages = log.lines().filter_map(|line| Some(&line[line.find("}{legion_")?..]));
         let is_early = |message: &&str| {
-            let title = message.split(|character: char| character.is_ascii_digit()).next().unwrap().to_owned();
+            let title =
+                message.split(|character: char| character.is_ascii_digit()).next().unwrap().to_owned();
             *counts.entry(title).and_modify(|count| *count += 1).or_insert(0) < 4
         };
         messages.filter(is_early).flat_map(|message| format!("[0 {message}\n").into_bytes()).collect()
     };
     let [profile, spy]: [Vec<u8>; 2] = ["legion/text.log.gz", "legion/spy/spy_0.log.gz"].map(thinned);
-    vec![[&profile[..], &spy].concat(), joined([("prof_0".into(), legion_binary().remove(1)), ("spy_0".into(), spy)]), profile]
+    vec![
+        [&profile[..], &spy].concat(),
+        joined([("prof_0".into(), legion_binary().remove(1)), ("spy_0".into(), spy)]),
+        profile,
+    ]
 }
 
 pub fn thread_traces_and_archives() -> Seeds {

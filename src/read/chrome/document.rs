@@ -52,8 +52,15 @@ pub struct Parsed {
 /// Parses `text`, which starts at `offset` in the file and at `place` in the document.
 pub fn parse(text: &[u8], offset: u64, place: Place, is_last: bool) -> Parsed {
     let writer = BatchWriter::new(text.len());
-    let mut parser =
-        Parser { scanner: Scanner::new(text), writer, event: Event::default(), offset, place, is_last };
+    let mut parser = Parser {
+        scanner: Scanner::new(text),
+        writer,
+        event: Event::default(),
+        offset,
+        place,
+        is_last,
+        sound_until: 0,
+    };
     let mut used = 0;
     let ran_out = loop {
         let Ok(next) = parser.scanner.peek() else {
@@ -84,6 +91,8 @@ struct Parser<'a> {
     offset: u64,
     place: Place,
     is_last: bool,
+    /// The end of the last line that was found to be no broken event. Each is searched only once.
+    sound_until: usize,
 }
 
 impl Parser<'_> {
@@ -123,6 +132,9 @@ impl Parser<'_> {
 
     /// An object that is no whole event is a document, unless it is one line that tried to be an event.
     fn object_or_broken_line(&mut self) -> Scan<()> {
+        if self.scanner.at < self.sound_until {
+            return self.enter(Place::Object);
+        }
         let rest = &self.scanner.text[self.scanner.at..];
         let line_end = memchr::memchr(b'\n', rest);
         let mentions =
@@ -130,6 +142,7 @@ impl Parser<'_> {
         if (mentions("\"ph\"") || mentions("\"name\"")) && !USED_KEYS.iter().any(|key| mentions(key)) {
             return self.skip_line(&BROKEN_EVENT);
         }
+        self.sound_until = self.scanner.at + line_end.unwrap_or(rest.len());
         self.enter(Place::Object)
     }
 
@@ -176,9 +189,13 @@ impl Parser<'_> {
     /// Moves to the next key that matters, or failing that to the end of the document.
     fn skip_to_used_key(&mut self, from: usize) -> Scan<()> {
         let text = self.scanner.text;
-        let found =
-            USED_KEYS.iter().filter_map(|key| memmem::find(&text[from..], format!("\"{key}\"").as_bytes()));
-        (self.scanner.at, self.place) = match found.min() {
+        let found = memchr::memchr_iter(b'"', &text[from..]).find(|distance| {
+            let rest = &text[from + distance + 1..];
+            USED_KEYS
+                .iter()
+                .any(|key| rest.strip_prefix(key.as_bytes()).is_some_and(|rest| rest.starts_with(b"\"")))
+        });
+        (self.scanner.at, self.place) = match found {
             Some(distance) => (from + distance, Place::Object),
             None if self.is_last && matches!(text.trim_ascii_end(), [.., b'}' | b']']) => {
                 (text.len(), Place::Outside)

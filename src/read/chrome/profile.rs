@@ -8,6 +8,9 @@ use super::collect::{Trace, member};
 use crate::json::{self, elements, unescape};
 use crate::state::Scope;
 
+/// Of a deeper stack, or a cycle of parents, the innermost frames are kept.
+const MOST_FRAMES: usize = 1024;
+
 pub fn add_samples(trace: &mut Trace) {
     let [samples, frames] = ["samples", "stackFrames"].map(|key| trace.key(key).unwrap_or_default().to_vec());
     let frames: FxHashMap<&[u8], &[u8]> = json::members(&frames).into_iter().collect();
@@ -20,8 +23,8 @@ pub fn add_samples(trace: &mut Trace) {
         };
         let (site, args) = *described.entry((field("sf"), field("weight"))).or_insert_with(|| {
             let parent_of = |frame: &&[u8]| frames.get(member(frame, "parent")?).copied();
-            // The limit ends a cycle of parents.
-            let stack = std::iter::successors(frames.get(field("sf")).copied(), parent_of).take(frames.len());
+            let stack = std::iter::successors(frames.get(field("sf")).copied(), parent_of)
+                .take(frames.len().min(MOST_FRAMES));
             let names: Vec<_> =
                 stack.map(|frame| unescape(member(frame, "name").unwrap_or_default())).collect();
             let name = names.first().map_or("sample", |name| name).to_owned();

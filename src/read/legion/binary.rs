@@ -7,6 +7,7 @@ use super::log::{Log, Traits};
 use super::preamble::Preamble;
 use super::record::{Fields, Record};
 use crate::read::Input;
+use crate::read::limits::{RECORD_BYTES, too_long};
 use crate::state::builder::Builder;
 use crate::state::notes::{NoteKind, TRUNCATED};
 use crate::{Error, Result};
@@ -42,6 +43,9 @@ pub fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
         is_lost: false,
     };
     alternate(source, &mut parser)?;
+    if parser.unread.len() > RECORD_BYTES {
+        return Err(too_long(format!("the record at byte {}", parser.offset), RECORD_BYTES));
+    }
     if !parser.unread.is_empty() && !parser.is_lost {
         parser.log.builder.notes.add(&TRUNCATED, || format!("inside the record at byte {}", parser.offset));
     }
@@ -54,7 +58,9 @@ pub fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
 fn read_preamble(source: &mut impl BufRead) -> Result<Vec<u8>> {
     let (mut text, mut source) = (Vec::new(), source.take(MOST_PREAMBLE_BYTES));
     // The line that names the release may be empty too.
-    while !(text.ends_with(b"\n\n") && text.contains(&b'{')) {
+    let mut has_layout = false;
+    while !(has_layout && text.ends_with(b"\n\n")) {
+        let line_start = text.len();
         if source.read_until(b'\n', &mut text)? == 0 {
             return Err(Error::new(format!(
                 "the log ends inside its preamble, at byte {}, and holds no records",
@@ -62,6 +68,7 @@ fn read_preamble(source: &mut impl BufRead) -> Result<Vec<u8>> {
             ))
             .help("the run probably died while starting, or the file was cut or saved as text"));
         }
+        has_layout |= text[line_start..].contains(&b'{');
     }
     Ok(text)
 }
@@ -77,7 +84,7 @@ fn alternate(source: impl Read + Send, parser: &mut Parser) -> io::Result<()> {
             let length = crate::read::input::fill(&mut *source, &mut block)?;
             let mut parser = parser.lock().unwrap_or_else(PoisonError::into_inner);
             drop(source);
-            if length == 0 || parser.is_lost {
+            if length == 0 || parser.is_lost || parser.unread.len() > RECORD_BYTES {
                 return Ok(());
             }
             parser.feed(&block[..length]);

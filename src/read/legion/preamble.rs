@@ -7,6 +7,8 @@ pub const SIGNATURE: &[u8] = b"FileType: BinaryLegionProf";
 
 /// Ids count up from 1, so a larger one is damage.
 const MOST_KINDS: usize = 1 << 12;
+/// Real records have up to 15. Fields may be empty, so without a limit a few bytes could take any time.
+const MOST_DECLARED_FIELDS: usize = 256;
 
 pub struct Preamble {
     /// Only logs from 1009 on state it here.
@@ -86,6 +88,9 @@ impl Layout {
         let mut fields: Vec<Field> = Vec::new();
         for item in items.filter(|item| !item.is_empty()) {
             let ((name, _), (declaration, size)) = (item.split_once(':')?, item.rsplit_once(':')?);
+            if fields.len() == MOST_DECLARED_FIELDS {
+                return None;
+            }
             let has_mode = fields.iter().any(|field| field.name == "mode");
             let shape = match (declaration.rsplit(':').next()?, size.parse::<i16>().ok()?) {
                 (_, -1) => Shape::Text,

@@ -1,6 +1,6 @@
 //! The text form: lines of Legion's logger, of which `legion_prof` and `legion_spy` are ours.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 
 use memchr::memmem;
 
@@ -8,6 +8,7 @@ use super::log::{Log, Traits};
 use super::record::{Fields, Record};
 use super::spy::SpyLog;
 use crate::read::Input;
+use crate::read::limits::{RECORD_BYTES, too_long};
 use crate::state::builder::Builder;
 use crate::state::notes::{NoteKind, TRUNCATED};
 use crate::{Error, Result};
@@ -153,12 +154,13 @@ pub fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     let finders = [PROF, SPY].map(memmem::Finder::new);
     for number in 1u64.. {
         line.clear();
-        if source.read_until(b'\n', &mut line)? == 0 {
-            break;
-        }
         let place = || format!("line {number}");
-        let Some(whole) = line.strip_suffix(b"\n").map(|line| line.strip_suffix(b"\r").unwrap_or(line))
-        else {
+        match source.by_ref().take(RECORD_BYTES as u64 + 1).read_until(b'\n', &mut line)? {
+            0 => break,
+            1..=RECORD_BYTES => {}
+            _ => return Err(too_long(place(), RECORD_BYTES)),
+        }
+        let Some(whole) = line.strip_suffix(b"\n").map(<[u8]>::trim_ascii_end) else {
             log.builder.notes.add(&TRUNCATED, place);
             break;
         };

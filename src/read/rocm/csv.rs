@@ -5,6 +5,7 @@ use std::io::Read;
 use super::recorder::{Place, Record, Recorder, copying_agent};
 use crate::error::InFile;
 use crate::json::{self, decode_bytes};
+use crate::read::limits::{RECORD_BYTES, too_long};
 use crate::read::sqlite::Value;
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
@@ -30,7 +31,7 @@ enum Table {
     Statistics,
 }
 
-/// Each is known by a column or two. Titles are compared without case, `_` and `-`, since v1 writes `KernelName`.
+/// Each is known by a column or two. Titles are compared by their letters and digits, since v1 writes `KernelName`.
 const TABLES: [(Table, &[&str]); 7] = [
     (Table::Counters, &["kernelname", "countername"]),
     (Table::Kernels, &["kernelname"]),
@@ -52,7 +53,9 @@ const THREAD: &[&str] = &["threadid", "tid"];
 
 struct Header {
     table: Table,
+    /// The bytes and the lines before it.
     at: usize,
+    lines_above: u64,
     delimiter: u8,
     titles: Vec<String>,
     keys: Vec<String>,
@@ -61,14 +64,11 @@ struct Header {
 impl Header {
     /// A spreadsheet may have put a title above it, and changed the delimiter.
     fn find(head: &[u8]) -> Option<Header> {
-        const MOST_LINES: usize = 5;
+        const MOST_LINES: usize = 40;
         let mut at = if head.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
         let first = head[at..].trim_ascii_start().first();
-        for line in head[at..]
-            .split_inclusive(|&byte| byte == b'\n')
-            .take(MOST_LINES)
-            .filter(|_| !matches!(first, Some(b'{' | b'[')))
-        {
+        let lines = head[at..].split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+        for line in lines.take(MOST_LINES).filter(|_| !matches!(first, Some(b'{' | b'['))) {
             let delimiter = *b"\t;,"
                 .iter()
                 .max_by_key(|&delimiter| line.iter().filter(|&byte| byte == delimiter).count())?;
@@ -76,8 +76,10 @@ impl Header {
                 .split(|&byte| byte == delimiter)
                 .map(|title| decode_bytes(json::unquote(title.trim_ascii())).into())
                 .collect();
-            let keys: Vec<String> =
-                titles.iter().map(|title| title.to_ascii_lowercase().replace(['_', '-'], "")).collect();
+            let keys: Vec<String> = titles
+                .iter()
+                .map(|title| title.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), ""))
+                .collect();
             let has = |key: &&str| keys.iter().any(|known| known == key);
             // Other tools write a kernel's name too.
             let is_rocprof =
@@ -85,7 +87,8 @@ impl Header {
             if let Some(&(table, _)) =
                 TABLES.iter().find(|(table, needed)| needed.iter().all(has) && is_rocprof(*table))
             {
-                return Some(Header { table, at, delimiter, titles, keys });
+                let lines_above = memchr::memchr_iter(b'\n', &head[..at]).count() as u64;
+                return Some(Header { table, at, lines_above, delimiter, titles, keys });
             }
             at += line.len();
         }
@@ -95,6 +98,16 @@ impl Header {
     fn column(&self, keys: &[&str]) -> Option<usize> {
         keys.iter().find_map(|key| self.keys.iter().position(|known| known == key))
     }
+}
+
+/// Like `1.7E+15` or `1,700,000`. A spreadsheet keeps 15 digits, which is too few for these clocks.
+fn is_formatted(time: &&[u8]) -> bool {
+    let time = time.trim_ascii();
+    let groups = time.split(|byte| !byte.is_ascii_digit()).filter(|group| !group.is_empty());
+    !time.iter().all(u8::is_ascii_digit)
+        && time[0].is_ascii_digit()
+        && (time.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e'))
+            || groups.skip(1).any(|group| group.len() == 3))
 }
 
 pub fn has_kernels(head: &[u8]) -> bool {
@@ -143,7 +156,7 @@ impl<'a> Row<'a> {
 
     /// Also that of `Agent 2`.
     fn number(&self, keys: &[&str]) -> Option<i64> {
-        json::integer(self.cell(keys).rsplit(|&byte| byte == b' ').next()?)?.try_into().ok()
+        json::integer(self.cell(keys).trim_ascii().rsplit(|&byte| byte == b' ').next()?)?.try_into().ok()
     }
 
     /// The cells that the model has no other place for.
@@ -172,12 +185,20 @@ impl Reader<'_> {
         }
         self.recorder.numbers_gpus |= header.column(&["gpuid"]).is_some();
         std::io::copy(&mut input.by_ref().take(header.at as u64), &mut std::io::sink())?;
-        let mut table =
-            csv::ReaderBuilder::new().delimiter(header.delimiter).flexible(true).from_reader(input);
+        let mut table = csv::ReaderBuilder::new()
+            .delimiter(header.delimiter)
+            .flexible(true)
+            .from_reader(input.take(RECORD_BYTES as u64));
         let (mut cells, mut short_line) = (csv::ByteRecord::new(), None);
         while table.read_byte_record(&mut cells).map_err(Error::new)? {
-            let (row, line) =
-                (Row { header, cells: &cells }, cells.position().map_or(0, csv::Position::line));
+            let (row, line) = (
+                Row { header, cells: &cells },
+                header.lines_above + cells.position().map_or(0, csv::Position::line),
+            );
+            if table.get_ref().limit() == 0 {
+                return Err(too_long(format!("the row at line {line}"), RECORD_BYTES));
+            }
+            table.get_mut().set_limit(RECORD_BYTES as u64);
             if cells.iter().all(<[u8]>::is_empty) {
                 continue;
             }
@@ -186,15 +207,25 @@ impl Reader<'_> {
             });
             if cells.len() < header.keys.len() {
                 short_line = Some(line);
-            } else if row.cell(START).windows(2).any(|pair| pair.eq_ignore_ascii_case(b"e+")) {
+            } else if let Some(time) = [START, END].map(|keys| row.cell(keys)).into_iter().find(is_formatted)
+            {
                 return Err(Error::new(format!(
-                    "line {line}: a spreadsheet has rounded the timestamps, to {}",
-                    decode_bytes(row.cell(START))
+                    "line {line}: a spreadsheet has rounded or formatted the timestamps, to {:.40}",
+                    decode_bytes(time)
                 ))
                 .help("use the file as rocprof wrote it"));
+            } else if header.table != Table::Agents
+                && row.cell(NAME).is_empty()
+                && !row.cell(CATEGORY).starts_with(b"MARKER")
+            {
+                // Such as a spreadsheet's totals.
+                self.recorder.builder.notes.add(&BROKEN_ROW, || format!("{name}, line {line}"));
             } else {
                 self.add(&row);
             }
+        }
+        if table.get_ref().limit() == 0 {
+            return Err(too_long("a run of empty lines", RECORD_BYTES));
         }
         short_line
             .inspect(|line| self.recorder.builder.notes.add(&TRUNCATED, || format!("{name}, line {line}")));
@@ -247,7 +278,9 @@ impl Reader<'_> {
             _ => {}
         }
         if table == Table::Counters {
-            let value = decode_bytes(row.cell(&["countervalue"])).replace(',', ".").parse().ok();
+            // Where commas divide cells, one inside a number groups its digits.
+            let comma = if row.header.delimiter == b',' { "" } else { "." };
+            let value = decode_bytes(row.cell(&["countervalue"])).replace(',', comma).trim().parse().ok();
             recorder.amount(
                 Record { name: &decode_bytes(row.cell(&["countername"])), ..record },
                 place.agent,

@@ -14,11 +14,8 @@ use crate::{Error, Result};
 
 const ROOT: &[u8] = b"rocprofiler-sdk-tool";
 
-pub const FORMAT: Format = Format {
-    title: "rocprofv3 JSON",
-    recognises: |head| memchr::memmem::find(&head[..head.len().min(100)], ROOT).is_some(),
-    read,
-};
+pub const FORMAT: Format =
+    Format { title: "rocprofv3 JSON", recognises: |head| start_of(head).is_some(), read };
 
 const BROKEN: NoteKind =
     NoteKind::damage("truncated", "the JSON is broken; every whole record before that place was read");
@@ -33,11 +30,19 @@ struct Tool<'a> {
     records: Vec<(&'a [u8], &'a [u8])>,
 }
 
+/// Where the document begins. Lines of a log may come first.
+fn start_of(text: &[u8]) -> Option<usize> {
+    memchr::memmem::find_iter(text, ROOT).find_map(|at| {
+        let before = text[..at].strip_suffix(b"\"")?.trim_ascii_end().strip_suffix(b"{")?;
+        // Inside another document, it would be a value.
+        (!matches!(before.trim_ascii_end(), [.., b'"', b':'])).then_some(before.len())
+    })
+}
+
 fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     let mut text = Vec::new();
     input.read_to_end(&mut text)?;
-    let (mut scanner, mut tools) =
-        (Scanner { at: text.iter().position(|&byte| byte == b'{').unwrap_or(0), text: &text }, Vec::new());
+    let (mut scanner, mut tools) = (Scanner { at: start_of(&text).unwrap_or(0), text: &text }, Vec::new());
     let scanned = scanner.object(|scanner, key| match key {
         ROOT => scanner.array(|scanner| scan_tool(scanner, tools.push_mut(Tool::default()))),
         _ => scanner.value().map(drop),
@@ -139,7 +144,7 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
                     let name = handle(&value, "counter_id")
                         .and_then(|id| counters.get(&id))
                         .map_or("counter", |name| name);
-                    *sums.entry(name).or_default() += value.text("value").parse().unwrap_or(0.0);
+                    *sums.entry(name).or_default() += value.text("value").parse().unwrap_or(f64::NAN);
                 }
                 sums.into_iter().for_each(|(name, sum)| {
                     recorder.amount(Record { name, ..record }, place.agent, Some(sum))

@@ -13,6 +13,9 @@ use crate::state::{Kind, Nesting, Process, TIME_LIMIT, TrackKind};
 
 const BROKEN_ROW: NoteKind = NoteKind::damage("broken-event", "records without usable times were skipped");
 
+const BAD_SAMPLE: NoteKind =
+    NoteKind::notice("counter-not-numeric", "counter values that are not numbers were skipped");
+
 /// What every record has.
 #[derive(Clone, Copy, Default)]
 pub struct Record<'a> {
@@ -128,8 +131,9 @@ impl<'a> Recorder<'a> {
     }
 
     fn sample(&mut self, record: Record, agent: i64, value: Option<f64>, is_amount: bool) {
-        let Some(((time, _), value)) = self.times(record).zip(value.filter(|value| value.is_finite())) else {
-            return;
+        let Some((time, _)) = self.times(record) else { return };
+        let Some(value) = value.filter(|value| value.is_finite()) else {
+            return self.builder.notes.add(&BAD_SAMPLE, || format!("{:.60}", record.name));
         };
         let (group, name) =
             (self.group(record.process, Some(agent)), self.builder.strings.intern(record.name));

@@ -222,7 +222,7 @@ impl<'a> Tables<'a> {
             |&[guid, event, counter, value]| {
                 let name = counter_names.get(&id(guid, counter)).map_or("counter", String::as_str);
                 *counters.entry(id(guid, event)).or_default().entry(name).or_default() +=
-                    value.real().unwrap_or(0.0);
+                    value.real().unwrap_or(f64::NAN);
             },
         )?;
         let [a, b, c, d, e, f, g, h, i] = DETAILS;

@@ -1,15 +1,17 @@
 //! Read-only access to the tables of a SQLite file, by column name.
 
+mod budget;
 mod pages;
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::Input;
 use super::input::OnDisk;
+use super::limits::{RECORD_BYTES, too_long};
 use crate::json::decode_bytes;
 use crate::{Error, Result};
 
@@ -72,7 +74,9 @@ impl<'a> Value<'a> {
 }
 
 pub struct Database {
+    // Fields are dropped in order, and the budget must outlive the connection.
     connection: Connection,
+    budget: budget::Budget,
     /// Absent when only SQLite itself can tell what the file holds.
     pages: Option<pages::PageFile>,
     tables: Vec<String>,
@@ -81,8 +85,17 @@ pub struct Database {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        damaged(error)
+        match error.sqlite_error_code() {
+            Some(ErrorCode::OperationInterrupted) => endless(),
+            Some(ErrorCode::TooBig) => too_long("a value", RECORD_BYTES),
+            _ => damaged(error),
+        }
     }
+}
+
+fn endless() -> Error {
+    Error::new("a view in this database yields far more than the file could hold, which is past the limit")
+        .help("use the database as the profiler wrote it")
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
@@ -129,7 +142,10 @@ impl Database {
             .prepare("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")?
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
-        Ok(Database { connection, pages, tables, _file: file })
+        let mut database = Database { connection, budget: Default::default(), pages, tables, _file: file };
+        // SAFETY: both stay in the database, which drops the connection first.
+        unsafe { database.budget.watch(&database.connection) }?;
+        Ok(database)
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &str> {
@@ -155,6 +171,7 @@ impl Database {
         if !self.has(table) {
             return Ok(());
         }
+        self.budget.renew();
         let declared = self.declared_columns(table)?;
         let positions =
             columns.map(|name| declared.iter().position(|column| column.name.eq_ignore_ascii_case(name)));
@@ -162,9 +179,10 @@ impl Database {
             && let Some(root) = self.plain_root(table, &declared)?
         {
             let row_id = declared.iter().position(|column| column.is_row_id);
-            return pages
-                .scan(root, positions, row_id, &mut visit)
-                .map_err(|error| damaged(format!("table {table}: {error}")));
+            return pages.scan(root, positions, row_id, &mut visit).map_err(|error| match error.kind() {
+                ErrorKind::FileTooLarge => too_long(format!("a row of table {table}"), RECORD_BYTES),
+                _ => damaged(format!("table {table}: {error}")),
+            });
         }
         let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
         let list = positions
@@ -173,12 +191,18 @@ impl Database {
             self.connection.prepare(&format!("SELECT {} FROM {}", list.join(", "), quoted(table)))?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
-            visit(&std::array::from_fn(|column| match row.get_ref(column).unwrap_or(ValueRef::Null) {
+            let values = std::array::from_fn(|column| match row.get_ref(column).unwrap_or(ValueRef::Null) {
                 ValueRef::Null => Value::Null,
                 ValueRef::Integer(number) => Value::Integer(number),
                 ValueRef::Real(number) => Value::Real(number),
                 ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(bytes),
-            }));
+            });
+            let text_bytes =
+                values.iter().map(|value| if let Value::Text(text) = value { text.len() } else { 0 });
+            if !self.budget.spend(text_bytes.sum()) {
+                return Err(endless());
+            }
+            visit(&values);
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::Value;
+use crate::read::limits::RECORD_BYTES;
 
 const INTERIOR_PAGE: u8 = 5;
 const LEAF_PAGE: u8 = 13;
@@ -111,6 +112,9 @@ impl PageReader<'_> {
         let most_local = usable - 35;
         if length <= most_local {
             return Ok((key, cell.get(..length).ok_or_else(malformed)?));
+        }
+        if length > RECORD_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
         }
         let least_local = (usable - 12) * 32 / 255 - 23;
         let local =

@@ -28,10 +28,13 @@ impl Tsv {
         let is_special = |piece: &&str| {
             piece.bytes().fold(false, |found, byte| found | matches!(byte, b'\t' | b'"' | b'\n' | b'\r'))
         };
+        // An apostrophe keeps a spreadsheet from running a name as a formula.
+        let first = pieces.iter().find_map(|piece| piece.bytes().next());
+        let guard = if matches!(first, Some(b'=' | b'+' | b'-' | b'@')) { "'" } else { "" };
         if pieces.iter().any(is_special) {
-            return self.cells(format!("\"{}\"\t", pieces.concat().replace('"', "\"\"")));
+            return self.cells(format!("\"{guard}{}\"\t", pieces.concat().replace('"', "\"\"")));
         }
-        pieces.iter().fold(self, |this, piece| this.cells(piece)).cells("\t")
+        pieces.iter().fold(self.cells(guard), |this, piece| this.cells(piece)).cells("\t")
     }
 
     #[inline]

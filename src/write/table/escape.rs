@@ -5,7 +5,8 @@ use std::borrow::Cow;
 /// Spells out control characters, and the marks that reorder text on screen.
 pub fn for_terminal(text: &str) -> Cow<'_, str> {
     let is_active = |character: char| {
-        character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        character.is_control()
+            || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     if !text.contains(is_active) {
         return text.into();
@@ -17,7 +18,10 @@ pub fn for_terminal(text: &str) -> Cow<'_, str> {
 }
 
 pub fn for_markdown(text: &str) -> String {
-    let mut escaped = String::new();
+    // At the start of a line, these would begin a list or a rule.
+    let is_block = ["- ", "+ ", "--"].iter().any(|start| text.trim_start_matches(' ').starts_with(start));
+    let (mut escaped, text) =
+        if is_block { ("\\".into(), text.trim_start_matches(' ')) } else { (String::new(), text) };
     for character in for_terminal(text).chars() {
         match character {
             '<' => escaped.push_str("&lt;"),
@@ -34,5 +38,5 @@ pub fn for_markdown(text: &str) -> String {
 
 /// Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first.
 pub fn for_spreadsheet(text: Cow<'_, str>) -> Cow<'_, str> {
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text }
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r', '\n']) { format!("'{text}").into() } else { text }
 }

@@ -7,9 +7,11 @@ mod files;
 mod sources;
 mod wave;
 
+use std::path::Path;
+
 pub use files::Files;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use self::engines::Engines;
@@ -132,7 +134,7 @@ pub fn read(files: &Files, mut builder: Builder) -> Result<Part> {
 
 /// Each wave with the name of its file.
 fn listed_waves<'a>(manifest: &'a Value, builder: &mut Builder) -> Vec<(Wave, &'a str)> {
-    let mut waves = Vec::new();
+    let (mut waves, mut names) = (Vec::new(), FxHashSet::default());
     for (engine, simds) in numbered(&manifest["wave_filenames"]) {
         for (simd, slots) in numbered(simds) {
             for (slot, entry) in numbered(slots)
@@ -140,7 +142,12 @@ fn listed_waves<'a>(manifest: &'a Value, builder: &mut Builder) -> Vec<(Wave, &'
                 .flat_map(|(slot, entries)| numbered(entries).into_iter().map(move |entry| (slot, entry.1)))
             {
                 let start = time(&entry[1]).unwrap_or(0);
-                match entry[0].as_str().or(entry.as_str()) {
+                // One file that stood for many waves would take memory out of all proportion.
+                match entry[0]
+                    .as_str()
+                    .or(entry.as_str())
+                    .filter(|&name| names.insert(Path::new(name).file_name()))
+                {
                     Some(name) => waves.push((
                         Wave {
                             start,

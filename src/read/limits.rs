@@ -1,0 +1,31 @@
+//! Limits that no real profile comes near, so that a small file cannot take all memory or time.
+//! `docs/limits.md` states them.
+
+use std::fmt::Display;
+
+use crate::{Error, units};
+
+/// Of one line of a log, row of a table or binary record.
+pub const RECORD_BYTES: usize = 16 << 20;
+
+/// Anything may unpack to this much...
+const FREE_BYTES: u64 = 64 << 20;
+/// ...and beyond that to this many times its size. Only a run of one byte gets further in gzip.
+const MOST_EXPANSION: u64 = 1000;
+
+pub fn most_unpacked(packed_bytes: u64) -> u64 {
+    packed_bytes.saturating_mul(MOST_EXPANSION).max(FREE_BYTES)
+}
+
+pub fn expands_too_much() -> Error {
+    Error::new(format!(
+        "it unpacks to more than {} times its size, which is the limit",
+        units::count(MOST_EXPANSION)
+    ))
+    .help("if it really is a profile, unpack it first")
+}
+
+pub fn too_long(what: impl Display, limit: usize) -> Error {
+    Error::new(format!("{what} is longer than {}, which is the limit", units::bytes(limit as u64)))
+        .help("the file is probably damaged there; cut it off before that place, or record it again")
+}
