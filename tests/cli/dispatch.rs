@@ -59,11 +59,6 @@ fn help_reads_well() {
     insta::assert_snapshot!(Desk::new().run(&["--help"]).ok().stdout);
 }
 
-/// The blocks of a Markdown page that are marked `sh`.
-fn shell_blocks(page: &str) -> impl Iterator<Item = &str> {
-    page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0)
-}
-
 #[test]
 fn the_readmes_examples_run() {
     let desk = Desk::new();
@@ -75,7 +70,7 @@ fn the_readmes_examples_run() {
     desk.program("spanwise", &format!(r#"{to_folder}; exec '{BINARY}' "$@""#));
     desk.program("nsys", super::record::NSYS).program("python", "true");
     desk.write("export.sqlite", inflated("nsight/train_before.sqlite.gz"));
-    let blocks = Vec::from_iter(shell_blocks(include_str!("../../README.md")));
+    let blocks = Vec::from_iter(code_blocks(include_str!("../../README.md"), "sh"));
     assert!(blocks.len() >= 2);
     for block in blocks {
         Outcome::of(&mut desk.command_of("bash", &["-exo", "pipefail", "-c", block])).ok();

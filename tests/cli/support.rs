@@ -234,3 +234,11 @@ pub fn kernel(name: &str, stream: i64, ts: i64, dur: i64, correlation: i64) -> V
     let args = json!({"correlation": correlation, "device": 0, "stream": stream});
     with(slice(name, ts, dur), json!({"cat": "kernel", "pid": 0, "tid": stream, "args": args}))
 }
+
+/// The blocks of a Markdown page that are marked with a language.
+pub fn code_blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
