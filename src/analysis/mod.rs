@@ -5,7 +5,7 @@ pub mod devices;
 pub mod diff;
 mod durations;
 pub(crate) mod events;
-mod exclusive;
+pub(crate) mod exclusive;
 pub mod info;
 mod intervals;
 pub mod kernel;

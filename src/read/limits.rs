@@ -8,6 +8,9 @@ use crate::{Error, units};
 /// Of one line of a log, row of a table or binary record.
 pub const RECORD_BYTES: usize = 16 << 20;
 
+/// Of one event or top-level value of a Chrome trace.
+pub const JSON_VALUE_BYTES: usize = 250 << 20;
+
 /// Anything may unpack to this much...
 const FREE_BYTES: u64 = 64 << 20;
 /// ...and beyond that to this many times its size. Only a run of one byte gets further in gzip.

@@ -7,6 +7,7 @@ mod open;
 mod run;
 mod save;
 mod shard;
+mod sink;
 mod turns;
 mod units;
 

@@ -1,10 +1,12 @@
 //! Writes snapshots. The bytes depend on the content alone.
 
-use std::io::{BufWriter, Seek, Write};
+use std::cell::OnceCell;
+use std::io::{Seek, Write};
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
+use super::sink::Sink;
 use super::{
     FORMAT_VERSION, MANIFEST_ENTRY, Manifest, PartManifest, SIGNATURE_ENTRY, column_entry, npy_header,
 };
@@ -28,7 +30,9 @@ pub fn save(state: &State, file: impl Write + Seek) -> Result<()> {
 }
 
 pub(super) fn save_parts(parts: impl Iterator<Item = Result<Part>>, file: impl Write + Seek) -> Result<()> {
-    let mut zip = ZipWriter::new(BufWriter::with_capacity(64 << 10, file));
+    let failure = OnceCell::new();
+    let check = || failure.get().cloned().map_or(Ok(()), Err);
+    let mut zip = ZipWriter::new(Sink::new(file, &failure));
     let mut manifest = Manifest { parts: Vec::new() };
     put(&mut zip, SIGNATURE_ENTRY, &[format!("{FORMAT_VERSION}\n").as_bytes()])?;
     for (number, part) in parts.enumerate() {
@@ -37,9 +41,11 @@ pub(super) fn save_parts(parts: impl Iterator<Item = Result<Part>>, file: impl W
         let mut writer = PartWriter { zip: &mut zip, number, listed };
         part.save(&mut writer)?;
         manifest.parts.push(writer.listed);
+        check()?;
     }
     put(&mut zip, MANIFEST_ENTRY, &[&serde_json::to_vec(&manifest).map_err(Error::new)?])?;
-    Ok(zip.finish().map_err(std::io::Error::from)?.flush()?)
+    zip.finish().map_err(std::io::Error::from)?.flush()?;
+    check()
 }
 
 fn put(zip: &mut ZipWriter<impl Write + Seek>, name: &str, pieces: &[&[u8]]) -> Result<()> {

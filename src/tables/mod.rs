@@ -1,8 +1,5 @@
 //! A run as flat tables with names resolved. This one definition serves SQL, Parquet and the library's API.
 
-#[allow(clippy::duplicate_mod, reason = "`analysis` keeps this module private")]
-#[path = "../analysis/exclusive.rs"]
-mod exclusive;
 mod field;
 mod marks;
 mod spans;

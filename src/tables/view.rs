@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::exclusive::ExclusiveTime;
 use super::tasks::{self, Tasks};
+use crate::analysis::exclusive::ExclusiveTime;
 use crate::state::waves::UNPLACED;
 use crate::state::{Part, State};
 use crate::{Result, json};

@@ -74,6 +74,12 @@ fn a_line_row_or_record_that_never_ends_is_refused() {
 }
 
 #[test]
+fn a_json_string_that_never_ends_is_refused() {
+    let trace = endless(br#"[ {"ph":"X","name":""#, b'a', 4000);
+    summarize_capped(Desk::new().write("long", trace), "long").fails(3, "byte 2 is longer than 250.0 MiB");
+}
+
+#[test]
 fn a_database_may_not_hold_endless_views_or_values() {
     let view = |text| {
         format!(

@@ -12,10 +12,12 @@ use spanwise::analysis::rows::Grouping;
 use spanwise::analysis::{info, kernel, ranks, summary, utilization};
 use spanwise::progress::Silent;
 use spanwise::snapshot::{self, Loader};
+use spanwise::sql::Database;
 use spanwise::state::{Selection, State};
+use spanwise::write::flame::Flames;
 use spanwise::write::report::{DiffReport, KernelReport, SummaryReport};
 use spanwise::write::table::{self, Format, Report};
-use spanwise::write::{chrome, legacy};
+use spanwise::write::{chrome, legacy, perfetto};
 use spanwise::{Result, viewer};
 
 use super::Files;
@@ -44,14 +46,18 @@ pub fn run_all(state: &State, scratch: &Path) {
     let middle = Selection { from: third(1), to: third(2), shortest_call: 100, ..Selection::default() };
     let middle = state.select(&middle).unwrap_or_else(|_| state.clone());
     for state in [state, &middle] {
-        let _ = (summarize(state), export(state, scratch), profile_kernel(state));
+        let _ = (summarize(state), export(state, scratch), profile_kernel(state), query(state));
         // Whatever was read must be a sound snapshot, or the cache would never serve it.
         if let Ok(bytes) = saved(state) {
             let reopened = open(&vec![("saved.spw".into(), &bytes[..])], &scratch.join("saved"));
             reopened.and_then(|state| state.all_parts()).expect("its own snapshot opens");
         }
     }
-    let _ = (compare([state, &middle]), viewer::run_files(state, &[]), viewer::source_files(state, None));
+    let _ = (
+        compare([state, &middle]),
+        viewer::Files::temporary(|pack| viewer::pack_run(state, &[], pack)),
+        viewer::source_files(state, None),
+    );
     let _ = messages::check(state, LatencyLimit { threshold_ns: 1000, percentage: 5.0 });
 }
 
@@ -83,14 +89,26 @@ fn profile_kernel(state: &State) -> Result<()> {
 fn export(state: &State, scratch: &Path) -> Result<()> {
     let slowest = summary_by(Grouping::Name, state)?.rows.into_iter().next();
     let what_ifs = slowest.map(|row| WhatIf { name: row.name, factor: 3.0 }).into_iter().collect();
-    let options = Options { what_ifs, gain_rows: 2, ..Options::default() };
+    let options = Options { what_ifs, has_gains: true, ..Options::default() };
     let path = critical_path(state, &options).or_else(|_| critical_path(state, &Options::default()))?;
     let timeline = if state.is_thread_trace() { kernel::as_timeline(state)?.0 } else { state.clone() };
     let mut text = Vec::new();
     chrome::write(&timeline, Some(&path), &mut text)?;
     serde_json::from_slice::<serde::de::IgnoredAny>(&text).expect("the export is strict JSON");
+    perfetto::write(&timeline, Some(&path), &mut text)?;
+    Flames::of(&summary_by(Grouping::Stack, state)?).write_svg(state, &mut text)?;
     let _ = legacy::write(state, Some(&path), &tempfile::tempdir_in(scratch)?.keep());
     show(path)
+}
+
+fn query(state: &State) -> Result<()> {
+    let database = Database::open(state)?;
+    spanwise::tables::schema(state.unit()).iter().try_for_each(|table| {
+        database.ask(&format!("SELECT * FROM {}", table.name), |mut answer| {
+            while answer.next_row()?.is_some() {}
+            Ok(())
+        })
+    })
 }
 
 fn compare(states: [&State; 2]) -> Result<()> {

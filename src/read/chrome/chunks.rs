@@ -5,12 +5,14 @@
 //! exactly there. If not, the chunk is parsed again with the text left over. So any cut gives the same events.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io::Read;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::collect::Trace;
 use super::document::{self, Parsed, Place};
 use super::event;
+use crate::read::limits::{JSON_VALUE_BYTES, too_long};
+use crate::{Error, Result};
 
 /// A chunk stays in a core's cache between being read or inflated and being parsed.
 pub const CHUNK_BYTES: usize = 512 << 10;
@@ -18,7 +20,7 @@ pub const CHUNK_BYTES: usize = 512 << 10;
 /// How far ahead of the merge each thread may get, which bounds memory.
 const CHUNKS_AHEAD: usize = 4;
 
-pub fn parse(source: impl Read + Send, chunk_bytes: usize) -> io::Result<Trace> {
+pub fn parse(source: impl Read + Send, chunk_bytes: usize) -> Result<Trace> {
     let cutter =
         Cutter { source, chunk_bytes, carried: Vec::new(), offset: 0, count: 0, ended: false, error: None };
     let merger = Merger::default();
@@ -58,6 +60,12 @@ impl<R: Read> Shared<R> {
             merger.waiting.insert(chunk.number, (chunk, place, parsed));
             merger.merge_ready();
             self.merged.notify_all();
+            if merger.unparsed.len() > JSON_VALUE_BYTES {
+                let value =
+                    format!("the value at byte {}", merger.merged_bytes - merger.unparsed.len() as u64);
+                let mut cutter = lock(&self.cutter);
+                (cutter.ended, cutter.error) = (true, Some(too_long(value, JSON_VALUE_BYTES)));
+            }
             let most_waiting = CHUNKS_AHEAD * rayon::current_num_threads();
             let wait = self.merged.wait_while(merger, |merger| merger.waiting.len() >= most_waiting);
             let mut merger = wait.unwrap_or_else(PoisonError::into_inner);
@@ -92,7 +100,7 @@ struct Cutter<R> {
     offset: u64,
     count: usize,
     ended: bool,
-    error: Option<io::Error>,
+    error: Option<Error>,
 }
 
 impl<R: Read> Cutter<R> {
@@ -107,7 +115,7 @@ impl<R: Read> Cutter<R> {
         buffer[..filled].copy_from_slice(&self.carried);
         match crate::read::input::fill(&mut self.source, &mut buffer[filled..]) {
             Ok(count) => filled += count,
-            Err(error) => self.error = Some(error),
+            Err(error) => self.error = Some(error.into()),
         }
         self.ended = filled < buffer.len();
         let length = if self.ended { filled } else { likely_event_start(&buffer).unwrap_or(filled) };
@@ -134,6 +142,7 @@ struct Merger {
     /// Chunks that are parsed, with the place that each assumed.
     waiting: BTreeMap<usize, (Chunk, Place, Parsed)>,
     next: usize,
+    merged_bytes: u64,
     /// Where `unparsed` starts.
     place: Place,
     unparsed: Vec<u8>,
@@ -146,8 +155,10 @@ impl Merger {
     fn merge_ready(&mut self) {
         while let Some((chunk, assumed, parsed)) = self.waiting.remove(&self.next) {
             self.next += 1;
+            self.merged_bytes += chunk.length as u64;
             if self.unparsed.is_empty() && self.place == assumed {
-                self.accept(parsed, chunk.text());
+                self.unparsed.extend_from_slice(&chunk.text()[parsed.used..]);
+                self.accept(parsed);
             } else {
                 self.parse_again(&chunk);
             }
@@ -159,17 +170,16 @@ impl Merger {
         let offset = chunk.offset - self.unparsed.len() as u64;
         self.unparsed.extend_from_slice(chunk.text());
         if self.unparsed.len() >= self.retry_at || chunk.is_last {
-            let text = std::mem::take(&mut self.unparsed);
-            let parsed = document::parse(&text, offset, self.place, chunk.is_last);
-            self.accept(parsed, &text);
+            let parsed = document::parse(&self.unparsed, offset, self.place, chunk.is_last);
+            self.unparsed.drain(..parsed.used);
+            self.accept(parsed);
         }
     }
 
-    fn accept(&mut self, parsed: Parsed, text: &[u8]) {
+    fn accept(&mut self, parsed: Parsed) {
         self.trace.merge(parsed.batch);
         self.place = parsed.place;
-        self.unparsed.extend_from_slice(&text[parsed.used..]);
-        self.retry_at = 2 * self.unparsed.len();
+        self.retry_at = JSON_VALUE_BYTES.min(2 * self.unparsed.len());
     }
 }
 

@@ -18,6 +18,9 @@ enum Shift {
     Event,
 }
 
+/// An offset, and what is there.
+type Place = (usize, Shift);
+
 /// Each field's name, type and size, by the id of its record.
 type Layouts<'a> = HashMap<u32, Vec<(&'a str, &'a str, usize)>>;
 
@@ -67,7 +70,7 @@ fn layouts(preamble: &str) -> Option<Layouts<'_>> {
 }
 
 /// The records that are no descriptions, and where their times and ids are.
-fn timed_records(mut rest: &[u8], layouts: &Layouts) -> Option<(Vec<u8>, Vec<(usize, Shift)>)> {
+fn timed_records(mut rest: &[u8], layouts: &Layouts) -> Option<(Vec<u8>, Vec<Place>)> {
     const REDUCE: u8 = 4;
     let (mut timed, mut places, mut dimensions) = (Vec::new(), Vec::new(), 0);
     while let Some(id) = rest.first_chunk() {
