@@ -43,7 +43,9 @@ fn a_write_that_fails_or_is_killed_leaves_the_earlier_output_and_no_growing_litt
     for arguments in writers() {
         let desk = Desk::new();
         fs::create_dir(desk.path("out")).unwrap();
-        run_cramped(&desk, &arguments, false).fails(3, "out/result: File too large");
+        // Without a cache, a site is first packed in the temporary folder.
+        let place = if arguments[0] == "serve-static" { "error: /tmp" } else { "out/result" };
+        run_cramped(&desk, &arguments, false).fails(3, &format!("{place}: File too large"));
         assert_eq!([count_in(&desk.path("out")), count_in(&desk.path(".cache"))], [0, 0], "{arguments:?}");
 
         Outcome::of(desk.command(&[]).args(&arguments)).ok();

@@ -1,4 +1,4 @@
-//! A GROUP BY over the Kineto trace of 199 MB, against Perfetto's trace processor.
+//! A GROUP BY over the Kineto trace of 199 MB, against Perfetto's trace processor; and the size of its protobuf.
 
 use std::process::Command;
 
@@ -8,6 +8,7 @@ use super::chrome::large_trace;
 use super::measure::Entrant;
 use super::{Bench, Goal};
 use crate::peers::Perfetto;
+use crate::workshop::output_of;
 
 pub fn race(bench: &Bench) -> Result<()> {
     let (workshop, trace) = (bench.workshop, large_trace(bench.workshop)?);
@@ -29,5 +30,9 @@ pub fn race(bench: &Bench) -> Result<()> {
         Entrant::new("Perfetto v52 (WebAssembly), load and query", perfetto),
     ])?;
     bench.judge("speed, against Perfetto", peer.seconds / ours.seconds, Goal::AtLeast(10.0));
+
+    let protobuf = output_of(workshop.spanwise("trace").arg(&trace).args(["--format", "perfetto"]))?;
+    let share = protobuf.len() as f64 / trace.metadata()?.len() as f64;
+    bench.judge("size of the protobuf, against the JSON", share, Goal::AtMost(1.0 / 3.0));
     Ok(())
 }
