@@ -45,7 +45,9 @@ fn start() {
 
 // A panic does not end the run: one case is kept for each place, and the search goes on.
 fuzz_target!(init: start(), |case: &[u8]| {
-    let _ = panic::catch_unwind(|| TARGET.run(case));
+    // All commands together take far longer than the parser. The case picks one, so a finding can be repeated.
+    let choice = case.iter().map(|&byte| usize::from(byte)).sum();
+    let _ = panic::catch_unwind(|| TARGET.run(case, Some(choice)));
     if let Some((name, message)) = PANIC.lock().unwrap().take() {
         let path = FOLDER.join("findings").join(&name);
         if !path.exists() {

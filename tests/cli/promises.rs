@@ -135,14 +135,19 @@ fn gather_keys(value: &Value, place: &str, keys: &mut BTreeSet<(String, String)>
 }
 
 const REPORTS: &[&str] = &[
-    "summarize #pytorch",
+    "summarize @mxnet/symbolic.json.gz",
+    "summarize @pytorch/cpu.json.gz",
     "summarize #pytorch --by stack",
     "summarize #pytorch --by rank",
-    "summarize #pytorch --by step",
+    "summarize @pytorch/cpu.json.gz --by step",
+    "summarize #legion --by track",
+    "summarize #rocprof --by device",
     "summarize #mxnet --by counter",
     "summarize #rocprof",
-    "summarize #legion",
     "summarize #thread_trace",
+    "summarize #thread_trace --by instruction",
+    "summarize #thread_trace --by source",
+    "summarize #thread_trace --by wave",
     "diff @mxnet/before.json.gz @mxnet/after.json.gz",
     "diff @legion/pipe_base.gz @legion/pipe_slow.gz --critical-path",
     "diff --base #nsight #nsight --head #nsight #nsight",

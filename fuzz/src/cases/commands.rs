@@ -36,7 +36,19 @@ pub fn saved(state: &State) -> Result<Vec<u8>> {
     snapshot::save(state, &mut file).map(|()| file.into_inner())
 }
 
-pub fn run_all(state: &State, scratch: &Path) {
+/// Each is given the run, the other of the whole and its middle, and a scratch folder.
+const COMMANDS: &[fn(&State, &State, &Path) -> Result<()>] = &[
+    |state, _, _| summarize(state),
+    |state, _, scratch| export(state, scratch),
+    |state, _, _| profile_kernel(state),
+    |state, _, _| query(state),
+    |state, _, scratch| reopen(state, scratch),
+    |state, other, _| compare([state, other]),
+    |state, _, _| view(state),
+];
+
+/// Runs all commands on the run and on its middle third, or only one on one of them, which `choice` picks.
+pub fn run(state: &State, scratch: &Path, choice: Option<usize>) {
     let Ok(parts) = state.all_parts() else { return };
     let times: Vec<i64> =
         parts.iter().flat_map(|part| [part.first_start(), part.last_end()]).flatten().collect();
@@ -45,20 +57,27 @@ pub fn run_all(state: &State, scratch: &Path) {
     };
     let middle = Selection { from: third(1), to: third(2), shortest_call: 100, ..Selection::default() };
     let middle = state.select(&middle).unwrap_or_else(|_| state.clone());
-    for state in [state, &middle] {
-        let _ = (summarize(state), export(state, scratch), profile_kernel(state), query(state));
-        // Whatever was read must be a sound snapshot, or the cache would never serve it.
-        if let Ok(bytes) = saved(state) {
-            let reopened = open(&vec![("saved.spw".into(), &bytes[..])], &scratch.join("saved"));
-            reopened.and_then(|state| state.all_parts()).expect("its own snapshot opens");
+    let cases = COMMANDS.iter().flat_map(|command| [(command, state, &middle), (command, &middle, state)]);
+    for (number, (command, state, other)) in cases.enumerate() {
+        if choice.is_none_or(|choice| choice % (2 * COMMANDS.len()) == number) {
+            let _ = command(state, other, scratch);
         }
     }
+}
+
+/// Whatever was read must be a sound snapshot, or the cache would never serve it.
+fn reopen(state: &State, scratch: &Path) -> Result<()> {
+    let reopened = open(&vec![("saved.spw".into(), &saved(state)?[..])], &scratch.join("saved"));
+    reopened.and_then(|state| state.all_parts()).expect("its own snapshot opens");
+    Ok(())
+}
+
+fn view(state: &State) -> Result<()> {
     let _ = (
-        compare([state, &middle]),
         viewer::Files::temporary(|pack| viewer::pack_run(state, &[], pack)),
         viewer::source_files(state, None),
     );
-    let _ = messages::check(state, LatencyLimit { threshold_ns: 1000, percentage: 5.0 });
+    messages::check(state, LatencyLimit { threshold_ns: 1000, percentage: 5.0 }).map(drop)
 }
 
 /// As text, whose bars and shares do arithmetic of their own.

@@ -31,13 +31,14 @@ pub const TARGETS: &[Target] = &[
 
 impl Target {
     /// Whether the case was read. It may be refused, but nothing may panic.
-    pub fn run(&self, case: &[u8]) -> bool {
+    /// A `choice` picks one of the commands that follow the reading, instead of all.
+    pub fn run(&self, case: &[u8], choice: Option<usize>) -> bool {
         let folder = tempfile::tempdir().unwrap();
         let opened = match self.pack {
             Some(pack) => commands::open(&vec![("packed".into(), &pack(&split(case))[..])], folder.path()),
             None => commands::open(&split(case), folder.path()),
         };
-        opened.map(|state| commands::run_all(&state, folder.path())).is_ok()
+        opened.map(|state| commands::run(&state, folder.path(), choice)).is_ok()
     }
 }
 
