@@ -130,3 +130,11 @@ fn damage_at_every_turn_is_not_searched_past_again_and_again() {
         assert_eq!(times_of(&summary), micros([("a", 1, 1, 1)]));
     }
 }
+
+#[test]
+fn the_highest_rank_is_ordinary() {
+    let desk = Desk::new();
+    let trace = json!({"distributedInfo": {"rank": u32::MAX}, "traceEvents": [slice("a", 0, 5)]});
+    desk.write("t.json", trace.to_string());
+    assert_eq!(row(&desk.json(&["critical-path", "t.json"]), "a")["on_path_ns"], 5000);
+}

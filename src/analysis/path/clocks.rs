@@ -97,8 +97,11 @@ fn from_collectives(parts: &[Part], collectives: &[Collective]) -> Estimates {
 
 /// Where messages arrive before they are sent, the fastest in each direction are taken to be equally fast.
 fn from_messages(parts: &[Part]) -> Estimates {
-    let part_of: BTreeMap<u32, usize> =
-        parts.iter().enumerate().filter_map(|(number, part)| Some((rank_of(part)? + 1, number))).collect();
+    let part_of: BTreeMap<u32, usize> = parts
+        .iter()
+        .enumerate()
+        .filter_map(|(number, part)| Some((rank_of(part)?.checked_add(1)?, number)))
+        .collect();
     let mut fastest: BTreeMap<(usize, usize), (i64, usize)> = BTreeMap::new();
     for (receiver, part) in parts.iter().enumerate() {
         for message in part.messages.rows() {

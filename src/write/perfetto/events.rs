@@ -66,24 +66,17 @@ impl Events<'_> {
     }
 
     /// The ends of a span's flows, and before them the piece that has each, in order.
-    ///
-    /// Perfetto joins the two events that have an id in time order. A call that waits begins before what it
-    /// waits for, so it takes the id on its end.
     fn flow_marks(&self, span: usize, pieces: &[(Phase, [i64; 2])]) -> (Vec<usize>, Vec<FlowMark>) {
         let piece_at = |time: i64| pieces.partition_point(|piece| piece.1[0] <= time).saturating_sub(1);
         let (own, mut marks) = (SpanRef::new(self.number, span), Vec::new());
         for (id, flow) in self.flows.at(span, self.threads.first_edge()) {
             if flow.from == own {
-                marks.push((piece_at(flow.leaves), FlowMark { is_on_end: false, terminates: false, id }));
+                marks.push((piece_at(flow.leaves), FlowMark { terminates: false, id }));
             }
             if flow.to == own {
                 let piece = piece_at(flow.arrives);
-                let [start, end] = pieces[piece].1;
                 // A terminating id that came first would be dropped.
-                marks.push((
-                    piece,
-                    FlowMark { is_on_end: start <= flow.leaves, terminates: end > flow.leaves, id },
-                ));
+                marks.push((piece, FlowMark { terminates: pieces[piece].1[0] > flow.leaves, id }));
             }
         }
         marks.sort_unstable();

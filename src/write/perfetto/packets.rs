@@ -40,10 +40,9 @@ pub struct Caption<'a> {
     pub args: &'a [u8],
 }
 
-/// A flow's id on the begin or end of a slice.
+/// A flow's id on a slice. Perfetto joins the two that have it, from the one that starts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FlowMark {
-    pub is_on_end: bool,
     pub terminates: bool,
     pub id: u64,
 }
@@ -91,19 +90,16 @@ impl Packets {
     /// Perfetto sorts packets by time and keeps the order of equal ones. So a slice's end can follow its begin at
     /// once, as long as the slices of a track come in order of start, outermost first.
     pub fn slice(&mut self, track: Track, [start, end]: [i64; 2], caption: Caption, flows: &[FlowMark]) {
-        let write_flows = |wire: &mut Wire, is_on_end: bool| {
-            for flow in flows.iter().filter(|flow| flow.is_on_end == is_on_end) {
+        self.event(event::TYPE_SLICE_BEGIN, track, start, |wire, strings| {
+            strings.write_caption(caption, wire);
+            for flow in flows {
                 wire.fixed(
                     if flow.terminates { event::TERMINATING_FLOW_IDS } else { event::FLOW_IDS },
                     flow.id,
                 );
             }
-        };
-        self.event(event::TYPE_SLICE_BEGIN, track, start, |wire, strings| {
-            strings.write_caption(caption, wire);
-            write_flows(wire, false);
         });
-        self.event(event::TYPE_SLICE_END, track, end, |wire, _| write_flows(wire, true));
+        self.event(event::TYPE_SLICE_END, track, end, |_, _| {});
     }
 
     pub fn instant(&mut self, track: Track, time: i64, caption: Caption) {

@@ -99,7 +99,7 @@ fn loads_in_perfetto(perfetto: &Perfetto, export: &Path, trace: &Value) -> Resul
             "select name, count(*) as count, sum(dur) as total from slice group by name",
             "with tids as (select slice.id, tid from slice
                            join thread_track on track_id = thread_track.id join thread using (utid))
-             select o.tid || '>' || i.tid as route, count(*) as count
+             select min(o.tid, i.tid) || ' and ' || max(o.tid, i.tid) as route, count(*) as count
              from flow join tids o on o.id = slice_out join tids i on i.id = slice_in group by 1",
             "select (select count(*) from flow) as flows, (select count(*) from counter) as samples,
                 (select total(value) from counter) as levels,
@@ -128,7 +128,11 @@ fn loads_in_perfetto(perfetto: &Perfetto, export: &Path, trace: &Value) -> Resul
     if export.extension().is_some_and(|extension| extension == "pftrace") {
         counts
             .insert("args", with_phase(&["X", "i"]).filter_map(|event| event.get("args")).map(leaves).sum());
-        let route = |(from, to): (&Value, &Value)| (format!("{}>{}", from["tid"], to["tid"]), [1]);
+        // Perfetto turns every flow so that it leaves the slice that starts first.
+        let route = |(from, to): (&Value, &Value)| {
+            let [from, to] = [from, to].map(|end| end.number("tid"));
+            (format!("{} and {}", from.min(to), from.max(to)), [1])
+        };
         let routes: Totals<1> = with_phase(&["s"]).zip(with_phase(&["f"])).map(route).collect();
         let loaded: Totals<1> =
             flows.items().iter().map(|row| (row.text("route"), [row.number("count")])).collect();
