@@ -115,7 +115,9 @@ fn nsys(workshop: &Workshop) -> Result<()> {
 
     let status = studio.interrupt(libc::SIGHUP)?;
     ensure!(status.code() == Some(128 + libc::SIGHUP), "the killed run ended with {status}");
-    check("run.spw")?;
+    // A killed program takes the events that nsys had not yet fetched with it.
+    let summary = studio.summary("run.spw")?;
+    ensure!(has_steps(row(&summary, "step")) || has_note(&summary, "events-lost"), "{summary:#}");
 
     output_of(&mut studio.record(&["--repeat", "2"], "0"))?;
     ["run-1.spw", "run-2.spw"].into_iter().try_for_each(check)?;
