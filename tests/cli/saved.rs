@@ -117,6 +117,7 @@ fn csv_that_went_through_a_spreadsheet_is_read_or_gets_a_reason() {
     for text in [
         format!("sep=;\nMy run;;;\n;;;\n{};;;\n", KERNELS.replace(',', ";")),
         KERNELS.replace(',', "\t"),
+        KERNELS.replace(',', ", "),
         KERNELS.replace('\n', "\r"),
         KERNELS.replace('_', " ").replace("Kernel", "KERNEL"),
         KERNELS.replace("564", "564.00"),

@@ -57,6 +57,8 @@ struct Header {
     at: usize,
     lines_above: u64,
     delimiter: u8,
+    /// A space follows each delimiter, and is no part of the cell.
+    is_padded: bool,
     titles: Vec<String>,
     keys: Vec<String>,
 }
@@ -88,7 +90,8 @@ impl Header {
                 TABLES.iter().find(|(table, needed)| needed.iter().all(has) && is_rocprof(*table))
             {
                 let lines_above = memchr::memchr_iter(b'\n', &head[..at]).count() as u64;
-                return Some(Header { table, at, lines_above, delimiter, titles, keys });
+                let is_padded = line.windows(2).any(|pair| pair == [delimiter, b' ']);
+                return Some(Header { table, at, lines_above, delimiter, is_padded, titles, keys });
             }
             at += line.len();
         }
@@ -187,6 +190,7 @@ impl Reader<'_> {
         std::io::copy(&mut input.by_ref().take(header.at as u64), &mut std::io::sink())?;
         let mut table = csv::ReaderBuilder::new()
             .delimiter(header.delimiter)
+            .trim(if header.is_padded { csv::Trim::All } else { csv::Trim::None })
             .flexible(true)
             .from_reader(input.take(RECORD_BYTES as u64));
         let (mut cells, mut short_line) = (csv::ByteRecord::new(), None);
