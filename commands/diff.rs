@@ -220,7 +220,8 @@ fn sample_of(
     let run = session.open(std::slice::from_ref(path))?;
     let answer = session.answer(&run, selection, &format!("{sampling:?}"), |state| sample(state, sampling));
     let sample = answer.map_err(|error| error.in_file(path))?;
-    let notes = session.notes(&run)?.into_iter().chain(sample.rows.is_empty().then(nothing_to_report));
+    let notes = session.notes(&run)?.into_iter().chain(sample.path_notes.clone());
+    let notes = notes.chain(sample.rows.is_empty().then(nothing_to_report));
     // The sides of a comparison often have the same file names.
     let located = notes.map(|note| {
         let file = note.file.as_ref().filter(|_| path.is_dir()).map_or(path.clone(), |file| path.join(file));

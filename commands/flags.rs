@@ -168,8 +168,13 @@ impl TableFlags {
         let width =
             terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into()).or(columns);
         // Only text has colours to strip. In the exact formats every byte is data.
-        let stdout: Box<dyn Write> =
-            if format == Format::Text { Box::new(anstream::stdout()) } else { Box::new(std::io::stdout()) };
+        let stdout: Box<dyn Write> = match format {
+            Format::Text => Box::new(anstream::stdout()),
+            _ if std::io::IsTerminal::is_terminal(&std::io::stdout()) => {
+                Box::new(table::Spelt::new(std::io::stdout()))
+            }
+            _ => Box::new(std::io::stdout()),
+        };
         let mut out = BufWriter::with_capacity(64 << 10, stdout);
         let written = write(&table::Options { format, top: self.top, width }, &mut out);
         let in_stdout = |error: Error| if error.is_usage() { error } else { error.in_file("stdout") };

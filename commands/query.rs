@@ -1,5 +1,5 @@
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::ValueHint;
@@ -55,6 +55,12 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         let inputs: Vec<PathBuf> = flags.sql.iter().map(PathBuf::from).chain(flags.inputs).collect();
         let unit = if inputs.is_empty() { Default::default() } else { session.open(&inputs)?.state.unit() };
         return flags.table.print(SchemaReport::new(unit), &[]).map(|()| ExitCode::SUCCESS);
+    }
+    if Path::new(&*text).exists()
+        && flags.inputs.iter().any(|input| !input.exists() && input != Path::new("-"))
+    {
+        return Err(Error::usage("the SQL comes first, and then the run")
+            .help("as in `spanwise query 'SELECT * FROM spans' RUN`"));
     }
     let run = session.open(&flags.inputs)?;
     let notes = session.notes(&run)?;

@@ -29,7 +29,7 @@ pub struct Flags {
     #[arg(long, value_name = "RUN", value_hint = ValueHint::AnyPath)]
     base: Option<PathBuf>,
 
-    /// Write the site to this folder and exit
+    /// Write the site to this folder and exit; a name that ends in .html means --single-file
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     output: Option<PathBuf>,
 
@@ -74,7 +74,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         keeps_files: flags.output.is_none() && !flags.single_file,
     };
     match flags.output.as_deref() {
-        path if flags.single_file => {
+        path if flags.single_file || path.is_some_and(is_page) => {
             let output = Output::new(path.unwrap_or(Path::new("spanwise.html")), flags.force)?;
             let (site, inputs) = maker.site()?;
             output.check_is_not_among(&inputs)?;
@@ -95,6 +95,10 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
 }
 
 struct Maker<'a> {

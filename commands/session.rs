@@ -94,6 +94,12 @@ impl Session {
         self.finish_reading(run.state.notes()).map(|()| run)
     }
 
+    /// For files that are about to be removed, whose cache entries would never be used.
+    pub fn open_once(&self, inputs: &[PathBuf]) -> Result<Run> {
+        let run = Loader::new(None, self.reporter.clone(), None).open(inputs)?;
+        self.finish_reading(run.state.notes()).map(|()| run)
+    }
+
     pub fn convert_share(&self, inputs: &[PathBuf], shard: Shard) -> Result<Share> {
         let share = self.loader()?.convert_share(inputs, shard)?;
         self.finish_reading(&share.notes).map(|()| share)

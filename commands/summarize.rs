@@ -87,13 +87,8 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
                 _ => Grouping::Name,
             };
             let summary = summarize(grouping, MOST_STEPS)?;
-            notes.extend(
-                summary
-                    .rows
-                    .is_empty()
-                    .then(summary::nothing_to_report)
-                    .inspect(|note| session.show(std::slice::from_ref(note))),
-            );
+            session.show(&summary.notes());
+            notes.extend(summary.notes());
             table.print(SummaryReport { summary, grouping, notes: &notes }, &notes)
         }
         By::Rank => {

@@ -69,11 +69,11 @@ enum TraceFormat {
 
 impl TraceFormat {
     fn named_by(path: &Path) -> Result<TraceFormat> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let inner = name.strip_suffix(".gz").or(name.strip_suffix(".zst"));
         let extension = inner.unwrap_or(&name).rsplit_once('.').map_or("", |halves| halves.1);
-        Ok(match extension.to_lowercase().as_str() {
-            "pftrace" | "perfetto-trace" | "pb" => TraceFormat::Perfetto,
+        Ok(match extension {
+            "pftrace" | "perfetto" | "perfetto-trace" | "pb" => TraceFormat::Perfetto,
             "folded" => TraceFormat::Folded,
             "svg" => TraceFormat::Flamegraph,
             "parquet" if inner.is_some() => {
@@ -82,6 +82,11 @@ impl TraceFormat {
                     .help("end the name with .parquet"));
             }
             "parquet" => TraceFormat::Parquet,
+            "spw" | "html" | "csv" | "svgz" | "png" => {
+                return Err(Error::usage(format!("`trace` writes no .{extension} files")).in_file(path).help(
+                    "`convert` writes snapshots, `serve-static` pages, and `query` CSV; or name a --format",
+                ));
+            }
             _ => TraceFormat::Chrome,
         })
     }
@@ -133,7 +138,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
                 &state,
                 &summary::Options { grouping: Grouping::Stack, ..Default::default() },
             )?;
-            session.show(stacks.rows.is_empty().then(summary::nothing_to_report).as_slice());
+            session.show(&stacks.notes());
             let flames = Flames::of(&stacks);
             output.stream(|out| match format {
                 TraceFormat::Folded => flames.write_folded(out),

@@ -102,9 +102,12 @@ fn stamp() -> Option<(SystemTime, u64)> {
     Some((file.modified().ok()?, file.len()))
 }
 
-/// A program may have a `profile.json` of another kind, which is its own business.
+/// A program may have a `profile.json` of another kind, which is its own business. One that was killed as MXNet
+/// opened the file leaves only the start of a trace, or nothing.
 fn is_trace() -> bool {
+    const START: &[u8] = br#"{"traceEvents""#;
     let mut head = Vec::new();
-    File::open(DEFAULT_FILE).and_then(|file| file.take(64).read_to_end(&mut head)).is_ok()
-        && String::from_utf8_lossy(&head).contains("\"traceEvents\"")
+    let is_read = File::open(DEFAULT_FILE).and_then(|file| file.take(64).read_to_end(&mut head)).is_ok();
+    head.retain(|byte| !byte.is_ascii_whitespace());
+    is_read && (head.starts_with(START) || START.starts_with(&head))
 }

@@ -37,7 +37,9 @@ fn record(job: &Job) -> Result<ExitStatus> {
     // Samples slow the program down, and no summary has them.
     nsys.args(["profile", "--sample=none", "--cpuctxsw=none", "--export=sqlite"]);
     nsys.arg(format!("--trace={}", job.chosen.join(","))).arg("--output").arg(job.folder.join("report"));
-    nsys.arg(shell_named_as_program(job).map_err(in_file(job.folder))?);
+    // A plain `sh` takes descriptors of one digit only.
+    let shell = if errors < 10 { "/bin/sh" } else { "/bin/bash" };
+    nsys.arg(named_as_program(shell, job).map_err(in_file(job.folder))?);
     nsys.args(["-c", &script, "sh"]).arg(&pid_file).args(job.command);
     let talk = File::create(&log).map_err(in_file(&log))?;
     nsys.stdin(Stdio::null()).stdout(talk.try_clone()?).stderr(talk);
@@ -56,11 +58,11 @@ fn record(job: &Job) -> Result<ExitStatus> {
 }
 
 /// nsys names a process after the first program in it.
-fn shell_named_as_program(job: &Job) -> io::Result<PathBuf> {
+fn named_as_program(shell: &str, job: &Job) -> io::Result<PathBuf> {
     let folder = job.folder.join(".shell");
     let link = folder.join(Path::new(&job.command[0]).file_name().unwrap_or_default());
     fs::create_dir(folder)?;
-    Ok(std::os::unix::fs::symlink("/bin/sh", &link).map_or("/bin/sh".into(), |()| link))
+    Ok(std::os::unix::fs::symlink(shell, &link).map_or(shell.into(), |()| link))
 }
 
 /// A copy that stays open in the programs that we start.

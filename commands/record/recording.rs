@@ -23,6 +23,8 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     }
     let paths = destinations(&flags)?;
     let outputs = paths.iter().map(|path| file_output(path, flags.force)).collect::<Result<Vec<_>>>()?;
+    let words = Vec::from_iter(flags.command.iter().map(PathBuf::from).filter(|word| word.is_file()));
+    outputs.iter().try_for_each(|output| output.check_is_not_among(&words))?;
     program::catch_signals();
     let mut status = ExitStatus::default();
     for (path, output) in paths.iter().zip(outputs) {
@@ -43,7 +45,6 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             Err(error) => terminal::error(&error),
         }
     }
-    session.tidy_cache();
     Ok(program::end_like(status))
 }
 
@@ -113,7 +114,12 @@ fn convert(folder: &mut TempDir, profiler: &Profiler, output: &Output, session: 
     if profiles.is_empty() {
         return Err(Error::new("the program left no profile").help(profiler.advice));
     }
-    let saved = session.open(&profiles).and_then(|run| {
+    // In a folder, a file that a crash left unreadable costs a note, and not the others.
+    let opened = session.open_once(&profiles).or_else(|error| match profiles.len() {
+        1 => Err(error),
+        _ => session.open_once(&[folder.path().into()]).map_err(|_| error),
+    });
+    let saved = opened.and_then(|run| {
         session.show(run.state.notes());
         output.seekable(|file| snapshot::save(&run.state, file))
     });

@@ -16,7 +16,7 @@ use super::steps::{StepFinder, Steps};
 use super::{Total, group_range, grouped};
 use crate::Result;
 use crate::state::notes::NoteKind;
-use crate::state::{Kind, Nesting, Note, Part, State};
+use crate::state::{EdgeKind, Kind, Nesting, Note, Part, State};
 use crate::units::Unit;
 
 /// The durations of this many parts take less memory than reading one, so packing them would only cost time.
@@ -43,8 +43,22 @@ pub struct Summary {
     pub streams: Vec<Stream>,
     pub steps: Option<Steps>,
     pub counters: Vec<Counter>,
+    /// Device work in a window that no call in the window launched.
+    pub launched_outside_count: u64,
     /// Largest exclusive time first; stacks come as a tree.
     pub rows: Vec<Row>,
+}
+
+impl Summary {
+    pub fn notes(&self) -> Vec<Note> {
+        const LAUNCHED_OUTSIDE: NoteKind = NoteKind::notice(
+            "launched-outside",
+            "kernels and copies in the window were launched outside it, so no range or operator has their GPU time",
+        );
+        let outside = (self.launched_outside_count > 0)
+            .then(|| LAUNCHED_OUTSIDE.note(self.launched_outside_count, None));
+        self.rows.is_empty().then(nothing_to_report).into_iter().chain(outside).collect()
+    }
 }
 
 pub fn nothing_to_report() -> Note {
@@ -120,6 +134,7 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
         for (tally, (gpu, projected)) in tallies.iter_mut().zip(launched) {
             (tally.gpu, tally.projected) = (tally.gpu + gpu, tally.projected + projected);
         }
+        summary.launched_outside_count += state.window().map_or(0, |_| count_unlaunched(&part));
         summary.process_count += part.header.processes.len() as u64;
         summary.devices.extend(devices);
         summary.streams.extend(streams);
@@ -144,6 +159,18 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
     summary.steps = steps?;
     summary.steps.iter_mut().for_each(|steps| steps.shorten(options.most_steps));
     Ok(Summary { duration_ns: last_end.unwrap_or(0), start_ns: first_start.unwrap_or(0), ..summary })
+}
+
+fn count_unlaunched(part: &Part) -> u64 {
+    let mut is_launched = vec![false; part.spans.len()];
+    part.edges
+        .rows()
+        .filter(|edge| edge.kind == EdgeKind::Launch as u8)
+        .for_each(|edge| is_launched[edge.to as usize] = true);
+    let has_calls = part.labels.kind.contains(&(Kind::Api as u8));
+    (0..part.spans.len())
+        .filter(|&span| has_calls && !is_launched[span] && part.kind_of(span).is_device_work())
+        .count() as u64
 }
 
 fn start_of_work(part: &Part) -> Option<i64> {

@@ -15,7 +15,7 @@ use crate::progress::Progress;
 use crate::state::Notes;
 use crate::state::notes::{NoteKind, TRUNCATED};
 
-const HEAD_BYTES: u64 = 16 << 10;
+pub(super) const HEAD_BYTES: u64 = 16 << 10;
 
 const BAD_COMPRESSION: NoteKind = NoteKind::damage(
     "bad-compression",

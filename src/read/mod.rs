@@ -83,10 +83,19 @@ fn read_set(mut inputs: Vec<Input>) -> Result<Part> {
     builder.header.source = inputs[0].name();
     let outcome = match &mut inputs[..] {
         [_] if rocm::layout::is_raw_thread_trace(&path) => Err(rocm::undecoded()),
-        [input] => format_of(input.head()).ok_or_else(|| unrecognised(input)).and_then(|format| {
-            builder.header.format = format.title.into();
-            (format.read)(input, &mut builder)
-        }),
+        [input] => {
+            let mut read_as = |format: &Format, input: &mut Input| {
+                builder.header.format = format.title.into();
+                (format.read)(input, &mut builder)
+            };
+            match format_of(input.head()) {
+                Some(format) => read_as(format, input),
+                None if may_be_long_log(input) => {
+                    read_as(&chrome::FORMAT, input).map_err(|_| unrecognised(input))
+                }
+                None => Err(unrecognised(input)),
+            }
+        }
         tables => {
             builder.header.format = rocm::csv::FORMAT.title.into();
             rocm::csv::read(tables, &mut builder)
@@ -107,6 +116,20 @@ fn read_set(mut inputs: Vec<Input>) -> Result<Part> {
     Ok(part)
 }
 
+pub fn is_lfs_pointer(head: &[u8]) -> bool {
+    head.starts_with(b"version https://git-lfs")
+}
+
+/// Text that goes on past the head, so a trace may still follow.
+pub fn may_be_long_log(input: &Input) -> bool {
+    input.head().len() as u64 == input::HEAD_BYTES && !input.head().contains(&0) && !is_web_page(input.head())
+}
+
+fn is_web_page(head: &[u8]) -> bool {
+    let start = Vec::from_iter(head.trim_ascii_start().iter().take(16).map(u8::to_ascii_lowercase));
+    start.starts_with(b"<!doctype html") || start.starts_with(b"<html")
+}
+
 fn unrecognised(input: &Input) -> Error {
     let head = input.head();
     if let Some(damage) = input.damage() {
@@ -116,8 +139,16 @@ fn unrecognised(input: &Input) -> Error {
     if head.trim_ascii().is_empty() {
         return Error::unrecognised("the file is empty").help("check that the profiler finished writing it");
     }
-    if head.starts_with(b"version https://git-lfs") {
+    if is_lfs_pointer(head) {
         return Error::new("this is a Git LFS pointer, not the file itself").help("run `git lfs pull`");
+    }
+    if is_web_page(head) {
+        return Error::unrecognised("this is a web page")
+            .help("download the raw file, not the page that shows it");
+    }
+    if [".pftrace", ".perfetto"].iter().any(|extension| input.name().contains(extension)) {
+        return Error::unrecognised("spanwise writes Perfetto's protobuf, but does not read it")
+            .help("give the profile that it was made from, or Chrome JSON");
     }
     let packers: [(&[u8], &str); 4] =
         [(b"\xfd7zXZ", "xz"), (b"BZh", "bzip2"), (b"7z\xbc\xaf", "7-Zip"), (b"\x04\x22\x4d\x18", "lz4")];

@@ -74,7 +74,10 @@ impl Loader {
                     parts.extend(loaded.parts);
                     notes.merge(loaded.notes);
                     entries.push(loaded.entry);
+                    // Compressed files of the same name were passed over as copies, and must not be overwritten either.
+                    let copies = ["gz", "zst"].map(|extension| path.with_added_extension(extension));
                     inputs.extend([path].into_iter().chain(companions));
+                    inputs.extend(copies.into_iter().filter(|copy| was_found && copy.is_file()));
                 }
             }
         }
@@ -157,6 +160,8 @@ impl Loader {
         };
         let input = path.is_file().then(|| Input::open(path, &Silent)).transpose()?;
         if let Some(snapshot) = input.filter(|input| super::is_snapshot(input.head())) {
+            // It may be one that `convert` left in the cache.
+            self.use_entry(path);
             return self.load_uncached(snapshot);
         }
         self.explain(path, &format!("cache miss: {reason}"));

@@ -81,7 +81,8 @@ impl Loader {
     pub fn convert_share(&self, paths: &[PathBuf], shard: Shard) -> Result<Share> {
         let cache =
             self.0.cache.as_ref().ok_or_else(|| Error::usage("--shard fills the cache, so it needs one"))?;
-        let units = units::find(paths, self.0.dispatch, &mut Notes::default())?;
+        let mut of_folder = Notes::default();
+        let units = units::find(paths, self.0.dispatch, &mut of_folder)?;
         if let Some(stream) = units.iter().find(|unit| super::load::is_stream(&unit.path)) {
             return Err(
                 Error::usage("--shard needs files, since a stream is not cached").in_file(&stream.path)
@@ -104,7 +105,9 @@ impl Loader {
                 Some((loaded.was_parsed, notes))
             }),
         };
-        let mut share = Share { total: units.len(), ..Share::default() };
+        // Every shard finds the same, and one says so.
+        let notes = if shard.index == 0 { of_folder.into_vec() } else { Vec::new() };
+        let mut share = Share { total: units.len(), notes, ..Share::default() };
         for outcome in in_turns(&own, |unit| &unit.path, convert) {
             let Some((was_parsed, notes)) = outcome? else { continue };
             *if was_parsed { &mut share.converted } else { &mut share.ready } += 1;

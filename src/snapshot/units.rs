@@ -13,8 +13,10 @@ use crate::state::Notes;
 use crate::state::notes::{NoteKind, PASSED_OVER, SECOND_COPY};
 use crate::{Error, Result};
 
-const BROKEN_FILE: NoteKind =
-    NoteKind::damage("broken-file", "files that are empty or damaged from the start were passed over");
+const BROKEN_FILE: NoteKind = NoteKind::damage(
+    "broken-file",
+    "files that are empty, damaged from the start or Git LFS pointers were passed over",
+);
 
 /// How far below a folder to look when it holds no profile itself.
 const MOST_LEVELS: usize = 4;
@@ -229,7 +231,10 @@ fn classify(path: &Path) -> Result<Found> {
             Found::Derived
         }
         Some(_) => Found::Raw,
-        None if input.head().is_empty() || input.damage().is_some() => Found::Broken,
+        None if input.head().is_empty() || input.damage().is_some() || read::is_lfs_pointer(input.head()) => {
+            Found::Broken
+        }
+        None if read::may_be_long_log(&input) && input.name().contains(".json") => Found::Raw,
         None => Found::Other,
     })
 }

@@ -6,6 +6,7 @@
 mod answer;
 mod cursor;
 mod filter;
+mod functions;
 mod index;
 mod parts;
 mod plan;
@@ -31,6 +32,7 @@ impl Database {
         let (connection, parts) =
             (Connection::open_in_memory().map_err(Error::new)?, Arc::new(Parts::of(state)));
         table::create_all(&connection, &parts).map_err(Error::new)?;
+        functions::create_all(&connection).map_err(Error::new)?;
         // SQLite counts ATTACH as read-only, although it creates files.
         // SAFETY: the handle is that of an open connection, which nothing else is using.
         unsafe { ffi::sqlite3_limit(connection.handle(), ffi::SQLITE_LIMIT_ATTACHED, 0) };

@@ -221,10 +221,7 @@ impl State {
                 Error::usage(format!("--within: `{name}` has no instance {index}"))
                     .help(format!("instances count from 0, and the last is {}", count - 1))
             }
-            _ => {
-                Error::usage(format!("--within: no span is named `{}`", first_miss.map_or("", |miss| miss.0)))
-                    .help("give a name exactly as `spanwise summarize` prints it; it is not a pattern")
-            }
+            _ => Error::no_such_span("--within", first_miss.map_or("", |miss| miss.0)),
         })
     }
 

@@ -9,7 +9,7 @@ use crate::state::part::{Group, Label};
 // These take a label.
 pub const NAME: Field = field(
     "name",
-    "folded, as summarize shows it",
+    "folded, as in the CSV of summarize",
     Text(|view, label| view.part.string(view.part.labels.name[label])),
 );
 pub const DOMAIN: Field = field(

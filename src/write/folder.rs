@@ -8,8 +8,9 @@ use crate::atomic::{Scratch, folder_of};
 use crate::error::InFile;
 use crate::{Error, Result};
 
-/// The file by which our own folders are known.
+/// The file by which our own folders are known. Below its first line it lists their entries.
 const MARKER: &str = ".spanwise";
+const MARKER_TITLE: &str = "spanwise wrote this folder, and replaces it when given --force.";
 
 pub struct OutputFolder(PathBuf);
 
@@ -34,7 +35,20 @@ impl OutputFolder {
                 "remove it, or choose another name with -o",
             ),
             Ok(false) if !replace => refuse("the folder exists", "pass --force to replace it"),
-            Ok(_) => Ok(OutputFolder(path.canonicalize().in_file(path)?)),
+            Ok(_) => {
+                let whole = path.canonicalize().in_file(path)?;
+                let own = fs::read_to_string(path.join(MARKER)).unwrap_or_default();
+                match names_in(path)?.into_iter().find(|name| own.lines().all(|line| line != name)) {
+                    Some(name) => refuse(
+                        &format!("the folder holds `{name}`, which spanwise did not write"),
+                        "move that away, or choose another name with -o",
+                    ),
+                    None if std::env::current_dir().is_ok_and(|working| working.starts_with(&whole)) => {
+                        refuse("this would replace the working folder", "name a folder inside it with -o")
+                    }
+                    None => Ok(OutputFolder(whole)),
+                }
+            }
         }
     }
 
@@ -48,15 +62,27 @@ impl OutputFolder {
         let staging = Scratch::create_in(folder_of(path)).in_file(path)?;
         let (new, old) = (staging.join("new"), staging.join("old"));
         fs::create_dir(&new).in_file(path)?;
-        fs::write(new.join(MARKER), "spanwise wrote this folder, and replaces it when given --force.\n")
-            .in_file(path)?;
+        fs::write(new.join(MARKER), MARKER_TITLE).in_file(path)?;
         fill(&new).map_err(|error| if error.is_usage() { error } else { error.in_file(path) })?;
         // A host that cannot see our lock may have swept the folder away, and the path may have been taken.
         new.join(MARKER).metadata().in_file(path)?;
+        fs::write(new.join(MARKER), format!("{MARKER_TITLE}\n{}\n", names_in(&new)?.join("\n")))
+            .in_file(path)?;
         OutputFolder::new(path, true)?;
         if path.exists() {
             fs::rename(path, &old).in_file(path)?;
         }
         fs::rename(&new, path).inspect_err(|_| drop(fs::rename(&old, path))).in_file(path)
     }
+}
+
+/// Without the marker, and without what macOS leaves in a folder that was looked at.
+fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let name = |entry: std::io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
+    let mut names = fs::read_dir(folder)
+        .and_then(|listing| listing.map(name).collect::<std::io::Result<Vec<_>>>())
+        .in_file(folder)?;
+    names.retain(|name| name != MARKER && name != ".DS_Store");
+    names.sort();
+    Ok(names)
 }

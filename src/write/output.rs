@@ -93,7 +93,9 @@ impl Output {
 
     fn compression(&self) -> Option<&str> {
         let Output::File { path, .. } = self else { return None };
-        path.extension()?.to_str().filter(|extension| matches!(*extension, "gz" | "zst"))
+        ["gz", "zst"]
+            .into_iter()
+            .find(|known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)))
     }
 
     fn deliver(&self, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

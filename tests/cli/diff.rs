@@ -112,3 +112,11 @@ fn runs_of_different_ranks_share_no_rank() {
         "the runs have no rank in common"
     );
 }
+
+#[test]
+fn a_path_without_dependencies_clears_nothing() {
+    let [before, after] = ["before", "after"].map(|name| fixture(&format!("mxnet/{name}.json.gz")));
+    let outcome = Desk::new().run(&["diff", &before, &after, "--critical-path"]).ok();
+    assert!(outcome.stdout.contains("unknown") && !outcome.stdout.contains("hidden"), "{}", outcome.stdout);
+    assert!(outcome.stderr.contains("nothing in the trace links its threads"), "{}", outcome.stderr);
+}

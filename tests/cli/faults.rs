@@ -156,10 +156,25 @@ fn no_command_overwrites_its_input_under_any_name() {
     assert_eq!(desk.read("run/t.json"), original);
 
     desk.run(&["serve-static", "run", "-o", "site"]).ok();
-    desk.write("site/kept.json", json!([slice("a", 0, 1)]).to_string());
-    for input in ["site/kept.json", "-"] {
+    desk.write("site/index.html", json!([slice("a", 0, 1)]).to_string());
+    for input in ["site/index.html", "-"] {
         let mut command = desk.command(&["serve-static", input, "-o", "site", "--force"]);
-        Outcome::of(command.stdin(File::open(desk.path("site/kept.json")).unwrap()))
+        Outcome::of(command.stdin(File::open(desk.path("site/index.html")).unwrap()))
             .fails(2, "holds an input");
     }
+}
+
+#[test]
+fn what_someone_else_put_there_is_never_replaced() {
+    let (desk, run) = (Desk::new(), fixture("mxnet/symbolic.json.gz"));
+    desk.run(&["serve-static", &run, "-o", "site"]).ok();
+    desk.write("site/CNAME", "mine")
+        .run(&["serve-static", &run, "-o", "site", "-f"])
+        .fails(3, "holds `CNAME`");
+    fs::create_dir(desk.path("empty")).unwrap();
+    Outcome::of(desk.command(&["serve-static", &run, "-o", "."]).current_dir(desk.path("empty")))
+        .fails(3, "working folder");
+
+    desk.trace("d/t.json", [slice("a", 0, 1)]).write("d/t.json.gz", fs::read(&run).unwrap());
+    desk.run(&["trace", "d", "-o", "d/t.json.gz", "-f"]).fails(2, "overwrite an input");
 }

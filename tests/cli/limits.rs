@@ -4,6 +4,8 @@ mod mutations;
 
 use std::io::{Cursor, Write};
 
+use serde_json::json;
+
 use crate::support::*;
 
 /// With a gigabyte of address space and a minute of CPU time, even in a debug build.
@@ -137,4 +139,25 @@ fn the_highest_rank_is_ordinary() {
     let trace = json!({"distributedInfo": {"rank": u32::MAX}, "traceEvents": [slice("a", 0, 5)]});
     desk.write("t.json", trace.to_string());
     assert_eq!(row(&desk.json(&["critical-path", "t.json"]), "a")["on_path_ns"], 5000);
+}
+
+#[test]
+fn totals_beyond_64_bits_reach_every_output() {
+    let desk = Desk::new();
+    desk.trace("t.json", (0..6).map(|tid| with(slice("a", 0, 4_611_686_018_427_382), json!({"tid": tid}))));
+    for line in [
+        "serve-static -o a.html",
+        "serve-static --base t.json -o site",
+        "trace -o a.svg",
+        "trace -o a.parquet",
+    ] {
+        desk.run(&Vec::from_iter(line.split(' ').chain(["t.json"]))).ok();
+    }
+    assert!(desk.read("a.html").starts_with(b"<!"));
+    assert!(
+        desk.run(&["critical-path", "t.json", "--format", "csv"])
+            .ok()
+            .stdout
+            .contains(",27670116110564292000,")
+    );
 }

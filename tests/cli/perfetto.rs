@@ -196,7 +196,7 @@ fn a_flow_into_a_call_that_began_earlier_is_kept() {
         kernel("k", 7, 10, 10, 1),
     ];
     desk.trace("t.json", events);
-    assert_eq!(load(&desk, &["t.json"]).flows, [["cudaLaunchKernel", "k"], ["cudaDeviceSynchronize", "k"]]);
+    assert_eq!(load(&desk, &["t.json"]).flows, [["cudaDeviceSynchronize", "k"], ["cudaLaunchKernel", "k"]]);
     assert_eq!(load(&desk, &["t.json", "--match", "Launch|^k"]).flows, [["cudaLaunchKernel", "k"]]);
 }
 

@@ -197,3 +197,14 @@ fn the_manuals_queries_find_something() {
     assert!(queries.len() >= 2);
     queries.iter().for_each(|sql| assert_ne!(ask(&desk, sql, &["t.json"]), json!([]), "{sql}"));
 }
+
+#[test]
+fn statistics_and_patterns_are_there() {
+    let desk = Desk::new();
+    desk.trace("t.json", [2, 4, 4, 4, 5, 5, 7, 9].map(|micros| slice(&format!("op{micros}x"), 0, micros)));
+    let sql = "SELECT median(duration_ns), percentile(duration_ns, 75), round(pow(stddev(duration_ns / 1000), 2) * 7),
+                      sum(name REGEXP '^op[45]x$'), sqrt(16), median(NULL) FROM spans";
+    assert_eq!(ask(&desk, sql, &["t.json"]), json!([[4500.0, 5000.0, 32.0, 5, 4.0, null]]));
+    desk.run(&["query", "SELECT percentile(1, 101)", "t.json"]).fails(2, "from 0 to 100");
+    desk.run(&["query", "t.json", "SELECT 1"]).fails(2, "the SQL comes first");
+}

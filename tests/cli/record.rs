@@ -166,3 +166,35 @@ fn a_profilers_failure_is_explained_and_files_that_were_not_converted_stay() {
     desk.program("nsys", "echo 'unrecognised option' >&2; exit 1");
     desk.run(&recording("nsys", "true")).fails(1, "nsys: unrecognised option");
 }
+
+#[test]
+fn a_profile_json_that_a_crash_emptied_is_put_back() {
+    let desk = desk();
+    desk.write("profile.json", "mine")
+        .run(&recording("mxnet", ": >profile.json; exit 7"))
+        .fails(7, "no profile");
+    assert_eq!(desk.read("profile.json"), b"mine");
+}
+
+#[test]
+fn a_file_that_a_crash_left_unreadable_does_not_cost_the_others() {
+    let desk = desk();
+    desk.write("prof_1.gz", &desk.read("prof_1.gz")[..15]).run(&recording("legion", "legion")).ok();
+    assert_eq!(desk.times(&["run.spw"]), desk.times(&["prof_0.gz"]));
+}
+
+#[test]
+fn recording_fills_no_cache_and_never_replaces_the_program() {
+    let desk = desk();
+    desk.run(&["record", "--with", "mxnet", "-f", "-o", "bin/mxnet", "bin/mxnet"])
+        .fails(2, "overwrite an input");
+    desk.run(&recording("mxnet", "mxnet")).ok();
+    assert!(desk.cache_files(".spw").is_empty());
+}
+
+#[test]
+fn the_program_gets_its_streams_when_many_descriptors_are_open() {
+    let script = r#"exec "$0" record --with nsys echo hi 3</dev/null 4<&3 5<&3 6<&3 7<&3 8<&3"#;
+    let desk = desk();
+    assert_eq!(Outcome::of(&mut desk.command_of("sh", &["-c", script, BINARY])).ok().stdout, "hi\n");
+}

@@ -52,6 +52,8 @@ fn what_is_no_profile_gets_a_reason() {
         ("hello", "not in a format"),
         (r#"{"a": 1}"#, "holds no trace events"),
         (r#"[{"a": 1}]"#, "holds no trace events"),
+        ("<!DOCTYPE html><html>", "a web page"),
+        (&"hello\n".repeat(9000), "not in a format"),
         ("BZh91AY&SY", "compressed with bzip2"),
         ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ] {
@@ -274,4 +276,18 @@ fn a_name_stays_one_cell_of_text_in_the_legacy_tree() {
         .unwrap();
     let titles: Vec<String> = table.records().map(|record| record.unwrap()[2].into()).collect();
     assert!(titles.len() == 2 && titles.iter().all(|title| title.starts_with("'=1+1\t\"x\"")), "{titles:?}");
+}
+
+#[test]
+fn a_long_log_before_a_trace_or_a_pointer_in_its_place_never_loses_a_rank_unseen() {
+    let desk = Desk::new();
+    desk.trace("run/r0.json", [slice("a", 0, 1)]);
+    desk.write(
+        "run/r1.json",
+        ["loading weights\n".repeat(200_000).into_bytes(), desk.read("run/r0.json")].concat(),
+    );
+    assert_eq!(desk.times(&["run"]), micros([("a", 2, 2, 2)]));
+    desk.write("run/r1.json", "version https://git-lfs.github.com/spec/v1\n");
+    desk.run(&["summarize", "run", "--strict"]).fails(3, "Git LFS");
+    desk.run(&["convert", "run", "--shard", "0/2", "--strict"]).fails(3, "Git LFS");
 }

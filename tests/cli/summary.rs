@@ -208,3 +208,12 @@ fn a_task_runtimes_text_leads_with_tasks() {
     assert!(first.contains("\ntask: "), "{first}");
     assert!(all.find("\ntask: ").unwrap() < all.find("\ncopy: ").unwrap_or(usize::MAX), "{all}");
 }
+
+#[test]
+fn a_window_says_how_much_work_it_cut_off_from_its_launch() {
+    let desk = Desk::new();
+    let launch = |start, id| [cuda_call("cudaLaunchKernel", start, 2, id), kernel("k", 7, start + 50, 5, id)];
+    desk.trace("t.json", [launch(0, 1), launch(10, 2), launch(30, 3)].concat());
+    assert_eq!(notes(&desk.json(&["summarize", "t.json", "--from", "20us"])), [("launched-outside", 2)]);
+    assert_eq!(notes(&desk.json(&["summarize", "t.json"])), []);
+}

@@ -45,6 +45,9 @@ pub struct Diff {
     pub duration: Judgement,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code_changes: Option<CodeChanges>,
+    /// A critical path lacked dependencies, so what is not on it may still have cost time.
+    #[serde(skip)]
+    pub has_blind_path: bool,
     pub renames: Vec<Rename>,
     pub rows: Vec<Row>,
 }
@@ -181,6 +184,10 @@ pub fn compare(
         runs: runs.iter().zip(sides).map(|(runs, side)| runs.side(&side.0)).collect(),
         duration,
         code_changes,
+        has_blind_path: [base, head]
+            .iter()
+            .flat_map(|runs| runs.samples.iter())
+            .any(|sample| super::path::is_blind(&sample.path_notes)),
         renames,
         rows,
     }

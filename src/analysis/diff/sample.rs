@@ -11,7 +11,7 @@ use crate::analysis::exclusive::ExclusiveTime;
 use crate::analysis::path::{self, Reason};
 use crate::analysis::rows::{Grouping, Key, Rows};
 use crate::analysis::steps::{self, Step, StepFinder};
-use crate::state::{Kind, Part, State};
+use crate::state::{Kind, Note, Part, State};
 use crate::units::Unit;
 use crate::{Error, Result};
 
@@ -53,6 +53,8 @@ pub struct Sample {
     pub steps: Option<(Total, Noise)>,
     pub path: Option<Vec<(Reason, i64)>>,
     pub kernel: Option<Kernel>,
+    /// What the input lacks for that path.
+    pub path_notes: Vec<Note>,
     /// Where rows are kinds or ranks, which any two programs share: hashes of the names.
     pub names: FxHashSet<u64>,
     pub rows: Vec<SampleRow>,
@@ -227,7 +229,7 @@ impl Sample {
             let waited = waits.as_ref().zip(row.line).and_then(|(waits, line)| waits.get(&line));
             row.on_path = waited.or(times.get(&(name, domain, kind))).copied().unwrap_or(0);
         }
-        self.path = Some(path.reasons.into_iter().collect());
+        (self.path, self.path_notes) = (Some(path.reasons.into_iter().collect()), path.notes);
         Ok(())
     }
 }

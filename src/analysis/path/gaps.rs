@@ -49,6 +49,12 @@ const DOUBTFUL_OFFSET: NoteKind = NoteKind::notice(
 /// Ranks leave a collective within this long of each other, whether or not their clocks agree.
 const SMALL_OFFSET_NS: u64 = 1_000_000;
 
+/// Whether these notes say that a whole sort of dependency is missing.
+pub fn is_blind(notes: &[Note]) -> bool {
+    let lacks = [NO_EVENT_GRAPH, NO_DEPENDENCIES, NO_LAUNCHES, UNLINKED_RANKS];
+    notes.iter().any(|note| lacks.iter().any(|lack| lack.code == note.code))
+}
+
 pub struct Found<'a> {
     pub parts: &'a [Part],
     pub collectives: &'a [Collective],

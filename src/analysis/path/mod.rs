@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 pub use clocks::ClockOffset;
+pub use gaps::is_blind;
 use replay::SCENARIOS;
 use serde::Serialize;
 

@@ -36,7 +36,10 @@ impl Stamp {
         let full: PathBuf =
             crate::atomic::folder_of(path).canonicalize()?.join(path.file_name().unwrap_or_default());
         let journals = read::journals(path).into_iter().filter_map(|journal| fs::metadata(journal).ok());
-        let files = std::iter::once(fs::metadata(path)?).chain(journals.filter(|journal| journal.len() > 0));
+        // SQLite gives a journal its database's owner on opening it, which moves the change time.
+        let journals = journals.filter(|journal| journal.len() > 0).map(|journal| FileStamp::of(&journal));
+        let files = std::iter::once(FileStamp::of(&fs::metadata(path)?))
+            .chain(journals.map(|journal| FileStamp { changed_ns: journal.modified_ns, ..journal }));
         let companions = companions.iter().map(fs::metadata).collect::<io::Result<Vec<_>>>()?;
         Ok(Stamp {
             path: full.display().to_string(),
@@ -45,7 +48,7 @@ impl Stamp {
                 dispatch.map_or(0, |number| !number),
             ),
             reader: format!("{}+{}", env!("CARGO_PKG_VERSION"), read::REVISION),
-            files: files.chain(companions).map(|metadata| FileStamp::of(&metadata)).collect(),
+            files: files.chain(companions.iter().map(FileStamp::of)).collect(),
         })
     }
 

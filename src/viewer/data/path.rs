@@ -1,29 +1,37 @@
 //! The critical path: its totals for the overview, and its steps for the timeline.
 
 use rustc_hash::FxHashMap;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::encoder::Encoder;
 use super::layout::Layout;
 use crate::Result;
 use crate::analysis::events::SpanRef;
-use crate::analysis::path::{CriticalPath, Reason};
+use crate::analysis::path::{CriticalPath, Reason, Row};
 use crate::state::Part;
 use crate::viewer::files::Packer;
 
 const MOST_ROWS: usize = 12;
 
+/// The rows are apart because their totals may be too large for a `Value`.
+#[derive(Serialize)]
+struct Overview<'a> {
+    rows: &'a [Row],
+    #[serde(flatten)]
+    rest: Value,
+}
+
 pub fn pack(path: &CriticalPath, parts: &[Part], layout: &Layout, packer: &Packer) -> Result<()> {
-    let overview = json!({
+    let rest = json!({
         "start": path.start_ns,
         "end": path.end_ns,
         "subject": path.subject,
         "reasons": Reason::ALL.iter().map(|reason| (reason, path.reasons[reason])).collect::<Vec<_>>(),
-        "rows": &path.rows[..path.rows.len().min(MOST_ROWS)],
         "names": path.names.iter().map(|row| &row.name).collect::<Vec<_>>(),
         "notes": path.notes,
     });
-    packer.add_json("path", &overview)?;
+    packer.add_json("path", &Overview { rows: &path.rows[..path.rows.len().min(MOST_ROWS)], rest })?;
 
     // Each step is its length, name and reason, and if it has a span: that, its row, and the shift of its clock.
     let (mut out, mut finder, mut last_span) =

@@ -6,6 +6,7 @@ use super::{Flames, Frame, Placed};
 use crate::Result;
 use crate::state::{Kind, State};
 use crate::units::{counted, percent};
+use crate::write::report::titles::Titles;
 use crate::write::run_title;
 use crate::write::table::for_terminal;
 
@@ -39,9 +40,21 @@ impl Flames<'_> {
             let left_out = counted((order.len() - MOST_FRAMES) as u64, "narrow frame");
             caption += &format!("; {left_out} left out");
         }
+        let titles = Titles::new(placed.iter().map(|placed| placed.frame.name));
         let rows = placed.iter().map(|placed| placed.depth + 1).max().unwrap_or(0);
         let (height, heading) =
-            (HEADER_HEIGHT + ROW_HEIGHT * rows + 10, escaped(&for_terminal(&run_title(state))));
+            (HEADER_HEIGHT + ROW_HEIGHT * rows + 34, escaped(&for_terminal(&run_title(state))));
+        let swatch = |(kind, title)| {
+            let fill = colour(&Frame { kind: Some(kind), ..Frame::default() });
+            format!("<tspan fill=\"{fill}\">■</tspan> {title}")
+        };
+        let sorts = [
+            (Kind::Range, "ranges"),
+            (Kind::Op, "code"),
+            (Kind::Api, "calls"),
+            (Kind::Kernel, "device work"),
+        ];
+        let (legend, legend_y) = (sorts.map(swatch).join("\u{2003}"), height - 10);
         writeln!(
             out,
             r##"<?xml version="1.0" encoding="UTF-8"?>
@@ -51,12 +64,15 @@ impl Flames<'_> {
 <text id="heading" x="1%" y="22">{heading}</text>
 <text id="status" x="1%" y="42">{caption}</text>
 <text id="controls" x="99%" y="22"><tspan id="reset">Reset</tspan> · <tspan id="search">Search</tspan></text>
+<text x="1%" y="{legend_y}">{legend}</text>
 <svg x="1%" y="{HEADER_HEIGHT}" width="98%">"##
         )?;
         for Placed { frame, depth, start } in placed {
             let [x, width] = [start, frame.total].map(|time| 100.0 * time as f64 / whole.max(1) as f64);
             let (title, total, y) = (frame.title(), frame.total, depth * ROW_HEIGHT);
-            let label = escaped(&title.chars().take(MOST_LETTERS).collect::<String>());
+            let label = escaped(
+                &for_terminal(&titles.of(&title, "", None)).chars().take(MOST_LETTERS).collect::<String>(),
+            );
             let mut facts = format!("{}, {}", self.unit.time(total), percent(total, whole));
             if let Some(kind) = frame.kind {
                 let (spans, own) = (counted(frame.count, "span"), self.unit.time(frame.own));

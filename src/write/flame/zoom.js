@@ -5,20 +5,28 @@
   const frames = [...document.querySelectorAll(".frame")].map((element) => {
     const [start, total, y] = ["data-start", "data-total", "y"].map((key) => Number(element.getAttribute(key)));
     const title = element.firstChild?.textContent ?? "";
-    return { element, start, end: start + total, y, title, name: title.slice(0, title.lastIndexOf(" (")) };
+    const text = /** @type {Element} */ (element.lastChild);
+    const name = title.slice(0, title.lastIndexOf(" ("));
+    return { element, start, end: start + total, y, title, name, text, label: [...(text.textContent ?? "")] };
   });
   const [all, caption] = [frames[0], byId("status").textContent];
-  let resting = caption;
+  const LETTER_PIXELS = 7;
+  let [resting, zoomed] = [caption, all];
 
   const zoom = (/** @type {typeof all} */ target) => {
     const percent = (/** @type {number} */ time) => `${(100 * time) / (target.end - target.start || 1)}%`;
-    for (const { element, start, end, y } of frames) {
+    zoomed = target;
+    for (const { element, start, end, y, text, label } of frames) {
       const [from, to] = [Math.max(start, target.start), Math.min(end, target.end)];
       element.setAttribute("display", from < to ? "inline" : "none");
       element.classList.toggle("caller", y < target.y);
       if (from < to) {
         element.setAttribute("x", percent(from - target.start));
         element.setAttribute("width", percent(to - from));
+        const pixels = (0.98 * innerWidth * (to - from)) / (target.end - target.start);
+        const room = Math.floor((pixels - 6) / LETTER_PIXELS);
+        text.textContent =
+          label.length <= room ? label.join("") : room < 3 ? "" : `${label.slice(0, room - 1).join("")}…`;
       }
     }
   };
@@ -47,4 +55,6 @@
   });
   byId("controls").style.display = "inline";
   document.documentElement.setAttribute("width", "100%");
+  addEventListener("resize", () => zoom(zoomed));
+  zoom(all);
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use percent_encoding::percent_decode_str;
+use regex::Regex;
 use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri};
 
@@ -25,7 +26,7 @@ pub struct Settings {
     pub(super) batch_size: usize,
     pub(super) resource: Vec<KeyValue>,
     /// What must be taken out of the receiver's words before they are shown, longest first.
-    secrets: Vec<String>,
+    secrets: Vec<Regex>,
 }
 
 /// One that is set and not empty.
@@ -121,7 +122,7 @@ impl Settings {
 
     /// A receiver may repeat what it was sent.
     pub(super) fn without_secrets(&self, words: &str) -> String {
-        self.secrets.iter().fold(words.into(), |words, secret| words.replace(secret, "***"))
+        self.secrets.iter().fold(words.into(), |words, secret| secret.replace_all(&words, "***").into_owned())
     }
 }
 
@@ -159,22 +160,35 @@ fn parse_endpoint(endpoint: Option<Variable>) -> Result<(Uri, String)> {
     })
 }
 
-/// Whole values and their words, as they are and as JSON would quote them.
-fn secrets(headers: &HeaderMap, credentials: &str, query: &str) -> Vec<String> {
+/// Whole values and their words.
+fn secrets(headers: &HeaderMap, credentials: &str, query: &str) -> Vec<Regex> {
     let mut values =
         Vec::from_iter(headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()));
     values.extend(credentials.splitn(2, ':').map(String::from));
     let parameters = query.split('&').map(|pair| pair.split_once('=').map_or(pair, |pair| pair.1));
     values.extend(parameters.flat_map(|value| [value.into(), decoded(value)]));
     let pieces = values.iter().flat_map(|value| value.split_whitespace().chain([value.as_str()]));
-    let quoted = |piece: &str| {
-        let json = serde_json::json!(piece).to_string();
-        json[1..json.len() - 1].to_owned()
-    };
-    let mut secrets = Vec::from_iter(pieces.flat_map(|piece| [piece.to_owned(), quoted(piece)]));
-    secrets.retain(|secret| !secret.is_empty());
+    let mut secrets = Vec::from_iter(pieces.filter(|piece| !piece.is_empty()));
     secrets.sort_by_key(|secret| Reverse(secret.len()));
-    secrets
+    secrets.into_iter().map(however_quoted).collect()
+}
+
+/// Matches a secret whose signs may be escaped as in JSON, a URL or HTML.
+fn however_quoted(secret: &str) -> Regex {
+    let letter = |letter: &char| match letter.is_ascii_alphanumeric() {
+        true => letter.to_string(),
+        false => format!(
+            r"(?:\\?{}|\\u[[:xdigit:]]{{4}}|\\[nrt]|(?:%[[:xdigit:]]{{2}})+|&#?[[:alnum:]]+;)",
+            regex::escape(&letter.to_string())
+        ),
+    };
+    let letters = Vec::from_iter(secret.chars());
+    // A value such as `0` is no secret inside `500`.
+    let edge = if letters.len() < 4 && letters.iter().all(char::is_ascii_alphanumeric) { r"\b" } else { "" };
+    // If the pattern is too large, nothing is shown.
+    let everything = || Regex::new("(?s).+").expect("this pattern is valid");
+    Regex::new(&format!("{edge}{}{edge}", String::from_iter(letters.iter().map(letter))))
+        .unwrap_or_else(|_| everything())
 }
 
 /// Of equal keys the first is meant.
@@ -184,4 +198,18 @@ fn resource() -> Result<Vec<KeyValue>> {
     let named = Variable::get("OTEL_SERVICE_NAME").and_then(|name| text("service.name", &name.value));
     let all = [named].into_iter().chain(listed.into_iter().rev()).chain([text("service.name", "spanwise")]);
     Ok(all.flatten().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::however_quoted;
+
+    #[test]
+    fn a_secret_is_found_however_a_receiver_escapes_it() {
+        let secret = however_quoted("s/c+r&t=");
+        for echo in ["s/c+r&t=", r"s\/c+r\u0026t=", "s%2Fc%2Br%26t%3D", "s/c+r&amp;t&#61;"] {
+            assert_eq!(secret.replace_all(echo, "***"), "***");
+        }
+        assert_eq!(however_quoted("0").replace_all("10 of 500, id 0", "***"), "10 of 500, id ***");
+    }
 }

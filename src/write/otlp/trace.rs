@@ -53,6 +53,11 @@ impl Trace {
                 (span_count, extent) = (span_count + 1, [extent[0].min(start), extent[1].max(end)]);
             }
         }
+        if wall.checked_add(extent[1].max(0)).is_none() {
+            return Err(
+                Error::usage("this run would end after the year 2262").help("give an earlier --start-time")
+            );
+        }
         let (id, seed) = (hash.digest128().max(1), hash.digest());
         let mut trace = Trace { id, span_count, root: None, root_id: scrambled(seed), seed, wall };
         if let Some(caller) = options.traceparent {

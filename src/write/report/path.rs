@@ -150,6 +150,7 @@ fn head(path: &CriticalPath) -> Vec<String> {
         format!("Critical path: {} in {steps}, from {from} to {to}", path.unit.time(length)),
         format!("By reason: {}", shares.join(", ")),
     ];
+    lines.extend(work_by_place(path));
     if let Some(predicted) = path.predicted_ns {
         let asked: Vec<String> =
             path.what_ifs.iter().map(|what_if| format!("{} x{}", what_if.name, what_if.factor)).collect();
@@ -175,6 +176,22 @@ fn head(path: &CriticalPath) -> Vec<String> {
         ));
     }
     lines
+}
+
+/// Whether the device or the host bounds a run that has both.
+fn work_by_place(path: &CriticalPath) -> Option<String> {
+    let is_device = |row: &Row| [Kind::Kernel, Kind::Graph, Kind::Copy].map(Kind::as_str).contains(&row.kind);
+    let has_kernels = path.names.iter().any(|row| is_device(row) && row.kind != Kind::Copy.as_str());
+    let [device, host] = [true, false].map(|wanted| {
+        let work = path.steps.iter().filter(|step| {
+            step.reason == Reason::Work && is_device(&path.names[step.name as usize]) == wanted
+        });
+        percent(
+            work.map(|step| i128::from(step.end_ns - step.start_ns)).sum(),
+            (path.end_ns - path.start_ns).into(),
+        )
+    });
+    has_kernels.then(|| format!("Work: {device} on the GPU, {host} on the host"))
 }
 
 /// Equal gains look like a fault unless they are explained.

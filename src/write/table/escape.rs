@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-/// Spells out control characters, and the marks that reorder text on screen.
+/// Control characters, and the marks that reorder text on screen.
+pub(super) fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 pub fn for_terminal(text: &str) -> Cow<'_, str> {
-    let is_active = |character: char| {
-        character.is_control()
-            || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_active) {
         return text.into();
     }

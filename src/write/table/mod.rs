@@ -5,6 +5,7 @@ mod escape;
 mod flat;
 mod grid;
 mod schema;
+mod spelt;
 
 use std::io::Write;
 
@@ -13,6 +14,7 @@ pub use escape::for_terminal;
 pub use grid::{Cell, Grid, Heading, Tone};
 pub use schema::SchemaReport;
 use serde::Serialize;
+pub use spelt::Spelt;
 
 use crate::Result;
 use crate::state::Note;

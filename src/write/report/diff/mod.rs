@@ -221,7 +221,9 @@ impl DiffReport {
                 share.map(signed_percent).unwrap_or_default().into(),
                 share.map(|_| interval_text(row.judgement)).unwrap_or_default().into(),
                 match row.delta_on_path_ns {
-                    Some(0) if row.delta_exclusive_ns != 0 => Cell::toned("hidden", Tone::Faint),
+                    Some(0) if row.delta_exclusive_ns != 0 => {
+                        Cell::toned(if self.diff.has_blind_path { "unknown" } else { "hidden" }, Tone::Faint)
+                    }
                     on_path => on_path.map(|time| self.toned_change(time)).unwrap_or_default(),
                 },
             ];
