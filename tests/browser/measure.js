@@ -5,6 +5,8 @@ import { launch, newPage } from "./browser.js";
 import { ownServer } from "./hosts.js";
 import { changed, colouredPixels, drawn, eventually, kept, openTab } from "./viewer.js";
 
+/** Each with an empty browser cache. The median counts. */
+const LOADS = 5;
 const PAN_MILLISECONDS = 4000;
 /** Each halves the window. A held key pans one window a second, so this leaves room, and new tiles keep coming. */
 const ZOOMS = 4;
@@ -12,7 +14,7 @@ const ZOOMS = 4;
 /** Time, and all responses with their headers, from a cold start on the overview until the timeline has all its tiles. */
 async function firstTimeline(page, url) {
   const started = performance.now();
-const requests = [];
+  const requests = [];
   page.on("request", (request) => requests.push(request));
   await page.goto(url);
   await page.locator(".figures").waitFor();
@@ -57,13 +59,17 @@ const browser = await launch();
 let site;
 try {
   site = await ownServer(spanwise, [trace]);
-  const { page, problems } = await newPage(browser, site.url);
-  const figures = {
-    ...(await firstTimeline(page, site.url)),
-    frames_per_second: await framesPerSecond(page),
-  };
-  assert.deepEqual(problems, []);
-  console.log(JSON.stringify(figures));
+  const loads = [];
+  let rate;
+  while (loads.length < LOADS) {
+    const { page, problems } = await newPage(browser, site.url);
+    loads.push(await firstTimeline(page, site.url));
+    if (loads.length === LOADS) rate = await framesPerSecond(page);
+    assert.deepEqual(problems, []);
+    await page.close();
+  }
+  loads.sort((a, b) => a.first_timeline_ms - b.first_timeline_ms);
+  console.log(JSON.stringify({ ...loads[LOADS >> 1], frames_per_second: rate }));
 } finally {
   await Promise.all([browser.close(), site?.stop()]);
 }

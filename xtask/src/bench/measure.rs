@@ -110,6 +110,8 @@ fn median(costs: &[Cost], of: impl Fn(&Cost) -> f64) -> f64 {
 }
 
 fn cost_of(command: &mut Command) -> Result<Cost> {
+    // On Linux a child's peak starts from ours, which generating an input may have raised. This resets ours.
+    let _ = std::fs::write("/proc/self/clear_refs", "5");
     let started = Instant::now();
     let child = command
         .stdout(Stdio::null())
