@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::workshop::{Workshop, file_name, files_below, output_of};
+use crate::workshop::{Workshop, cargo, file_name, files_below, output_of};
 
 /// A case that takes longer or more memory is a finding.
 const LIMITS: [&str; 4] = ["-timeout=30", "-rss_limit_mb=2048", "-max_len=100000", "-report_slow_units=30"];
@@ -24,7 +24,7 @@ pub struct Flags {
 pub fn run(Workshop { root, target, .. }: &Workshop, flags: Flags) -> Result<()> {
     // It is built with the versions that spanwise is released with.
     fs::copy(root.join("Cargo.lock"), root.join("fuzz/Cargo.lock"))?;
-    let mut build = Command::new(env!("CARGO"));
+    let mut build = cargo();
     build.args(["build", "--release", "--quiet", "--target-dir"]).arg(target).current_dir(root.join("fuzz"));
     ensure!(
         build.env("RUSTC_WRAPPER", root.join("fuzz/instrument.sh")).status()?.success(),

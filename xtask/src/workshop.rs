@@ -31,8 +31,7 @@ impl Workshop {
             "there is no corpus at {}; set SPANWISE_CORPUS",
             corpus.display()
         );
-        let build =
-            Command::new(env!("CARGO")).args(["build", "--release", "--quiet"]).current_dir(root).status()?;
+        let build = cargo().args(["build", "--release", "--quiet"]).current_dir(root).status()?;
         ensure!(build.success(), "the build failed");
         Ok(Workshop { scratch: tempfile::tempdir_in(&target)?, root: root.into(), target, corpus })
     }
@@ -62,7 +61,7 @@ impl Workshop {
     }
 
     pub fn cargo(&self, subcommand: &str) -> Command {
-        let mut command = Command::new(env!("CARGO"));
+        let mut command = cargo();
         command.current_dir(&self.root).arg(subcommand);
         command
     }
@@ -143,4 +142,15 @@ impl Fields for Value {
     fn nanos(&self, key: &str) -> i64 {
         (self[key].as_f64().unwrap_or_default() * 1000.0).round() as i64
     }
+}
+
+/// Without what `cargo run` told us about ourselves. Some build scripts watch those variables, and would run again.
+pub fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            command.env_remove(name);
+        }
+    }
+    command
 }

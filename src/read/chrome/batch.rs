@@ -161,7 +161,7 @@ type Raw<'a> = &'a [u8];
 /// Fills a batch from events that borrow one chunk's text.
 pub struct BatchWriter<'a> {
     pub batch: Batch,
-    sites: Numbering<(Raw<'a>, Raw<'a>, Raw<'a>)>,
+    sites: Numbering<(Raw<'a>, Option<Raw<'a>>, Option<Raw<'a>>)>,
     threads: Numbering<(Raw<'a>, Raw<'a>)>,
     series: Numbering<[Raw<'a>; 4]>,
     args: OpenBlock,
@@ -347,7 +347,9 @@ impl<'a> BatchWriter<'a> {
     fn site(&mut self, name: Raw<'a>, event: &Event<'a>) -> u32 {
         let Batch { sites, notes, .. } = &mut self.batch;
         let mut is_latin1 = false;
-        let site = self.sites.number((name, event.category, event.origin), sites, || {
+        // `memcmp` is many times slower on the null-like address of an absent field, even for no bytes.
+        let given = |field: Raw<'a>| (!field.is_empty()).then_some(field);
+        let site = self.sites.number((name, given(event.category), given(event.origin)), sites, || {
             is_latin1 = std::str::from_utf8(name).is_err();
             Site {
                 name: unescape(name).into(),

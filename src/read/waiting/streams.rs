@@ -1,6 +1,6 @@
 //! Host calls that waited for the device, and streams that waited for each other.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::calls::{Meaning, meaning};
 use super::queues::{Queues, Stream, process_of, queues};
@@ -27,13 +27,10 @@ pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
     let has_polls = meanings.contains(&Meaning::Polls);
     let records: FxHashMap<usize, &SyncRecord> =
         records.iter().map(|record| (record.call as usize, record)).collect();
-    let launchers: std::cell::LazyCell<FxHashSet<u32>, _> = std::cell::LazyCell::new(|| {
-        processes
-            .values()
-            .flat_map(|queues| &queues.streams)
-            .flat_map(|stream| stream.calls.iter().flatten().copied())
-            .collect()
-    });
+    let mut is_launcher = vec![false; if processes.is_empty() { 0 } else { part.spans.len() }];
+    for stream in processes.values().flat_map(|queues| &queues.streams) {
+        stream.calls.iter().flatten().for_each(|&call| is_launcher[call as usize] = true);
+    }
     let mut finder =
         Finder { part, meanings: &meanings, queues: &none, awaited_until: i64::MIN, edges: Vec::new() };
     for track in (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Thread as u8) {
@@ -42,13 +39,11 @@ pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
         let labels = part.tracks.spans(track).zip(&part.spans.label[part.tracks.spans(track)]);
         let waits = |&(call, &label): &(usize, &u32)| match meanings[label as usize] {
             // A blocking copy that is not in the trace still waited for the work before it.
-            Meaning::Copies { is_async } => !is_async && !launchers.contains(&(call as u32)),
+            Meaning::Copies { is_async } => !is_async && !is_launcher[call],
             meaning => !matches!(meaning, Meaning::Other | Meaning::Polls),
         };
         // A watchdog polls too, but nothing waits for it.
-        let launches = std::cell::LazyCell::new(|| {
-            part.tracks.spans(track).any(|call| launchers.contains(&(call as u32)))
-        });
+        let launches = std::cell::LazyCell::new(|| part.tracks.spans(track).any(|call| is_launcher[call]));
         if has_polls {
             let mut next = part.tracks.spans(track).start;
             let polls = |label: &u32| meanings[*label as usize] == Meaning::Polls;
