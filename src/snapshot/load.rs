@@ -222,18 +222,25 @@ impl Loader {
         const MOST_SPANS_KEPT: usize = 2_000_000;
         let stamp = self.stamp(unit)?;
         let cache = self.0.cache.as_ref().filter(|_| stamp.settle());
-        let parts = self.read(unit)?;
-        let is_kept =
-            is_only_one && parts.iter().map(|part| part.spans.len()).sum::<usize>() <= MOST_SPANS_KEPT;
+        let mut parts = self.read(unit)?;
+        let is_large = parts.iter().map(|part| part.spans.len()).sum::<usize>() > MOST_SPANS_KEPT;
         let (mut loaded, mut contents) = (Loaded { was_parsed: true, ..Loaded::default() }, None);
         if self.stamp(unit).ok().as_ref() != Some(&stamp) {
             loaded.notes.push(Note { file: Some(parts[0].header.source.clone()), ..CHANGED.note(1, None) });
-        } else if let Some((entry, file)) =
-            cache.and_then(|cache| self.after_writing(cache.store(&stamp, &parts)))
-        {
-            contents = (!is_kept).then(|| Contents::of(&file, &entry)).transpose().in_file(&entry)?;
-            loaded.entry = Some(self.use_entry(&entry));
-        } else if !is_only_one {
+        } else if let Some(cache) = cache {
+            // A large one is let go as it is written, so that the file's pages can take the memory of its columns.
+            let given = if is_large { std::mem::take(&mut parts) } else { parts.clone() };
+            match self.after_writing(cache.store(&stamp, given)) {
+                Some((entry, file)) => {
+                    let is_kept = is_only_one && !is_large;
+                    contents = (!is_kept).then(|| Contents::of(&file, &entry)).transpose().in_file(&entry)?;
+                    loaded.entry = Some(self.use_entry(&entry));
+                }
+                None if is_large => parts = self.read(unit)?,
+                None => {}
+            }
+        }
+        if contents.is_none() && !is_only_one {
             contents = spill(&parts).ok();
         }
         loaded.parts = match contents {

@@ -66,7 +66,7 @@ struct PartWriter<'a, W: Write + Seek> {
 }
 
 impl<W: Write + Seek> ColumnSink for PartWriter<'_, W> {
-    fn put<T: Cell>(&mut self, table: &str, name: &str, column: &Column<T>) -> Result<()> {
+    fn put<T: Cell>(&mut self, table: &str, name: &str, column: Column<T>) -> Result<()> {
         if column.is_empty() {
             return Ok(());
         }

@@ -216,7 +216,7 @@ macro_rules! part {
         }
 
         impl Part {
-            pub(crate) fn save(&self, sink: &mut impl ColumnSink) -> Result<()> {
+            pub(crate) fn save(self, sink: &mut impl ColumnSink) -> Result<()> {
                 $(self.$name.save(stringify!($name), sink)?;)+
                 Ok(())
             }

@@ -5,7 +5,7 @@ use crate::Result;
 
 /// Where a table's columns go when it is saved.
 pub(crate) trait ColumnSink {
-    fn put<T: Cell>(&mut self, table: &str, name: &str, column: &Column<T>) -> Result<()>;
+    fn put<T: Cell>(&mut self, table: &str, name: &str, column: Column<T>) -> Result<()>;
 }
 
 /// Where a table's columns come from when it is loaded. A column that was not stored is all zeros,
@@ -95,12 +95,13 @@ macro_rules! table {
                 Self { $($column: self.$column.gather(rows)),+ }
             }
 
+            /// Each column is let go as soon as it is saved.
             pub(crate) fn save(
-                &self,
+                self,
                 table: &str,
                 sink: &mut impl $crate::state::table::ColumnSink,
             ) -> $crate::Result<()> {
-                $(sink.put(table, stringify!($column), &self.$column)?;)+
+                $(sink.put(table, stringify!($column), self.$column)?;)+
                 Ok(())
             }
 

@@ -80,9 +80,9 @@ impl Cache {
     }
 
     /// Returns the entry, and its file in case another command evicts it at once.
-    pub(super) fn store(&self, stamp: &Stamp, parts: &[Part]) -> Result<(PathBuf, File)> {
+    pub(super) fn store(&self, stamp: &Stamp, parts: Vec<Part>) -> Result<(PathBuf, File)> {
         let entry = self.entry_path(stamp);
-        let file = self.write(&entry, |file| super::save::save_parts(parts.iter().cloned().map(Ok), file))?;
+        let file = self.write(&entry, |file| super::save::save_parts(parts.into_iter().map(Ok), file))?;
         if let Some(outdated) =
             self.last_stamp(stamp.path_hash).filter(|last| last.entry_name() != stamp.entry_name())
         {
