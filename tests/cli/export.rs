@@ -148,3 +148,12 @@ fn the_extension_picks_format_and_compression_unless_a_format_is_named() {
     desk.run(&["trace", "t.json", "-o", "out.parquet.gz"]).fails(2, "compressed already");
     desk.run(&["trace", "t.json", "-o", "path.svg", "--critical-path"]).fails(2, "needs a timeline");
 }
+
+#[test]
+fn the_extension_picks_the_format_in_any_case_or_is_refused() {
+    let desk = Desk::new();
+    desk.trace("t.json", [slice("a", 0, 1)]).run(&["trace", "t.json", "-o", "A.FOLDED.GZ"]).ok();
+    let folded = std::io::read_to_string(flate2::read::GzDecoder::new(&desk.read("A.FOLDED.GZ")[..]));
+    assert_eq!(folded.unwrap(), "a 1000\n");
+    desk.run(&["trace", "t.json", "-o", "run.spw"]).fails(2, "`convert` writes snapshots");
+}

@@ -242,3 +242,11 @@ proptest! {
         prop_assert_eq!((now, &path["predicted_ns"]), (&path["end_ns"], &json!(length(&path))));
     }
 }
+
+#[test]
+fn the_head_says_whether_the_gpu_or_the_host_did_the_work() {
+    let desk = Desk::new();
+    desk.trace("t.json", [cuda_call("cudaLaunchKernel", 0, 10, 1), kernel("k", 7, 10, 90, 1)]);
+    let text = desk.run(&["critical-path", "t.json"]).ok().stdout;
+    assert!(text.contains("Work: 90.0% on the GPU, 10.0% on the host"), "{text}");
+}
