@@ -170,3 +170,12 @@ fn clean_removes_only_what_spanwise_wrote() {
     assert_eq!(desk.json(&["cache", "list"])["rows"], json!([]));
     assert_eq!(desk.run(&["cache", "dir"]).stdout.trim_end(), desk.path(".cache").to_str().unwrap());
 }
+
+#[test]
+fn the_cap_spares_a_cached_snapshot_that_is_an_input() {
+    let desk = Desk::new();
+    desk.trace("a.json", [slice("a", 0, 1)]).trace("b.json", [slice("b", 0, 2)]);
+    let snapshot = desk.run(&["convert", "a.json"]).ok().stdout;
+    Outcome::of(desk.command(&["summarize", snapshot.trim(), "b.json"]).env("SPANWISE_CACHE_SIZE", "1")).ok();
+    assert_eq!(desk.times(&[snapshot.trim()]), micros([("a", 1, 1, 1)]));
+}

@@ -165,3 +165,12 @@ fn a_dry_run_sends_nothing_and_foretells_the_real_one() {
     assert_eq!(publish(&desk, &mock, &variables, &["t.json"]).ok().stdout, dry.stdout);
     assert_eq!(Vec::from_iter(mock.requests().iter().map(|request| request.spans().len())), [3, 1]);
 }
+
+#[test]
+fn times_beyond_64_bits_are_refused_and_not_clamped() {
+    let (desk, mock) = (Desk::new(), Mock::taking_all());
+    let trace = json!({"baseTimeNanoseconds": i64::MAX - 1000, "traceEvents": [slice("a", 0, 5)]});
+    desk.write("t.json", trace.to_string());
+    publish(&desk, &mock, &[], &["t.json"]).fails(2, "--start-time");
+    assert!(mock.requests().is_empty());
+}

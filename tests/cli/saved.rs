@@ -291,3 +291,13 @@ fn a_long_log_before_a_trace_or_a_pointer_in_its_place_never_loses_a_rank_unseen
     desk.run(&["summarize", "run", "--strict"]).fails(3, "Git LFS");
     desk.run(&["convert", "run", "--shard", "0/2", "--strict"]).fails(3, "Git LFS");
 }
+
+#[test]
+fn reading_an_idle_write_ahead_log_is_no_change_to_it() {
+    let desk = Desk::new();
+    let writer = rusqlite::Connection::open(desk.path("p.sqlite")).unwrap();
+    let script = "PRAGMA journal_mode = WAL; CREATE TABLE NVTX_EVENTS (start, end, text, globalTid);
+                  INSERT INTO NVTX_EVENTS VALUES (0, 1000, 'a', 1)";
+    writer.execute_batch(script).unwrap();
+    assert_eq!(desk.times(&["p.sqlite", "--strict"]), micros([("a", 1, 1, 1)]));
+}
