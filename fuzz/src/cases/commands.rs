@@ -36,8 +36,10 @@ pub fn saved(state: &State) -> Result<Vec<u8>> {
     snapshot::save(state, &mut file).map(|()| file.into_inner())
 }
 
-/// Each is given the run, the other of the whole and its middle, and a scratch folder.
-const COMMANDS: &[fn(&State, &State, &Path) -> Result<()>] = &[
+/// Is given a run, another to compare it with, and a scratch folder.
+type Command = fn(&State, &State, &Path) -> Result<()>;
+
+const COMMANDS: &[Command] = &[
     |state, _, _| summarize(state),
     |state, _, scratch| export(state, scratch),
     |state, _, _| profile_kernel(state),
