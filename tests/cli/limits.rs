@@ -161,3 +161,21 @@ fn totals_beyond_64_bits_reach_every_output() {
             .contains(",27670116110564292000,")
     );
 }
+
+#[test]
+fn a_legacy_tree_of_times_before_zero_has_the_same_levels() {
+    let desk = Desk::new();
+    let mut trace = desk.run(&["trace", &fixture("legion/spy")]).json();
+    desk.write("plain.json", trace.to_string());
+    for event in trace["traceEvents"].as_array_mut().unwrap().iter_mut().filter(|event| event["ph"] == "X") {
+        event["ts"] = json!(event["ts"].as_f64().unwrap() - 1e7);
+    }
+    desk.write("early.json", trace.to_string());
+    let [plain, early] = ["plain", "early"].map(|name| {
+        desk.run(&["trace", &format!("{name}.json"), "--format", "legion-legacy", "-o", name]).ok();
+        let index = String::from_utf8(desk.read(&format!("{name}/legion_prof_processor.tsv"))).unwrap();
+        index.lines().filter(|line| line.contains("Proc")).map(String::from).collect::<Vec<_>>()
+    });
+    assert!(!plain.is_empty());
+    assert_eq!(plain, early);
+}

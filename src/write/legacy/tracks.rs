@@ -83,7 +83,7 @@ fn ready_levels(tree: &Tree, spans: &[SpanRef]) -> (Vec<u32>, u32) {
             matches!(part.kind_of(row), Kind::Task | Kind::Meta | Kind::Overlay) && !is_response(part, row);
         match tree.launch(span).filter(|_| was_queued && end - start > LONG_NS) {
             Some(launch) => (part.run_time(launch.ready), start, position, end),
-            None => (start, i64::MAX - end, position, end),
+            None => (start, i64::MAX.saturating_sub(end), position, end),
         }
     };
     let mut intervals: Vec<_> = spans.iter().enumerate().map(interval).collect();
