@@ -24,7 +24,8 @@ pub struct Flags {
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
-    let (info, notes) = (describe(&run.state.select(&flags.selection.into())?)?, session.notes(&run)?);
+    let info = describe(&run.state.select(&flags.selection.into())?)?;
+    let notes = session.notes(&run)?;
     session.show_from(Severity::Detail, &notes);
     flags.table.print(info, &notes)?;
     Ok(ExitCode::SUCCESS)

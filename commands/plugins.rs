@@ -40,7 +40,8 @@ fn is_executable(path: &Path) -> bool {
 }
 
 pub fn run(name: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
-    let (name, plugins) = (name.to_string_lossy(), all());
+    let name = name.to_string_lossy();
+    let plugins = all();
     let path = plugins.get(&*name).ok_or_else(|| no_such_command(&name, plugins.keys()))?;
     let mut command = Command::new(path);
     command.args(arguments).env("SPANWISE", std::env::current_exe()?);

@@ -58,7 +58,8 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         session.show(&[nothing_to_report()]);
         return Ok(ExitCode::SUCCESS);
     }
-    let (spans, requests) = (counted(receipt.spans, "span"), counted(receipt.requests, "request"));
+    let spans = counted(receipt.spans, "span");
+    let requests = counted(receipt.requests, "request");
     let verb = if flags.dry_run { "would send" } else { "sent" };
     session.say(&format!("{verb} {spans} in {requests} to {}", settings.shown_url()));
     print_line(format!("{:032x}", receipt.trace_id))?;

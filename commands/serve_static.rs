@@ -88,8 +88,9 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         }
         None => {
             let server = Server::bind(&flags.host, flags.port, machine_name())?;
-            let (site, is_private, address) =
-                (maker.site()?.0, server.address.ip().is_loopback(), server.local_address());
+            let site = maker.site()?.0;
+            let is_private = server.address.ip().is_loopback();
+            let address = server.local_address();
             session.tidy_cache();
             server.serve(site, || announce(address, is_private, flags.open, session))?;
         }
@@ -128,7 +129,8 @@ impl Maker<'_> {
     }
 
     fn side(&self, run: &Run, inputs: &[PathBuf]) -> Result<Side> {
-        let (state, notes) = (run.state.select(&self.selection)?, self.session.notes(run)?);
+        let state = run.state.select(&self.selection)?;
+        let notes = self.session.notes(run)?;
         self.session.show(&notes);
         let sources = viewer::source_files(&state, self.source_root)?;
         let pack = |file: &File| viewer::pack_run(&state, self.collectives, file);

@@ -64,7 +64,9 @@ enum By {
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
-    let (selection, mut notes, table) = (flags.selection.into(), session.notes(&run)?, flags.table);
+    let selection = flags.selection.into();
+    let mut notes = session.notes(&run)?;
+    let table = flags.table;
     session.show(&notes);
     let summarize = |grouping, most_steps| {
         let options = summary::Options { grouping, step: flags.step.step, most_steps };

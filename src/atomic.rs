@@ -94,7 +94,8 @@ impl Scratch {
 /// Removes what killed commands left in a folder.
 pub fn sweep(folder: &Path) {
     let remove_if_abandoned = |entry: fs::DirEntry| -> io::Result<()> {
-        let (path, is_folder) = (entry.path(), entry.file_type()?.is_dir());
+        let path = entry.path();
+        let is_folder = entry.file_type()?.is_dir();
         let lock = if is_folder { path.join(LOCK) } else { path.clone() };
         // An empty one may be so new that it is not locked yet.
         let is_begun = lock.symlink_metadata().is_ok_and(|lock| lock.is_file() && lock.len() > 0);

@@ -93,7 +93,8 @@ pub fn bytes(number: u64) -> String {
 /// A Unix time as a date in UTC.
 pub fn date(unix_nanos: i64) -> String {
     let seconds = unix_nanos.div_euclid(1_000_000_000);
-    let (mut day, second) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
+    let mut day = seconds.div_euclid(86_400);
+    let second = seconds.rem_euclid(86_400);
     let leap_day = |year: i64| i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
     let mut year = 1970;
     while !(0..365 + leap_day(year)).contains(&day) {
@@ -103,9 +104,11 @@ pub fn date(unix_nanos: i64) -> String {
             (year + 1, day - 365 - leap_day(year))
         };
     }
-    let (lengths, mut month) = ([31, 28 + leap_day(year), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31], 0);
+    let lengths = [31, 28 + leap_day(year), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let mut month = 0;
     while day >= lengths[month] {
-        (day, month) = (day - lengths[month], month + 1);
+        day = day - lengths[month];
+        month = month + 1;
     }
     format!(
         "{year}-{:02}-{:02} {:02}:{:02}:{:02} UTC",

@@ -23,7 +23,8 @@ pub(super) fn of_part(part: &Part) -> impl Iterator<Item = Counter> {
     part.samples.counter.chunk_by(|a, b| a == b).map(move |run| {
         let rows = next..next + run.len();
         next = rows.end;
-        let (times, values) = (&part.samples.time[rows.clone()], &part.samples.value[rows]);
+        let times = &part.samples.time[rows.clone()];
+        let values = &part.samples.value[rows];
         let counter = part.counters.row(run[0] as usize);
         let length = (times[times.len() - 1] - times[0]) as f64;
         let weight = |sample: usize| match times.get(sample + 1) {

@@ -66,9 +66,12 @@ pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
     if tracks_by_device.is_empty() {
         return Default::default();
     }
-    let (causes, mut devices, mut streams) = (Causes::of(part), Vec::new(), Vec::new());
+    let causes = Causes::of(part);
+    let mut devices = Vec::new();
+    let mut streams = Vec::new();
     for ((group, own), tracks) in tracks_by_device {
-        let (group, rank) = (part.groups.row(group as usize), part.rank_of(tracks[0]));
+        let group = part.groups.row(group as usize);
+        let rank = part.rank_of(tracks[0]);
         let name = own.map_or_else(|| part.string(group.name).into(), |track| part.track_name(track));
         let model = part.header.devices.iter().find(|device| Some(device.0) == group.device.checked_sub(1));
         let mut work: Vec<usize> = tracks.iter().flat_map(|&track| part.tracks.spans(track)).collect();
@@ -84,8 +87,8 @@ pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
                 idle,
             });
         }
-        let ((busy_ns, idle), model) =
-            (causes.explain(work.iter().copied()), model.map(|model| model.1.clone()).unwrap_or_default());
+        let (busy_ns, idle) = causes.explain(work.iter().copied());
+        let model = model.map(|model| model.1.clone()).unwrap_or_default();
         devices.push(Device {
             rank,
             name,
@@ -106,7 +109,8 @@ fn breakdown(part: &Part, work: &[usize]) -> Device {
         kind if names::is_collective(part.string(label.name), kind) => communication,
         _ => compute,
     };
-    let (classes, spans) = (&part.labels.rows().map(class_of_label).collect::<Vec<u8>>(), &part.spans);
+    let classes = &part.labels.rows().map(class_of_label).collect::<Vec<u8>>();
+    let spans = &part.spans;
     let of_class =
         |class| work.iter().copied().filter(move |&span| classes[spans.label[span] as usize] == class);
     let [computing, communicating, copying] = [compute, communication, copy]
@@ -115,7 +119,8 @@ fn breakdown(part: &Part, work: &[usize]) -> Device {
         of_class(copy).filter(|&span| spans.bytes[span] > 0).fold((0, 0), |(bytes, time), span| {
             (bytes + u128::from(spans.bytes[span]), time + spans.duration(span) as u128)
         });
-    let (communication_ns, overlap_ns) = (communicating.length(), communicating.shared_with(&computing));
+    let communication_ns = communicating.length();
+    let overlap_ns = communicating.shared_with(&computing);
     Device {
         compute_ns: computing.length(),
         communication_ns,
@@ -161,9 +166,12 @@ impl<'a> Causes<'a> {
 
     /// The busy and the idle time of `work`, which is in order of start.
     fn explain(&self, work: impl Iterator<Item = usize>) -> (i64, Idle) {
-        let (mut busy, mut idle, mut busy_until) = (0, Idle::default(), None);
+        let mut busy = 0;
+        let mut idle = Idle::default();
+        let mut busy_until = None;
         for span in work {
-            let (start, end) = (self.part.spans.start[span], self.part.spans.end[span]);
+            let start = self.part.spans.start[span];
+            let end = self.part.spans.end[span];
             let free = busy_until.unwrap_or(start);
             if free < start {
                 let launched = self.launched.get(&span).map_or(free, |&time| time.clamp(free, start));

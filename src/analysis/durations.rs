@@ -44,9 +44,11 @@ impl Durations {
     }
 
     fn pack(&mut self) -> &Packed {
-        let (mut recent, old) = (std::mem::take(&mut self.recent), self.packed.take().unwrap_or_default());
+        let mut recent = std::mem::take(&mut self.recent);
+        let old = self.packed.take().unwrap_or_default();
         recent.sort_unstable();
-        let (mut old, mut merged) = (old.values().peekable(), Packed::default());
+        let mut old = old.values().peekable();
+        let mut merged = Packed::default();
         for equal in recent.chunk_by(|a, b| a == b) {
             while let Some((value, count)) = old.next_if(|known| known.0 < equal[0]) {
                 merged.push(value, count);
@@ -72,11 +74,13 @@ impl Packed {
         for number in [value.abs_diff(self.last), count] {
             prost::encoding::encode_varint(number, &mut self.bytes);
         }
-        (self.last, self.count) = (value, self.count + count);
+        self.last = value;
+        self.count = self.count + count;
     }
 
     fn values(&self) -> impl Iterator<Item = (i64, u64)> + Clone {
-        let (mut rest, mut value) = (self.bytes.as_slice(), 0);
+        let mut rest = self.bytes.as_slice();
+        let mut value = 0;
         std::iter::from_fn(move || {
             let mut number = || prost::encoding::decode_varint(&mut rest).ok();
             value += number()? as i64;

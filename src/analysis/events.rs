@@ -66,7 +66,8 @@ pub struct EventGraph {
 
 impl EventGraph {
     pub fn of(parts: &[Part]) -> EventGraph {
-        let (mut ids, mut owners) = (PagedMap::default(), Vec::<Owner>::new());
+        let mut ids = PagedMap::default();
+        let mut owners = Vec::<Owner>::new();
         for (number, part) in parts.iter().enumerate() {
             let keys = (0..).zip(part.launches.key.iter().zip(part.launches.span.iter()));
             for (launch, (&key, &span)) in keys.filter(|(_, (key, _))| **key != 0) {
@@ -83,8 +84,9 @@ impl EventGraph {
                 }
             }
         }
-        let (mut defined_at, mut definitions, mut pairs) =
-            (vec![0u32; owners.len()], Vec::<Definition>::new(), Vec::new());
+        let mut defined_at = vec![0u32; owners.len()];
+        let mut definitions = Vec::<Definition>::new();
+        let mut pairs = Vec::new();
         for part in parts {
             for event in part.events.rows() {
                 let mut id_of = |key: u64| {
@@ -93,7 +95,8 @@ impl EventGraph {
                         defined_at.len() as EventId - 1
                     })
                 };
-                let (id, kind) = (id_of(event.key), EventKind::from_code(event.kind));
+                let id = id_of(event.key);
+                let kind = EventKind::from_code(event.kind);
                 pairs.extend((event.input != 0).then(|| (id, id_of(event.input))));
                 let new = Definition { kind, actor: event.actor, made: part.run_time(event.time) };
                 match defined_at[id as usize].checked_sub(1).map(|at| &mut definitions[at as usize]) {
@@ -145,8 +148,9 @@ impl EventGraph {
 
     /// Each event's cause; `None` for one that the logs mention but do not define.
     pub fn causes(&self, parts: &[Part]) -> Vec<Option<Cause>> {
-        let (mut causes, mut is_seen, mut path) =
-            (vec![None; self.event_count()], vec![false; self.event_count()], Vec::new());
+        let mut causes = vec![None; self.event_count()];
+        let mut is_seen = vec![false; self.event_count()];
+        let mut path = Vec::new();
         for first in 0..self.event_count() {
             if !std::mem::replace(&mut is_seen[first], true) {
                 path.push((first as EventId, 0));

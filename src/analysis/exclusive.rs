@@ -14,7 +14,8 @@ impl ExclusiveTime {
     /// The exclusive time of each span of a track, in order.
     pub fn of_track(&mut self, part: &Part, track: usize) -> &[i64] {
         let range = part.tracks.spans(track);
-        let (starts, ends) = (&part.spans.start[range.clone()], &part.spans.end[range.clone()]);
+        let starts = &part.spans.start[range.clone()];
+        let ends = &part.spans.end[range.clone()];
         self.own.clear();
         match part.tracks.nesting_of(track) {
             Nesting::Stack => self.sweep(starts, ends),
@@ -58,7 +59,8 @@ impl ExclusiveTime {
         self.covered_until.extend_from_slice(starts);
         for (child, &distance) in parent_distances.iter().enumerate().filter(|(_, distance)| **distance > 0) {
             let parent = child - distance as usize;
-            let (from, to) = (starts[child].max(self.covered_until[parent]), ends[child].min(ends[parent]));
+            let from = starts[child].max(self.covered_until[parent]);
+            let to = ends[child].min(ends[parent]);
             if to > from {
                 self.own[parent] -= to - from;
                 self.covered_until[parent] = to;

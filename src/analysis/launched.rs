@@ -72,7 +72,8 @@ impl Owner<'_> {
     }
 
     fn launches(&self, among: Range<usize>) -> impl Iterator<Item = &Launch> {
-        let (spans, goes_by_time) = (&self.part.spans, self.goes_by_time());
+        let spans = &self.part.spans;
+        let goes_by_time = self.goes_by_time();
         self.thread.launches[among].iter().filter(move |launch| match self.is_on_thread {
             _ if goes_by_time => launch.own.last_call_end <= spans.end[self.span],
             true => spans.lineage(launch.call).find(|&call| call <= self.span) == Some(self.span),
@@ -83,8 +84,8 @@ impl Owner<'_> {
     fn batch(&self) -> Option<Batch> {
         let Range { start, end } = self.started;
         let of_block = |block: usize| {
-            let (among, whole) =
-                (start.max(block * BLOCK)..end.min((block + 1) * BLOCK), self.thread.blocks[block]);
+            let among = start.max(block * BLOCK)..end.min((block + 1) * BLOCK);
+            let whole = self.thread.blocks[block];
             if among.len() == BLOCK
                 && self.goes_by_time()
                 && whole.last_call_end <= self.part.spans.end[self.span]
@@ -102,9 +103,11 @@ pub struct Launched(FxHashMap<(u32, i64), Thread>);
 
 impl Launched {
     pub fn of(part: &Part) -> Launched {
-        let (mut threads, spans) = (FxHashMap::<_, Thread>::default(), &part.spans);
+        let mut threads = FxHashMap::<_, Thread>::default();
+        let spans = &part.spans;
         for (call, work) in launches(part) {
-            let (first_start, last_end) = (spans.start[work], spans.end[work]);
+            let first_start = spans.start[work];
+            let last_end = spans.end[work];
             let own = Batch {
                 last_call_end: spans.end[call],
                 work_time: spans.duration(work).into(),
@@ -137,7 +140,8 @@ impl Launched {
 
     /// The same two numbers for each row, where work counts once however many of the row's spans own it.
     pub(super) fn once_by_row(&self, part: &Part, map: &RowMap, row_count: usize) -> Vec<(Total, Total)> {
-        let (mut totals, mut counted) = (vec![(0, 0); row_count], FxHashSet::default());
+        let mut totals = vec![(0, 0); row_count];
+        let mut counted = FxHashSet::default();
         let mut extents = FxHashMap::<_, Vec<(i64, i64)>>::default();
         for track in 0..part.tracks.len() {
             let mut covered_until = FxHashMap::default();
@@ -164,14 +168,15 @@ impl Launched {
 
     fn for_each_owner(&self, part: &Part, track: usize, mut visit: impl FnMut(Owner)) {
         let Some(thread) = self.0.get(&part.thread_of(track)) else { return };
-        let (is_on_thread, mut first) = (part.track_kind(track) == TrackKind::Thread, 0);
+        let is_on_thread = part.track_kind(track) == TrackKind::Thread;
+        let mut first = 0;
         for span in
             part.tracks.spans(track).filter(|&span| part.spans.flags[span] & flag::ENDED_ELSEWHERE == 0)
         {
             let start = part.spans.start[span];
             first += thread.launches[first..].iter().take_while(|launch| launch.call_start < start).count();
-            let (rest, until) =
-                (&thread.launches[first..], if is_on_thread { part.spans.end[span] } else { start });
+            let rest = &thread.launches[first..];
+            let until = if is_on_thread { part.spans.end[span] } else { start };
             // Most spans hold none or a few.
             let has_started = |launch: &Launch| launch.call_start <= until;
             let count = match rest.iter().take(8).position(|launch| !has_started(launch)) {

@@ -22,7 +22,8 @@ fn skews(part: &Part) -> BTreeMap<u32, (u64, i64)> {
     let mut sums: BTreeMap<u32, (u64, i128)> = BTreeMap::new();
     for message in part.messages.rows().filter(|message| message.sent > message.received) {
         let (count, sum) = sums.entry(message.sender).or_default();
-        (*count, *sum) = (*count + 1, *sum + i128::from(message.sent - message.received));
+        *count = *count + 1;
+        *sum = *sum + i128::from(message.sent - message.received);
     }
     sums.into_iter()
         .map(|(sender, (count, sum))| (sender, (count, (sum / i128::from(count)) as i64)))
@@ -30,11 +31,14 @@ fn skews(part: &Part) -> BTreeMap<u32, (u64, i64)> {
 }
 
 pub fn check(state: &State, limit: LatencyLimit) -> Result<Vec<Note>> {
-    let (mut notes, mut total, mut slow, mut longest) = (Vec::new(), 0, 0, 0);
+    let mut notes = Vec::new();
+    let mut total = 0;
+    let mut slow = 0;
+    let mut longest = 0;
     for part in state.parts() {
         let part = part?;
-        let (skews, receiver) =
-            (skews(&part), part.header.processes.first().and_then(|process| process.rank).unwrap_or(0));
+        let skews = skews(&part);
+        let receiver = part.header.processes.first().and_then(|process| process.rank).unwrap_or(0);
         for (sender, &(count, mean)) in &skews {
             let sender =
                 sender.checked_sub(1).map_or("an unknown node".into(), |rank| format!("node {rank}"));
@@ -49,12 +53,14 @@ pub fn check(state: &State, limit: LatencyLimit) -> Result<Vec<Note>> {
         for message in part.messages.rows().filter(|message| message.sender != 0) {
             let latency = (message.received - message.sent)
                 .saturating_add(skews.get(&message.sender).map_or(0, |skew| skew.1));
-            (slow, longest) = (slow + u64::from(latency >= limit.threshold_ns), longest.max(latency));
+            slow = slow + u64::from(latency >= limit.threshold_ns);
+            longest = longest.max(latency);
         }
     }
     if slow > 0 && 100.0 * slow as f64 >= limit.percentage * total as f64 {
-        let (share, threshold, longest) =
-            (percent(slow.into(), total.into()), duration(limit.threshold_ns), duration(longest));
+        let share = percent(slow.into(), total.into());
+        let threshold = duration(limit.threshold_ns);
+        let longest = duration(longest);
         let message = format!(
             "{slow} of {total} messages ({share}) took {threshold} or longer, up to {longest}; the network may have been congested"
         );

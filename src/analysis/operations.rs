@@ -33,7 +33,8 @@ struct Index<T> {
 
 impl<T: Copy + Ord + Send> Index<T> {
     fn new(pairs: impl Iterator<Item = (u64, T)>) -> Self {
-        let (mut sorted, mut firsts) = (Vec::from_iter(pairs), PagedMap::default());
+        let mut sorted = Vec::from_iter(pairs);
+        let mut firsts = PagedMap::default();
         sorted.par_sort_unstable();
         sorted.dedup();
         sorted

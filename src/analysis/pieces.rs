@@ -34,7 +34,8 @@ pub struct Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     pub fn of(part: &'a Part) -> Self {
-        let (spans, mut pauses) = (&part.spans, Vec::new());
+        let spans = &part.spans;
+        let mut pauses = Vec::new();
         for track in
             (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Processor as u8)
         {
@@ -58,7 +59,8 @@ impl<'a> Pieces<'a> {
     /// A span's pieces in order, in the part's own time. Those of no length are kept, but for a last one.
     #[inline]
     pub fn for_each(&self, span: usize, mut visit: impl FnMut(Phase, i64, i64)) {
-        let (mut now, end) = (self.part.spans.start[span], self.part.spans.end[span]);
+        let mut now = self.part.spans.start[span];
+        let end = self.part.spans.end[span];
         if !self.is_cut(span) {
             return visit(Phase::Running, now, end);
         }
@@ -78,7 +80,9 @@ impl<'a> Pieces<'a> {
 /// Gives each interval, in order of start, the lowest free level. One that starts just as another ends does
 /// not get its level. Also returns how many levels there are.
 pub fn stack_into_levels(intervals: impl Iterator<Item = (i64, i64)>) -> (Vec<u32>, u32) {
-    let (mut busy, mut free, mut count) = (BinaryHeap::new(), BinaryHeap::new(), 0);
+    let mut busy = BinaryHeap::new();
+    let mut free = BinaryHeap::new();
+    let mut count = 0;
     let levels = intervals.map(|(start, end)| {
         while let Some(&(_, level)) = busy.peek().filter(|&&(Reverse(until), _)| until < start) {
             busy.pop();

@@ -73,15 +73,18 @@ pub struct NameSpread {
 }
 
 pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
-    let (mut ranks, mut names, mut exclusive) =
-        (BTreeMap::<u32, Rank>::new(), Rows::default(), ExclusiveTime::default());
+    let mut ranks = BTreeMap::<u32, Rank>::new();
+    let mut names = Rows::default();
+    let mut exclusive = ExclusiveTime::default();
     // By rank, and then by row.
     let mut times: FxHashMap<u32, Vec<i64>> = FxHashMap::default();
     for part in state.parts() {
         let part = part?;
-        let (map, mut meetings) = (names.map(&part, Grouping::Name), BTreeMap::<u32, Vec<(i64, i64)>>::new());
+        let map = names.map(&part, Grouping::Name);
+        let mut meetings = BTreeMap::<u32, Vec<(i64, i64)>>::new();
         let meets = |label: crate::state::part::Label| {
-            let (name, kind) = (part.string(label.name), Kind::from_code(label.kind));
+            let name = part.string(label.name);
+            let kind = Kind::from_code(label.kind);
             let is_named =
                 name.eq_ignore_ascii_case("barrier") || more_collectives.iter().any(|more| more == name);
             kind != Kind::Overlay && (is_named || names::is_collective(name, kind))
@@ -90,10 +93,9 @@ pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
         for track in 0..part.tracks.len() {
             let number = part.rank_of(track);
             for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(&part, track)) {
-                let (kind, [start, end]) = (
-                    part.kind_of(span),
-                    [part.spans.start[span], part.spans.end[span]].map(|time| part.run_time(time)),
-                );
+                let kind = part.kind_of(span);
+                let [start, end] =
+                    [part.spans.start[span], part.spans.end[span]].map(|time| part.run_time(time));
                 let is_collective = meets[part.spans.label[span] as usize];
                 if is_collective {
                     meetings.entry(number).or_default().push((start, end));
@@ -107,8 +109,9 @@ pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
                 });
                 let is_work = !is_collective
                     && (kind.is_device_work() || matches!(kind, Kind::Range | Kind::Op | Kind::Task));
-                (rank.start_ns, rank.end_ns, rank.count) =
-                    (rank.start_ns.min(start), rank.end_ns.max(end), rank.count + 1);
+                rank.start_ns = rank.start_ns.min(start);
+                rank.end_ns = rank.end_ns.max(end);
+                rank.count = rank.count + 1;
                 rank.exclusive_ns += Total::from(own);
                 rank.work_ns += Total::from(if is_work { own } else { 0 });
                 let times = times.entry(number).or_default();
@@ -131,9 +134,11 @@ pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
         .for_each(|row| row.is_straggler = straggler.is_some_and(|straggler| straggler.rank == row.rank));
     let spread = |(row, key): (usize, super::rows::Key)| {
         let time_on = |rank: &Rank| times[&rank.rank].get(row).copied().unwrap_or(0);
-        let (slowest, mut all) =
-            (rows.iter().max_by_key(|rank| time_on(rank))?, rows.iter().map(time_on).collect::<Vec<_>>());
-        let (min_ns, median_ns, max_ns) = (*all.iter().min()?, median(&mut all), time_on(slowest));
+        let slowest = rows.iter().max_by_key(|rank| time_on(rank))?;
+        let mut all = rows.iter().map(time_on).collect::<Vec<_>>();
+        let min_ns = *all.iter().min()?;
+        let median_ns = median(&mut all);
+        let max_ns = time_on(slowest);
         (min_ns < max_ns).then_some(NameSpread {
             name: key.name,
             domain: key.domain,

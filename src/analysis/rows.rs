@@ -123,8 +123,8 @@ impl Rows {
         if let Some(&row) = self.callees.get(&(caller, named)) {
             return row;
         }
-        let (key, above) =
-            (&self.keys[named as usize], caller.and_then(|caller| self.keys[caller as usize].stack.as_ref()));
+        let key = &self.keys[named as usize];
+        let above = caller.and_then(|caller| self.keys[caller as usize].stack.as_ref());
         let stack = above.map_or_else(|| key.name.clone(), |above| format!("{above};{}", key.name));
         let row = self.number(Key { stack: Some(stack), ..key.clone() }, caller);
         *self.callees.entry((caller, named)).or_insert(row)

@@ -35,10 +35,13 @@ impl Spread {
 
     /// Of `count` durations, given in rising order with how often each came.
     pub fn of_counted(values: impl Iterator<Item = (i64, u64)> + Clone, count: u64) -> Spread {
-        let (mut rest, mut passed, mut value) = (values.clone(), 0, 0);
+        let mut rest = values.clone();
+        let mut passed = 0;
+        let mut value = 0;
         let mut at = |rank: u64| {
             while let Some((next, times)) = (passed <= rank).then(|| rest.next()).flatten() {
-                (value, passed) = (next, passed + times);
+                value = next;
+                passed = passed + times;
             }
             value
         };
@@ -55,9 +58,13 @@ impl Spread {
         values: impl Iterator<Item = (i64, u64)> + Clone,
         count: u64,
     ) -> Spread {
-        let (mut min, mut max, mut total, mut squares) = (i64::MAX, 0, 0, 0u128);
+        let mut min = i64::MAX;
+        let mut max = 0;
+        let mut total = 0;
+        let mut squares = 0u128;
         for (duration, times) in values.clone() {
-            (min, max) = (min.min(duration), max.max(duration));
+            min = min.min(duration);
+            max = max.max(duration);
             total += Total::from(duration) * Total::from(times);
             let square = u128::from(duration.abs_diff(median)).pow(2);
             squares = squares.saturating_add(square.saturating_mul(times.into()));

@@ -44,7 +44,9 @@ fn likelihood(name: &str) -> u8 {
 pub(super) fn instances(part: &Part, wanted: impl Fn(&str, Kind) -> bool) -> BTreeMap<&str, Vec<Step>> {
     let mut slots: BTreeMap<&str, usize> = BTreeMap::new();
     let slot_of = |label: crate::state::part::Label| {
-        let (name, kind, next) = (part.string(label.name), Kind::from_code(label.kind), slots.len());
+        let name = part.string(label.name);
+        let kind = Kind::from_code(label.kind);
+        let next = slots.len();
         (kind != Kind::Overlay && wanted(name, kind)).then(|| *slots.entry(name).or_insert(next))
     };
     let slot_of: Vec<Option<usize>> = part.labels.rows().map(slot_of).collect();
@@ -52,8 +54,8 @@ pub(super) fn instances(part: &Part, wanted: impl Fn(&str, Kind) -> bool) -> BTr
     for track in (0..part.tracks.len()).filter(|_| !slots.is_empty()) {
         for span in part.tracks.spans(track) {
             if let Some(slot) = slot_of[part.spans.label[span] as usize] {
-                let (start_ns, duration_ns) =
-                    (part.run_time(part.spans.start[span]), part.spans.duration(span));
+                let start_ns = part.run_time(part.spans.start[span]);
+                let duration_ns = part.spans.duration(span);
                 found[slot].push(Step {
                     rank: part.rank_of(track),
                     start_ns,

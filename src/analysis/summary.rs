@@ -99,9 +99,11 @@ pub struct Row {
 }
 
 pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
-    let (mut summary, mut last_end) = (Summary { unit: state.unit(), ..Summary::default() }, None);
-    let (mut rows, mut tallies, mut steps) =
-        (Rows::default(), Vec::new(), StepFinder::new(options.step.as_deref()));
+    let mut summary = Summary { unit: state.unit(), ..Summary::default() };
+    let mut last_end = None;
+    let mut rows = Rows::default();
+    let mut tallies = Vec::new();
+    let mut steps = StepFinder::new(options.step.as_deref());
     let mut first_start = None;
     for part in state.parts() {
         let part = part?;
@@ -111,7 +113,8 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
         let map = rows.map(&part, options.grouping);
         let by_row = || {
             // A kind's spans nest in each other as a rule, so their sum would count a launch at every level.
-            let (launched, none) = (Launched::of(&part), Launched::default());
+            let launched = Launched::of(&part);
+            let none = Launched::default();
             let [each, once] =
                 if options.grouping == Grouping::Kind { [&none, &launched] } else { [&launched, &none] };
             let shares = shares_of_tracks(&part).into_par_iter();
@@ -132,7 +135,8 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
             tallies = share;
         }
         for (tally, (gpu, projected)) in tallies.iter_mut().zip(launched) {
-            (tally.gpu, tally.projected) = (tally.gpu + gpu, tally.projected + projected);
+            tally.gpu = tally.gpu + gpu;
+            tally.projected = tally.projected + projected;
         }
         summary.launched_outside_count += state.window().map_or(0, |_| count_unlaunched(&part));
         summary.process_count += part.header.processes.len() as u64;
@@ -196,7 +200,8 @@ fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
 fn as_tree(mut rows: Vec<Row>, callers: &[(Option<u32>, u32)]) -> Vec<Row> {
     let mut subtrees: Vec<Total> = rows.iter().map(|row| row.exclusive_ns).collect();
     for (row, &(caller, depth)) in callers.iter().enumerate().rev() {
-        (rows[row].depth, rows[row].subtree_ns) = (Some(depth), Some(subtrees[row]));
+        rows[row].depth = Some(depth);
+        rows[row].subtree_ns = Some(subtrees[row]);
         caller.inspect(|&caller| subtrees[caller as usize] += subtrees[row]);
     }
     // Group 0 has the roots. Lightest first, since they come off a stack.
@@ -204,7 +209,8 @@ fn as_tree(mut rows: Vec<Row>, callers: &[(Option<u32>, u32)]) -> Vec<Row> {
         callers.iter().map(|caller| caller.0.map_or(0, |caller| caller + 1)).zip(0..).collect();
     pairs.sort_by_key(|&(_, row)| (!rows[row].kind.is_passive(), subtrees[row], Reverse(&rows[row].name)));
     let (callees, ends) = grouped(rows.len() + 1, &pairs);
-    let (mut pending, mut tree) = (callees[group_range(&ends, 0)].to_vec(), Vec::new());
+    let mut pending = callees[group_range(&ends, 0)].to_vec();
+    let mut tree = Vec::new();
     while let Some(row) = pending.pop() {
         tree.push(std::mem::take(&mut rows[row]));
         pending.extend(&callees[group_range(&ends, row + 1)]);
@@ -245,7 +251,8 @@ impl Tally {
     }
 
     fn into_row(self, Key { name, domain, kind, stack }: Key) -> Row {
-        let (count, spread) = (self.durations.count(), self.durations.spread());
+        let count = self.durations.count();
+        let spread = self.durations.spread();
         Row {
             name,
             domain,
@@ -279,15 +286,19 @@ fn tally(
     launched: &Launched,
     row_count: usize,
 ) -> Vec<Tally> {
-    let (mut tallies, mut exclusive) = (vec![Tally::default(); row_count], ExclusiveTime::default());
-    let (starts, ends) = (&*part.spans.start, &*part.spans.end);
+    let mut tallies = vec![Tally::default(); row_count];
+    let mut exclusive = ExclusiveTime::default();
+    let starts = &*part.spans.start;
+    let ends = &*part.spans.end;
     let bytes = Some(&*part.spans.bytes).filter(|_| !part.spans.bytes.is_all_zero());
     let row_of = |span: usize| map.row(span);
     for track in tracks {
         let nesting = part.tracks.nesting_of(track);
         for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(part, track)) {
             let Some(row) = row_of(span) else { continue };
-            let (tally, start, end) = (&mut tallies[row as usize], starts[span], ends[span]);
+            let tally = &mut tallies[row as usize];
+            let start = starts[span];
+            let end = ends[span];
             let counted_until = match nesting {
                 Nesting::Stack if tally.open_until.0 == track + 1 => tally.open_until.1,
                 Nesting::Stack => start,
@@ -307,7 +318,8 @@ fn tally(
         }
         launched.for_each(part, track, |span, sum, projected| {
             if let Some(tally) = row_of(span).map(|row| &mut tallies[row as usize]) {
-                (tally.gpu, tally.projected) = (tally.gpu + sum, tally.projected + Total::from(projected));
+                tally.gpu = tally.gpu + sum;
+                tally.projected = tally.projected + Total::from(projected);
             }
         });
         for wait in part.waits.within(part.tracks.spans(track)).map(|wait| part.waits.row(wait)) {

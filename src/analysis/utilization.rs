@@ -44,11 +44,13 @@ pub(crate) fn resources(
     wanted: impl Fn(&Part, usize) -> bool,
     counts: impl Fn(Label) -> bool + Sync,
 ) -> Vec<Resource> {
-    let (mut resources, mut shared) = (Vec::<Resource>::new(), FxHashMap::default());
+    let mut resources = Vec::<Resource>::new();
+    let mut shared = FxHashMap::default();
     for (number, part) in one_by_one(parts).enumerate() {
         for (index, track) in part.tracks.rows().enumerate().filter(|(index, _)| wanted(part, *index)) {
-            let (name, class, kind) =
-                (part.track_name(index), part.string(track.class), TrackKind::from_code(track.kind));
+            let name = part.track_name(index);
+            let class = part.string(track.class);
+            let kind = TrackKind::from_code(track.kind);
             let position = if class.is_empty() {
                 resources.len()
             } else {
@@ -66,8 +68,10 @@ pub(crate) fn resources(
                 let class = [class, part.string(track.role), kind.as_str()]
                     .into_iter()
                     .find(|class| !class.is_empty());
-                let (class, id, peer, capacity) =
-                    (class.unwrap_or_default().into(), track.id as u64, track.peer as u64, track.capacity);
+                let class = class.unwrap_or_default().into();
+                let id = track.id as u64;
+                let peer = track.peer as u64;
+                let capacity = track.capacity;
                 resources.push(Resource {
                     name,
                     class,
@@ -96,7 +100,8 @@ impl Resource {
     fn measure(&mut self, parts: &[Part], prepared: &[(Pieces, Vec<bool>)]) {
         let mut running = Vec::new();
         for &(number, track) in &self.tracks {
-            let (part, (pieces, counts)) = (&parts[number], &prepared[number]);
+            let part = &parts[number];
+            let (pieces, counts) = &prepared[number];
             for span in part.tracks.spans(track).filter(|&span| counts[part.spans.label[span] as usize]) {
                 self.span_count += 1;
                 let bytes = part.spans.bytes[span].min(1 << 56) as i64;
@@ -105,7 +110,8 @@ impl Resource {
                         self.changes.extend([(part.run_time(start), bytes), (part.run_time(end), -bytes)])
                     }
                     (_, Phase::Running) => {
-                        let (start, end) = (part.run_time(start), part.run_time(end));
+                        let start = part.run_time(start);
+                        let end = part.run_time(end);
                         // Most spans lie inside the one before, and need no room.
                         if running.last().is_none_or(|last: &(i64, i64)| start < last.0 || last.1 < end) {
                             running.push((start, end));
@@ -186,8 +192,8 @@ impl Pool<'_> {
 
     /// The utilization from each time on, between 0 and 1.
     pub fn fractions(&self) -> Vec<(i64, f64)> {
-        let (full, most) =
-            (self.full_level() as f64, if self.kind() == TrackKind::Channel { 1 } else { i64::MAX });
+        let full = self.full_level() as f64;
+        let most = if self.kind() == TrackKind::Channel { 1 } else { i64::MAX };
         self.levels().into_iter().map(|(time, level)| (time, level.min(most) as f64 / full)).collect()
     }
 }

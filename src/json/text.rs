@@ -19,7 +19,8 @@ pub fn unescape(raw: &[u8]) -> Cow<'_, str> {
     if !raw.contains(&b'\\') {
         return text;
     }
-    let (mut out, mut rest) = (String::with_capacity(text.len()), &*text);
+    let mut out = String::with_capacity(text.len());
+    let mut rest = &*text;
     while let Some((before, after)) = rest.split_once('\\') {
         let (character, length) = escape(after).unwrap_or(('\\', 0));
         out.push_str(before);

@@ -19,7 +19,8 @@ pub fn recognises(head: &[u8]) -> bool {
 
 /// `dispatch` chooses among thread traces.
 pub fn read(input: &mut Input, dispatch: Option<u64>) -> Result<Vec<Part>> {
-    let (mut contents, mut notes) = (Contents::new(), Notes::default());
+    let mut contents = Contents::new();
+    let mut notes = Notes::default();
     if input.head().starts_with(b"PK") {
         unzip(input, &mut contents)?;
     } else if let Err(error) = untar(input, &mut contents) {
@@ -121,10 +122,9 @@ fn read_contents(
         }
         notes.push(dispatches.note_beside_kernels());
     }
-    let ((sets, copies), mut parts) = (
-        layout::group(profiles, |name| open(name).map(|input| input.head().into()).unwrap_or_default()),
-        Vec::new(),
-    );
+    let (sets, copies) =
+        layout::group(profiles, |name| open(name).map(|input| input.head().into()).unwrap_or_default());
+    let mut parts = Vec::new();
     for (kind, names) in [(&SECOND_COPY, copies), (&PASSED_OVER, others)] {
         names.iter().for_each(|name| notes.add(kind, || name.display().to_string()));
     }

@@ -79,7 +79,8 @@ pub fn read_thread_trace(files: &Files, folder: &Path) -> Result<Part> {
 }
 
 fn read_set(mut inputs: Vec<Input>) -> Result<Part> {
-    let (path, mut builder) = (inputs[0].path().to_owned(), Builder::default());
+    let path = inputs[0].path().to_owned();
+    let mut builder = Builder::default();
     builder.header.source = inputs[0].name();
     let outcome = match &mut inputs[..] {
         [_] if rocm::layout::is_raw_thread_trace(&path) => Err(rocm::undecoded()),

@@ -74,7 +74,8 @@ impl Visit {
         let Contents::Remote { path, .. } = &**contents else {
             return Ok(Visit { contents: contents.clone(), range });
         };
-        let (mut file, mut bytes) = (File::open(path)?, vec![0; range.len()]);
+        let mut file = File::open(path)?;
+        let mut bytes = vec![0; range.len()];
         file.seek(SeekFrom::Start(range.start as u64))?;
         file.read_exact(&mut bytes)?;
         Ok(Visit { contents: Arc::new(Contents::Held(bytes)), range: 0..range.len() })
@@ -97,7 +98,8 @@ impl Visit {
     fn release_range(&self, range: Range<usize>) {
         #[cfg(unix)]
         if let Contents::Mapped(map) = &*self.contents {
-            let (advice, start) = (memmap2::UncheckedAdvice::DontNeed, self.range.start + range.start);
+            let advice = memmap2::UncheckedAdvice::DontNeed;
+            let start = self.range.start + range.start;
             // SAFETY: the mapping is read-only and backed by a file, so dropped pages come back unchanged.
             let _ = unsafe { map.unchecked_advise_range(advice, start, range.len()) };
         }

@@ -63,7 +63,9 @@ impl Loader {
         let mut notes = Notes::default();
         let units = units::find(paths, self.0.dispatch, &mut notes)?;
         let loaded = in_turns(&units, |unit| &unit.path, |unit| self.load(unit, units.len() == 1));
-        let (mut parts, mut inputs, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut inputs = Vec::new();
+        let mut entries = Vec::new();
         for (Unit { path, companions, was_found }, loaded) in units.into_iter().zip(loaded) {
             match loaded {
                 Err(error) if was_found && error.is_unrecognised() => {
@@ -171,7 +173,9 @@ impl Loader {
 
     fn repairable(&self, mut loaded: Loaded, unit: &Unit) -> Loaded {
         for (number, part) in loaded.parts.iter_mut().enumerate() {
-            let (stored, unit, loader) = (part.source.clone(), unit.clone(), self.clone());
+            let stored = part.source.clone();
+            let unit = unit.clone();
+            let loader = self.clone();
             part.source = Arc::new(CachedPart { stored, unit, number, loader, rebuilt: OnceLock::new() });
         }
         loaded
@@ -224,7 +228,8 @@ impl Loader {
         let cache = self.0.cache.as_ref().filter(|_| stamp.settle());
         let mut parts = self.read(unit)?;
         let is_large = parts.iter().map(|part| part.spans.len()).sum::<usize>() > MOST_SPANS_KEPT;
-        let (mut loaded, mut contents) = (Loaded { was_parsed: true, ..Loaded::default() }, None);
+        let mut loaded = Loaded { was_parsed: true, ..Loaded::default() };
+        let mut contents = None;
         if self.stamp(unit).ok().as_ref() != Some(&stamp) {
             loaded.notes.push(Note { file: Some(parts[0].header.source.clone()), ..CHANGED.note(1, None) });
         } else if let Some(cache) = cache {

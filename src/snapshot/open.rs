@@ -61,7 +61,8 @@ fn read_directory(contents: &Contents) -> Result<FxHashMap<Box<[u8]>, Entry>> {
     let entry = |index| {
         let entry = archive.by_index_data(index).map_err(damaged)?;
         let extent = contents.len().min(entry.header_start() as usize)..contents.len();
-        let (length, checksum) = (entry.compressed_size() as usize, entry.crc32());
+        let length = entry.compressed_size() as usize;
+        let checksum = entry.crc32();
         Ok((entry.name_raw().into(), Entry { extent, length, checksum }))
     };
     let mut entries: Vec<(Box<[u8]>, Entry)> = (0..archive.len()).map(entry).collect::<Result<_>>()?;
@@ -85,10 +86,12 @@ impl SnapshotFile {
 
     fn visit(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Entries<'_>> {
         const ALIGNMENT: usize = 64;
-        let (mut start, mut end) = (self.contents.len(), 0);
+        let mut start = self.contents.len();
+        let mut end = 0;
         for name in names {
             let extent = &self.entry(name.as_ref())?.extent;
-            (start, end) = (start.min(extent.start), end.max(extent.end));
+            start = start.min(extent.start);
+            end = end.max(extent.end);
         }
         let start = start.min(end) / ALIGNMENT * ALIGNMENT;
         Ok(Entries { file: self, start, visit: Arc::new(Visit::new(&self.contents, start..end)?) })
@@ -105,7 +108,8 @@ struct Entries<'a> {
 impl Entries<'_> {
     /// Where an entry's data is in the visit, once its checksum has matched.
     fn verified(&self, name: &str) -> Result<Range<usize>> {
-        let (entry, bytes) = (self.file.entry(name)?, Visit::as_ref(&self.visit));
+        let entry = self.file.entry(name)?;
+        let bytes = Visit::as_ref(&self.visit);
         let locate = || {
             let header_at = entry.extent.start.checked_sub(self.start)?;
             // A local header ends with the lengths of the name and the extra field that follow it.
@@ -159,7 +163,8 @@ impl ColumnSource for Columns<'_> {
             return Ok(Column::zeros(listed.rows));
         }
         let entry = column_entry(self.part.number, table, name);
-        let (range, header) = (self.entries.verified(&entry)?, npy_header::<T>(listed.rows));
+        let range = self.entries.verified(&entry)?;
+        let header = npy_header::<T>(listed.rows);
         if !bytes[range.clone()].starts_with(&header)
             || range.len() != header.len() + listed.rows * size_of::<T>()
         {
@@ -188,7 +193,8 @@ mod tests {
     fn a_remote_file_is_read_part_by_part_and_may_vanish() {
         let file = tempfile::NamedTempFile::new().unwrap();
         super::super::save::save_parts([5, 7, 9].into_iter().map(part_that_ends_at), file.as_file()).unwrap();
-        let (path, length) = (file.path().to_owned(), file.as_file().metadata().unwrap().len() as usize);
+        let path = file.path().to_owned();
+        let length = file.as_file().metadata().unwrap().len() as usize;
         let parts = open(Contents::Remote { path, length }, file.path()).unwrap();
         let loaded: Vec<Part> = parts.iter().map(|part| part.source.load().unwrap()).collect();
         drop(file);

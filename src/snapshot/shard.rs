@@ -33,7 +33,8 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Shard, String> {
         let of = |index: &str, count: &str| {
-            let (index, count) = (index.trim().parse().ok()?, count.trim().parse().ok()?);
+            let index = index.trim().parse().ok()?;
+            let count = count.trim().parse().ok()?;
             (index < count).then_some(Shard { index, count })
         };
         if text != "auto" {

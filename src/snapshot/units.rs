@@ -34,7 +34,8 @@ pub struct Unit {
 
 /// `dispatch` chooses among thread traces.
 pub fn find(paths: &[PathBuf], dispatch: Option<u64>, notes: &mut Notes) -> Result<Vec<Unit>> {
-    let (mut units, unit) = (Vec::new(), |path, was_found| Unit { path, companions: Vec::new(), was_found });
+    let mut units = Vec::new();
+    let unit = |path, was_found| Unit { path, companions: Vec::new(), was_found };
     let paths = &unglobbed(paths, dispatch, notes)?;
     for path in paths {
         let folder = crate::atomic::folder_of(path);
@@ -151,7 +152,8 @@ fn search(folder: &Path, dispatch: Option<u64>, notes: &mut Notes) -> Result<Vec
         let folder = if folder.file_name().is_some() { folder.into() } else { folder.canonicalize()? };
         return choose(vec![folder], Vec::new(), dispatch, notes);
     }
-    let (mut folders, mut has_undecoded) = (vec![folder.to_owned()], false);
+    let mut folders = vec![folder.to_owned()];
+    let mut has_undecoded = false;
     let mut visited = HashSet::new();
     for _ in 0..MOST_LEVELS {
         // Links may lead back, or to one folder twice.

@@ -69,7 +69,8 @@ impl<'a> Cursor<'a> {
         for scan in sorted {
             let mut first = 0;
             while first < scan.positions.end {
-                let (loaded, index) = (scan.loaded.clone(), scan.index.clone());
+                let loaded = scan.loaded.clone();
+                let index = scan.index.clone();
                 let mut run = Scan { loaded, index, positions: first..first, ..*scan };
                 first += count_while(&scan.index.rows[first..], |row| compare(&run, scan, row).is_eq());
                 run.positions.end = first;
@@ -133,7 +134,8 @@ unsafe impl VTabCursor for Cursor<'_> {
     }
 
     fn column(&self, context: &mut Context, column: c_int) -> rusqlite::Result<()> {
-        let ((loaded, row), field) = (self.current()?, &self.table.fields[column as usize]);
+        let (loaded, row) = self.current()?;
+        let field = &self.table.fields[column as usize];
         if let Get::Args(details) = field.get {
             let text = args_text(loaded, details(&loaded.view, row as usize))
                 .map_err(|error| self.parts.fail(error))?;

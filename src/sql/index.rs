@@ -78,7 +78,8 @@ impl Index {
         shape: &Shape,
         filter: &Filter,
     ) -> (Range<usize>, i64) {
-        let (range, ends) = (filter.range(shape.ranged), filter.range(shape.end));
+        let range = filter.range(shape.ranged);
+        let ends = filter.range(shape.end);
         // What ends by some time has started by then.
         let bounds = [*range.start(), *range.end().min(ends.end())];
         let [lowest, highest] =

@@ -29,8 +29,8 @@ pub struct Database {
 
 impl Database {
     pub fn open(state: &State) -> Result<Database> {
-        let (connection, parts) =
-            (Connection::open_in_memory().map_err(Error::new)?, Arc::new(Parts::of(state)));
+        let connection = Connection::open_in_memory().map_err(Error::new)?;
+        let parts = Arc::new(Parts::of(state));
         table::create_all(&connection, &parts).map_err(Error::new)?;
         functions::create_all(&connection).map_err(Error::new)?;
         // SQLite counts ATTACH as read-only, although it creates files.

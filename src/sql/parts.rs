@@ -69,8 +69,8 @@ impl Parts {
             return Ok(loaded);
         }
         let (indices, arg_blocks) = Default::default();
-        let (loaded, loads) =
-            (Arc::new(Loaded { view: self.source.view(number)?, indices, arg_blocks }), slot.loads + 1);
+        let loaded = Arc::new(Loaded { view: self.source.view(number)?, indices, arg_blocks });
+        let loads = slot.loads + 1;
         let is_kept = loads >= LOADS_TO_KEEP || self.slots.len() == 1;
         *slot = Slot { in_use: Arc::downgrade(&loaded), loads, _kept: is_kept.then(|| loaded.clone()) };
         Ok(loaded)
@@ -121,7 +121,8 @@ impl Loaded {
 
     /// The block of args that holds a record.
     pub fn args(&self, record: ArgsId) -> Result<Arc<Args>> {
-        let (part, mut blocks) = (&self.view.part, locked(&self.arg_blocks));
+        let part = &self.view.part;
+        let mut blocks = locked(&self.arg_blocks);
         let lasts = &part.arg_blocks.last;
         let block = lasts.partition_point(|&last| last < record);
         if let Some(args) = blocks.get(&block) {

@@ -32,7 +32,9 @@ pub struct Plan {
 impl Plan {
     /// SQLite checks every comparison again, so a table may give too many rows, but never too few.
     pub fn offer(table: &Definition, part_count: usize, request: &mut IndexInfo) -> Result<()> {
-        let (mut plan, mut rows, mut is_constant) = (Plan::default(), table.usual_rows, true);
+        let mut plan = Plan::default();
+        let mut rows = table.usual_rows;
+        let mut is_constant = true;
         let usable = request.constraints().enumerate().filter(|(_, constraint)| constraint.is_usable());
         let usable: Vec<_> = usable
             .filter_map(|(at, constraint)| {

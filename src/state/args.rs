@@ -135,13 +135,16 @@ impl Args {
         ids.sort_unstable();
         ids.dedup();
         let damaged = || Error::new("the snapshot's args are damaged").in_file(&part.header.source);
-        let (blocks, mut ends, mut text) = (&part.arg_blocks, Vec::with_capacity(ids.len()), Vec::new());
+        let blocks = &part.arg_blocks;
+        let mut ends = Vec::with_capacity(ids.len());
+        let mut text = Vec::new();
         let mut wanted = ids.iter().copied().peekable();
         while let Some(&next) = wanted.peek() {
             let block = blocks.last.partition_point(|&last| last < next);
             let last = *blocks.last.get(block).ok_or_else(damaged)?;
             let frame = &part.arg_data.bytes[range_of(&blocks.end, block as u32)];
-            let (mut records, most) = (Vec::new(), MOST_BLOCK_BYTES.max(1000 * frame.len() as u64));
+            let mut records = Vec::new();
+            let most = MOST_BLOCK_BYTES.max(1000 * frame.len() as u64);
             let decoder = zstd::Decoder::with_buffer(frame);
             decoder
                 .and_then(|decoder| decoder.take(most).read_to_end(&mut records))

@@ -72,7 +72,8 @@ impl Builder {
             .edges
             .par_iter()
             .filter_map(|&NewEdge { kind, from, to, label, args, is_inferred }| {
-                let ((from, leaves), (to, arrives)) = (binder.bind(from)?, binder.bind(to)?);
+                let (from, leaves) = binder.bind(from)?;
+                let (to, arrives) = binder.bind(to)?;
                 Some(Edge {
                     from,
                     to,
@@ -176,8 +177,11 @@ fn sort_spans(new: Vec<NewSpan>, track_of: &[u32]) -> (Spans, Vec<u32>, Vec<u32>
 fn into_columns(mut new: Vec<NewSpan>, span_of: &[u32]) -> Spans {
     const ROWS_AT_ONCE: usize = 1 << 20;
     let count = new.len();
-    let (mut start, mut end) = (vec![0; count], vec![0; count]);
-    let (mut label, mut args, mut flags) = (vec![0; count], vec![0; count], vec![0; count]);
+    let mut start = vec![0; count];
+    let mut end = vec![0; count];
+    let mut label = vec![0; count];
+    let mut args = vec![0; count];
+    let mut flags = vec![0; count];
     while !new.is_empty() {
         let first = new.len().saturating_sub(ROWS_AT_ONCE);
         let placed = || new[first..].iter().zip(span_of[first..].iter().map(|&row| row as usize));
@@ -230,7 +234,8 @@ fn sort_nearly_sorted<K: Ord>(items: &mut [u32], key: impl Fn(u32) -> K + Sync) 
     const MOVES_PER_ITEM: usize = 8;
     let mut moves = 0;
     for next in 1..items.len() {
-        let (item, mut at) = (items[next], next);
+        let item = items[next];
+        let mut at = next;
         let item_key = key(item);
         while at > 0 && key(items[at - 1]) > item_key {
             items[at] = items[at - 1];
@@ -259,7 +264,8 @@ fn scatter<T: Cell>(values: &[(SpanId, T)], span_of: &[u32]) -> Column<T> {
 /// A parent must come first on the same track; one that does not cannot contain its child.
 fn explicit_parents(pairs: &[(SpanId, SpanId)], span_of: &[u32], tracks: &Tracks) -> Column<u32> {
     let distances = pairs.iter().filter_map(|&(child, parent)| {
-        let (row, parent_row) = (span_of[child as usize], span_of[parent as usize]);
+        let row = span_of[child as usize];
+        let parent_row = span_of[parent as usize];
         let same_track = tracks.spans(tracks.containing(row as usize)).contains(&(parent_row as usize));
         (same_track && parent_row < row).then(|| (child, row - parent_row))
     });
@@ -296,7 +302,8 @@ impl Binder<'_> {
     fn enclosing(&self, track: usize, time: i64) -> Option<usize> {
         /// Concurrent tracks have no chain of parents to follow, so a few earlier spans are tried.
         const LOOK_BACK: usize = 64;
-        let (spans, range) = (self.spans, self.tracks.spans(track));
+        let spans = self.spans;
+        let range = self.tracks.spans(track);
         let started = range.start..range.start + spans.start[range].partition_point(|&start| start <= time);
         let encloses = |&span: &usize| spans.end[span] >= time;
         match self.tracks.nesting_of(track) {

@@ -176,9 +176,11 @@ impl Builder {
         category: &str,
     ) -> LabelId {
         let mut intern = |text: &str| if text.is_empty() { EMPTY } else { self.strings.intern(text) };
-        let (is_folded, name) = (name != raw_name, intern(name));
+        let is_folded = name != raw_name;
+        let name = intern(name);
         let raw_name = if is_folded { intern(raw_name) } else { name };
-        let (domain, category) = (intern(domain), intern(category));
+        let domain = intern(domain);
+        let category = intern(category);
         let label = Label { name, raw_name, domain, category, kind: kind as u8, visibility: 0 };
         let id = self
             .label_ids

@@ -100,8 +100,8 @@ impl Catalog {
             let known = self.spaces.entry(id).or_default();
             known.name = known.name.take().or(space.name);
             known.bounds = known.bounds.take().or(space.bounds);
-            (known.partition, known.sparse) =
-                (known.partition.or(space.partition), known.sparse.or(space.sparse));
+            known.partition = known.partition.or(space.partition);
+            known.sparse = known.sparse.or(space.sparse);
         }
         for (id, space) in other.field_spaces {
             let known = self.field_spaces.entry(id).or_default();

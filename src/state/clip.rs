@@ -41,7 +41,8 @@ fn clip_spans(part: &mut Part, window: Window, keeps_group: &[bool], shortest_ca
     let is_short_call = |span| {
         old.duration(span) < shortest_call && matches!(part.kind_of(span), Kind::Mapper | Kind::Runtime)
     };
-    let (mut kept, mut spans_end) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut spans_end = Vec::new();
     for track in 0..part.tracks.len() {
         if keeps_group[part.tracks.group[track] as usize] {
             let first = kept.len();
@@ -90,7 +91,8 @@ fn clip_dependencies(part: &mut Part, window: Window, old: &Spans, row_of: &[u32
     part.waits = Waits::from_rows(&waits);
 
     let clip_edge = |edge: Edge| {
-        let (leaves, arrives) = (window.clamp(edge.leaves), window.clamp(edge.arrives));
+        let leaves = window.clamp(edge.leaves);
+        let arrives = window.clamp(edge.arrives);
         Some(Edge { from: row(edge.from)?, to: row(edge.to)?, leaves, arrives, ..edge })
     };
     part.edges = Edges::from_rows(&part.edges.rows().filter_map(clip_edge).collect::<Vec<_>>());
@@ -132,8 +134,8 @@ fn clip_marks(part: &mut Part, window: Window, keeps_group: &[bool]) {
 fn drop_processes(part: &mut Part, keeps_process: &[bool], keeps_group: &[bool]) {
     let in_kept_group =
         |groups: &[u32]| groups.iter().map(|&group| keeps_group[group as usize]).collect::<Vec<_>>();
-    let (keeps_track, keeps_counter) =
-        (in_kept_group(&part.tracks.group), in_kept_group(&part.counters.group));
+    let keeps_track = in_kept_group(&part.tracks.group);
+    let keeps_counter = in_kept_group(&part.counters.group);
     let mut flags = keeps_process.iter();
     part.header.processes.retain(|_| flags.next() == Some(&true));
     part.groups = part.groups.gather(&kept_rows(keeps_group));

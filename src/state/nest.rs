@@ -11,12 +11,15 @@ pub fn nest(tracks: &Tracks, spans: &mut Spans) {
     let mut parents = spans.parent_distance.to_vec();
     let mut lanes = vec![0; spans.len()];
     let mut overlapping = Vec::new();
-    let (mut stack, mut packer) = (Vec::new(), LanePacker::default());
+    let mut stack = Vec::new();
+    let mut packer = LanePacker::default();
     let mut has_lanes = false;
     for track in 0..tracks.len() {
         let range = tracks.spans(track);
-        let (starts, ends) = (&spans.start[range.clone()], &spans.end[range.clone()]);
-        let (parents, nesting) = (&mut parents[range.clone()], tracks.nesting_of(track));
+        let starts = &spans.start[range.clone()];
+        let ends = &spans.end[range.clone()];
+        let parents = &mut parents[range.clone()];
+        let nesting = tracks.nesting_of(track);
         let known = overlapping.len();
         if nesting == Nesting::Stack {
             find_parents(starts, ends, parents, &mut stack, |span| overlapping.push(range.start + span));

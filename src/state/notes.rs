@@ -50,7 +50,8 @@ impl NoteKind {
     }
 
     pub fn note(&self, count: u64, first: Option<String>) -> Note {
-        let (code, message) = (self.code.into(), self.message.into());
+        let code = self.code.into();
+        let message = self.message.into();
         Note { code, message, count, file: None, severity: self.severity, first }
     }
 }

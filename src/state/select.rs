@@ -247,7 +247,8 @@ impl State {
     fn collect_instances(&self, index: usize, name: &str, found: &mut Vec<(u32, i64, i64)>) -> Result<()> {
         let part = self.whole_part(index)?;
         let is_wanted = |label: super::part::Label| {
-            let (folded, raw) = (part.string(label.name), part.string(label.raw_name));
+            let folded = part.string(label.name);
+            let raw = part.string(label.raw_name);
             self.selection.counts(Kind::from_code(label.kind))
                 && (folded == name
                     || raw == name

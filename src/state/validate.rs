@@ -103,7 +103,8 @@ fn text_is_utf8(part: &Part) -> bool {
 fn spans_are_ordered(part: &Part) -> bool {
     let spans = &part.spans;
     (0..part.tracks.len()).map(|track| part.tracks.spans(track)).all(|range| {
-        let (starts, ends) = (&spans.start[range.clone()], &spans.end[range.clone()]);
+        let starts = &spans.start[range.clone()];
+        let ends = &spans.end[range.clone()];
         let rows = starts.iter().zip(ends).zip(&spans.parent_distance[range.clone()]).zip(&spans.lane[range]);
         let mut earliest = -TIME_LIMIT + 1;
         rows.enumerate().fold(true, |sound, (index, (((&start, &end), &distance), &lane))| {

@@ -179,8 +179,9 @@ impl Part {
     /// Visits a wave's placed instructions, each with the idle cycles before it.
     #[inline]
     pub fn for_each_instruction(&self, wave: usize, mut visit: impl FnMut(Instruction, u64)) {
-        let (all, rows, mut busy_until) =
-            (&self.instructions, self.waves.instructions(wave), self.waves.start[wave]);
+        let all = &self.instructions;
+        let rows = self.waves.instructions(wave);
+        let mut busy_until = self.waves.start[wave];
         let columns = all.time[rows.clone()]
             .iter()
             .zip(&all.stall[rows.clone()])
@@ -196,7 +197,8 @@ impl Part {
 
     /// Visits a wave's states, each with its start and end.
     pub fn for_each_state(&self, wave: usize, mut visit: impl FnMut(WaveState, i64, i64)) {
-        let (rows, mut now) = (self.waves.states(wave), self.waves.start[wave]);
+        let rows = self.waves.states(wave);
+        let mut now = self.waves.start[wave];
         for (&state, &cycles) in self.states.state[rows.clone()].iter().zip(&self.states.cycles[rows]) {
             let end = now.saturating_add(cycles.into());
             visit(WaveState::from_code(state), std::mem::replace(&mut now, end), end);
@@ -225,7 +227,9 @@ impl Part {
 
     /// Keeps the instructions that begin in the window, and cuts waves and states to it.
     pub(super) fn clip_waves(&mut self, window: Window) {
-        let (mut waves, mut kept, mut states) = (Vec::new(), Vec::new(), Vec::new());
+        let mut waves = Vec::new();
+        let mut kept = Vec::new();
+        let mut states = Vec::new();
         for (number, wave) in
             self.waves.rows().enumerate().filter(|(_, wave)| window.touches(wave.start, wave.end))
         {
@@ -238,7 +242,8 @@ impl Part {
                 let cycles = (window.clamp(end) - window.clamp(start)) as u32;
                 states.extend((cycles > 0).then_some(StateRun { state: state as u8, cycles }));
             });
-            let (instructions_end, states_end) = (kept.len() as u32, states.len() as u32);
+            let instructions_end = kept.len() as u32;
+            let states_end = states.len() as u32;
             waves.push(Wave {
                 start: window.clamp(wave.start),
                 end: window.clamp(wave.end),
@@ -253,8 +258,9 @@ impl Part {
             .rows()
             .filter_map(|old| Some(Await { wait: row_of(old.wait)?, access: row_of(old.access)?, ..old }));
         self.awaits = Awaits::from_rows(&awaits.collect::<Vec<_>>());
-        (self.waves, self.instructions, self.states) =
-            (Waves::from_rows(&waves), self.instructions.gather(&kept), States::from_rows(&states));
+        self.waves = Waves::from_rows(&waves);
+        self.instructions = self.instructions.gather(&kept);
+        self.states = States::from_rows(&states);
         self.recount_code();
     }
 }

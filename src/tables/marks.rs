@@ -68,7 +68,8 @@ pub const INSTANTS: Definition = Definition {
     about: "a mark without duration",
     usual_rows: 1e4,
     rows: |view| {
-        let (instants, labels) = (&view.part.instants, &view.part.labels);
+        let instants = &view.part.instants;
+        let labels = &view.part.labels;
         rows_where(instants.len(), |row| labels.visibility[instants.label[row] as usize] != Label::HIDDEN)
     },
     fields: INSTANT_FIELDS,

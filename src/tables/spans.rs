@@ -90,7 +90,8 @@ pub const EDGES: Definition = Definition {
     usual_rows: 1e5,
     rows: |view| {
         view.join_tasks()?;
-        let (part, own) = (&view.part, &view.part.edges);
+        let part = &view.part;
+        let own = &view.part.edges;
         rows_where(own.len() + view.tasks().edges.len(), |row| {
             row >= own.len() || (is_visible(part, own.from[row]) && is_visible(part, own.to[row]))
         })

@@ -58,7 +58,9 @@ fn edges_into(part: &Part, parts: &[Part], dependencies: &Dependencies) -> Vec<(
             .and_then(|cause| Some((EdgeKind::Event, cause.span?, part.local_time(cause.time))));
         for (kind, source, leaves) in launched.into_iter().chain(awaited) {
             if is_visible(&parts[source.part as usize], source.span) {
-                let (from, to, arrives) = (source.span, launch.span, part.spans.start[launch.span as usize]);
+                let from = source.span;
+                let to = launch.span;
+                let arrives = part.spans.start[launch.span as usize];
                 edges.push((
                     source.part as usize,
                     Edge { from, to, leaves, arrives, kind: kind as u8, ..Edge::default() },
@@ -72,7 +74,8 @@ fn edges_into(part: &Part, parts: &[Part], dependencies: &Dependencies) -> Vec<(
 impl Tasks {
     /// Appends what a launch adds to its span's args, each member followed by a comma.
     pub fn write_members(&self, part: &Part, launch: usize, out: &mut Vec<u8>) -> io::Result<()> {
-        let ((parent, provenance), launch) = (&self.operations[launch], part.launches.row(launch));
+        let (parent, provenance) = &self.operations[launch];
+        let launch = part.launches.row(launch);
         if launch.operation != 0 {
             write!(out, r#""op_id":{},"#, launch.operation)?;
             parent.iter().try_for_each(|parent| write!(out, r#""parent_op_id":{parent},"#))?;

@@ -43,7 +43,8 @@ impl Source {
 
     pub fn view(self: &Arc<Self>, number: usize) -> Result<View> {
         let (exclusive, depths, track_names, launch_rows, idle) = Default::default();
-        let (part, source) = (self.state.part(number)?, self.clone());
+        let part = self.state.part(number)?;
+        let source = self.clone();
         Ok(View { part, number, source, exclusive, depths, track_names, launch_rows, idle })
     }
 }
@@ -63,8 +64,8 @@ impl View {
 
     pub fn exclusive(&self, span: usize) -> i64 {
         self.exclusive.get_or_init(|| {
-            let (mut all, mut exclusive) =
-                (Vec::with_capacity(self.part.spans.len()), ExclusiveTime::default());
+            let mut all = Vec::with_capacity(self.part.spans.len());
+            let mut exclusive = ExclusiveTime::default();
             (0..self.part.tracks.len()).for_each(|track| all.extend(exclusive.of_track(&self.part, track)));
             all
         })[span]
@@ -88,8 +89,8 @@ impl View {
     pub fn idle_before(&self, instruction: usize) -> u64 {
         self.idle.get_or_init(|| {
             let codes = &self.part.instructions.code;
-            let (mut idle, mut placed) =
-                (vec![0; codes.len()], (0..codes.len()).filter(|&row| codes[row] != UNPLACED));
+            let mut idle = vec![0; codes.len()];
+            let mut placed = (0..codes.len()).filter(|&row| codes[row] != UNPLACED);
             for wave in 0..self.part.waves.len() {
                 self.part.for_each_instruction(wave, |_, cycles| {
                     placed.next().into_iter().for_each(|row| idle[row] = cycles)

@@ -20,7 +20,8 @@ impl<'a> Packer<'a> {
 
     /// A failure to write is reported by `finish`.
     pub(super) fn add(&self, name: impl std::fmt::Display, data: &[u8]) {
-        let (name, contents) = (format!("{name}.bin"), gzipped(data));
+        let name = format!("{name}.bin");
+        let contents = gzipped(data);
         let head = [name.len() as u64, contents.len() as u64, xxh3_64(&contents)];
         let pieces = [bytemuck::bytes_of(&head), name.as_bytes(), &contents];
         let mut pack = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -89,8 +90,10 @@ pub struct Files(pub(super) BTreeMap<String, Stored>);
 impl Files {
     /// Lists a pack that begins at the file's position.
     pub fn in_pack(mut file: File) -> Result<Files> {
-        let (mut files, pack) = (Files::default(), Arc::new(Mutex::new(file.try_clone()?)));
-        let (mut at, end) = (file.stream_position()?, file.metadata()?.len());
+        let mut files = Files::default();
+        let pack = Arc::new(Mutex::new(file.try_clone()?));
+        let mut at = file.stream_position()?;
+        let end = file.metadata()?.len();
         while at < end {
             let mut head = [0u64; 3];
             file.read_exact(bytemuck::bytes_of_mut(&mut head))?;

@@ -51,7 +51,8 @@ impl Site {
     /// `base` is a second run, and the comparison of that with `run`.
     pub fn new(run: Side, base: Option<(Side, Diff)>) -> Result<Site> {
         let (base, diff) = base.unzip();
-        let (mut site, mut runs) = (Files::default(), Vec::new());
+        let mut site = Files::default();
+        let mut runs = Vec::new();
         for (mut side, diff) in [(run, diff)].into_iter().chain(base.map(|base| (base, None))) {
             side.files.add_json("sources", &side.sources)?;
             diff.iter().try_for_each(|diff| side.files.add_json("diff", diff))?;

@@ -60,7 +60,8 @@ impl OutputFolder {
                 .help("choose another name with -o"));
         }
         let staging = Scratch::create_in(folder_of(path)).in_file(path)?;
-        let (new, old) = (staging.join("new"), staging.join("old"));
+        let new = staging.join("new");
+        let old = staging.join("old");
         fs::create_dir(&new).in_file(path)?;
         fs::write(new.join(MARKER), MARKER_TITLE).in_file(path)?;
         fill(&new).map_err(|error| if error.is_usage() { error } else { error.in_file(path) })?;

@@ -25,7 +25,8 @@ const ROWS_IN_GROUP: usize = 1 << 16;
 const ROWS_IN_FILE: usize = 1 << 18;
 
 pub fn write(state: &State, folder: &Path) -> Result<()> {
-    let (source, numbers) = (Source::new(state), Vec::from_iter(0..state.part_count()));
+    let source = Source::new(state);
+    let numbers = Vec::from_iter(0..state.part_count());
     for numbers in numbers.chunks(rayon::current_num_threads()) {
         let views: Vec<View> =
             numbers.par_iter().map(|&number| source.view(number)).collect::<Result<_>>()?;
@@ -55,7 +56,8 @@ fn stored_fields(table: &Definition) -> impl Iterator<Item = &Field> {
 }
 
 fn write_part(table: &Definition, view: &View, folder: &Path) -> Result<()> {
-    let (mut rows, mut files) = ((table.rows)(view)?, Vec::new());
+    let mut rows = (table.rows)(view)?;
+    let mut files = Vec::new();
     let rank = &table.fields[table.column_with(Role::Rank).expect("every table has a rank")];
     rank.sort(view, &mut rows);
     for of_rank in rows.chunk_by(|&a, &b| rank.value(view, a) == rank.value(view, b)) {
@@ -133,7 +135,8 @@ fn write_column(field: &Field, view: &View, rows: &[u32], column: &mut Serialize
         Get::Args(get) => {
             let details = places.map(|place| get(view, place));
             let args = Args::fetch(&view.part, details.clone().flat_map(|details| details.records))?;
-            let (mut text, mut texts) = (Vec::new(), Vec::with_capacity(rows.len()));
+            let mut text = Vec::new();
+            let mut texts = Vec::with_capacity(rows.len());
             for details in details {
                 text.clear();
                 view.write_args(details.records.map(|record| args.record(record)), details.span, &mut text)?;

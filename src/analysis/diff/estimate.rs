@@ -37,7 +37,8 @@ impl Moments {
 
     /// `None` without a spread to speak of.
     pub fn noise(self) -> Option<Noise> {
-        let (count, freedom) = (self.count as f64, self.count as f64 - 1.0);
+        let count = self.count as f64;
+        let freedom = self.count as f64 - 1.0;
         (self.count > 1 && self.mean > 0.0)
             .then(|| Noise { variance: self.squares / freedom / count / self.mean.powi(2), freedom })
     }

@@ -42,7 +42,8 @@ pub fn measure(state: &State, sampling: &Sampling, sample: &mut Sample) -> Resul
     if sampling.per.is_some() || matches!(sampling.grouping, Grouping::Rank | Grouping::Stack) {
         return Err(Error::usage("thread traces are compared per wave, and by instruction, source or kind"));
     }
-    let (part, pattern) = (state.part(0)?, state.selection().pattern.as_ref());
+    let part = state.part(0)?;
+    let pattern = state.selection().pattern.as_ref();
     if sampling.by_source && part.code.source.iter().all(|&source| part.string(source).is_empty()) {
         return Err(Error::usage("this thread trace has no source lines")
             .help("compile the kernel with -g, or compare by instruction"));
@@ -52,7 +53,8 @@ pub fn measure(state: &State, sampling: &Sampling, sample: &mut Sample) -> Resul
         pattern
             .is_none_or(|pattern| [row.text, row.source].iter().any(|&id| pattern.is_match(part.string(id))))
     };
-    let (mut numbers, rows) = (FxHashMap::default(), &mut sample.rows);
+    let mut numbers = FxHashMap::default();
+    let rows = &mut sample.rows;
     let row_of = |code: CodeRow| {
         let (name, domain, line) = match sampling.grouping {
             _ if !is_instruction(&code) || !is_shown(&code) => return None,
@@ -68,8 +70,8 @@ pub fn measure(state: &State, sampling: &Sampling, sample: &mut Sample) -> Resul
                 rows.len() - 1
             });
         let row = &mut rows[number];
-        (row.count, row.exclusive) =
-            (row.count.saturating_add(code.hits), row.exclusive + Total::from(code.latency));
+        row.count = row.count.saturating_add(code.hits);
+        row.exclusive = row.exclusive + Total::from(code.latency);
         row.inclusive = row.exclusive;
         Some(number)
     };
@@ -77,24 +79,24 @@ pub fn measure(state: &State, sampling: &Sampling, sample: &mut Sample) -> Resul
     let (spreads, whole) = spread_between_waves(&part, &row_of, rows.len());
     rows.iter_mut().zip(spreads).for_each(|(row, spread)| row.noise = spread.noise());
 
-    let (waves, latency) =
-        (part.waves.len() as u64, part.code.latency.iter().map(|&cycles| Total::from(cycles)).sum());
+    let waves = part.waves.len() as u64;
+    let latency = part.code.latency.iter().map(|&cycles| Total::from(cycles)).sum();
     let listing =
         part.code.rows().filter(is_instruction).map(|row| (row.line, part.string(row.text).into())).collect();
-    (sample.duration, sample.extent, sample.exclusive) =
-        (part.last_end().unwrap_or(0).into(), latency, latency);
+    sample.duration = part.last_end().unwrap_or(0).into();
+    sample.extent = latency;
+    sample.exclusive = latency;
     let name = part.header.thread_trace.as_ref().map(|facts| facts.kernel.clone()).unwrap_or_default();
-    (sample.divisors, sample.kernel) = (
-        [waves.max(1), 1],
-        Some(Kernel { name, is_unrelated: false, waves, latency, noise: whole.noise(), listing }),
-    );
+    sample.divisors = [waves.max(1), 1];
+    sample.kernel = Some(Kernel { name, is_unrelated: false, waves, latency, noise: whole.noise(), listing });
     Ok(())
 }
 
 /// By line, the time of each wait in the wave that `path` follows. The path books a stall on the access, but latency
 /// books it on the wait, and a row's two numbers have to agree.
 pub fn waits_on_path(state: &State, path: &CriticalPath) -> Result<FxHashMap<u64, i64>> {
-    let (part, mut times) = (state.part(0)?, FxHashMap::default());
+    let part = state.part(0)?;
+    let mut times = FxHashMap::default();
     let ends_path = |&wave: &usize| {
         part.waves.is_missing[wave] == 0 && part.run_time(part.waves.end[wave]) == path.end_ns
     };
@@ -112,9 +114,11 @@ pub fn waits_on_path(state: &State, path: &CriticalPath) -> Result<FxHashMap<u64
 
 /// Of each row's latency in a wave, and of all.
 fn spread_between_waves(part: &Part, row_of: &[Option<usize>], row_count: usize) -> (Vec<Moments>, Moments) {
-    let (mut spreads, mut whole) = (vec![Moments::default(); row_count], Moments::default());
+    let mut spreads = vec![Moments::default(); row_count];
+    let mut whole = Moments::default();
     for wave in (0..part.waves.len()).filter(|&wave| part.waves.is_missing[wave] == 0) {
-        let (mut latencies, mut total) = (vec![0u64; row_count], 0);
+        let mut latencies = vec![0u64; row_count];
+        let mut total = 0;
         part.for_each_instruction(wave, |instruction, _| {
             total += u64::from(instruction.duration);
             row_of[instruction.code as usize]
@@ -129,7 +133,8 @@ fn spread_between_waves(part: &Part, row_of: &[Option<usize>], row_count: usize)
 /// Gives the instructions of every run the keys of their counterparts in the first, and drops those that ran in none.
 /// Registers and addresses shift between builds, so it goes by the longest common sequence of operations.
 pub fn align(sides: &mut [(String, Vec<Sample>)]) -> Option<CodeChanges> {
-    let (Kernel { name, listing: reference, .. }, mut changes) = (sides[0].1[0].kernel.clone()?, None);
+    let Kernel { name, listing: reference, .. } = sides[0].1[0].kernel.clone()?;
+    let mut changes = None;
     fn operations(listing: &[(u64, String)]) -> Vec<&str> {
         listing.iter().map(|row| row.1.split_whitespace().next().unwrap_or_default()).collect()
     }

@@ -144,7 +144,8 @@ pub fn compare(
     units: UnitsPerSecond,
     gate: Gate,
 ) -> Diff {
-    let (code_changes, sides) = (kernels::align(sides), &*sides);
+    let code_changes = kernels::align(sides);
+    let sides = &*sides;
     let runs: Vec<Runs> = sides.iter().map(|(_, samples)| Runs::new(samples, units)).collect();
     let keys: FxHashSet<&Key> =
         sides.iter().flat_map(|side| &side.1).flat_map(|run| &run.rows).map(|row| &row.key).collect();
@@ -156,7 +157,8 @@ pub fn compare(
         (Reverse(a.weight(sort_by)), a.key.order()).cmp(&(Reverse(b.weight(sort_by)), b.key.order()))
     });
 
-    let (base, head) = (&runs[0], &runs[runs.len() - 1]);
+    let base = &runs[0];
+    let head = &runs[runs.len() - 1];
     let reason = match sides.len() {
         1 => Some("there is only one run".into()),
         _ => obstacles::find(base, head),
@@ -207,7 +209,8 @@ fn judge_rows(rows: &mut [Row], renames: &[Rename], base: &Runs, head: &Runs, ga
     for &[old, new] in &pairs {
         rows[new].is_major |= std::mem::take(&mut rows[old].is_major);
     }
-    let (major_count, count) = (rows.iter().filter(|row| row.is_major).count(), rows.len());
+    let major_count = rows.iter().filter(|row| row.is_major).count();
+    let count = rows.len();
     let judge = |old: &Key, row: &Row| {
         let standard = Standard {
             risk: RISK / 2.0 / if row.is_major { major_count } else { count } as f64,
@@ -222,10 +225,11 @@ fn judge_rows(rows: &mut [Row], renames: &[Rename], base: &Runs, head: &Runs, ga
     rows.par_iter_mut().with_min_len(500).for_each(|row| row.judgement = judge(&row.key, row));
     for [old, new] in pairs {
         let judgement = judge(&rows[old].key, &rows[new]);
-        (rows[old].judgement, rows[new].judgement) =
-            (Judgement { fails_gate: false, ..judgement }, judgement);
+        rows[old].judgement = Judgement { fails_gate: false, ..judgement };
+        rows[new].judgement = judgement;
         let net = Some(rows[old].delta_exclusive_ns + rows[new].delta_exclusive_ns);
-        (rows[old].net_of_rename, rows[new].net_of_rename) = (net, net);
+        rows[old].net_of_rename = net;
+        rows[new].net_of_rename = net;
     }
 }
 
@@ -261,14 +265,16 @@ fn judge_duration(base: &Runs, head: &Runs, gate: Gate) -> Judgement {
 
 impl Row {
     fn new(key: Key, runs: Vec<Option<Times>>) -> Row {
-        let (first, last) = (runs[0], runs[runs.len() - 1]);
+        let first = runs[0];
+        let last = runs[runs.len() - 1];
         let status = match (first, last) {
             (None, _) => Status::Added,
             (_, None) => Status::Removed,
             _ => Status::Both,
         };
         let has_path = runs.iter().flatten().any(|times| times.on_path_ns.is_some());
-        let (first, last) = (first.unwrap_or_default(), last.unwrap_or_default());
+        let first = first.unwrap_or_default();
+        let last = last.unwrap_or_default();
         let delta_exclusive_ns = last.exclusive_ns - first.exclusive_ns;
         let delta_from_count_ns = match status {
             Status::Both if first.count > 0.0 => {

@@ -111,20 +111,26 @@ pub fn sample(state: &State, sampling: &Sampling) -> Result<Sample> {
 }
 
 fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Result<()> {
-    let (mut rows, mut tallies, mut finder) =
-        (Rows::default(), Vec::new(), StepFinder::new(sampling.step.as_deref()));
-    let (mut block_count, mut units, mut first_start, mut last_end, mut rank_count) =
-        (0, Vec::new(), i64::MAX, None, 0);
+    let mut rows = Rows::default();
+    let mut tallies = Vec::new();
+    let mut finder = StepFinder::new(sampling.step.as_deref());
+    let mut block_count = 0;
+    let mut units = Vec::new();
+    let mut first_start = i64::MAX;
+    let mut last_end = None;
+    let mut rank_count = 0;
     let mut exclusive = ExclusiveTime::default();
     for part in state.parts() {
         let part = part?;
-        let (map, blocks) = (rows.map(&part, sampling.grouping), blocks_by_rank(finder.add(&part)));
+        let map = rows.map(&part, sampling.grouping);
+        let blocks = blocks_by_rank(finder.add(&part));
         if matches!(sampling.grouping, Grouping::Kind | Grouping::Rank) {
             sample.names.extend(part.labels.name.iter().map(|&name| xxh3_64(part.string(name).as_bytes())));
         }
         tallies.resize_with(rows.keys.len(), Tally::default);
         block_count = blocks.values().map(|bounds| bounds.len() - 1).fold(block_count, usize::max);
-        (last_end, rank_count) = (last_end.max(part.last_end()), rank_count + part.header.processes.len());
+        last_end = last_end.max(part.last_end());
+        rank_count = rank_count + part.header.processes.len();
         units.extend(
             steps::instances(&part, |name, _| Some(name) == sampling.per.as_deref()).into_values().flatten(),
         );
@@ -211,7 +217,8 @@ impl Sample {
     /// `None` if there are no units.
     fn divide_by(&mut self, units: &[Step]) -> Option<()> {
         let of_rank = units.chunk_by(|a, b| a.rank == b.rank).next()?;
-        (self.duration, self.divisors) = (extent(of_rank)?, [units.len() as u64, of_rank.len() as u64]);
+        self.duration = extent(of_rank)?;
+        self.divisors = [units.len() as u64, of_rank.len() as u64];
         Some(())
     }
 
@@ -229,7 +236,8 @@ impl Sample {
             let waited = waits.as_ref().zip(row.line).and_then(|(waits, line)| waits.get(&line));
             row.on_path = waited.or(times.get(&(name, domain, kind))).copied().unwrap_or(0);
         }
-        (self.path, self.path_notes) = (Some(path.reasons.into_iter().collect()), path.notes);
+        self.path = Some(path.reasons.into_iter().collect());
+        self.path_notes = path.notes;
         Ok(())
     }
 }

@@ -77,8 +77,9 @@ impl Standard {
     pub fn judge(self, base: Measured, head: Measured) -> Judgement {
         /// Without a gate, an interval within this share of the base means no change.
         const SAME: f64 = 0.05;
-        let (before, delta, negligible) =
-            (base.runs.mean, head.runs.mean - base.runs.mean, self.negligible * self.whole);
+        let before = base.runs.mean;
+        let delta = head.runs.mean - base.runs.mean;
+        let negligible = self.negligible * self.whole;
         let is_single = base.runs.count == 1 && head.runs.count == 1;
         let bounds = interval(base, head, self.risk, self.allowance);
         let verdict = match bounds {

@@ -35,7 +35,8 @@ pub(super) struct Drawing<'a> {
 
 impl<'a> Drawing<'a> {
     pub fn new(source: &'a Part, nanos_per_cycle: Option<f64>) -> Self {
-        let (mut builder, (groups, tracks, labels, args)) = (Builder::default(), Default::default());
+        let mut builder = Builder::default();
+        let (groups, tracks, labels, args) = Default::default();
         builder.process(Process::default());
         builder.header.unit = if nanos_per_cycle.is_some() { Unit::Nanoseconds } else { Unit::Cycles };
         Drawing { source, builder, scale: nanos_per_cycle.unwrap_or(1.0), groups, tracks, labels, args }
@@ -59,7 +60,8 @@ impl<'a> Drawing<'a> {
 
     fn track(&mut self, wave: usize, role: &'static str, kind: TrackKind, nesting: Nesting) -> TrackId {
         let wave = self.source.waves.row(wave);
-        let (group, id) = (self.group(wave.engine), self.tracks.len() as i64);
+        let group = self.group(wave.engine);
+        let id = self.tracks.len() as i64;
         *self.tracks.entry((wave.engine, wave.place(), role)).or_insert_with(|| {
             let [name, role] = [&wave.place(), role].map(|text| self.builder.strings.intern(text));
             self.builder.track(NewTrack { group, name, role, id, kind, nesting, order: 0 })
@@ -93,11 +95,11 @@ impl<'a> Drawing<'a> {
     /// The wave as a span called `name`, and inside it each instruction, cut where the next begins. An access that a
     /// wait stalled on gets a span that lasts until that wait ends.
     pub fn add_wave(&mut self, wave: usize, name: &str) {
-        let (source, rows) = (self.source, self.source.waves.instructions(wave));
-        let (track, (start, end)) = (
-            self.track(wave, "", TrackKind::Slot, Nesting::Stack),
-            (source.waves.start[wave], source.waves.end[wave]),
-        );
+        let source = self.source;
+        let rows = self.source.waves.instructions(wave);
+        let track = self.track(wave, "", TrackKind::Slot, Nesting::Stack);
+        let start = source.waves.start[wave];
+        let end = source.waves.end[wave];
         let label = self.builder.label(name, "", Kind::Wave, "wave");
         let first = self.span(track, label, start, end) + 1;
         for row in rows.clone() {
@@ -132,7 +134,8 @@ impl<'a> Drawing<'a> {
 
     /// `first` is the span of the first of `rows`.
     fn add_accesses(&mut self, wave: usize, rows: Range<usize>, first: SpanId) {
-        let (source, awaits) = (self.source, &self.source.awaits);
+        let source = self.source;
+        let awaits = &self.source.awaits;
         let mut next = awaits.wait.partition_point(|&wait| (wait as usize) < rows.start);
         for run in
             awaits.wait[next..].chunk_by(|a, b| a == b).take_while(|run| rows.contains(&(run[0] as usize)))
@@ -167,10 +170,8 @@ impl<'a> Drawing<'a> {
     }
 
     fn add_states(&mut self, wave: usize) {
-        let (track, last) = (
-            self.track(wave, "(states)", TrackKind::Overlay, Nesting::Concurrent),
-            self.source.waves.end[wave],
-        );
+        let track = self.track(wave, "(states)", TrackKind::Overlay, Nesting::Concurrent);
+        let last = self.source.waves.end[wave];
         let labels: Vec<LabelId> = WaveState::ALL
             .iter()
             .map(|state| self.builder.label(state.as_str(), "", Kind::Overlay, "wave_state"))
@@ -187,10 +188,9 @@ impl<'a> Drawing<'a> {
         for counter in source.counters.rows() {
             let engine =
                 source.string(source.groups.name[counter.group as usize]).trim_start_matches("SE ").parse();
-            let (group, [name, series]) = (
-                self.group(engine.unwrap_or(0)),
-                [counter.name, counter.series].map(|id| self.builder.strings.intern(source.string(id))),
-            );
+            let group = self.group(engine.unwrap_or(0));
+            let [name, series] =
+                [counter.name, counter.series].map(|id| self.builder.strings.intern(source.string(id)));
             self.builder.counter(Counter { group, name, series, ..Counter::default() });
         }
         self.builder.samples =

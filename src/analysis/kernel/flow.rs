@@ -40,10 +40,12 @@ pub struct Access {
 }
 
 pub fn loops(part: &Part) -> Vec<Loop> {
-    let (code, classes) = (&part.code, &*part.code.class);
+    let code = &part.code;
+    let classes = &*part.code.class;
     // By first row: the last row, and how often a branch went back.
     let mut found: BTreeMap<usize, (usize, u64)> = BTreeMap::new();
-    let (mut last_seen_in, mut hits) = (vec![usize::MAX; code.len()], vec![0u64; code.len()]);
+    let mut last_seen_in = vec![usize::MAX; code.len()];
+    let mut hits = vec![0u64; code.len()];
     for wave in 0..part.waves.len() {
         let mut before = 0;
         for row in part.instructions.code[part.waves.instructions(wave)]
@@ -55,9 +57,12 @@ pub fn loops(part: &Part) -> Vec<Loop> {
             if row <= before && last_seen_in[row] == wave && classes[before] == InstructionClass::Branch as u8
             {
                 let (last, repeats) = found.entry(row).or_default();
-                (*last, *repeats) = (before.max(*last), *repeats + 1);
+                *last = before.max(*last);
+                *repeats = *repeats + 1;
             }
-            (before, last_seen_in[row], hits[row]) = (row, wave, hits[row] + 1);
+            before = row;
+            last_seen_in[row] = wave;
+            hits[row] = hits[row] + 1;
         }
     }
     let describe = |(first, (last, repeats)): (usize, (usize, u64))| Loop {
@@ -78,8 +83,10 @@ pub fn waits(part: &Part) -> Vec<Wait> {
         most_in_flight: u32,
         accesses: FxHashMap<u32, u64>,
     }
-    let (executed, code) = (&*part.instructions.code, &part.code);
-    let (mut tallies, mut last_wait) = (FxHashMap::<u32, Tally>::default(), None);
+    let executed = &*part.instructions.code;
+    let code = &part.code;
+    let mut tallies = FxHashMap::<u32, Tally>::default();
+    let mut last_wait = None;
     for retired in part
         .awaits
         .rows()
@@ -88,8 +95,8 @@ pub fn waits(part: &Part) -> Vec<Wait> {
         let tally = tallies.entry(executed[retired.wait as usize]).or_default();
         *tally.accesses.entry(executed[retired.access as usize]).or_default() += 1;
         if last_wait.replace(retired.wait) != Some(retired.wait) {
-            (tally.executions, tally.in_flight) =
-                (tally.executions + 1, tally.in_flight + u64::from(retired.in_flight));
+            tally.executions = tally.executions + 1;
+            tally.in_flight = tally.in_flight + u64::from(retired.in_flight);
             tally.most_in_flight = tally.most_in_flight.max(retired.in_flight);
         }
     }
@@ -99,8 +106,8 @@ pub fn waits(part: &Part) -> Vec<Wait> {
             instruction: part.string(code.text[row as usize]).into(),
             count,
         };
-        let (row, mut accesses) =
-            (code.row(row as usize), tally.accesses.into_iter().map(access).collect::<Vec<_>>());
+        let row = code.row(row as usize);
+        let mut accesses = tally.accesses.into_iter().map(access).collect::<Vec<_>>();
         accesses.sort_by_key(|access| access.line);
         Wait {
             line: row.line,

@@ -150,10 +150,8 @@ impl Wave {
     /// With every class and state.
     pub fn zero() -> Wave {
         let classes = InstructionClass::ALL.iter().filter(|&&class| class != InstructionClass::Label);
-        let (hits_by_class, state_cycles) = (
-            classes.map(|&class| (class, 0)).collect(),
-            WaveState::ALL.iter().map(|&state| (state, 0)).collect(),
-        );
+        let hits_by_class = classes.map(|&class| (class, 0)).collect();
+        let state_cycles = WaveState::ALL.iter().map(|&state| (state, 0)).collect();
         Wave { hits_by_class, state_cycles, ..Wave::default() }
     }
 }
@@ -227,7 +225,9 @@ fn add_counters(part: &Part, overview: &mut Overview) {
 
 fn waves(part: &Part) -> Vec<Wave> {
     let describe = |(number, wave): (usize, crate::state::waves::Wave)| {
-        let (mut hits, mut states, mut row) = ([0; 256], [0; WaveState::ALL.len()], Wave::zero());
+        let mut hits = [0; 256];
+        let mut states = [0; WaveState::ALL.len()];
+        let mut row = Wave::zero();
         let classes = &*part.code.class;
         part.for_each_instruction(number, |instruction, idle| {
             hits[classes[instruction.code as usize] as usize] += 1;

@@ -38,7 +38,8 @@ pub fn align(parts: &mut [Part], collectives: &[Collective]) -> Vec<ClockOffset>
 
     let mut order: Vec<usize> = (0..parts.len()).collect();
     order.sort_by_key(|&part| rank_of(&parts[part]));
-    let (mut shifts, mut reported) = (vec![None::<i64>; parts.len()], Vec::new());
+    let mut shifts = vec![None::<i64>; parts.len()];
+    let mut reported = Vec::new();
     for first in order {
         let mut reached = VecDeque::from_iter(shifts[first].is_none().then_some((first, 0)));
         shifts[first].get_or_insert(0);
@@ -107,7 +108,8 @@ fn from_messages(parts: &[Part]) -> Estimates {
         for message in part.messages.rows() {
             if let Some(&sender) = part_of.get(&message.sender).filter(|&&sender| sender != receiver) {
                 let (latency, count) = fastest.entry((sender, receiver)).or_insert((i64::MAX, 0));
-                (*latency, *count) = ((message.received - message.sent).min(*latency), *count + 1);
+                *latency = (message.received - message.sent).min(*latency);
+                *count = *count + 1;
             }
         }
     }

@@ -30,7 +30,8 @@ fn is_asynchronous(name: &str) -> bool {
 }
 
 pub fn is_collective(part: &Part, label: Label, more_names: &[String]) -> bool {
-    let (name, kind) = (part.string(label.name), Kind::from_code(label.kind));
+    let name = part.string(label.name);
+    let kind = Kind::from_code(label.kind);
     kind != Kind::Overlay
         && (names::is_collective(name, kind)
             || is_asynchronous(name)

@@ -87,13 +87,15 @@ impl<M: Meaning> Graph<M> {
         }
         let mut visits: Vec<Visit> =
             self.times.iter().map(|&time| if wanted(time) { Visit::Pending } else { Visit::Done }).collect();
-        let (mut order, mut stack) = (Vec::new(), Vec::new());
+        let mut order = Vec::new();
+        let mut stack = Vec::new();
         for first in 0..self.times.len() {
             if visits[first] == Visit::Pending {
                 stack.push((first, 0));
             }
             while let Some((node, next)) = stack.last_mut() {
-                let (node, input) = (*node, std::mem::replace(next, *next + 1));
+                let node = *node;
+                let input = std::mem::replace(next, *next + 1);
                 visits[node] = Visit::Open;
                 let links = &mut self.links[group_range(&self.links_end, node)];
                 // The node that it follows comes after its links, as one more input.
@@ -121,7 +123,8 @@ impl<M: Meaning> Graph<M> {
 
     /// The input that came last. In a tie, a node's own thread wins.
     pub fn arrival(&self, node: NodeId) -> Arrival<M> {
-        let (node, time_of) = (node as usize, |link: &&Link<M>| self.times[link.from as usize]);
+        let node = node as usize;
+        let time_of = |link: &&Link<M>| self.times[link.from as usize];
         match self.links_to(node).filter(|link| !link.meaning.is_contention()).max_by_key(time_of) {
             Some(link) if !self.follows[node] || time_of(&link) > self.times[node - 1] => {
                 Arrival::Linked(*link)
@@ -135,7 +138,8 @@ impl<M: Meaning> Graph<M> {
     pub fn walk_back(&self, end: NodeId) -> impl Iterator<Item = (NodeId, Arrival<M>, i64)> {
         let mut next = Some(end);
         std::iter::from_fn(move || {
-            let (node, arrival) = (next?, self.arrival(next?));
+            let node = next?;
+            let arrival = self.arrival(next?);
             next = match arrival {
                 Arrival::Unknown => None,
                 Arrival::Followed => Some(node - 1),

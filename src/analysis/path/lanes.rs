@@ -59,9 +59,11 @@ impl<'a> Lanes<'a> {
         let kinds: Vec<Kind> = part.labels.kind.iter().map(|&kind| Kind::from_code(kind)).collect();
         let is_step: Vec<bool> =
             part.labels.name.iter().map(|&name| part.string(name) == names::STEP).collect();
-        let (mut threads, foreground) = (FxHashMap::default(), foreground_threads(part, &kinds));
+        let mut threads = FxHashMap::default();
+        let foreground = foreground_threads(part, &kinds);
         for (index, track) in part.tracks.rows().enumerate() {
-            let (track_kind, rows) = (TrackKind::from_code(track.kind), part.tracks.spans(index));
+            let track_kind = TrackKind::from_code(track.kind);
+            let rows = part.tracks.spans(index);
             let is_stream = track_kind == TrackKind::Stream;
             let mut new_lane = || {
                 self.is_stream.push(is_stream);
@@ -135,8 +137,9 @@ impl<'a> Lanes<'a> {
             || grouped(self.is_stream.len(), points),
         );
         // Each thread takes lanes with about as many spans.
-        let (share_count, mut shares, mut rest) =
-            (rayon::current_num_threads(), Vec::new(), points.as_mut_slice());
+        let share_count = rayon::current_num_threads();
+        let mut shares = Vec::new();
+        let mut rest = points.as_mut_slice();
         let first_lane = |share: usize| {
             members_end.partition_point(|&end| end as usize <= members.len() * share / share_count)
         };
@@ -144,13 +147,15 @@ impl<'a> Lanes<'a> {
             .map(|share| first_lane(share)..first_lane(share + 1))
             .filter(|lanes| !lanes.is_empty())
         {
-            let (first, own) = (group_range(&points_end, lanes.start).start, std::mem::take(&mut rest));
+            let first = group_range(&points_end, lanes.start).start;
+            let own = std::mem::take(&mut rest);
             let (own, later) = own.split_at_mut(points_end[lanes.end - 1] as usize - first);
             rest = later;
             shares.push((lanes, first, own));
         }
         let lay_out_share = |(lanes, first, points): (Range<usize>, usize, &mut [(i64, u32)])| {
-            let (mut layout, mut at_hand) = (Layout::default(), 0);
+            let mut layout = Layout::default();
+            let mut at_hand = 0;
             for lane in lanes {
                 let part =
                     self.collect_intervals(&members[group_range(&members_end, lane)], &mut layout.intervals);
@@ -177,7 +182,8 @@ impl<'a> Lanes<'a> {
         let part = &self.parts[first_span.part as usize];
         for &span in members {
             let row = (first_span.span + span - first) as usize;
-            let (start, end) = (part.run_time(part.spans.start[row]), part.run_time(part.spans.end[row]));
+            let start = part.run_time(part.spans.start[row]);
+            let end = part.run_time(part.spans.end[row]);
             intervals.push(Interval { start, end, span, activity: Activity::Running });
             for wait in part.waits.within(row..row + 1).map(|wait| part.waits.row(wait)) {
                 let [start, ready, end] = [wait.start, wait.ready, wait.end].map(|time| part.run_time(time));

@@ -183,8 +183,8 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
     collectives.iter().for_each(|collective| wiring.add_collective(&collective.members));
     let walker = walk::Walker::new(&lanes, wiring.finish(), &options.collectives);
     let route = walker.route(selected);
-    let (window, (steps, mut names)) =
-        (route.window, rayon::join(|| walker.steps(&route), || walker.names(route.window)));
+    let window = route.window;
+    let (steps, mut names) = rayon::join(|| walker.steps(&route), || walker.names(route.window));
 
     let mut reasons: BTreeMap<Reason, i64> = Reason::ALL.iter().map(|&reason| (reason, 0)).collect();
     for step in &steps {
@@ -219,7 +219,8 @@ pub(super) fn of_spans(state: &State, options: &Options) -> Result<CriticalPath>
         clock_offsets: &clock_offsets,
         steps: &steps,
     };
-    let (notes, what_ifs) = (gaps::notes(found, options), options.what_ifs.clone());
+    let notes = gaps::notes(found, options);
+    let what_ifs = options.what_ifs.clone();
     Ok(CriticalPath {
         unit: state.unit(),
         start_ns: window.from,
@@ -250,8 +251,10 @@ impl CriticalPath {
     /// The spans that ran on the path, as rows of `parts`, which may be cut to the window.
     pub fn in_parts(&self, parts: &[Part]) -> Vec<SpanRef> {
         let find = |span: SpanRef| {
-            let ((whole, row), part) = (span.in_parts(&self.parts), &parts[span.part as usize]);
-            let (rows, start) = (part.tracks.spans(whole.tracks.containing(row)), whole.spans.start[row]);
+            let (whole, row) = span.in_parts(&self.parts);
+            let part = &parts[span.part as usize];
+            let rows = part.tracks.spans(whole.tracks.containing(row));
+            let start = whole.spans.start[row];
             let first = rows.start + part.spans.start[rows.clone()].partition_point(|&other| other < start);
             let mut alike =
                 (first..rows.end).take_while(|&other| part.spans.start[other] == part.spans.start[first]);

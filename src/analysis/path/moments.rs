@@ -62,8 +62,9 @@ impl Layout {
     pub fn add_lane(&mut self, is_stream: bool, points: &mut [(i64, u32)]) {
         let Layout { moments, nodes, intervals, open } = self;
         points.sort_unstable();
-        let (mut points, mut upcoming, mut follows) =
-            (points.iter().peekable(), intervals.iter().peekable(), false);
+        let mut points = points.iter().peekable();
+        let mut upcoming = intervals.iter().peekable();
+        let mut follows = false;
         loop {
             let next_times = [
                 points.peek().map(|point| point.0),

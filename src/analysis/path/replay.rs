@@ -51,12 +51,15 @@ pub fn finish_times<'a, M: Meaning>(
     }
     ends.iter().for_each(|&end| state[end as usize] |= IS_END);
 
-    let (mut slots, mut free, mut finish) = (Vec::<Slot>::new(), Vec::new(), [window.from; SCENARIOS]);
+    let mut slots = Vec::<Slot>::new();
+    let mut free = Vec::new();
+    let mut finish = [window.from; SCENARIOS];
     let raise = |times: &mut [i64; SCENARIOS], others: &[i64; SCENARIOS]| {
         times.iter_mut().zip(others).for_each(|(time, other)| *time = (*time).max(*other));
     };
     for node in graph.order.iter().copied().filter(runs) {
-        let (mut times, mut last_arrival) = ([window.from; SCENARIOS], window.from);
+        let mut times = [window.from; SCENARIOS];
+        let mut last_arrival = window.from;
         graph.inputs(node).filter(runs).for_each(|input| {
             let slot = &mut slots[state[input as usize] as usize];
             raise(&mut times, &slot.times);

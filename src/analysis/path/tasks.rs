@@ -68,8 +68,8 @@ fn add_dependencies(wiring: &mut Wiring, events: EventGraph) {
             }
             let start = wiring.lanes.times(span).0;
             let ready_time = part.run_time(launch.ready).min(start);
-            let (ready, starts) =
-                (wiring.moment(ready_time, Activity::Pending, Some(span)), wiring.at(span, start));
+            let ready = wiring.moment(ready_time, Activity::Pending, Some(span));
+            let starts = wiring.at(span, start);
             wiring.link(ready, starts, Why::new(Reason::Queue));
             wiring.link(awaited, ready, Why::new(Reason::Runtime));
             let creator = match creator {
@@ -125,7 +125,8 @@ fn allocations(parts: &[Part]) -> FxHashMap<u64, (u64, i64)> {
 
 /// Returns the moment at which each event triggers, for those that are defined.
 fn add_events(wiring: &mut Wiring, events: &EventGraph) -> Vec<Option<Handle>> {
-    let (ids, why) = (0..events.event_count() as EventId, Why::new(Reason::Runtime));
+    let ids = 0..events.event_count() as EventId;
+    let why = Why::new(Reason::Runtime);
     let trigger = |id| {
         if events.definition(id).is_some() {
             Some(wiring.junction())
@@ -157,7 +158,8 @@ fn add_events(wiring: &mut Wiring, events: &EventGraph) -> Vec<Option<Handle>> {
 
 /// A task's wait for an unknown event is put down to the task that ended last meanwhile.
 fn add_waits(wiring: &mut Wiring, trigger_of: impl Fn(u64) -> Option<Handle>) {
-    let (lanes, parts) = (wiring.lanes, wiring.lanes.parts);
+    let lanes = wiring.lanes;
+    let parts = wiring.lanes.parts;
     let task_ends = std::cell::LazyCell::new(|| {
         let spans = parts.iter().enumerate().flat_map(|(number, part)| {
             (0..part.spans.len())
@@ -170,7 +172,8 @@ fn add_waits(wiring: &mut Wiring, trigger_of: impl Fn(u64) -> Option<Handle>) {
     });
     for (number, part) in parts.iter().enumerate() {
         for wait in part.waits.rows() {
-            let (start, ready) = (part.run_time(wait.start), part.run_time(wait.ready));
+            let start = part.run_time(wait.start);
+            let ready = part.run_time(wait.ready);
             let wakes = wiring.at(SpanRef::new(number, wait.span as usize), ready);
             let is_in_task = || {
                 part.spans
@@ -194,8 +197,9 @@ fn add_waits(wiring: &mut Wiring, trigger_of: impl Fn(u64) -> Option<Handle>) {
 
 /// A task that was ready while another ran on its processor could start only when that one paused or ended.
 fn handovers(number: usize, part: &Part) -> Vec<[(SpanRef, i64); 2]> {
-    let (pieces, mut ready_times, mut found) =
-        (Pieces::of(part), vec![i64::MAX; part.spans.len()], Vec::new());
+    let pieces = Pieces::of(part);
+    let mut ready_times = vec![i64::MAX; part.spans.len()];
+    let mut found = Vec::new();
     part.launches.rows().for_each(|launch| ready_times[launch.span as usize] = launch.ready);
     for track in (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Processor as u8)
     {
@@ -224,13 +228,14 @@ fn handovers(number: usize, part: &Part) -> Vec<[(SpanRef, i64); 2]> {
 
 /// `tasks` has each task and the moment that it became ready, by operation.
 fn add_spy_links(wiring: &mut Wiring, events: &EventGraph, tasks: &FxHashMap<u64, (SpanRef, Handle)>) {
-    let (parts, why) = (wiring.lanes.parts, Why::new(Reason::Runtime));
+    let parts = wiring.lanes.parts;
+    let why = Why::new(Reason::Runtime);
     let mut junctions = FxHashMap::default();
     let mut event = |wiring: &mut Wiring, key: u64| {
         *junctions.entry(key).or_insert_with(|| {
             // A copy's finish event has the same id in both logs.
-            let (junction, ends) =
-                (wiring.junction(), events.owner(key).and_then(|span| wiring.end_of(span)));
+            let junction = wiring.junction();
+            let ends = events.owner(key).and_then(|span| wiring.end_of(span));
             wiring.link(ends, junction, why);
             junction
         })

@@ -43,11 +43,13 @@ impl<'a> Walker<'a> {
     pub fn new(lanes: &'a Lanes<'a>, wired: Wired, more_collectives: &[String]) -> Self {
         let gap = |reason: &Reason| Row { name: format!("({reason})"), kind: "none", ..Row::default() };
         let mut names: Vec<Row> = Reason::ALL.iter().map(gap).collect();
-        let (mut spans, mut positions) = (Vec::with_capacity(lanes.standings.len()), FxHashMap::default());
+        let mut spans = Vec::with_capacity(lanes.standings.len());
+        let mut positions = FxHashMap::default();
         for part in one_by_one(lanes.parts) {
             let describe = |label: crate::state::part::Label| {
-                let (name, domain, kind) =
-                    (part.string(label.name), part.string(label.domain), Kind::from_code(label.kind));
+                let name = part.string(label.name);
+                let domain = part.string(label.domain);
+                let kind = Kind::from_code(label.kind);
                 let position = *positions.entry((name, domain, kind)).or_insert_with(|| {
                     names.push(Row {
                         name: name.into(),
@@ -112,7 +114,8 @@ impl<'a> Walker<'a> {
     }
 
     pub fn route(&self, selected: Option<Window>) -> Route {
-        let (graph, lane_starts) = (&self.wired.graph, &self.wired.lane_starts);
+        let graph = &self.wired.graph;
+        let lane_starts = &self.wired.lane_starts;
         let time_of = |node: NodeId| graph.times[node as usize];
         let on_lanes = 0..lane_starts[lane_starts.len() - 1];
         let best = on_lanes
@@ -162,7 +165,8 @@ impl<'a> Walker<'a> {
     /// The name, the reason and the span of the stretch that led to a node from the time `from`.
     #[inline]
     fn describe(&self, node: NodeId, arrival: Arrival<Why>, from: i64) -> (u32, Reason, SpanNumber) {
-        let (activity, owner) = (self.wired.activities[node as usize], self.wired.owners[node as usize]);
+        let activity = self.wired.activities[node as usize];
+        let owner = self.wired.owners[node as usize];
         let own_time = |span: SpanNumber| (self.spans[span as usize].0, self.spans[span as usize].1, span);
         let length = self.wired.graph.times[node as usize].saturating_sub(from);
         let blocks = |span: SpanNumber| {
@@ -192,7 +196,8 @@ impl<'a> Walker<'a> {
     }
 
     pub fn steps(&self, route: &Route) -> Vec<Step> {
-        let (graph, window) = (&self.wired.graph, route.window);
+        let graph = &self.wired.graph;
+        let window = route.window;
         let reason = Reason::Unexplained;
         let idle_end = Step {
             start_ns: route.last_work,
@@ -204,7 +209,8 @@ impl<'a> Walker<'a> {
         };
         let mut steps: Vec<Step> = Vec::from_iter((route.last_work < window.to).then_some(idle_end));
         for (node, arrival, from) in route.last.into_iter().flat_map(|last| graph.walk_back(last)) {
-            let (start_ns, end_ns) = (window.clamp(from), window.clamp(graph.times[node as usize]));
+            let start_ns = window.clamp(from);
+            let end_ns = window.clamp(graph.times[node as usize]);
             let (name, reason, span) = self.describe(node, arrival, from);
             let span = (span != NO_SPAN).then(|| self.lanes.span(span));
             match steps.last_mut() {
@@ -227,7 +233,8 @@ impl<'a> Walker<'a> {
 
     /// The length of the route in each scenario. `factors_of` is asked about each name.
     pub fn replay(&self, route: &Route, factors_of: impl Fn(usize) -> [f64; SCENARIOS]) -> [i64; SCENARIOS] {
-        let (graph, mut least) = (&self.wired.graph, [1f64; SCENARIOS]);
+        let graph = &self.wired.graph;
+        let mut least = [1f64; SCENARIOS];
         let of_name = |name| {
             let factors = factors_of(name);
             least = std::array::from_fn(|scenario| least[scenario].min(factors[scenario]));

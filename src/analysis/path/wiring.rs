@@ -68,8 +68,9 @@ impl<'a> Wiring<'a> {
     /// The moment of a span that is nearest to `time`, if the span is on a lane.
     #[inline]
     pub fn at(&mut self, span: SpanRef, time: i64) -> Option<Handle> {
-        let (lane, (start, end), handle) =
-            (self.lanes.lane(span), self.lanes.times(span), self.next_handle());
+        let lane = self.lanes.lane(span);
+        let (start, end) = self.lanes.times(span);
+        let handle = self.next_handle();
         (lane != NO_LANE).then(|| self.points.push((lane, (time.clamp(start, end), handle)))).map(|()| handle)
     }
 
@@ -98,8 +99,10 @@ impl<'a> Wiring<'a> {
         for (number, part) in one_by_one(self.lanes.parts).enumerate() {
             for edge in part.edges.rows() {
                 let [from, to] = [edge.from, edge.to].map(|span| SpanRef::new(number, span as usize));
-                let (kind, (start, end)) = (EdgeKind::from_code(edge.kind), self.lanes.times(from));
-                let (mut leaves, arrives) = (part.run_time(edge.leaves), part.run_time(edge.arrives));
+                let kind = EdgeKind::from_code(edge.kind);
+                let (start, end) = self.lanes.times(from);
+                let mut leaves = part.run_time(edge.leaves);
+                let arrives = part.run_time(edge.arrives);
                 let rank_of = |span: u32| part.rank_of(part.tracks.containing(span as usize));
                 let mut why = Why { is_inferred: edge.inferred != 0, ..Why::new(Reason::Launch) };
                 match kind {
@@ -118,7 +121,8 @@ impl<'a> Wiring<'a> {
                     leaves = if why.is_within_call { start } else { end.min(arrives) };
                 }
                 if self.lanes.lane(to) != NO_LANE {
-                    let (from, to) = (self.at(from, leaves), self.at(to, arrives));
+                    let from = self.at(from, leaves);
+                    let to = self.at(to, arrives);
                     self.link(from, to, why);
                 }
             }
@@ -127,7 +131,8 @@ impl<'a> Wiring<'a> {
 
     /// A collective gets going when its last member arrives. One that had left by then needed at most those before it.
     pub fn add_collective(&mut self, members: &[Member]) {
-        let (everyone, why) = (self.junction(), Why::new(Reason::Communication).inferred());
+        let everyone = self.junction();
+        let why = Why::new(Reason::Communication).inferred();
         let mut arrivals = Vec::with_capacity(members.len());
         for member in members {
             let time = self.lanes.times(member.joins).0;
@@ -158,7 +163,8 @@ impl<'a> Wiring<'a> {
             node_of[handle as usize] = moments.push(time, false, activity, owner);
         }
         for (to, link) in &mut self.links {
-            (*to, link.from) = (node_of[*to as usize], node_of[link.from as usize]);
+            *to = node_of[*to as usize];
+            link.from = node_of[link.from as usize];
         }
         let graph = Graph::new(moments.times, moments.follows, &self.links);
         Wired { graph, activities: moments.activities, owners: moments.owners, lane_starts }

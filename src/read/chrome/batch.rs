@@ -228,8 +228,9 @@ impl<'a> BatchWriter<'a> {
 
     #[inline]
     fn add_span(&mut self, event: &Event<'a>, start: i64, end: i64, flags: u8) -> SpanId {
-        let (label, track, args) =
-            (self.site(event.name, event), self.thread(event), self.keep_args(event, false));
+        let label = self.site(event.name, event);
+        let track = self.thread(event);
+        let args = self.keep_args(event, false);
         let batch = &mut self.batch;
         let span = batch.spans.len() as SpanId;
         batch.spans.push(NewSpan { start, end, track, label, args, flags });
@@ -303,8 +304,10 @@ impl<'a> BatchWriter<'a> {
     }
 
     fn mark(&mut self, event: &Event<'a>, phase: u8, time: i64) -> Mark {
-        let (site, thread) = (self.site(event.name, event), self.thread(event));
-        let (id, binds_to_enclosing) = (scoped_id(event), event.binds_to_enclosing);
+        let site = self.site(event.name, event);
+        let thread = self.thread(event);
+        let id = scoped_id(event);
+        let binds_to_enclosing = event.binds_to_enclosing;
         Mark {
             time,
             id,

@@ -50,7 +50,8 @@ struct Shared<R> {
 impl<R: Read> Shared<R> {
     /// Every thread takes its turn at reading, so one inflates while the others parse.
     fn work(&self) {
-        let (mut buffer, mut guess) = (Vec::new(), Place::ObjectList);
+        let mut buffer = Vec::new();
+        let mut guess = Place::ObjectList;
         loop {
             let Some(chunk) = lock(&self.cutter).next(buffer) else { return };
             let place = if chunk.number == 0 { Place::Outside } else { guess };
@@ -64,7 +65,8 @@ impl<R: Read> Shared<R> {
                 let value =
                     format!("the value at byte {}", merger.merged_bytes - merger.unparsed.len() as u64);
                 let mut cutter = lock(&self.cutter);
-                (cutter.ended, cutter.error) = (true, Some(too_long(value, JSON_VALUE_BYTES)));
+                cutter.ended = true;
+                cutter.error = Some(too_long(value, JSON_VALUE_BYTES));
             }
             let most_waiting = CHUNKS_AHEAD * rayon::current_num_threads();
             let wait = self.merged.wait_while(merger, |merger| merger.waiting.len() >= most_waiting);

@@ -123,8 +123,9 @@ impl Dialect {
         builder.header.format.push_str(producer);
         if let Some(run) = trace.key("spanwise").and_then(|run| serde_json::from_slice::<RunOrigin>(run).ok())
         {
-            (builder.header.clock, builder.header.unit, builder.header.devices) =
-                (run.clock, run.unit, run.devices);
+            builder.header.clock = run.clock;
+            builder.header.unit = run.unit;
+            builder.header.devices = run.devices;
             return;
         }
         let number = |key| trace.key(key).map(crate::json::unquote);

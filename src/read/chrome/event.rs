@@ -65,7 +65,8 @@ impl<'a> Event<'a> {
         if scanner.peek()? != b'{' {
             return scanner.value().map(|value| self.args = if value == b"null" { &[] } else { value });
         }
-        let (start, mut kept_members) = (scanner.at, 0);
+        let start = scanner.at;
+        let mut kept_members = 0;
         scanner.object(
             #[inline(always)]
             |scanner, key| {

@@ -44,7 +44,8 @@ pub fn link(trace: &Trace, dialect: Dialect, layout: &mut Layout, builder: &mut 
 
 /// Correlation ids are preferred to launch flows, which some traces lack.
 fn link_correlations(trace: &Trace, dialect: Dialect, builder: &mut Builder) -> Calls {
-    let (mut calls, mut work) = (Vec::new(), Vec::new());
+    let mut calls = Vec::new();
+    let mut work = Vec::new();
     for &(span, id) in trace.correlations.iter().filter(|_| dialect == Dialect::Kineto) {
         match builder.label_kind(builder.spans[span as usize].label) {
             Kind::Api => calls.push((Correlation { process: 0, id }, span)),
@@ -91,7 +92,8 @@ fn link_chain(
         let binds_to_next = flow.phase == b'f' && !flow.binds_to_enclosing;
         Some(if binds_to_next { Anchor::Next(track, flow.time) } else { Anchor::Enclosing(track, flow.time) })
     };
-    let (mut unpaired, mut last_linked) = (chain.len(), None);
+    let mut unpaired = chain.len();
+    let mut last_linked = None;
     for (position, pair) in chain.windows(2).enumerate() {
         if pair[0].phase != b'f'
             && pair[1].phase != b's'

@@ -110,7 +110,8 @@ impl<'a> Layout<'a> {
                 });
                 (label, Use::of(builder.label_kind(label)), flags)
             });
-            (span.label, span.track) = (label, self.track(span.track, usage, builder));
+            span.label = label;
+            span.track = self.track(span.track, usage, builder);
             span.flags |= flags;
         }
         builder.spans = spans;
@@ -197,12 +198,11 @@ impl<'a> Layout<'a> {
 
     /// MXNet gives each category a pid. This is the one track for a thread's frames, tasks and calls, so that they nest.
     pub fn calling_track(&mut self, thread: u32, builder: &mut Builder) -> TrackId {
-        let (tid, group) = (&*self.trace.threads.items[thread as usize].tid, self.group("threads", builder));
+        let tid = &*self.trace.threads.items[thread as usize].tid;
+        let group = self.group("threads", builder);
         *self.async_tracks.entry((group, tid)).or_insert_with(|| {
-            let (id, name) = (
-                json::integer(tid.as_bytes()).unwrap_or(0) as i64,
-                builder.strings.intern(&format!("thread {tid}")),
-            );
+            let id = json::integer(tid.as_bytes()).unwrap_or(0) as i64;
+            let name = builder.strings.intern(&format!("thread {tid}"));
             builder.track(NewTrack { group, name, id, ..NewTrack::default() })
         })
     }
@@ -212,7 +212,8 @@ impl<'a> Layout<'a> {
         let group = self.group(self.pid_of(thread), builder);
         *self.async_tracks.entry((group, category)).or_insert_with(|| {
             let [name, role] = [category, "(async)"].map(|text| builder.strings.intern(text));
-            let (kind, nesting) = (TrackKind::Async, Nesting::Concurrent);
+            let kind = TrackKind::Async;
+            let nesting = Nesting::Concurrent;
             builder.track(NewTrack { group, name, role, id: 0, kind, nesting, order: i64::MAX })
         })
     }

@@ -126,7 +126,8 @@ impl<'a> Pairer<'a, '_> {
         };
         open.step.take().into_iter().for_each(|step| self.set_end(step, mark.time));
         let start = if mark.phase == b'T' { mark.time } else { open.step_start };
-        let (track, label) = (self.builder.spans[open.span as usize].track, self.label(mark.link, false));
+        let track = self.builder.spans[open.span as usize].track;
+        let label = self.label(mark.link, false);
         let step = self.builder.span(NewSpan {
             start,
             end: start,
@@ -149,7 +150,8 @@ impl<'a> Pairer<'a, '_> {
     }
 
     fn open_span(&mut self, mark: &Mark) -> SpanId {
-        let (start, is_context) = (mark.time, mark.phase == b'(');
+        let start = mark.time;
+        let is_context = mark.phase == b'(';
         let label = self.label(mark.site, is_context);
         let track = match is_context && self.dialect != Dialect::Mxnet {
             true => self.layout.track(mark.thread, Use::of(self.builder.label_kind(label)), self.builder),
@@ -181,7 +183,8 @@ impl<'a> Pairer<'a, '_> {
 
     fn set_end(&mut self, span: SpanId, time: i64) {
         let span = &mut self.builder.spans[span as usize];
-        (span.end, span.flags) = (time, span.flags & !flag::UNCLOSED);
+        span.end = time;
+        span.flags = span.flags & !flag::UNCLOSED;
     }
 
     fn instant(&mut self, mark: &Mark) {

@@ -35,7 +35,8 @@ pub fn add_samples(trace: &mut Trace) {
         let thread =
             trace.threads.number(Thread { pid: canonical_id(field("pid")), tid: canonical_id(field("tid")) });
         trace.extent.include(time, time);
-        let (phase, scope) = (b'i', Scope::Thread);
+        let phase = b'i';
+        let scope = Scope::Thread;
         trace.marks.push(Mark {
             time,
             id: 0,

@@ -56,7 +56,8 @@ pub fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
 }
 
 fn read_preamble(source: &mut impl BufRead) -> Result<Vec<u8>> {
-    let (mut text, mut source) = (Vec::new(), source.take(MOST_PREAMBLE_BYTES));
+    let mut text = Vec::new();
+    let mut source = source.take(MOST_PREAMBLE_BYTES);
     // The line that names the release may be empty too.
     let mut has_layout = false;
     while !(has_layout && text.ends_with(b"\n\n")) {
@@ -76,7 +77,8 @@ fn read_preamble(source: &mut impl BufRead) -> Result<Vec<u8>> {
 /// Records can only be parsed in order, so two threads take turns: one inflates a block while the other
 /// parses the block before. Each takes the parser before it lets go of the source, which keeps the order.
 fn alternate(source: impl Read + Send, parser: &mut Parser) -> io::Result<()> {
-    let (source, parser) = (Mutex::new(source), Mutex::new(parser));
+    let source = Mutex::new(source);
+    let parser = Mutex::new(parser);
     let work = || {
         let mut block = vec![0; BLOCK_BYTES];
         loop {
@@ -111,7 +113,8 @@ impl Parser<'_> {
         // Only as much is copied as it takes to complete the record that spans two blocks.
         let mut unread = std::mem::take(&mut self.unread);
         while !unread.is_empty() && !block.is_empty() && !self.is_lost {
-            let (carried, added) = (unread.len(), unread.len().max(256).min(block.len()));
+            let carried = unread.len();
+            let added = unread.len().max(256).min(block.len());
             unread.extend_from_slice(&block[..added]);
             let used = self.parse(&unread);
             block = &block[used.checked_sub(carried).unwrap_or(added)..];
@@ -128,7 +131,8 @@ impl Parser<'_> {
     fn parse(&mut self, bytes: &[u8]) -> usize {
         /// Legion's own limit.
         const MOST_DIMENSIONS: u64 = 9;
-        let (mut rest, mut fields) = (bytes, Fields::default());
+        let mut rest = bytes;
+        let mut fields = Fields::default();
         while let Some((id, body)) = rest.split_first_chunk() {
             let id = u32::from_le_bytes(*id) as usize;
             let Some(Some(layout)) = self.preamble.layouts.get(id) else {

@@ -41,7 +41,8 @@ pub fn nest(calls: Vec<Call>, builder: &mut Builder) {
         callers.get_mut(key).map(|caller| caller.get_or_insert(span));
     }
     for (call, span) in calls.iter().zip(first_call..) {
-        let (created, ready) = (call.span.start, call.span.start);
+        let created = call.span.start;
+        let ready = call.span.start;
         call.operation.inspect(|&operation| {
             builder.tasking.launches.push(Launch { span, operation, created, ready, ..Launch::default() })
         });

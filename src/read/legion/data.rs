@@ -51,12 +51,13 @@ struct Lifetime {
 impl Data {
     /// Notes what a record says of regions and memories.
     pub fn describe(&mut self, record: Record, fields: &Fields) {
-        let (catalog, [id, second, third, fourth]) = (&mut self.catalog, fields.first());
+        let catalog = &mut self.catalog;
+        let [id, second, third, fourth] = fields.first();
         match record {
             Record::MemDesc => {
                 let memory = catalog.memories.entry(id).or_default();
-                (memory.kind, memory.capacity) =
-                    (MEMORY_KINDS.get(second as usize).unwrap_or(&"Unknown").to_string(), third);
+                memory.kind = MEMORY_KINDS.get(second as usize).unwrap_or(&"Unknown").to_string();
+                memory.capacity = third;
             }
             Record::ProcMDesc => {
                 let nearest = &mut catalog.memories.entry(second).or_default().nearest;
@@ -69,7 +70,8 @@ impl Data {
             Record::FieldSpaceDesc => catalog.field_spaces.entry(id).or_default().name = Some(fields.name()),
             Record::LogicalRegionDesc => drop(catalog.trees.entry(id).or_insert(fields.name())),
             _ => {
-                let (space, coordinates) = (catalog.spaces.entry(id).or_default(), &fields.coordinates);
+                let space = catalog.spaces.entry(id).or_default();
+                let coordinates = &fields.coordinates;
                 let (lows, highs) = coordinates.split_at(coordinates.len() / 2);
                 match record {
                     Record::IndexSpaceDesc => space.name = Some(fields.name()),
@@ -110,10 +112,12 @@ impl Data {
                 instance.address = address;
                 let lifetime = self.lifetimes.entry(key).or_default();
                 if first != 0 {
-                    (lifetime.memory, lifetime.bytes) = (first, second);
+                    lifetime.memory = first;
+                    lifetime.bytes = second;
                 }
                 if record == Record::InstTimelineInfo {
-                    let (created, ready) = (third, fourth.max(third));
+                    let created = third;
+                    let ready = fourth.max(third);
                     lifetime.entry = Some(Entry {
                         operation,
                         creator,
@@ -210,7 +214,8 @@ impl Movement {
             }
         }
         if pieces.is_empty() {
-            let (source, target) = (self.source, self.target);
+            let source = self.source;
+            let target = self.target;
             pieces.push((
                 "Copy",
                 if target == 0 { Place::Unplaced } else { Place::Copy { source, target } },

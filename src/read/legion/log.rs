@@ -84,7 +84,8 @@ impl<'a> Log<'a> {
     #[inline(always)]
     pub fn accept(&mut self, record: Record, fields: &Fields) {
         use Record::*;
-        let (tasking, [first, second, third, fourth]) = (&mut self.builder.tasking, fields.first());
+        let tasking = &mut self.builder.tasking;
+        let [first, second, third, fourth] = fields.first();
         match record {
             OperationInstance => tasking.operations.push(Operation {
                 id: first,
@@ -150,7 +151,8 @@ impl<'a> Log<'a> {
     }
 
     fn describe_run(&mut self, record: Record, fields: &Fields) {
-        let (header, [first, node_count, version, pid]) = (&mut self.builder.header, fields.first());
+        let header = &mut self.builder.header;
+        let [first, node_count, version, pid] = fields.first();
         match record {
             Record::MachineDesc => {
                 self.process = Process {
@@ -181,7 +183,8 @@ impl<'a> Log<'a> {
             self.builder.notes.add(&BAD_TIMES, || format!("from {start} to {stop} ns"));
             return None;
         }
-        let (label, track) = (self.names.subjects.number(subject), self.places.places.number(place));
+        let label = self.names.subjects.number(subject);
+        let track = self.places.places.number(place);
         Some(NewSpan { start: start as i64, end: stop as i64, track, label, ..NewSpan::default() })
     }
 
@@ -189,18 +192,19 @@ impl<'a> Log<'a> {
     pub fn add_entry(&mut self, entry: Entry, subject: Subject, place: Place) -> Option<SpanId> {
         let Entry { operation, creator, awaited, key, times: [created, ready, start, stop] } = entry;
         let span = self.new_span(start, stop, subject, place)?;
-        let (span, [created, ready]) =
-            (self.builder.span(span), [created, ready].map(|time| time.min(stop) as i64));
+        let span = self.builder.span(span);
+        let [created, ready] = [created, ready].map(|time| time.min(stop) as i64);
         self.builder.tasking.launches.push(Launch { span, operation, key, creator, awaited, created, ready });
         Some(span)
     }
 
     #[inline(always)]
     fn add_task(&mut self, record: Record, fields: &Fields) {
-        let (entry, [.., processor, task_id, variant, gpu_start, gpu_stop]) =
-            (Entry::of(fields), fields.first::<13>());
-        let (task, variant, is_implicit) =
-            (task_id as u32, variant as u32, record == Record::ImplicitTaskInfo);
+        let entry = Entry::of(fields);
+        let [.., processor, task_id, variant, gpu_start, gpu_stop] = fields.first::<13>();
+        let task = task_id as u32;
+        let variant = variant as u32;
+        let is_implicit = record == Record::ImplicitTaskInfo;
         let host =
             self.add_entry(entry, Subject::Task { task, variant, is_implicit }, Place::Processor(processor));
         self.wait_owners[0] = host.map(|span| ([entry.operation, task_id], span));
@@ -217,7 +221,8 @@ impl<'a> Log<'a> {
 
     #[inline(always)]
     fn add_meta_task(&mut self, record: Record, fields: &Fields) {
-        let (entry, [.., processor, kind, spawn]) = (Entry::of(fields), fields.first::<11>());
+        let entry = Entry::of(fields);
+        let [.., processor, kind, spawn] = fields.first::<11>();
         let span = self.add_entry(entry, Subject::Meta(kind as u32), Place::Processor(processor));
         if let Some(created) = self
             .builder

@@ -84,10 +84,12 @@ impl Layout {
     fn parse(line: &str) -> Option<(usize, Layout)> {
         let (name, body) = line.split_once("{id:")?;
         let mut items = body.trim_end().strip_suffix('}')?.split(',').map(str::trim);
-        let (id, record) = (items.next()?.parse().ok()?, Record::named(name.trim()));
+        let id = items.next()?.parse().ok()?;
+        let record = Record::named(name.trim());
         let mut fields: Vec<Field> = Vec::new();
         for item in items.filter(|item| !item.is_empty()) {
-            let ((name, _), (declaration, size)) = (item.split_once(':')?, item.rsplit_once(':')?);
+            let (name, _) = item.split_once(':')?;
+            let (declaration, size) = item.rsplit_once(':')?;
             if fields.len() == MOST_DECLARED_FIELDS {
                 return None;
             }
@@ -140,7 +142,8 @@ impl Layout {
             |bytes: &[u8]| bytes.iter().take(8).rfold(0, |value, &byte| value << 8 | u64::from(byte));
         (fields.numbers, fields.text) = Default::default();
         fields.coordinates.clear();
-        let (mut rest, mut control) = (bytes, 0);
+        let mut rest = bytes;
+        let mut control = 0;
         for field in &self.fields {
             let length = match field.shape {
                 Shape::Number { bytes } | Shape::Control { bytes } => bytes,
@@ -165,7 +168,8 @@ impl Layout {
 }
 
 fn fixed_layout(fields: &[Field]) -> Option<(usize, [(u16, u64); MOST_FIELDS])> {
-    let (mut length, mut slots) = (0, [(0, 0); MOST_FIELDS]);
+    let mut length = 0;
+    let mut slots = [(0, 0); MOST_FIELDS];
     for field in fields {
         let Shape::Number { bytes: bytes @ 1..=8 } = field.shape else { return None };
         if let Some(slot) = field.slot {

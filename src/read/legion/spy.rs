@@ -57,7 +57,8 @@ impl SpyLog {
             };
             let value =
                 |at: usize, radix| u64::from_str_radix(std::str::from_utf8(words.get(at)?).ok()?, radix).ok();
-            let (from, to) = (value(from, from_radix)?, value(to, to_radix)?);
+            let from = value(from, from_radix)?;
+            let to = value(to, to_radix)?;
             if from != 0 && to != 0 {
                 self.has_events |= kind != SpyLinkKind::ParentToChild;
                 builder.tasking.spy_links.push(SpyLink { from, to, kind: kind as u8 });

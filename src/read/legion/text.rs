@@ -149,8 +149,11 @@ pub fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
         has_message_records: false,
         marks_shutdown: true,
     };
-    let (mut log, mut spy, mut has_profile) = (Log::new(builder, traits), SpyLog::default(), false);
-    let (mut source, mut line) = (BufReader::with_capacity(256 << 10, input), Vec::new());
+    let mut log = Log::new(builder, traits);
+    let mut spy = SpyLog::default();
+    let mut has_profile = false;
+    let mut source = BufReader::with_capacity(256 << 10, input);
+    let mut line = Vec::new();
     let finders = [PROF, SPY].map(memmem::Finder::new);
     for number in 1u64.. {
         line.clear();

@@ -202,7 +202,9 @@ impl<'a> Capture<'a> {
             let group = self.process(thread).1;
             let nesting =
                 if let Role::StartEnd | Role::Overhead = role { Nesting::Concurrent } else { Nesting::Stack };
-            let (id, title, kind) = (thread & 0xff_ffff, self.role_titles[role as usize], TrackKind::Thread);
+            let id = thread & 0xff_ffff;
+            let title = self.role_titles[role as usize];
+            let kind = TrackKind::Thread;
             let track =
                 self.builder.track(NewTrack { group, name: EMPTY, role: title, id, kind, nesting, order: 0 });
             self.tracks[role as usize].insert(thread, track);

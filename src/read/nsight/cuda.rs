@@ -55,15 +55,16 @@ fn table_name(capture: &Capture, short_name: &str) -> String {
 fn read_calls(capture: &mut Capture) -> Result<Calls> {
     /// A second copy of a call, made to carry its backtrace.
     const BACKTRACE_COPY: i64 = 67;
-    let (table, mut calls) = (table_name(capture, "RUNTIME"), Vec::new());
+    let table = table_name(capture, "RUNTIME");
+    let mut calls = Vec::new();
     let columns = ["start", "end", "globalTid", "nameId", "eventClass", "correlationId", "returnValue"];
     capture.database.scan(&table, columns, |&[start, end, thread, name, class, correlation, result]| {
         if class.integer() != Some(BACKTRACE_COPY)
             && let Some((start, end)) = capture.interval(&table, start, end)
         {
             let category = if class.integer() == Some(1) { "cuda_driver" } else { "cuda_runtime" };
-            let (track, label) =
-                (capture.track(thread, Role::Cuda), capture.label(name, Kind::Api, category));
+            let track = capture.track(thread, Role::Cuda);
+            let label = capture.label(name, Kind::Api, category);
             let failure = if result.integer() == Some(0) { Value::Null } else { result };
             let args = capture.args([("correlation", correlation), ("result", failure)]);
             let span = capture.builder.span(NewSpan { start, end, track, label, args, flags: 0 });
@@ -121,7 +122,8 @@ impl Devices<'_, '_> {
             &table,
             with_place!("demangledName", "shortName", a, b, c, d, e, f, g, h, i, j),
             |row| {
-                let (full_name, short_name) = (row[6], row[7]);
+                let full_name = row[6];
+                let short_name = row[7];
                 let label = self.capture.label(
                     if full_name == Value::Null { short_name } else { full_name },
                     Kind::Kernel,
@@ -167,7 +169,8 @@ impl Devices<'_, '_> {
             self.set_bytes(span, bytes);
         })?;
 
-        let (table, mut label) = (table_name(self.capture, "MEMSET"), None);
+        let table = table_name(self.capture, "MEMSET");
+        let mut label = None;
         self.capture.database.scan(&table, with_place!("bytes", "value", "memKind", "graphNodeId"), |row| {
             let [.., bytes, value, memory, node] = *row;
             let label = *label.get_or_insert_with(|| {
@@ -200,14 +203,18 @@ impl Devices<'_, '_> {
     /// These rows repeat the CPU time of a call, so they are overlays. Their stored types often contradict
     /// the file's own table of types, so they are named after the call.
     fn read_synchronisation(&mut self, calls: &Calls) -> Result<()> {
-        let (table, events, mut records) =
-            (table_name(self.capture, "SYNCHRONIZATION"), self.read_events(calls)?, Vec::new());
-        let (streams, mut devices) = (self.streams(), FxHashMap::default());
+        let table = table_name(self.capture, "SYNCHRONIZATION");
+        let events = self.read_events(calls)?;
+        let mut records = Vec::new();
+        let streams = self.streams();
+        let mut devices = FxHashMap::default();
         self.capture.database.scan(&table, with_place!("eventId", "eventSyncId"), |row| {
-            let ([start, _, process, device, stream, correlation, event, sync_id], mut row) = (*row, *row);
+            let [start, _, process, device, stream, correlation, event, sync_id] = *row;
+            let mut row = *row;
             let process = self.capture.process(process.integer().unwrap_or(0)).0;
             // Some exports give device 0 in all of these rows, so the work says where a stream or process is.
-            let (device, stream) = (device.integer().unwrap_or(0), stream.integer().unwrap_or(NONE));
+            let device = device.integer().unwrap_or(0);
+            let stream = stream.integer().unwrap_or(NONE);
             row[3] = Value::Integer(*devices.entry((process, device, stream)).or_insert_with(|| {
                 let own = streams.iter().filter(|other| other.0 == process);
                 own.max_by_key(|other| (other.2 == stream, other.1 == device, -other.1))
@@ -259,8 +266,8 @@ impl Devices<'_, '_> {
 
     /// Each event's recordings in time order, by process and event.
     fn read_events(&mut self, calls: &Calls) -> Result<FxHashMap<(u32, i64), Vec<Recording>>> {
-        let (table, mut events) =
-            (table_name(self.capture, "CUDA_EVENT"), FxHashMap::<_, Vec<Recording>>::default());
+        let table = table_name(self.capture, "CUDA_EVENT");
+        let mut events = FxHashMap::<_, Vec<Recording>>::default();
         self.capture.database.scan(
             &table,
             ["globalPid", "eventId", "streamId", "correlationId", "eventSyncId"],

@@ -22,10 +22,8 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 let Some((start, end)) = capture.interval(table, start, end) else { return };
                 // The profiler's own processes have overhead too, and are no part of the run.
                 if capture.has_process(thread) {
-                    let (track, label) = (
-                        capture.track(thread, Role::Overhead),
-                        capture.label(name, Kind::Overlay, "overhead"),
-                    );
+                    let track = capture.track(thread, Role::Overhead);
+                    let label = capture.label(name, Kind::Overlay, "overhead");
                     capture.builder.span(NewSpan { start, end, track, label, ..NewSpan::default() });
                 }
             },
@@ -42,7 +40,8 @@ fn read_os_calls(capture: &mut Capture) -> Result<()> {
         if class.integer().is_none_or(|class| class == CALL)
             && let Some((start, end)) = capture.interval("OSRT_API", start, end)
         {
-            let (track, label) = (capture.track(thread, Role::Os), capture.label(name, Kind::Os, "osrt"));
+            let track = capture.track(thread, Role::Os);
+            let label = capture.label(name, Kind::Os, "osrt");
             capture.builder.span(NewSpan { start, end, track, label, ..NewSpan::default() });
         }
     })
@@ -55,7 +54,8 @@ fn read_mpi_calls(capture: &mut Capture, table: &str) -> Result<()> {
     let mut previous = None;
     capture.database.scan(table, columns, |&[start, end, thread, name, details @ ..]| {
         let Some((start, end)) = capture.interval(table, start, end) else { return };
-        let (track, label) = (capture.track(thread, Role::Mpi), capture.label(name, Kind::Mpi, "mpi"));
+        let track = capture.track(thread, Role::Mpi);
+        let label = capture.label(name, Kind::Mpi, "mpi");
         // One call can have a row for each of its requests, as `MPI_Waitall` does.
         if previous.replace((start, end, track, label)) != Some((start, end, track, label)) {
             let args = capture.args(DETAILS.into_iter().zip(details));

@@ -215,9 +215,11 @@ impl Reader {
 
 /// nsys closes ranges that were open at exit without saying so, and one release does it on the wrong clock.
 fn close_open_ranges(capture: &mut Capture, without_end: &[u32]) -> Result<()> {
-    let (mut length, mut target_start) = (None, None);
+    let mut length = None;
+    let mut target_start = None;
     capture.database.scan("ANALYSIS_DETAILS", ["duration", "startTime"], |&[duration, start]| {
-        (length, target_start) = (duration.integer(), start.integer());
+        length = duration.integer();
+        target_start = start.integer();
     })?;
     let builder = &mut *capture.builder;
     let mut unclosed = Vec::new();

@@ -193,12 +193,11 @@ impl Reader<'_> {
             .trim(if header.is_padded { csv::Trim::All } else { csv::Trim::None })
             .flexible(true)
             .from_reader(input.take(RECORD_BYTES as u64));
-        let (mut cells, mut short_line) = (csv::ByteRecord::new(), None);
+        let mut cells = csv::ByteRecord::new();
+        let mut short_line = None;
         while table.read_byte_record(&mut cells).map_err(Error::new)? {
-            let (row, line) = (
-                Row { header, cells: &cells },
-                header.lines_above + cells.position().map_or(0, csv::Position::line),
-            );
+            let row = Row { header, cells: &cells };
+            let line = header.lines_above + cells.position().map_or(0, csv::Position::line);
             if table.get_ref().limit() == 0 {
                 return Err(too_long(format!("the row at line {line}"), RECORD_BYTES));
             }
@@ -237,15 +236,18 @@ impl Reader<'_> {
     }
 
     fn add(&mut self, row: &Row) {
-        let (recorder, table) = (&mut self.recorder, row.header.table);
+        let recorder = &mut self.recorder;
+        let table = row.header.table;
         if table == Table::Agents {
-            let (number, model) =
-                (recorder.gpus.len() as u32, decode_bytes(row.cell(&["productname"])).into());
+            let number = recorder.gpus.len() as u32;
+            let model = decode_bytes(row.cell(&["productname"])).into();
             let agent = row.number(&["logicalnodeid"]).filter(|_| row.cell(&["agenttype"]) == b"GPU");
             return recorder.gpus.extend(agent.map(|agent| (agent, (number, model))));
         }
-        let (name, category) = (decode_bytes(row.cell(NAME)), decode_bytes(row.cell(CATEGORY)));
-        let (times, thread) = ([START, END].map(|keys| row.number(keys)), row.number(THREAD).unwrap_or(0));
+        let name = decode_bytes(row.cell(NAME));
+        let category = decode_bytes(row.cell(CATEGORY));
+        let times = [START, END].map(|keys| row.number(keys));
+        let thread = row.number(THREAD).unwrap_or(0);
         let is_new_kernel = table == Table::Counters
             && !self.has_kernel_trace
             && self.last_dispatch.replace(times) != Some(times);

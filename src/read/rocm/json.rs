@@ -42,7 +42,8 @@ fn start_of(text: &[u8]) -> Option<usize> {
 fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     let mut text = Vec::new();
     input.read_to_end(&mut text)?;
-    let (mut scanner, mut tools) = (Scanner { at: start_of(&text).unwrap_or(0), text: &text }, Vec::new());
+    let mut scanner = Scanner { at: start_of(&text).unwrap_or(0), text: &text };
+    let mut tools = Vec::new();
     let scanned = scanner.object(|scanner, key| match key {
         ROOT => scanner.array(|scanner| scan_tool(scanner, tools.push_mut(Tool::default()))),
         _ => scanner.value().map(drop),
@@ -78,7 +79,8 @@ fn handle(fields: &Fields, key: &str) -> Option<i64> {
 }
 
 fn add_tool(tool: &Tool, recorder: &mut Recorder) {
-    let (metadata, strings) = (tool.members.object("metadata"), tool.members.object("strings"));
+    let metadata = tool.members.object("metadata");
+    let strings = tool.members.object("strings");
     let host = metadata.object("node").text("hostname").into_owned();
     let process = recorder.process(&host, metadata.number("pid").unwrap_or(0));
     recorder.builder.header.processes[process as usize].host = Some(host).filter(|host| !host.is_empty());
@@ -92,10 +94,8 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
         list.iter().filter_map(|item| Some((handle(item, id)?, item.text(name).into()))).collect()
     };
     let kernels = names(tool.members.objects("kernel_symbols"), "kernel_id", "formatted_kernel_name");
-    let (counters, messages) = (
-        names(tool.members.objects("counters"), "id", "name"),
-        names(strings.objects("marker_api"), "key", "value"),
-    );
+    let counters = names(tool.members.objects("counters"), "id", "name");
+    let messages = names(strings.objects("marker_api"), "key", "value");
     let kinds: Vec<_> = strings
         .objects("buffer_records")
         .iter()
@@ -117,7 +117,8 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
             correlation: fields.object("correlation_id").number("internal"),
             ..Record::default()
         };
-        let (thread, stream) = (fields.number("thread_id").unwrap_or(0), handle(fields, "stream_id"));
+        let thread = fields.number("thread_id").unwrap_or(0);
+        let stream = handle(fields, "stream_id");
         match list {
             b"kernel_dispatch" | b"counter_collection" => {
                 let info = fields.object("dispatch_info");
@@ -151,10 +152,9 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
                 });
             }
             b"memory_copy" => {
-                let ([source, target], bytes) = (
-                    ["src_agent_id", "dst_agent_id"].map(|key| handle(fields, key).unwrap_or(0)),
-                    fields.number("bytes"),
-                );
+                let [source, target] =
+                    ["src_agent_id", "dst_agent_id"].map(|key| handle(fields, key).unwrap_or(0));
+                let bytes = fields.number("bytes");
                 let args = recorder.args(bytes.map(|bytes| ("bytes", Value::Integer(bytes))));
                 recorder.copy(
                     Record { args, ..record },

@@ -53,8 +53,9 @@ pub fn group(paths: Vec<PathBuf>, head_of: impl Fn(&Path) -> Vec<u8>) -> (Vec<Ve
     };
     let kernel_prefixes: Vec<&str> =
         named.keys().filter_map(|name| name.strip_suffix("kernel_trace.csv")).collect();
-    let (mut sets, mut tables, mut copies) =
-        (Vec::new(), BTreeMap::<String, Vec<PathBuf>>::new(), Vec::new());
+    let mut sets = Vec::new();
+    let mut tables = BTreeMap::<String, Vec<PathBuf>>::new();
+    let mut copies = Vec::new();
     for path in paths {
         let name = bare(&path);
         let table =
@@ -131,8 +132,8 @@ impl Dispatches {
 
     fn list(&self) -> String {
         let describe = |(folder, code): &(PathBuf, Vec<u8>)| {
-            let (code, name) =
-                (String::from_utf8_lossy(code), folder.file_name().unwrap_or_default().to_string_lossy());
+            let code = String::from_utf8_lossy(code);
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
             let kernel = code
                 .split_once("\"; ")
                 .and_then(|(_, rest)| rest.split('"').next())

@@ -135,8 +135,8 @@ impl<'a> Recorder<'a> {
         let Some(value) = value.filter(|value| value.is_finite()) else {
             return self.builder.notes.add(&BAD_SAMPLE, || format!("{:.60}", record.name));
         };
-        let (group, name) =
-            (self.group(record.process, Some(agent)), self.builder.strings.intern(record.name));
+        let group = self.group(record.process, Some(agent));
+        let name = self.builder.strings.intern(record.name);
         let counter = *self.counters.entry((group, name)).or_insert_with(|| {
             self.builder.counter(Counter { group, name, series: name, id: 0, is_amount: is_amount.into() })
         });
@@ -193,10 +193,8 @@ impl<'a> Recorder<'a> {
 
     fn add(&mut self, record: Record, kind: Kind, agent: Option<i64>, lane: Lane) -> Option<SpanId> {
         let (start, end) = self.times(record)?;
-        let (track, label) = (
-            self.track(record.process, agent, lane),
-            self.builder.label(record.name, "", kind, record.category),
-        );
+        let track = self.track(record.process, agent, lane);
+        let label = self.builder.label(record.name, "", kind, record.category);
         Some(self.builder.span(NewSpan { start, end, track, label, args: record.args, flags: 0 }))
     }
 

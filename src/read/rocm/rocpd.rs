@@ -84,10 +84,8 @@ impl<'a> Tables<'a> {
                 let more = text(more);
                 let message =
                     json::members(more.as_bytes()).into_iter().find(|member| member.0 == b"message");
-                let (category, message) = (
-                    strings.get(&id(guid, category)),
-                    message.map(|member| json::unescape(json::unquote(member.1)).into()),
-                );
+                let category = strings.get(&id(guid, category));
+                let message = message.map(|member| json::unescape(json::unquote(member.1)).into());
                 Event {
                     category: category.cloned().unwrap_or_default(),
                     stack: stack.integer().filter(|&stack| stack != 0),
@@ -131,7 +129,8 @@ impl<'a> Tables<'a> {
 
     /// The record of a row that starts with `guid`, `pid`, `start`, `end`, `event_id` and `name_id`.
     fn record(&self, row: &[Value]) -> Record<'_> {
-        let (guid, event) = (row[0], self.events.get(&id(row[0], row[4])));
+        let guid = row[0];
+        let event = self.events.get(&id(row[0], row[4]));
         let name = event.and_then(|event| event.message.as_ref()).or(self.strings.get(&id(guid, row[5])));
         Record {
             name: name.map_or("", String::as_str),
@@ -259,7 +258,8 @@ impl<'a> Tables<'a> {
                     .chain(registers)
                     .chain([("stream", row[8])]),
             );
-            let (record, agent) = (Record { name, args, ..self.record(row) }, self.agent(row[0], row[6]));
+            let record = Record { name, args, ..self.record(row) };
+            let agent = self.agent(row[0], row[6]);
             recorder.kernel(record, Place { agent, queue: row[7].integer(), stream: row[8].integer() });
             for (&name, &value) in counters.get(&id(row[0], row[4])).into_iter().flatten() {
                 recorder.amount(Record { name, ..record }, agent, Some(value));

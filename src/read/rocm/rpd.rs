@@ -24,15 +24,16 @@ pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
     let string = |id: Value| id.integer().and_then(|id| strings.get(&id)).map_or("", String::as_str);
     let callers = pairs(database, "rocpd_api_ops", ["op_id", "api_id"], |id| id.integer())?;
     let sizes = pairs(database, "rocpd_copyapi", ["api_ptr_id", "size"], |size| size.integer())?;
-    let (mut recorder, mut processes) = (Recorder::new(builder), FxHashMap::default());
+    let mut recorder = Recorder::new(builder);
+    let mut processes = FxHashMap::default();
 
     recorder.numbers_gpus = true;
     database.scan(
         "rocpd_api",
         ["id", "pid", "tid", "start", "end", "apiName_id", "args_id"],
         |&[id, pid, thread, start, end, name, args]| {
-            let (process, thread) =
-                (recorder.process("", pid.integer().unwrap_or(0)), thread.integer().unwrap_or(0));
+            let process = recorder.process("", pid.integer().unwrap_or(0));
+            let thread = thread.integer().unwrap_or(0);
             processes.extend(id.integer().map(|id| (id, process)));
             let record = Record {
                 category: "api",
@@ -54,10 +55,11 @@ pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
     )?;
     let columns = ["id", "gpuId", "queueId", "start", "end", "description_id", "opType_id"];
     database.scan("rocpd_op", columns, |&[id, gpu, queue, start, end, description, kind]| {
-        let (call, category) = (id.integer().and_then(|id| callers.get(&id)), string(kind));
+        let call = id.integer().and_then(|id| callers.get(&id));
+        let category = string(kind);
         let name = Some(string(description)).filter(|name| !name.is_empty()).unwrap_or(category);
-        let (process, times) =
-            (call.and_then(|call| processes.get(call).copied()), [start, end].map(Value::integer));
+        let process = call.and_then(|call| processes.get(call).copied());
+        let times = [start, end].map(Value::integer);
         let place = Place { agent: gpu.integer().unwrap_or(0), queue: queue.integer(), stream: None };
         let record =
             Record { name, category, times, process, correlation: call.copied(), ..Record::default() };

@@ -38,7 +38,9 @@ fn lane(event: &Fields) -> [i64; 2] {
 fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     let mut text = Vec::new();
     input.read_to_end(&mut text)?;
-    let (mut titles, mut slices, mut flows) = (FxHashMap::default(), Vec::new(), Vec::new());
+    let mut titles = FxHashMap::default();
+    let mut slices = Vec::new();
+    let mut flows = Vec::new();
     for fields in events(&text, builder)? {
         match &*fields.text("ph") {
             "M" if fields.text("name") == "process_name" => {
@@ -46,10 +48,8 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
             }
             "s" | "t" | "f" => flows.push(fields),
             "X" => {
-                let ([start, length], args) = (
-                    ["ts", "dur"].map(|key| micros_to_nanos(unquote(fields.raw(key)))),
-                    fields.object("args"),
-                );
+                let [start, length] = ["ts", "dur"].map(|key| micros_to_nanos(unquote(fields.raw(key))));
+                let args = fields.object("args");
                 let end = start.zip(length).and_then(|(start, length)| start.checked_add(length));
                 slices.push(Slice {
                     times: [args.number("BeginNs").or(start), args.number("EndNs").or(end)],
@@ -74,8 +74,8 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
 fn events<'a>(text: &'a [u8], builder: &mut Builder) -> Result<Vec<Fields<'a>>> {
     let list = memmem::find(text, b"\"traceEvents\"")
         .and_then(|key| Some(key + memchr::memchr(b'[', &text[key..])?));
-    let (mut scanner, mut events) =
-        (Scanner { text, at: list.ok_or_else(|| Error::new("there is no list of events"))? + 1 }, Vec::new());
+    let mut scanner = Scanner { text, at: list.ok_or_else(|| Error::new("there is no list of events"))? + 1 };
+    let mut events = Vec::new();
     loop {
         let at = scanner.at;
         let event = match scanner.peek() {
@@ -128,7 +128,8 @@ fn bind_flows(flows: &[Fields], slices: &mut [Slice]) {
 }
 
 fn add(slice: &Slice, title: &str, recorder: &mut Recorder) {
-    let (args, name) = (slice.fields.object("args"), slice.fields.text("name"));
+    let args = slice.fields.object("args");
+    let name = slice.fields.text("name");
     let thread = args.number("tid").unwrap_or(lane(&slice.fields)[1]);
     let placed = ["BeginNs", "EndNs", "DurationNs", "Name", "pid", "tid"];
     let details: Vec<_> = args

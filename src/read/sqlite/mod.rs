@@ -127,7 +127,8 @@ impl Database {
     }
 
     fn in_memory(input: &mut Input) -> Result<Database> {
-        let (mut bytes, mut connection) = (Vec::new(), Connection::open_in_memory()?);
+        let mut bytes = Vec::new();
+        let mut connection = Connection::open_in_memory()?;
         input.read_to_end(&mut bytes)?;
         // These two bytes would ask for a write-ahead log, which memory cannot have.
         bytes.iter_mut().skip(18).take(2).for_each(|version| *version = 1);

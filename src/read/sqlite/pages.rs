@@ -54,7 +54,9 @@ impl PageFile {
         }
         let key_slot = row_id.and_then(|position| *slots.get(position)?);
         let mut reader = PageReader { file: self, pages_left: self.page_count };
-        let (mut page, mut spilled, mut pending) = (vec![0; self.page_bytes], Vec::new(), vec![root]);
+        let mut page = vec![0; self.page_bytes];
+        let mut spilled = Vec::new();
+        let mut pending = vec![root];
         while let Some(number) = pending.pop() {
             reader.read(number, &mut page)?;
             let cell_count = big_endian(&page[3..5]) as usize;

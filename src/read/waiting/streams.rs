@@ -22,7 +22,8 @@ const BLOCKED_LAUNCH_NS: i64 = 30_000;
 const LONG_QUEUE: usize = 128;
 
 pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
-    let (processes, none) = (queues(part), Queues::default());
+    let processes = queues(part);
+    let none = Queues::default();
     let meanings = by_label(part, meaning);
     let has_polls = meanings.contains(&Meaning::Polls);
     let records: FxHashMap<usize, &SyncRecord> =
@@ -35,7 +36,8 @@ pub fn edges(part: &Part, records: &[SyncRecord]) -> Vec<Edge> {
         Finder { part, meanings: &meanings, queues: &none, awaited_until: i64::MIN, edges: Vec::new() };
     for track in (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Thread as u8) {
         let Some(of_process) = processes.get(&process_of(part, track)) else { continue };
-        (finder.queues, finder.awaited_until) = (of_process, i64::MIN);
+        finder.queues = of_process;
+        finder.awaited_until = i64::MIN;
         let labels = part.tracks.spans(track).zip(&part.spans.label[part.tracks.spans(track)]);
         let waits = |&(call, &label): &(usize, &u32)| match meanings[label as usize] {
             // A blocking copy that is not in the trace still waited for the work before it.
@@ -92,7 +94,8 @@ struct Finder<'a> {
 impl<'a> Finder<'a> {
     /// A call stops waiting when the work ends; what is left of it is its own time.
     fn add_sync(&mut self, work: usize, call: usize, is_inferred: bool) {
-        let (spans, tracks) = (&self.part.spans, &self.part.tracks);
+        let spans = &self.part.spans;
+        let tracks = &self.part.tracks;
         // By the device's clock, the last short pieces of work may start only after the call has returned.
         let mut earlier = (tracks.spans(tracks.containing(work)).start..=work).rev();
         let Some(work) = earlier.find(|&work| spans.start[work] < spans.end[call]) else { return };
@@ -152,8 +155,10 @@ impl<'a> Finder<'a> {
     }
 
     fn explain_call(&mut self, call: usize, meaning: Meaning, record: Option<&SyncRecord>) {
-        let (part, queues) = (self.part, self.queues);
-        let (start, end) = (part.spans.start[call], part.spans.end[call]);
+        let part = self.part;
+        let queues = self.queues;
+        let start = part.spans.start[call];
+        let end = part.spans.end[call];
         let own_stream = record.and_then(|record| {
             self.stream(Some(part.tracks.id[part.tracks.containing(record.overlay as usize)]), record)
         });
@@ -208,7 +213,8 @@ impl<'a> Finder<'a> {
     }
 
     fn explain_copy_call(&mut self, stream: &Stream, index: usize) {
-        let (spans, copy) = (&self.part.spans, stream.first_row + index);
+        let spans = &self.part.spans;
+        let copy = stream.first_row + index;
         let Some(call) = stream.calls[index].map(|call| call as usize) else { return };
         if let Meaning::Copies { is_async } = self.meanings[spans.label[call] as usize]
             && (spans.start[call]..spans.end[call]).contains(&spans.start[copy])
@@ -220,7 +226,9 @@ impl<'a> Finder<'a> {
 
     /// Without records of events, and within graphs, a wait for another stream shows only in the timing.
     fn explain_late_start(&mut self, stream: &Stream, index: usize) {
-        let (part, held, call) = (self.part, stream.first_row + index, stream.calls[index]);
+        let part = self.part;
+        let held = stream.first_row + index;
+        let call = stream.calls[index];
         let start = part.spans.start[held];
         // A copy call blocks until its turn comes, so the copy could have started with the call.
         let launch_end =

@@ -133,7 +133,8 @@ fn link_backward_passes(part: &Part, main: &Range<usize>, mut helper: Range<usiz
 
 /// Each device has its own autograd thread. One that was idle goes on when another has ended an operator.
 fn link_helpers(part: &Part, giver: &Range<usize>, taker: &Range<usize>, edges: &mut Vec<Edge>) {
-    let (spans, mut idle_since) = (&part.spans, i64::MIN);
+    let spans = &part.spans;
+    let mut idle_since = i64::MIN;
     for operator in taker.clone().filter(|&span| spans.parent(span).is_none()) {
         let start = spans.start[operator];
         if start.saturating_sub(idle_since) > WAKE_LATENCY_NS {
@@ -146,7 +147,8 @@ fn link_helpers(part: &Part, giver: &Range<usize>, taker: &Range<usize>, edges: 
 }
 
 fn link_collective(part: &Part, callers: &[Range<usize>], collective: usize, edges: &mut Vec<Edge>) {
-    let (start, end) = (part.spans.start[collective], part.spans.end[collective]);
+    let start = part.spans.start[collective];
+    let end = part.spans.end[collective];
     let started_by = callers
         .iter()
         .filter_map(|caller| quiet_around(part, caller.clone(), start).from)
@@ -159,9 +161,10 @@ fn link_collective(part: &Part, callers: &[Range<usize>], collective: usize, edg
             .map(|time| time.max(end - WAKE_LATENCY_NS));
         let idles =
             probes.into_iter().map(|time| quiet_around(part, caller.clone(), time)).filter_map(|quiet| {
-                let (from, until) =
-                    (quiet.from?.1.max(start), quiet.until.filter(|_| !quiet.is_computing(part))?);
-                let (waited, lingered) = (until.1.min(end) - from, until.1 - end);
+                let from = quiet.from?.1.max(start);
+                let until = quiet.until.filter(|_| !quiet.is_computing(part))?;
+                let waited = until.1.min(end) - from;
+                let lingered = until.1 - end;
                 (lingered.abs() <= waited && lingered <= WAKE_LATENCY_NS.max(waited / 10))
                     .then_some((waited, until))
             });

@@ -109,7 +109,8 @@ impl Cache {
     /// A sound answer, at its first byte.
     pub(super) fn recall(&self, path: &Path) -> Option<File> {
         let mut file = open_as_used(path).ok()?;
-        let (actual, mut stated) = (hash_from(&file, CHECKSUM_BYTES).ok()?, [0; CHECKSUM_BYTES]);
+        let actual = hash_from(&file, CHECKSUM_BYTES).ok()?;
+        let mut stated = [0; CHECKSUM_BYTES];
         file.rewind().and_then(|()| file.read_exact(&mut stated)).ok()?;
         (actual.to_le_bytes() == stated).then_some(file)
     }
@@ -148,7 +149,8 @@ impl Cache {
 
 fn hash_from(mut file: &File, start: usize) -> std::io::Result<u128> {
     file.seek(SeekFrom::Start(start as u64))?;
-    let (mut hasher, mut reader) = (Xxh3Default::new(), BufReader::with_capacity(64 << 10, file));
+    let mut hasher = Xxh3Default::new();
+    let mut reader = BufReader::with_capacity(64 << 10, file);
     while let piece @ [_, ..] = reader.fill_buf()? {
         hasher.update(piece);
         let length = piece.len();

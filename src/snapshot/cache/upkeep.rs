@@ -69,7 +69,8 @@ impl Cache {
         };
         let now = SystemTime::now();
         let describe = |entry: fs::DirEntry| {
-            let (role, metadata) = (role_of(entry.file_name().to_str()?)?, entry.metadata().ok()?);
+            let role = role_of(entry.file_name().to_str()?)?;
+            let metadata = entry.metadata().ok()?;
             let idle = now.duration_since(metadata.modified().ok()?).unwrap_or_default();
             metadata.is_file().then(|| OwnFile { path: entry.path(), role, bytes: metadata.len(), idle })
         };

@@ -82,7 +82,8 @@ pub fn pack(parts: &[Part], layout: &Layout, packer: &Packer) -> Result<()> {
 
 /// Those that lead into one part.
 fn links(parts: &[Part], number: usize, layout: &Layout, dependencies: &Dependencies) -> Vec<Link> {
-    let (part, first) = (&parts[number], layout.parts[number].first_span);
+    let part = &parts[number];
+    let first = layout.parts[number].first_span;
     let link = |from: Option<SpanRef>, leaves, to: u32, arrives, kind| {
         Some(Link {
             from: layout.number(from?),
@@ -160,16 +161,16 @@ impl<'a> Page<'a> {
 
 impl<'a> Facts<'a> {
     fn leaf(&self, number: usize, spans: Range<usize>, launches: &[Option<u32>]) -> Result<Vec<u8>> {
-        let (part, first, mut page, mut members) =
-            (&self.parts[number], self.layout.parts[number].first_span, Page::default(), Vec::new());
+        let part = &self.parts[number];
+        let first = self.layout.parts[number].first_span;
+        let mut page = Page::default();
+        let mut members = Vec::new();
         let args_of = |span: usize| [part.spans.args[span], part.spans.end_args[span]];
         let args = Args::fetch(part, spans.clone().flat_map(args_of))?;
         for span in spans.clone() {
-            let (label, own, start) = (
-                part.labels.row(part.spans.label[span] as usize),
-                first + span as u32,
-                part.run_time(part.spans.start[span]),
-            );
+            let label = part.labels.row(part.spans.label[span] as usize);
+            let own = first + span as u32;
+            let start = part.run_time(part.spans.start[span]);
             if label.raw_name != label.name {
                 page.text("recorded as", part.string(label.raw_name));
             }
@@ -193,7 +194,8 @@ impl<'a> Facts<'a> {
     }
 
     fn add_launch(&self, part: &'a Part, launch: Launch, own: u32, page: &mut Page<'a>) {
-        let (span, operation) = (launch.span as usize, self.operations.get(launch.operation));
+        let span = launch.span as usize;
+        let operation = self.operations.get(launch.operation);
         for (key, number) in [("operation", launch.operation), ("bytes", part.spans.bytes[span])]
             .into_iter()
             .filter(|fact| fact.1 != 0)

@@ -57,14 +57,17 @@ pub struct PartLayout {
 
 impl Layout {
     pub fn of(parts: &[Part]) -> Layout {
-        let (mut layout, mut numbers, mut first_span) = (Layout::default(), FxHashMap::default(), 0);
+        let mut layout = Layout::default();
+        let mut numbers = FxHashMap::default();
+        let mut first_span = 0;
         let titles = Titles::new(
             one_by_one(parts).flat_map(|part| part.labels.name.iter().map(|&name| part.string(name))),
         );
         for part in one_by_one(parts) {
             let number = |label: crate::state::part::Label| {
-                let (name, domain, kind) =
-                    (part.string(label.name), part.string(label.domain), Kind::from_code(label.kind));
+                let name = part.string(label.name);
+                let domain = part.string(label.domain);
+                let kind = Kind::from_code(label.kind);
                 *numbers.entry((name, domain, kind)).or_insert_with(|| {
                     let title =
                         Some(titles.of(name, if kind == Kind::Range { domain } else { "" }, Some(kind)))
@@ -93,8 +96,9 @@ impl Layout {
 
     /// Each span takes the first free row below its parent's.
     fn add_tracks(&mut self, part: &Part) -> Vec<u32> {
-        let (first_group, mut rows, mut busy_until) =
-            (self.groups.len(), Vec::<u32>::with_capacity(part.spans.len()), Vec::new());
+        let first_group = self.groups.len();
+        let mut rows = Vec::<u32>::with_capacity(part.spans.len());
+        let mut busy_until = Vec::new();
         self.groups.extend(part.groups.rows().map(|group| Group {
             name: part.string(group.name).into(),
             rank: part.header.processes[group.process as usize].rank.unwrap_or_default(),

@@ -35,7 +35,8 @@ const MOST_SPANS_SIDE_BY_SIDE: usize = 2_000_000;
 pub fn pack_run(state: &State, collectives: &[String], pack: &File) -> Result<()> {
     let spans = if state.is_thread_trace() { kernel::drawn(state, None)? } else { state.clone() };
     let options = Options { collectives: collectives.into(), ..Options::default() };
-    let (parts, packer) = (spans.all_parts()?, Packer::new(pack));
+    let parts = spans.all_parts()?;
+    let packer = Packer::new(pack);
     let is_large = parts.iter().map(|part| part.spans.len()).sum::<usize>() > MOST_SPANS_SIDE_BY_SIDE;
     let draw = || -> Result<Layout> {
         let layout = Layout::of(&parts);
@@ -68,10 +69,8 @@ fn both<A: Send, B: Send>(
 fn timeline(state: &State, parts: &[Part], layout: &Layout, packer: &Packer) -> Result<()> {
     let (nodes, plots) =
         rayon::join(|| tiles::pack(parts, layout, packer), || plots::pack(state, parts, packer));
-    let (start, end) = (
-        one_by_one(parts).filter_map(Part::first_start).min(),
-        one_by_one(parts).filter_map(Part::last_end).max(),
-    );
+    let start = one_by_one(parts).filter_map(Part::first_start).min();
+    let end = one_by_one(parts).filter_map(Part::last_end).max();
     let run = json!({
         "unit": state.unit(),
         "start": start.unwrap_or(0),

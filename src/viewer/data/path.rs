@@ -34,8 +34,9 @@ pub fn pack(path: &CriticalPath, parts: &[Part], layout: &Layout, packer: &Packe
     packer.add_json("path", &Overview { rows: &path.rows[..path.rows.len().min(MOST_ROWS)], rest })?;
 
     // Each step is its length, name and reason, and if it has a span: that, its row, and the shift of its clock.
-    let (mut out, mut finder, mut last_span) =
-        (Encoder::default(), Finder { path, parts, tracks: FxHashMap::default() }, 0);
+    let mut out = Encoder::default();
+    let mut finder = Finder { path, parts, tracks: FxHashMap::default() };
+    let mut last_span = 0;
     for step in &path.steps {
         let span = step.span.and_then(|span| finder.find(span));
         out.unsigned(step.end_ns.abs_diff(step.start_ns)).unsigned(step.name);
@@ -46,7 +47,8 @@ pub fn pack(path: &CriticalPath, parts: &[Part], layout: &Layout, packer: &Packe
                 | u8::from(span.is_some()),
         );
         if let Some(span) = span {
-            let (number, row) = (span.part as usize, span.span as usize);
+            let number = span.part as usize;
+            let row = span.span as usize;
             out.delta(layout.number(span), &mut last_span).unsigned(layout.parts[number].rows[row]);
             out.signed(parts[number].offset.saturating_sub(path.parts[number].offset));
         }
@@ -64,7 +66,8 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn find(&mut self, span: SpanRef) -> Option<SpanRef> {
-        let ((own, row), drawn) = (span.in_parts(&self.path.parts), self.parts.get(span.part as usize)?);
+        let (own, row) = span.in_parts(&self.path.parts);
+        let drawn = self.parts.get(span.part as usize)?;
         let is_same_layout = own.tracks.len() == drawn.tracks.len();
         if is_same_layout && own.spans.len() == drawn.spans.len() {
             return Some(span);

@@ -143,7 +143,8 @@ impl Items for Series {
 
     /// Each item is a time and a value. In a coarse tile that is a mean, and the peak follows it.
     fn encode(&self, range: Range<usize>, grain: i64) -> Option<Vec<u8>> {
-        let (mut out, mut last) = (Encoder::default(), 0);
+        let mut out = Encoder::default();
+        let mut last = 0;
         let cell = |sample: &(i64, f64)| sample.0.div_euclid(grain.max(1));
         for run in self.samples[range].chunk_by(|a, b| grain > 0 && cell(a) == cell(b)) {
             let (start, value) = run[run.len() - 1];

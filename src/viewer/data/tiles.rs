@@ -38,8 +38,9 @@ pub fn pack(parts: &[Part], layout: &Layout, packer: &Packer) -> Vec<Node> {
 
 /// For each leaf, the names in it and how often, so that a search loads only leaves with a match.
 fn index(parts: &[Part], layout: &Layout) -> Vec<u8> {
-    let (mut out, mut counts, mut seen) =
-        (Encoder::default(), vec![0u32; layout.names.len()], BTreeSet::new());
+    let mut out = Encoder::default();
+    let mut counts = vec![0u32; layout.names.len()];
+    let mut seen = BTreeSet::new();
     for (part, own) in one_by_one(parts).zip(&layout.parts) {
         for labels in part.spans.label.chunks(LEAF_SIZE) {
             for name in labels.iter().map(|&label| own.names[label as usize]) {
@@ -99,7 +100,8 @@ impl Tile {
 
 impl Spans<'_> {
     fn add_exactly(&self, span: usize, name: u32, grain: i64, tile: &mut Tile) {
-        let (part, Bounds { start, end, first_row: row, .. }) = (self.part, self.bounds(span));
+        let part = self.part;
+        let Bounds { start, end, first_row: row, .. } = self.bounds(span);
         tile.item(Sort::Span, name, row, start, end);
         tile.out
             .delta(self.own.first_span + span as u32, &mut tile.last_span)
@@ -119,7 +121,8 @@ impl Spans<'_> {
 impl Items for Spans<'_> {
     #[inline]
     fn bounds(&self, span: usize) -> Bounds {
-        let (start, row) = (self.part.run_time(self.part.spans.start[span]), self.own.rows[span]);
+        let start = self.part.run_time(self.part.spans.start[span]);
+        let row = self.own.rows[span];
         Bounds {
             start,
             last_start: start,
@@ -131,10 +134,11 @@ impl Items for Spans<'_> {
 
     fn encode(&self, spans: Range<usize>, grain: i64) -> Option<Vec<u8>> {
         let first_row = self.own.rows[spans.clone()].iter().copied().min()?;
-        let (mut tile, mut mergers) = (Tile::default(), Vec::<Option<Merger>>::new());
+        let mut tile = Tile::default();
+        let mut mergers = Vec::<Option<Merger>>::new();
         for span in spans {
-            let (name, Bounds { start, end, first_row: row, .. }) =
-                (self.own.names[self.part.spans.label[span] as usize], self.bounds(span));
+            let name = self.own.names[self.part.spans.label[span] as usize];
+            let Bounds { start, end, first_row: row, .. } = self.bounds(span);
             if grain == 0 {
                 self.add_exactly(span, name, grain, &mut tile);
                 continue;

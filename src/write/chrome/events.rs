@@ -42,7 +42,8 @@ impl<'a> Events<'a> {
                 .filter_map(|span| part.spans.parent(span))
                 .for_each(|parent| is_explicit_parent[parent] = true);
         }
-        let (mut is_ambiguous, starts) = (vec![false; part.spans.len()], &part.spans.start);
+        let mut is_ambiguous = vec![false; part.spans.len()];
+        let starts = &part.spans.start;
         for span in part.edges.from.iter().chain(part.edges.to.iter()).map(|&span| span as usize) {
             is_ambiguous[span] = [span.wrapping_sub(1), span + 1]
                 .iter()
@@ -52,10 +53,12 @@ impl<'a> Events<'a> {
     }
 
     pub fn spans(&self, rows: Range<usize>) -> Result<Vec<u8>> {
-        let (part, mut text) = (self.part, Text::default());
+        let part = self.part;
+        let mut text = Text::default();
         let (shown, args) = self.slices.details.shown(rows)?;
         for span in shown {
-            let ((pid, tid), mut is_first) = (self.threads.place(part, span), true);
+            let (pid, tid) = self.threads.place(part, span);
+            let mut is_first = true;
             self.slices.pieces.for_each(span, |phase: Phase, start, end| {
                 text.begin("X", pid, tid, part.run_time(start)).micros("dur", end - start);
                 text.raw(&self.titles[part.spans.label[span] as usize]).raw(phase.suffix()).raw("\"");
@@ -72,7 +75,8 @@ impl<'a> Events<'a> {
 
     /// What the first piece of a span says of all of it.
     fn describe(&self, span: usize, args: &Args, text: &mut Text) {
-        let (part, spans) = (self.part, &self.part.spans);
+        let part = self.part;
+        let spans = &self.part.spans;
         if self.is_explicit_parent[span] || self.is_ambiguous[span] {
             text.number("span", self.threads.before.spans + span as u64);
         }
@@ -92,7 +96,8 @@ impl<'a> Events<'a> {
     }
 
     pub fn instants(&self, rows: Range<usize>) -> Result<Vec<u8>> {
-        let (part, mut text) = (self.part, Text::default());
+        let part = self.part;
+        let mut text = Text::default();
         self.slices.for_each_instant(rows, |instant, args| {
             let (pid, tid) = self.threads.of_track(part, instant.track as usize);
             text.begin("i", pid, tid, part.run_time(instant.time));
@@ -103,7 +108,9 @@ impl<'a> Events<'a> {
     }
 
     pub fn flows(&self, rows: Range<usize>) -> Result<Vec<u8>> {
-        let (part, mut text, mut more) = (self.part, Text::default(), Text::default());
+        let part = self.part;
+        let mut text = Text::default();
+        let mut more = Text::default();
         let args = Args::fetch(part, part.edges.args[rows.clone()].iter().copied())?;
         for (row, edge) in rows.map(|row| (row, part.edges.row(row))) {
             // Both ends are in this part, so its number is of no use.
@@ -133,7 +140,8 @@ impl<'a> Events<'a> {
     }
 
     pub fn samples(&self, rows: Range<usize>) -> Vec<u8> {
-        let (part, mut text) = (self.part, Text::default());
+        let part = self.part;
+        let mut text = Text::default();
         for sample in rows.map(|row| part.samples.row(row)) {
             let counter = part.counters.row(sample.counter as usize);
             text.begin("C", self.threads.pid(counter.group), 0, part.run_time(sample.time));

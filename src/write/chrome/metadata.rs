@@ -14,7 +14,8 @@ pub fn of_part(part: &Part, threads: &Threads, pins_ranks: bool) -> Vec<u8> {
         metadata.extend_from_slice(format!(",\n{event}").as_bytes());
     };
     for (number, group) in (0..).zip(part.groups.rows()) {
-        let (pid, process) = (threads.pid(number), part.header.processes[group.process as usize].clone());
+        let pid = threads.pid(number);
+        let process = part.header.processes[group.process as usize].clone();
         let origin = GroupOrigin {
             process_number: threads.before.processes + group.process,
             process: Process { rank: process.rank.filter(|_| pins_ranks || !process.is_numbered), ..process },

@@ -29,8 +29,10 @@ pub fn write(state: &State, path: Option<&CriticalPath>, out: &mut dyn Write) ->
     let run = serde_json::to_string(&RunOrigin { clock, unit: state.unit(), devices }).map_err(Error::new)?;
     write!(out, "{{\"spanwise\":{run},\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
 
-    let (mut list, tasking) = (EventList { out, is_empty: true }, Tasking::of(&timeline.task_parts)?);
-    let (mut numbers, mut task_threads) = (Numbers::after(&tasking), Vec::new());
+    let mut list = EventList { out, is_empty: true };
+    let tasking = Tasking::of(&timeline.task_parts)?;
+    let mut numbers = Numbers::after(&tasking);
+    let mut task_threads = Vec::new();
     let pins_ranks = state.part_count() > 1 || state.selection().ranks.is_some();
     for part in timeline.parts() {
         let (_, part) = part?;

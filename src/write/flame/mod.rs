@@ -45,7 +45,8 @@ impl<'a> Flames<'a> {
     /// `summary` is by stack.
     pub fn of(summary: &'a Summary) -> Self {
         let mut frames = vec![Frame { name: "all", ..Frame::default() }];
-        let (mut by_name, mut by_stack) = (FxHashMap::default(), FxHashMap::<&str, usize>::default());
+        let mut by_name = FxHashMap::default();
+        let mut by_stack = FxHashMap::<&str, usize>::default();
         for row in &summary.rows {
             let mut callee = |caller: usize, name: &'a str| {
                 *by_name.entry((caller, name)).or_insert_with(|| {
@@ -72,7 +73,8 @@ impl<'a> Flames<'a> {
             callees.sort_by_key(|&callee| (Reverse(frames[callee].total), frames[callee].name));
             let total =
                 frames[number].own + callees.iter().map(|&callee| frames[callee].total).sum::<Total>();
-            (frames[number].callees, frames[number].total) = (callees, total);
+            frames[number].callees = callees;
+            frames[number].total = total;
             if number > 0 && total > 0 {
                 let caller = frames[number].caller;
                 frames[caller].callees.push(number);

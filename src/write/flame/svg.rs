@@ -30,7 +30,8 @@ text { font: 12px Verdana, 'DejaVu Sans', sans-serif; fill: #111 }
 impl Flames<'_> {
     /// `state` gives the heading.
     pub fn write_svg(&self, state: &State, out: &mut dyn Write) -> Result<()> {
-        let (mut placed, whole) = (Vec::from_iter(self.placed()), self.frames[0].total);
+        let mut placed = Vec::from_iter(self.placed());
+        let whole = self.frames[0].total;
         let mut caption = format!("{} of exclusive time, summed over all tracks", self.unit.time(whole));
         if placed.len() > MOST_FRAMES {
             let mut order =
@@ -42,8 +43,8 @@ impl Flames<'_> {
         }
         let titles = Titles::new(placed.iter().map(|placed| placed.frame.name));
         let rows = placed.iter().map(|placed| placed.depth + 1).max().unwrap_or(0);
-        let (height, heading) =
-            (HEADER_HEIGHT + ROW_HEIGHT * rows + 34, escaped(&for_terminal(&run_title(state))));
+        let height = HEADER_HEIGHT + ROW_HEIGHT * rows + 34;
+        let heading = escaped(&for_terminal(&run_title(state)));
         let swatch = |(kind, title)| {
             let fill = colour(&Frame { kind: Some(kind), ..Frame::default() });
             format!("<tspan fill=\"{fill}\">■</tspan> {title}")
@@ -54,7 +55,8 @@ impl Flames<'_> {
             (Kind::Api, "calls"),
             (Kind::Kernel, "device work"),
         ];
-        let (legend, legend_y) = (sorts.map(swatch).join("\u{2003}"), height - 10);
+        let legend = sorts.map(swatch).join("\u{2003}");
+        let legend_y = height - 10;
         writeln!(
             out,
             r##"<?xml version="1.0" encoding="UTF-8"?>
@@ -69,13 +71,16 @@ impl Flames<'_> {
         )?;
         for Placed { frame, depth, start } in placed {
             let [x, width] = [start, frame.total].map(|time| 100.0 * time as f64 / whole.max(1) as f64);
-            let (title, total, y) = (frame.title(), frame.total, depth * ROW_HEIGHT);
+            let title = frame.title();
+            let total = frame.total;
+            let y = depth * ROW_HEIGHT;
             let label = escaped(
                 &for_terminal(&titles.of(&title, "", None)).chars().take(MOST_LETTERS).collect::<String>(),
             );
             let mut facts = format!("{}, {}", self.unit.time(total), percent(total, whole));
             if let Some(kind) = frame.kind {
-                let (spans, own) = (counted(frame.count, "span"), self.unit.time(frame.own));
+                let spans = counted(frame.count, "span");
+                let own = self.unit.time(frame.own);
                 facts += &format!("; {own} exclusive; {spans} of kind {}", kind.as_str());
             }
             // An inner `svg` clips its text, at any width.

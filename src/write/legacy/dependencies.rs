@@ -59,7 +59,8 @@ impl Relations {
     }
 
     fn add_from_events(&mut self, tree: &Tree) {
-        let (tasks, dependencies) = (tasks_by_operation(tree), Dependencies::of(tree.parts));
+        let tasks = tasks_by_operation(tree);
+        let dependencies = Dependencies::of(tree.parts);
         for (&operation, &task) in &tasks {
             let Some(launch) = tree.launch(task) else { continue };
             let awaited = dependencies.awaited(&launch).and_then(|cause| cause.span);
@@ -154,10 +155,9 @@ impl Relations {
                 pending.extend(relatives.into_iter().flatten().map(|&other| (other, false)));
             }
         }
-        let (mut chain, mut pending) = (
-            Vec::new(),
-            Vec::from_iter(scores.iter().map(|(&span, score)| (score.0, span)).max().map(|top| top.1)),
-        );
+        let mut chain = Vec::new();
+        let mut pending =
+            Vec::from_iter(scores.iter().map(|(&span, score)| (score.0, span)).max().map(|top| top.1));
         while let Some(span) = pending.pop().filter(|_| chain.len() < 2 * scores.len()) {
             chain.push(span);
             pending.extend(scores[&span].1.into_iter().flatten());
@@ -188,7 +188,8 @@ fn reachable<T: Copy + Eq + std::hash::Hash, I: Iterator<Item = T>>(
     starts: impl Iterator<Item = T>,
     next: impl Fn(T) -> I,
 ) -> FxHashSet<T> {
-    let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(starts));
+    let mut found = FxHashSet::default();
+    let mut pending = Vec::from_iter(starts);
     while let Some(item) = pending.pop() {
         if found.insert(item) {
             pending.extend(next(item));

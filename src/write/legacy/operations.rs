@@ -34,11 +34,12 @@ pub fn write(tree: &Tree, tracks: &[Track]) -> Result<()> {
     let processors: Vec<String> =
         tracks.iter().map(|track| track.resource.name.replace("GPU Host", "GPU")).collect();
     let mut file = File::create(tree.folder.join("legion_prof_ops.tsv"))?;
-    let (mut table, mut tasks) =
-        (Tsv::with_header("op_id parent_id desc proc level provenance"), tasks.into_iter().peekable());
+    let mut table = Tsv::with_header("op_id parent_id desc proc level provenance");
+    let mut tasks = tasks.into_iter().peekable();
     for ids in ids.chunks(1 << 13) {
         for &id in ids {
-            let (operation, mut digits) = (tree.operations.get(id), itoa::Buffer::new());
+            let operation = tree.operations.get(id);
+            let mut digits = itoa::Buffer::new();
             table.number(id).optional(operation.parent);
             match (tasks.next_if(|task| task.0 == id), operation.task, operation.kind) {
                 (Some((_, track, position)), ..) => {

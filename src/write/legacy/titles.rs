@@ -35,10 +35,8 @@ pub fn processor_index(id: u64) -> u64 {
 /// The track's file, and its short name.
 pub fn of_resource(resource: &Resource, catalog: &Catalog) -> (String, String) {
     let Resource { id, peer, class, .. } = resource;
-    let (long, short) = (
-        |id: &u64| file_safe(&catalog.memory_title(*id)).replace(' ', "_"),
-        |id: &u64| short_memory(*id, catalog),
-    );
+    let long = |id: &u64| file_safe(&catalog.memory_title(*id)).replace(' ', "_");
+    let short = |id: &u64| short_memory(*id, catalog);
     let (stem, text) = match (resource.kind, first_word(resource)) {
         (TrackKind::Processor, _) => {
             let side = ["Device", "Host"]
@@ -101,7 +99,8 @@ pub fn of_movement(
     let address = |key: u64| catalog.instances.get(&key).map_or(0, |instance| instance.address);
     let requests = transfers.iter().enumerate().map(|(number, transfer)| {
         let &Transfer { source_field, target_field, hops, .. } = transfer;
-        let (source, target) = (address(transfer.source), address(transfer.target));
+let source = address(transfer.source);
+let target = address(transfer.target);
         format!("$req[{number}]: ")
             + &match (transfer.source, transfer.target) {
                 _ if is_fill => format!("dst_inst={target:#x}, fid={target_field}"),

@@ -78,7 +78,8 @@ pub fn arrange<'a>(tree: &Tree, resources: &'a [Resource]) -> Vec<Track<'a>> {
 fn ready_levels(tree: &Tree, spans: &[SpanRef]) -> (Vec<u32>, u32) {
     const LONG_NS: i64 = 10_000;
     let interval = |(position, &span): (usize, &SpanRef)| {
-        let ((part, row), (start, end)) = (span.in_parts(tree.parts), times(tree.parts, span));
+        let (part, row) = span.in_parts(tree.parts);
+        let (start, end) = times(tree.parts, span);
         let was_queued =
             matches!(part.kind_of(row), Kind::Task | Kind::Meta | Kind::Overlay) && !is_response(part, row);
         match tree.launch(span).filter(|_| was_queued && end - start > LONG_NS) {
@@ -110,14 +111,16 @@ pub fn write(tree: &Tree, track: &Track) -> Result<()> {
     let mut transfers: FxHashMap<SpanRef, Vec<Transfer>> = FxHashMap::default();
     for &(number, index) in track.resource.tracks.iter().filter(|_| track.resource.kind == TrackKind::Channel)
     {
-        let (part, spans) = (&tree.parts[number], tree.parts[number].tracks.spans(index));
+        let part = &tree.parts[number];
+        let spans = tree.parts[number].tracks.spans(index);
         for (row, &span) in
             part.transfers.span.iter().enumerate().filter(|(_, span)| spans.contains(&(**span as usize)))
         {
             transfers.entry(SpanRef::new(number, span as usize)).or_default().push(part.transfers.row(row));
         }
     }
-    let (mut rows, mut tail) = (Tsv::default(), Tsv::default());
+    let mut rows = Tsv::default();
+    let mut tail = Tsv::default();
     for (position, &span) in track.spans.iter().enumerate() {
         write_span(tree, track, position, entry(tree, span, &transfers), &mut rows, &mut tail);
         if position % SPANS_AT_ONCE == SPANS_AT_ONCE - 1 {
@@ -130,8 +133,9 @@ pub fn write(tree: &Tree, track: &Track) -> Result<()> {
 
 fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &mut Tsv, tail: &mut Tsv) {
     let span = track.spans[position];
-    let ((part, row), (start, end), launch) =
-        (span.in_parts(tree.parts), times(tree.parts, span), tree.launch(span));
+    let (part, row) = span.in_parts(tree.parts);
+    let (start, end) = times(tree.parts, span);
+    let launch = tree.launch(span);
     tail.bytes.clear();
     tail.number(tree.uid(span)).optional(entry.operation);
     match entry.instances {
@@ -143,7 +147,8 @@ fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &
     let level = track.listed_levels() - track.levels.0[position];
     let ready_level = track.ready_levels.as_ref().map_or(level, |(levels, count)| count - levels[position]);
     let ready_level = (track.resource.kind == TrackKind::Processor).then_some(ready_level);
-    let (colour, mut relatives) = (colour_of(part.name_of(row)), tree.relations.of_span.get(&span));
+    let colour = colour_of(part.name_of(row));
+    let mut relatives = tree.relations.of_span.get(&span);
     let mut write_row = |ready: Option<i64>, start, end, opacity: &str, suffix: &str| {
         rows.number(level).optional(ready_level);
         match ready {
@@ -193,8 +198,8 @@ fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &
 }
 
 pub fn task_title(part: &Part, span: usize, operation: u64) -> String {
-    let (name, variant) =
-        (part.name_of(span), part.string(part.labels.domain[part.spans.label[span] as usize]));
+    let name = part.name_of(span);
+    let variant = part.string(part.labels.domain[part.spans.label[span] as usize]);
     let mut digits = itoa::Buffer::new();
     let variant = if variant == name || variant.is_empty() { [""; 3] } else { [" [", variant, "]"] };
     [name, variant[0], variant[1], variant[2], " <", digits.format(operation), ">"].concat()
@@ -210,7 +215,8 @@ fn worked_for(tree: &Tree, span: SpanRef) -> Option<u64> {
 
 fn entry<'a>(tree: &'a Tree, span: SpanRef, transfers: &FxHashMap<SpanRef, Vec<Transfer>>) -> Entry<'a> {
     let (part, row) = span.in_parts(tree.parts);
-    let (name, launch) = (part.name_of(row), tree.launch(span));
+    let name = part.name_of(row);
+    let launch = tree.launch(span);
     let Launch { operation, key, .. } = launch.unwrap_or_default();
     let of_task = |title: String, initiation| {
         let instances = Some(tree.operations.instances(operation).collect());

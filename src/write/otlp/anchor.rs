@@ -29,7 +29,8 @@ impl FromStr for TraceParent {
             let is_valid = fields.iter().zip([2, 32, 16, 2]).all(is_hex)
                 && !version.eq_ignore_ascii_case("ff")
                 && (more.is_empty() || version != "00");
-            let (trace, span) = (u128::from_str_radix(trace, 16).ok()?, u64::from_str_radix(span, 16).ok()?);
+            let trace = u128::from_str_radix(trace, 16).ok()?;
+            let span = u64::from_str_radix(span, 16).ok()?;
             (is_valid && trace != 0 && span != 0).then_some(TraceParent { trace, span })
         };
         parsed().ok_or("expected 00-TRACEID-SPANID-FLAGS, with 32, 16 and 2 hex digits, and no id all zeros")
@@ -64,8 +65,8 @@ fn rfc_3339(text: &str) -> Option<i128> {
         .map(|group| fields.get(group).and_then(|digits| digits.as_str().parse().ok()).unwrap_or(0i128));
     let leap_days_before = |year: i128| (year - 1) / 4 - (year - 1) / 100 + (year - 1) / 400;
     let february = 28 + leap_days_before(year + 1) - leap_days_before(year);
-    let (lengths, month) =
-        ([31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31], usize::try_from(month - 1).ok()?);
+    let lengths = [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let month = usize::try_from(month - 1).ok()?;
     if !(1..=*lengths.get(month)?).contains(&day) {
         return None;
     }

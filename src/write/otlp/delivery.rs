@@ -46,8 +46,8 @@ impl<'a> Delivery<'a> {
 
     /// Sends spans in one request, or if that is too large, in halves.
     pub fn send(&mut self, resource: &Resource, spans: Vec<Span>) -> Result<()> {
-        let (count, scope) =
-            (spans.len(), Scope { name: "spanwise".into(), version: env!("CARGO_PKG_VERSION").into() });
+        let count = spans.len();
+        let scope = Scope { name: "spanwise".into(), version: env!("CARGO_PKG_VERSION").into() };
         let scope_spans = vec![ScopeSpans { scope, spans }];
         let mut request =
             Request { resource_spans: vec![ResourceSpans { resource: resource.clone(), scope_spans }] };

@@ -41,7 +41,8 @@ pub fn publish(
     options: &Options,
     tell: &dyn Fn(&str),
 ) -> Result<Receipt> {
-    let (receiver, timeline) = (Receiver::new(settings)?, Timeline::of(state)?);
+    let receiver = Receiver::new(settings)?;
+    let timeline = Timeline::of(state)?;
     let trace = Trace::of(state, &timeline, options)?;
     let mut delivery = Delivery::new((!options.is_dry_run).then_some(receiver), tell);
     let failure = match deliver(&timeline, &trace, settings, &mut delivery) {
@@ -55,14 +56,16 @@ pub fn publish(
         Err(error) if options.is_dry_run => return Err(error),
         Err(error) => error,
     };
-    let (arrived, all) = (count(delivery.arrived), counted(trace.span_count, "span"));
+    let arrived = count(delivery.arrived);
+    let all = counted(trace.span_count, "span");
     let error = Error::new(format!("{arrived} of {all} arrived; {failure}")).in_file(settings.shown_url());
     Err(error.help(failure.advice().unwrap_or("the ids stay the same, so it is safe to publish again")))
 }
 
 /// A request has the spans of one process.
 fn deliver(timeline: &Timeline, trace: &Trace, settings: &Settings, delivery: &mut Delivery) -> Result<()> {
-    let (tasking, mut root) = (Tasking::of(&timeline.task_parts)?, trace.root.clone());
+    let tasking = Tasking::of(&timeline.task_parts)?;
+    let mut root = trace.root.clone();
     for part in timeline.parts() {
         let (number, part) = &part?;
         let spans = Spans::of(trace, part, *number, &tasking)?;

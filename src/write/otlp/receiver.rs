@@ -91,7 +91,8 @@ impl<'a> Receiver<'a> {
 
     fn attempt(&self, body: &[u8]) -> Result<Answer, Setback> {
         let mut request = http::Request::new(body);
-        (*request.method_mut(), *request.uri_mut()) = (http::Method::POST, self.settings.url.clone());
+        *request.method_mut() = http::Method::POST;
+        *request.uri_mut() = self.settings.url.clone();
         let headers = request.headers_mut();
         headers.clone_from(&self.settings.headers);
         let media_type = if self.settings.is_json { "application/json" } else { "application/x-protobuf" };

@@ -136,7 +136,8 @@ fn parse_endpoint(endpoint: Option<Variable>) -> Result<(Uri, String)> {
         endpoint.unwrap_or(Variable { name: String::new(), value: DEFAULT_ENDPOINT.into() });
     let parsed = || {
         let given: Uri = value.parse().ok()?;
-        let (scheme, authority) = (given.scheme_str()?, given.authority()?.as_str());
+        let scheme = given.scheme_str()?;
+        let authority = given.authority()?.as_str();
         let (user, place) = authority.rsplit_once('@').unwrap_or(("", authority));
         let base = given.path().trim_end_matches('/');
         let path = match name.as_str() {

@@ -29,7 +29,8 @@ impl<'a> Spans<'a> {
     /// `number` is the part's.
     pub fn of(trace: &'a Trace, part: &'a Part, number: usize, tasking: &'a Tasking<'a>) -> Result<Self> {
         let is_shown = |label: u32| part.labels.visibility[label as usize] != Label::HIDDEN;
-        let (spans, mut parents) = (&part.spans, vec![NO_PARENT; part.spans.len()]);
+        let spans = &part.spans;
+        let mut parents = vec![NO_PARENT; part.spans.len()];
         (0..spans.len()).for_each(|span| {
             if let Some(caller) = spans.parent(span) {
                 parents[span] = if is_shown(spans.label[caller]) { caller as u32 } else { parents[caller] };
@@ -48,12 +49,15 @@ impl<'a> Spans<'a> {
         let mut events = Vec::from_iter(events);
         events.sort_unstable();
         let event_args = Args::fetch(part, events.iter().map(|event| part.instants.args[event.1 as usize]))?;
-        let (details, flows) = (Details::of(part, tasking), Flows::of(part, number, tasking));
+        let details = Details::of(part, tasking);
+        let flows = Flows::of(part, number, tasking);
         Ok(Spans { trace, part, number, details, flows, parents, events, event_args })
     }
 
     pub fn span(&self, span: usize, args: &Args) -> Span {
-        let (part, trace, own) = (self.part, self.trace, SpanRef::new(self.number, span));
+        let part = self.part;
+        let trace = self.trace;
+        let own = SpanRef::new(self.number, span);
         let mut object = b"{".to_vec();
         self.details.write_members(span, args, &mut object);
         close_object(&mut object);
@@ -84,7 +88,8 @@ impl<'a> Spans<'a> {
     }
 
     fn own_attributes(&self, span: usize) -> Vec<KeyValue> {
-        let (part, track) = (self.part, self.part.tracks.containing(span));
+        let part = self.part;
+        let track = self.part.tracks.containing(span);
         let label = part.labels.row(part.spans.label[span] as usize);
         let device = part.groups.device[part.tracks.group[track] as usize].checked_sub(1);
         let attributes = [
@@ -105,7 +110,9 @@ impl<'a> Spans<'a> {
     }
 
     fn event(&self, row: usize) -> Event {
-        let (part, instant, mut object) = (self.part, self.part.instants.row(row), b"{".to_vec());
+        let part = self.part;
+        let instant = self.part.instants.row(row);
+        let mut object = b"{".to_vec();
         self.event_args.write_members([instant.args, NO_ARGS], &mut object);
         close_object(&mut object);
         let (attributes, dropped_attributes_count) = with_args(Vec::new(), &object);

@@ -33,7 +33,8 @@ pub fn from_environment(is_used: bool) -> Result<TlsConfig> {
 }
 
 fn identity(chain: &Variable, key: &Variable, provider: &CryptoProvider) -> Result<ClientCert> {
-    let (chain, pem) = (certificates(chain)?, read(key)?);
+    let chain = certificates(chain)?;
+    let pem = read(key)?;
     let (Ok(der), Ok(private)) = (PrivateKeyDer::from_pem_slice(&pem), PrivateKey::from_pem(&pem)) else {
         return Err(unusable(key, "it holds no unencrypted key in PEM form"));
     };

@@ -34,14 +34,17 @@ impl Trace {
         if wall < 0 {
             return Err(Error::usage("this run would begin before 1970").help("give a later --start-time"));
         }
-        let (mut hash, mut span_count, mut extent) = (Xxh3::new(), 0, [i64::MAX, i64::MIN]);
+        let mut hash = Xxh3::new();
+        let mut span_count = 0;
+        let mut extent = [i64::MAX, i64::MIN];
         let caller = options.traceparent.unwrap_or(TraceParent { trace: 0, span: 0 });
         hash.update(
             &[&wall.to_le_bytes()[..], &caller.trace.to_le_bytes(), &caller.span.to_le_bytes()].concat(),
         );
         for part in timeline.parts() {
             let (_, part) = part?;
-            let (spans, labels) = (&part.spans, &part.labels);
+            let spans = &part.spans;
+            let labels = &part.labels;
             hash.update(&part.offset.to_le_bytes());
             hash.update(&serde_json::to_vec(&part.header.processes).map_err(Error::new)?);
             let names = [part.text.bytes.bytes(), labels.name.bytes(), labels.visibility.bytes()];
@@ -50,7 +53,8 @@ impl Trace {
             names.into_iter().chain(columns).for_each(|bytes| hash.update(bytes));
             for span in (0..spans.len()).filter(|&span| !labels.row(spans.label[span] as usize).is_hidden()) {
                 let [start, end] = [spans.start[span], spans.end[span]].map(|time| part.run_time(time));
-                (span_count, extent) = (span_count + 1, [extent[0].min(start), extent[1].max(end)]);
+                span_count = span_count + 1;
+                extent = [extent[0].min(start), extent[1].max(end)];
             }
         }
         if wall.checked_add(extent[1].max(0)).is_none() {
@@ -58,10 +62,12 @@ impl Trace {
                 Error::usage("this run would end after the year 2262").help("give an earlier --start-time")
             );
         }
-        let (id, seed) = (hash.digest128().max(1), hash.digest());
+        let id = hash.digest128().max(1);
+        let seed = hash.digest();
         let mut trace = Trace { id, span_count, root: None, root_id: scrambled(seed), seed, wall };
         if let Some(caller) = options.traceparent {
-            (trace.id, trace.root_id) = (caller.trace, caller.span);
+            trace.id = caller.trace;
+            trace.root_id = caller.span;
         } else if span_count > 0 {
             let span_id = trace.span_id(None);
             trace.root = Some(Span { span_id, ..trace.span(&run_title(state), extent) });

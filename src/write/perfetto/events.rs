@@ -21,7 +21,8 @@ pub struct Events<'a> {
 
 impl Events<'_> {
     pub fn descriptors(&self) -> Vec<u8> {
-        let (part, mut packets) = (self.part, Packets::new());
+        let part = self.part;
+        let mut packets = Packets::new();
         for group in 0..part.groups.len() as u32 {
             packets.process(self.threads.pid(group), &group_title(part, group));
         }
@@ -38,19 +39,20 @@ impl Events<'_> {
     }
 
     pub fn spans(&self, rows: Range<usize>) -> Result<Vec<u8>> {
-        let (part, mut packets) = (self.part, Packets::new());
+        let part = self.part;
+        let mut packets = Packets::new();
         let (shown, args) = self.slices.details.shown(rows)?;
-        let (mut pieces, mut object) = (Vec::new(), Vec::new());
+        let mut pieces = Vec::new();
+        let mut object = Vec::new();
         for span in shown {
             pieces.clear();
             self.slices.pieces.for_each(span, |phase, start, end| {
                 pieces.push((phase, [start, end].map(|time| part.run_time(time))))
             });
-            let (label, track) = (
-                part.labels.row(part.spans.label[span] as usize),
-                Track::Thread(self.threads.place(part, span).1),
-            );
-            let (title, category) = (title(part, label), part.string(label.category));
+            let label = part.labels.row(part.spans.label[span] as usize);
+            let track = Track::Thread(self.threads.place(part, span).1);
+            let title = title(part, label);
+            let category = part.string(label.category);
             let (owners, marks) = self.flow_marks(span, &pieces);
             self.slices.write_args(span, &args, &mut object);
             for (piece, &(phase, times)) in pieces.iter().enumerate() {
@@ -68,7 +70,8 @@ impl Events<'_> {
     /// The ends of a span's flows, and before them the piece that has each, in order.
     fn flow_marks(&self, span: usize, pieces: &[(Phase, [i64; 2])]) -> (Vec<usize>, Vec<FlowMark>) {
         let piece_at = |time: i64| pieces.partition_point(|piece| piece.1[0] <= time).saturating_sub(1);
-        let (own, mut marks) = (SpanRef::new(self.number, span), Vec::new());
+        let own = SpanRef::new(self.number, span);
+        let mut marks = Vec::new();
         for (id, flow) in self.flows.at(span, self.threads.first_edge()) {
             if flow.from == own {
                 marks.push((piece_at(flow.leaves), FlowMark { terminates: false, id }));
@@ -84,7 +87,8 @@ impl Events<'_> {
     }
 
     pub fn instants(&self, rows: Range<usize>) -> Result<Vec<u8>> {
-        let (part, mut packets) = (self.part, Packets::new());
+        let part = self.part;
+        let mut packets = Packets::new();
         self.slices.for_each_instant(rows, |instant, args| {
             let (pid, tid) = self.threads.of_track(part, instant.track as usize);
             let track = match Scope::from_code(instant.scope) {

@@ -20,7 +20,8 @@ use crate::state::State;
 pub fn write(state: &State, path: Option<&CriticalPath>, out: &mut dyn Write) -> Result<()> {
     let timeline = Timeline::of(state)?;
     let tasking = Tasking::of(&timeline.task_parts)?;
-    let (mut numbers, mut counters) = (Numbers::after(&tasking), 0);
+    let mut numbers = Numbers::after(&tasking);
+    let mut counters = 0;
     let mut deliver = |packets: &[u8]| Ok(out.write_all(packets)?);
     for part in timeline.parts() {
         let (number, part) = &part?;

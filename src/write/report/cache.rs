@@ -31,8 +31,8 @@ impl Report for CacheReport {
     }
 
     fn blocks(&self, top: usize) -> Vec<Block> {
-        let (snapshots, used) =
-            (counted(self.rows.len() as u64, "snapshot"), self.rows.iter().map(|row| row.bytes).sum());
+        let snapshots = counted(self.rows.len() as u64, "snapshot");
+        let used = self.rows.iter().map(|row| row.bytes).sum();
         let head = Block::Line(format!(
             "{snapshots} in {}, using {} of {}",
             self.folder,

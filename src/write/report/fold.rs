@@ -44,7 +44,8 @@ fn join(steps: &[Step]) -> Line {
         .iter()
         .max_by_key(|step| (times[&step.name], step.end_ns - step.start_ns))
         .unwrap_or(&steps[0]);
-    let (start_ns, is_inferred) = (steps[0].start_ns, steps.iter().any(|step| step.is_inferred));
+    let start_ns = steps[0].start_ns;
+    let is_inferred = steps.iter().any(|step| step.is_inferred);
     let time_ns = steps[steps.len() - 1].end_ns - start_ns;
     let others = steps.iter().filter(|step| step.reason != longest.reason);
     Line {
@@ -78,8 +79,8 @@ fn fold_repeats(mut lines: &[Line]) -> Vec<Line> {
             .unwrap_or((1, 1));
         for place in 0..period {
             let alike = || lines[place..period * repeats].iter().step_by(period);
-            let (time_ns, is_inferred) =
-                (alike().map(|line| line.time_ns).sum(), alike().any(|line| line.is_inferred));
+            let time_ns = alike().map(|line| line.time_ns).sum();
+            let is_inferred = alike().any(|line| line.is_inferred);
             let longest =
                 alike().max_by_key(|line| line.time_ns).map_or(lines[place].longest, |line| line.longest);
             let steps_each = alike().map(|line| line.steps_each).sum::<usize>().div_ceil(repeats);

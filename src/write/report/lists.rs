@@ -92,8 +92,10 @@ impl<T: Serialize + Default> Report for ListReport<T> {
 pub fn step_blocks(summary: &Summary, top: usize) -> Vec<Block> {
     let Some(mut steps) = summary.steps.clone() else { return Vec::new() };
     steps.shorten(top);
-    let (Steps { name, median_ns, .. }, unit) = (&steps, summary.unit);
-    let (total, outliers) = (counted(steps.count, "step"), counted(steps.outlier_count, "outlier"));
+    let Steps { name, median_ns, .. } = &steps;
+    let unit = summary.unit;
+    let total = counted(steps.count, "step");
+    let outliers = counted(steps.outlier_count, "outlier");
     let mut blocks =
         vec![Block::Title(format!("{total} of {name}: median {}, {outliers}", unit.time(*median_ns)))];
     let longest = steps.rows.iter().map(|step| step.duration_ns).fold(1, i64::max);

@@ -65,7 +65,8 @@ impl Serialize for Steps<'_> {
 }
 
 fn spell<'a>(path: &'a CriticalPath, step: &Step) -> SpelledStep<'a> {
-    let (name, span) = (&path.names[step.name as usize], step.span.map(|span| span.in_parts(&path.parts)));
+    let name = &path.names[step.name as usize];
+    let span = step.span.map(|span| span.in_parts(&path.parts));
     let track = span.map(|(part, span)| (part, part.tracks.containing(span)));
     SpelledStep {
         start_ns: step.start_ns,
@@ -134,11 +135,9 @@ impl Report for CriticalPath {
 
 fn head(path: &CriticalPath) -> Vec<String> {
     let length = path.end_ns - path.start_ns;
-    let (from, to, steps) = (
-        path.unit.time(path.start_ns),
-        path.unit.time(path.end_ns),
-        counted(path.steps.len() as u64, "step"),
-    );
+    let from = path.unit.time(path.start_ns);
+    let to = path.unit.time(path.end_ns);
+    let steps = counted(path.steps.len() as u64, "step");
     let mut reasons: Vec<_> =
         path.reasons.iter().filter(|(reason, time)| **time > 0 || **reason == Reason::Unexplained).collect();
     reasons.sort_by_key(|(_, time)| std::cmp::Reverse(**time));
@@ -245,8 +244,8 @@ fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
         Heading::text("Step"),
     ];
     let cells = |line: fold::Line| {
-        let (step, name) =
-            (spell(path, &line.longest), row_title(&path.names[line.longest.name as usize], titles));
+        let step = spell(path, &line.longest);
+        let name = row_title(&path.names[line.longest.name as usize], titles);
         let what = match (line.steps_each, step.held_up) {
             (2.., _) => format!("{} short steps, led by {name}", count(line.steps_each as u64)),
             (_, Some(held_up)) => format!("{name} before {}", titles.of(held_up, "", None)),

@@ -72,7 +72,8 @@ impl Report for SummaryReport<'_> {
 impl SummaryReport<'_> {
     fn page(&self, top: usize, top_of_kind: usize) -> Vec<Block> {
         const SECTION_ROWS: usize = 8;
-        let (summary, mut blocks) = (&self.summary, self.head());
+        let summary = &self.summary;
+        let mut blocks = self.head();
         let titles = Titles::new(summary.rows.iter().map(|row| &*row.name));
         match self.grouping {
             _ if summary.rows.is_empty() => {
@@ -142,15 +143,17 @@ impl SummaryReport<'_> {
     }
 
     fn by_kind(&self, titles: &Titles, top: usize, top_of_kind: usize) -> Vec<Block> {
-        let (rows, mut blocks, mut shown_count) = (self.rows(), Vec::new(), 0);
+        let rows = self.rows();
+        let mut blocks = Vec::new();
+        let mut shown_count = 0;
         let mut by_kind = [const { Vec::new() }; Kind::ALL.len()];
         self.leading(top).for_each(|row| by_kind[row.kind as usize].push(row));
         for kind in KIND_ORDER {
             let shown: Vec<&Row> = by_kind[kind as usize].iter().copied().take(top_of_kind).collect();
             if !shown.is_empty() {
                 let of_kind = || rows.iter().filter(|row| row.kind == kind);
-                let (total, names) =
-                    (of_kind().map(|row| row.exclusive_ns).sum(), counted(of_kind().count() as u64, "name"));
+                let total = of_kind().map(|row| row.exclusive_ns).sum();
+                let names = counted(of_kind().count() as u64, "name");
                 shown_count += shown.len();
                 blocks.push(Block::Title(format!("{kind}: {} in {names}", self.unit().time(total))));
                 blocks.push(Block::Grid(self.grid(shown.into_iter(), total, titles)));
@@ -203,7 +206,8 @@ impl SummaryReport<'_> {
 
     /// The `top` rows with the most time in and below them, which include their callers.
     fn tree(&self, titles: &Titles, top: usize) -> Grid {
-        let (rows, unit) = (self.rows(), self.unit());
+        let rows = self.rows();
+        let unit = self.unit();
         let mut shown: Vec<usize> = (0..rows.len()).collect();
         shown.sort_by_key(|&row| (rows[row].kind.is_passive(), Reverse(rows[row].subtree_ns)));
         shown.truncate(top);

@@ -13,7 +13,8 @@ pub struct Titles<'a>(FxHashMap<&'a str, String>);
 impl<'a> Titles<'a> {
     /// `names` come most important first.
     pub fn new(names: impl Iterator<Item = &'a str>) -> Self {
-        let (mut families, mut seen) = (FxHashMap::<String, Vec<&str>>::default(), FxHashSet::default());
+        let mut families = FxHashMap::<String, Vec<&str>>::default();
+        let mut seen = FxHashSet::default();
         for name in names.filter(|name| name.len() > LONG && seen.insert(*name)) {
             function_of(name)
                 .into_iter()

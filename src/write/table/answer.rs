@@ -104,7 +104,8 @@ fn blocks(mut answer: Answer, options: &Options) -> Result<Vec<Block>> {
     let empty =
         |title: &String| Shown { title: for_terminal(title).into(), cells: Vec::new(), has_text: false };
     let mut columns: Vec<Shown> = answer.columns.iter().map(empty).collect();
-    let (top, mut total) = (options.top.unwrap_or(SCREENFUL), 0);
+    let top = options.top.unwrap_or(SCREENFUL);
+    let mut total = 0;
     while let Some(row) = answer.next_row()? {
         total += 1;
         for (column, &value) in columns.iter_mut().zip(row.values()).filter(|_| total <= top) {

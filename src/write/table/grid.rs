@@ -133,7 +133,8 @@ impl Grid {
     pub fn write_text(&self, terminal: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
         let columns = self.layout(terminal);
         let mut write_line = |cell: &dyn Fn(usize) -> (String, Style)| {
-            let (mut line, mut pending_spaces) = (String::new(), 0);
+            let mut line = String::new();
+            let mut pending_spaces = 0;
             for &(column, width) in &columns {
                 let (text, style) = cell(column);
                 let text = self.headings[column].shortened(&for_terminal(&text), width);

@@ -25,7 +25,8 @@ impl Flow {
             // A flow binds to the slice that is open at its time, which a slice is not at its very end.
             is_shown.then_some(move |time: i64| time.min(end.saturating_sub(1)).max(start))
         });
-        let (inside_from, inside_to) = (from?, to?);
+        let inside_from = from?;
+        let inside_to = to?;
         // Perfetto takes the ends in time order.
         let leaves = inside_from(self.leaves.min(inside_to(self.arrives)));
         Some(Flow { leaves, arrives: inside_to(self.arrives.max(leaves)), ..self })

@@ -45,7 +45,8 @@ pub struct PathSlice<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn of(state: &'a State) -> Result<Self> {
-        let (mut timeline, mut has_tasks) = (Timeline { state, shift: 0, task_parts: Vec::new() }, false);
+        let mut timeline = Timeline { state, shift: 0, task_parts: Vec::new() };
+        let mut has_tasks = false;
         for part in state.parts() {
             let part = part?;
             timeline.shift = part.first_start().unwrap_or(0).saturating_neg().max(timeline.shift);
@@ -112,7 +113,8 @@ pub fn in_batches(
     format: impl Fn(Range<usize>) -> Result<Vec<u8>> + Sync,
     mut deliver: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
-    let (starts, mut ready) = (Vec::from_iter((0..rows).step_by(BATCH)), Vec::new());
+    let starts = Vec::from_iter((0..rows).step_by(BATCH));
+    let mut ready = Vec::new();
     // Each wave is delivered while the next is formatted. The empty one at the end delivers the last.
     for wave in starts.chunks(2 * rayon::current_num_threads()).chain([&[][..]]) {
         let batches: Vec<Result<Vec<u8>>> = std::mem::take(&mut ready);

@@ -14,7 +14,8 @@ use crate::state::{Kind, Part, flag};
 /// The raw name, since on a timeline it matters which step `ProfilerStep#12` is. A task also shows its variant,
 /// as in legion_prof.
 pub fn title(part: &Part, label: Label) -> Cow<'_, str> {
-    let (raw_name, domain) = (part.string(label.raw_name), part.string(label.domain));
+    let raw_name = part.string(label.raw_name);
+    let domain = part.string(label.domain);
     if shows_variant(part, label) { format!("{raw_name} ({domain})").into() } else { raw_name.into() }
 }
 
@@ -99,7 +100,8 @@ impl<'a> Slices<'a> {
 
     /// Visits the instants among `rows` that are not hidden, each with its args as a JSON object.
     pub fn for_each_instant(&self, rows: Range<usize>, mut visit: impl FnMut(Instant, &[u8])) -> Result<()> {
-        let (part, mut object) = (self.details.part, Vec::new());
+        let part = self.details.part;
+        let mut object = Vec::new();
         let args = Args::fetch(part, part.instants.args[rows.clone()].iter().copied())?;
         for instant in rows.map(|row| part.instants.row(row)) {
             if !part.labels.row(instant.label as usize).is_hidden() {

@@ -59,7 +59,8 @@ impl<'a> Tasking<'a> {
 
     /// Appends JSON members, each with a comma after it.
     pub(super) fn write_args(&self, part: &Part, launch: Launch, out: &mut Vec<u8>) {
-        let (span, operation) = (launch.span as usize, self.operations.get(launch.operation));
+        let span = launch.span as usize;
+        let operation = self.operations.get(launch.operation);
         let kind = part.kind_of(span);
         if launch.operation != 0 {
             write_member("op_id", &launch.operation, out);
@@ -119,8 +120,10 @@ impl<'a> Tasking<'a> {
 
 /// For one launch of the part that has this `number`.
 fn flow_into(parts: &[Part], dependencies: &Dependencies, number: usize, row: usize) -> Option<Flow> {
-    let (part, launch) = (&parts[number], parts[number].launches.row(row));
-    let (span, created) = (launch.span as usize, part.run_time(launch.created));
+    let part = &parts[number];
+    let launch = parts[number].launches.row(row);
+    let span = launch.span as usize;
+    let created = part.run_time(launch.created);
     if !matches!(part.kind_of(span), Kind::Task | Kind::Copy | Kind::Partition) {
         return None;
     }
@@ -128,7 +131,8 @@ fn flow_into(parts: &[Part], dependencies: &Dependencies, number: usize, row: us
         Some(cause) => (cause.span?, cause.time, EdgeKind::Event),
         None => (dependencies.creator(&launch)?, created, EdgeKind::Launch),
     };
-    let (to, arrives) = (SpanRef::new(number, span), part.run_time(part.spans.start[span]));
+    let to = SpanRef::new(number, span);
+    let arrives = part.run_time(part.spans.start[span]);
     Flow { from, leaves, to, arrives, kind }.fitted([from.in_parts(parts).0, part])
 }
 

@@ -47,7 +47,8 @@ pub struct Threads {
 
 impl Threads {
     pub fn assign(part: &Part, numbers: &mut Numbers) -> Threads {
-        let (before, mut lanes) = (*numbers, vec![0; part.spans.len()]);
+        let before = *numbers;
+        let mut lanes = vec![0; part.spans.len()];
         let mut has_instants = vec![false; part.tracks.len()];
         part.instants.track.iter().for_each(|&track| has_instants[track as usize] = true);
         let mut first_tids = vec![FIRST_TID + numbers.threads];
@@ -85,7 +86,8 @@ impl Threads {
 
     /// The pid, tid and title of each lane of a track.
     pub fn titles(&self, part: &Part, track: usize) -> impl Iterator<Item = (u32, u32, String)> {
-        let ((pid, first_tid), name) = (self.of_track(part, track), part.track_name(track));
+        let (pid, first_tid) = self.of_track(part, track);
+        let name = part.track_name(track);
         (first_tid..self.first_tids[track + 1]).zip(1..).map(move |(tid, lane)| {
             (pid, tid, if lane > 1 { format!("{name} (lane {lane})") } else { name.clone() })
         })
@@ -108,7 +110,8 @@ fn assign_lanes(part: &Part, track: usize, lanes: &mut [u32]) -> u32 {
         lanes[part.tracks.spans(track)].copy_from_slice(&levels);
         return count;
     }
-    let (mut threads, mut open_ends) = (FxHashMap::default(), Vec::<Vec<i64>>::new());
+    let mut threads = FxHashMap::default();
+    let mut open_ends = Vec::<Vec<i64>>::new();
     for span in part.tracks.spans(track) {
         let lane = spans.lane[span] as usize;
         open_ends.resize(open_ends.len().max(lane + 1), Vec::new());

@@ -32,10 +32,8 @@ impl Effect {
     pub fn of(text: &str, generation: u64) -> Effect {
         let (mnemonic, operands) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix));
-        let (scalar, ordered) = (if generation >= 12 { SCALAR } else { SHARED }, |counter| Effect::Access {
-            counter,
-            is_ordered: true,
-        });
+        let scalar = if generation >= 12 { SCALAR } else { SHARED };
+        let ordered = |counter| Effect::Access { counter, is_ordered: true };
         let returns = operands.contains("glc") || operands.contains("RETURN");
         let is_store = mnemonic.contains("_store") || (mnemonic.contains("_atomic") && !returns);
         match mnemonic {
@@ -100,8 +98,9 @@ impl Effect {
 /// `executed` are rows of the listing, in order. The result counts from the wave's first instruction.
 pub fn replay(executed: &[u32], effects: &[Effect]) -> Writer<Awaits> {
     let mut queues: [VecDeque<u32>; COUNTERS] = Default::default();
-    let (mut is_unordered, mut flat, mut awaits) =
-        ([false; COUNTERS], Vec::new(), Writer::<Awaits>::default());
+    let mut is_unordered = [false; COUNTERS];
+    let mut flat = Vec::new();
+    let mut awaits = Writer::<Awaits>::default();
     for (position, &code) in (0..).zip(executed) {
         match effects.get(code as usize).unwrap_or(&Effect::None) {
             Effect::None => {}
@@ -111,7 +110,8 @@ pub fn replay(executed: &[u32], effects: &[Effect]) -> Writer<Awaits> {
             }
             Effect::Flat => {
                 flat.push(position);
-                (is_unordered[SHARED], is_unordered[LOAD]) = (true, true);
+                is_unordered[SHARED] = true;
+                is_unordered[LOAD] = true;
             }
             Effect::Wait(limits) => {
                 let named =
@@ -122,10 +122,8 @@ pub fn replay(executed: &[u32], effects: &[Effect]) -> Writer<Awaits> {
                     // While accesses may finish in any order, only a wait for all of them says which have.
                     is_unordered[counter] &= limit > 0;
                     if !is_unordered[counter] {
-                        let (flat_count, count) = (
-                            if counter <= LOAD { flat.len() } else { 0 },
-                            queues[counter].len().saturating_sub(limit),
-                        );
+                        let flat_count = if counter <= LOAD { flat.len() } else { 0 };
+                        let count = queues[counter].len().saturating_sub(limit);
                         let retired = flat.drain(..flat_count).chain(queues[counter].drain(..count));
                         retired.for_each(|access| awaits.push(Await { wait: position, access, in_flight }));
                     }

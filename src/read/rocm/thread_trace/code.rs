@@ -34,19 +34,25 @@ pub struct Listing {
 }
 
 pub fn read(document: &Value, origin: Origin, builder: &mut Builder) -> Result<Listing> {
-    let (mut code, mut reasons, mut effects, mut rows) =
-        (Vec::new(), Vec::new(), Vec::new(), FxHashMap::default());
-    let (mut function, mut kernel) = (None, None);
+    let mut code = Vec::new();
+    let mut reasons = Vec::new();
+    let mut effects = Vec::new();
+    let mut rows = FxHashMap::default();
+    let mut function = None;
+    let mut kernel = None;
     for (position, cells) in (0..).zip(items(&document["code"])) {
         let number = |column: usize| cells[column].as_u64().unwrap_or(0);
         let text = cells[0]
             .as_str()
             .ok_or_else(|| Error::new(format!("row {position} of its code.json has no instruction")))?;
-        let (source, class) = (cells[3].as_str().unwrap_or_default(), class_of(text));
+        let source = cells[3].as_str().unwrap_or_default();
+        let class = class_of(text);
         let mut row =
             CodeRow { text: builder.strings.intern(text), class: class as u8, ..CodeRow::default() };
         if origin.is_rocprofv2 {
-            (row.line, row.hits, row.latency) = (position.into(), number(6), number(7));
+            row.line = position.into();
+            row.hits = number(6);
+            row.latency = number(7);
         } else {
             [row.line, row.code_object, row.address, row.hits, row.latency] = [2, 4, 5, 6, 7].map(number);
             [row.stall, row.idle, row.issued_samples, row.stalled_samples] = [8, 9, 10, 11].map(number);
@@ -61,8 +67,8 @@ pub fn read(document: &Value, origin: Origin, builder: &mut Builder) -> Result<L
                 .or(function.filter(|_| row.hits > 0 || row.issued_samples > 0 || row.stalled_samples > 0));
         }
         for (index, samples) in items(&cells[12]).iter().enumerate() {
-            let (name, samples) =
-                (STALL_REASONS.get(index).unwrap_or(&"unknown"), samples.as_u64().unwrap_or(0));
+            let name = STALL_REASONS.get(index).unwrap_or(&"unknown");
+            let samples = samples.as_u64().unwrap_or(0);
             reasons.extend((samples > 0).then(|| StallReason {
                 code: position,
                 reason: builder.strings.intern(name),

@@ -112,7 +112,8 @@ fn changes(rows: &[Value], is_late_rocprofv2: bool, base: i64) -> Vec<Change> {
             waves: if bits >> 18 & 1 == 1 { 1 } else { -1 },
         }),
         Some(bits) => {
-            let (unit, count) = (bits & 0xff, (bits >> 8 & 0xff) as i64);
+            let unit = bits & 0xff;
+            let count = (bits >> 8 & 0xff) as i64;
             Some(Change {
                 time: base + (bits >> 16) as i64,
                 unit,

@@ -112,10 +112,12 @@ pub fn read(files: &Files, mut builder: Builder) -> Result<Part> {
     let writer = if origin.is_rocprofv2 { "rocprofv2" } else { "rocprofv3" };
     builder.header.format =
         format!("{writer} {}, gfx{generation}", if is_sampled { "PC sampling" } else { "thread trace" });
-    (builder.header.unit, builder.header.thread_trace) = (Unit::Cycles, Some(facts));
+    builder.header.unit = Unit::Cycles;
+    builder.header.thread_trace = Some(facts);
 
-    let (code, stall_reasons, is_whole) =
-        (listing.code, listing.stall_reasons, waves.iter().all(|wave| wave.is_missing == 0));
+    let code = listing.code;
+    let stall_reasons = listing.stall_reasons;
+    let is_whole = waves.iter().all(|wave| wave.is_missing == 0);
     let mut part = Part {
         code,
         stall_reasons,
@@ -134,7 +136,8 @@ pub fn read(files: &Files, mut builder: Builder) -> Result<Part> {
 
 /// Each wave with the name of its file.
 fn listed_waves<'a>(manifest: &'a Value, builder: &mut Builder) -> Vec<(Wave, &'a str)> {
-    let (mut waves, mut names) = (Vec::new(), FxHashSet::default());
+    let mut waves = Vec::new();
+    let mut names = FxHashSet::default();
     for (engine, simds) in numbered(&manifest["wave_filenames"]) {
         for (simd, slots) in numbered(simds) {
             for (slot, entry) in numbered(slots)
@@ -170,11 +173,13 @@ fn listed_waves<'a>(manifest: &'a Value, builder: &mut Builder) -> Vec<(Wave, &'
 }
 
 fn add_spans(waves: &[Wave], kernel: &str, engines: &Engines, builder: &mut Builder) {
-    let (label, mut tracks) = (builder.label(kernel, "", Kind::Wave, "wave"), FxHashMap::default());
+    let label = builder.label(kernel, "", Kind::Wave, "wave");
+    let mut tracks = FxHashMap::default();
     for wave in waves {
         let id = tracks.len() as i64;
         let track = *tracks.entry((wave.engine, wave.unit, wave.simd, wave.slot)).or_insert_with(|| {
-            let (group, name) = (engines.group(wave.engine), builder.strings.intern(&wave.place()));
+            let group = engines.group(wave.engine);
+            let name = builder.strings.intern(&wave.place());
             builder.track(NewTrack {
                 group,
                 name,
@@ -200,8 +205,9 @@ fn join(
     ) -> crate::state::column::Column<T> {
         recordings.iter().map(of).collect::<Vec<_>>().concat().into()
     }
-    let (mut instruction_count, mut state_count, mut awaits) =
-        (0u32, 0u32, crate::state::table::Writer::<Awaits>::default());
+    let mut instruction_count = 0u32;
+    let mut state_count = 0u32;
+    let mut awaits = crate::state::table::Writer::<Awaits>::default();
     for (wave, recording) in waves.iter_mut().zip(recordings) {
         let after = |count: u32, more: usize| {
             count.checked_add(more.try_into().ok()?).filter(|&count| count < UNPLACED)
@@ -213,9 +219,11 @@ fn join(
         awaits.wait.extend(recording.awaits.wait.iter().map(|row| instruction_count + row));
         awaits.access.extend(recording.awaits.access.iter().map(|row| instruction_count + row));
         awaits.in_flight.extend(&recording.awaits.in_flight);
-        (instruction_count, state_count) = (wave.instructions_end, wave.states_end);
+        instruction_count = wave.instructions_end;
+        state_count = wave.states_end;
     }
-    let (mut instructions, mut states) = (Instructions::default(), States::default());
+    let mut instructions = Instructions::default();
+    let mut states = States::default();
     rayon::scope(|scope| {
         scope.spawn(|_| {
             let mut times = Vec::with_capacity(instruction_count as usize);

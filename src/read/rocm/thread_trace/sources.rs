@@ -13,7 +13,9 @@ const MISSING_SOURCE: NoteKind = NoteKind::detail("missing-source", "copies of s
 /// `snapshots.json` has a level of objects for each part of a path, and then the name of the copy.
 pub fn read(files: &Files, builder: &mut Builder) -> SourceFiles {
     let tree = files.json("snapshots.json", &mut builder.notes);
-    let (mut pending, mut found, mut buffer) = (vec![(String::new(), &tree)], Vec::new(), Vec::new());
+    let mut pending = vec![(String::new(), &tree)];
+    let mut found = Vec::new();
+    let mut buffer = Vec::new();
     while let Some((path, node)) = pending.pop() {
         match node {
             Value::Object(children) => {

@@ -22,7 +22,8 @@ pub struct Recording {
 pub fn read(text: &[u8], listing: &Listing, origin: Origin) -> Option<Recording> {
     /// Fewer than any instruction takes up, with its share of the rest.
     const BYTES_PER_INSTRUCTION: usize = 24;
-    let (mut wave, mut times) = (Recording::default(), [None; 2]);
+    let mut wave = Recording::default();
+    let mut times = [None; 2];
     wave.instructions.reserve(text.len() / BYTES_PER_INSTRUCTION);
     let mut member = |scanner: &mut Scanner, key: &[u8]| match key {
         b"begin" | b"end" => {
@@ -31,7 +32,8 @@ pub fn read(text: &[u8], listing: &Listing, origin: Origin) -> Option<Recording>
         b"cu" => integer(scanner).map(|unit| wave.unit = u32::try_from(unit.saturating_add(1)).unwrap_or(0)),
         b"instructions" => rows(scanner, |[time, _, stall, duration, line]| {
             // rocprofv2 has a delay in that place, which is no part of the duration.
-            let (duration, stall) = (cycles(duration)?, if origin.is_rocprofv2 { 0 } else { cycles(stall)? });
+            let duration = cycles(duration)?;
+            let stall = if origin.is_rocprofv2 { 0 } else { cycles(stall)? };
             let code = listing.rows.get(&line).copied().unwrap_or(UNPLACED);
             wave.instructions.push(Instruction { time: checked_time(time)?, stall, duration, code });
             Ok(())
@@ -86,9 +88,11 @@ fn rows<const N: usize>(scanner: &mut Scanner, mut visit: impl FnMut([i64; N]) -
 #[inline(always)]
 fn integer(scanner: &mut Scanner) -> Scan<i64> {
     const MOST_DIGITS: usize = 18;
-    let (mut number, mut at) = (0i64, scanner.at);
+    let mut number = 0i64;
+    let mut at = scanner.at;
     while let Some(digit @ b'0'..=b'9') = scanner.text.get(at) {
-        (number, at) = (number.wrapping_mul(10).wrapping_add(i64::from(digit - b'0')), at + 1);
+        number = number.wrapping_mul(10).wrapping_add(i64::from(digit - b'0'));
+        at = at + 1;
     }
     if (1..=MOST_DIGITS).contains(&(at - scanner.at)) && matches!(scanner.text.get(at), Some(b',' | b']')) {
         scanner.at = at;

@@ -10,7 +10,8 @@ use crate::write::table::{Block, Cell, Grid, Heading};
 
 pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
     let diff = &report.diff;
-    let (base, head) = (&diff.runs[0], &diff.runs[diff.runs.len() - 1]);
+    let base = &diff.runs[0];
+    let head = &diff.runs[diff.runs.len() - 1];
     let mut lines = Vec::from_iter(report.per.as_ref().map(|per| format!("Times and counts are per {per}.")));
     if diff.runs.len() == 1 {
         return lines.into_iter().map(Block::Line).collect();
@@ -140,7 +141,8 @@ pub fn causes(report: &DiffReport, shown: &[Row], titles: &Titles) -> Vec<Block>
 }
 
 pub fn paths(report: &DiffReport) -> Vec<Block> {
-    let (runs, unit) = (&report.diff.runs, report.diff.unit);
+    let runs = &report.diff.runs;
+    let unit = report.diff.unit;
     let (Some(base), Some(head)) = (&runs[0].path, &runs[runs.len() - 1].path) else { return Vec::new() };
     let by_reason = Reason::ALL.iter().map(|reason| (reason.as_str(), base[reason], head[reason]));
     let lines = [("whole path", base.values().sum(), head.values().sum())].into_iter().chain(by_reason);

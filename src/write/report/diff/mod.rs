@@ -156,7 +156,8 @@ impl DiffReport {
 
     fn legend(&self) -> Grid {
         let time = |run: &Side| run.latency_per_wave_ns.unwrap_or(run.duration_ns);
-        let (runs, base) = (&self.diff.runs, time(&self.diff.runs[0]));
+        let runs = &self.diff.runs;
+        let base = time(&self.diff.runs[0]);
         let rows = runs.iter().enumerate().map(|(side, run)| {
             let change = (side > 0 && base > 0 && run.unit == self.unit())
                 .then(|| signed_percent(time(run) as f64 / base as f64 - 1.0));
@@ -209,7 +210,8 @@ impl DiffReport {
     }
 
     fn cells(&self, row: &Row, titles: &Titles) -> Vec<Cell> {
-        let (base, mut cells) = (row.runs[0].unwrap_or_default(), vec![Cell::default(); 5]);
+        let base = row.runs[0].unwrap_or_default();
+        let mut cells = vec![Cell::default(); 5];
         // Of a likely rename, the new name carries the net change and the verdict.
         if row.runs.len() > 1 && !(row.net_of_rename.is_some() && row.status == Status::Removed) {
             let share = (row.status == Status::Both && base.exclusive_ns > 0)

@@ -18,7 +18,8 @@ pub fn head(overview: &Overview) -> Vec<Block> {
         ];
     }
     let clock = trace.hertz.map(|hertz| format!(" at {:.0} MHz", hertz as f64 / 1e6)).unwrap_or_default();
-    let (traced, length) = (counted(*waves, "wave"), count(overview.duration_cycles.max(0) as u64));
+    let traced = counted(*waves, "wave");
+    let length = count(overview.duration_cycles.max(0) as u64);
     let launched =
         if trace.launches > 0 { format!(" of {} launched", count(trace.launches)) } else { String::new() };
     let mut lines = vec![format!("{traced} traced{launched}, in {length} cycles{clock}")];
@@ -86,8 +87,8 @@ fn waits(overview: &Overview) -> Grid {
             wait.accesses.iter().filter_map(|access| access.instruction.split(' ').next()).collect();
         operations.sort_unstable();
         operations.dedup();
-        let (in_flight, accesses) =
-            (format!("{:.1}", wait.mean_in_flight), format!("{}: {}", lines_of(wait), operations.join(", ")));
+        let in_flight = format!("{:.1}", wait.mean_in_flight);
+        let accesses = format!("{}: {}", lines_of(wait), operations.join(", "));
         vec![
             number(wait.stall_cycles),
             in_flight.into(),
@@ -107,10 +108,8 @@ fn loops(overview: &Overview) -> Grid {
     let mut loops: Vec<&Loop> = overview.loops.iter().collect();
     loops.sort_by_key(|found| Reverse(found.latency_cycles));
     let cells = |found: &Loop| {
-        let (share, lines) = (
-            percent(found.latency_cycles.into(), overview.totals.latency_cycles.into()),
-            format!("{} to {}", found.first_line, found.last_line),
-        );
+        let share = percent(found.latency_cycles.into(), overview.totals.latency_cycles.into());
+        let lines = format!("{} to {}", found.first_line, found.last_line);
         vec![
             number(found.latency_cycles),
             share.into(),

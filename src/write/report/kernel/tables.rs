@@ -56,8 +56,8 @@ pub fn listing(profile: &Profile, top: usize) -> Vec<Block> {
     let overview = &profile.overview;
     let mut rows: Vec<&Instruction> =
         profile.instructions.iter().filter(|row| row.cost.hits > 0 || row.cost.heat() > 0).collect();
-    let (ran, total) =
-        (rows.len(), profile.instructions.iter().filter(|row| row.class != InstructionClass::Label).count());
+    let ran = rows.len();
+    let total = profile.instructions.iter().filter(|row| row.class != InstructionClass::Label).count();
     rows.truncate(top);
     rows.sort_by_key(|row| row.line);
     let waits: FxHashMap<u64, _> = overview.waits.iter().map(|wait| (wait.line, wait)).collect();
