@@ -96,7 +96,7 @@ fn frozen_snapshots_agree_with_what_they_were_made_from() {
     ] {
         assert_eq!(times_of(&summary(snapshot)), times_of(&summary(source)), "{snapshot}");
     }
-    // In `fuzz/seeds`, one copy runs from 1,530 to 1,580, and two waves stall for 100 and 20 cycles.
+    // In `xtask/fuzz/seeds`, one copy runs from 1,530 to 1,580, and two waves stall for 100 and 20 cycles.
     let one = |run: &str, sql: &str| {
         let answer = desk.json(&["query", sql, &words(run)[0]]);
         rows(&answer)[0]["n"].clone()

@@ -8,8 +8,9 @@ use crate::workshop::{Workshop, output_of};
 
 /// One of those scripts, with the binary as its first argument.
 pub fn script(workshop: &Workshop, name: &str) -> Result<Command> {
-    if !workshop.root.join("node_modules/playwright-core").exists() {
-        output_of(Command::new("npm").arg("ci").current_dir(&workshop.root))?;
+    let scripts = workshop.root.join("tests/browser");
+    if !scripts.join("node_modules/playwright-core").exists() {
+        output_of(Command::new("npm").arg("ci").current_dir(scripts))?;
     }
     let mut command = Command::new("node");
     command.current_dir(&workshop.root).env("SPANWISE_CACHE_DIR", workshop.scratch("cache"));

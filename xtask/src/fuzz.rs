@@ -1,4 +1,4 @@
-//! Builds `fuzz/` with coverage counters and runs libFuzzer on each target. Corpus and findings stay in `target/fuzz`.
+//! Builds `xtask/fuzz/` with coverage counters and runs libFuzzer on each target. Corpus and findings stay in `target/fuzz`.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -23,11 +23,14 @@ pub struct Flags {
 
 pub fn run(Workshop { root, target, .. }: &Workshop, flags: Flags) -> Result<()> {
     // It is built with the versions that spanwise is released with.
-    fs::copy(root.join("Cargo.lock"), root.join("fuzz/Cargo.lock"))?;
+    fs::copy(root.join("Cargo.lock"), root.join("xtask/fuzz/Cargo.lock"))?;
     let mut build = cargo();
-    build.args(["build", "--release", "--quiet", "--target-dir"]).arg(target).current_dir(root.join("fuzz"));
+    build
+        .args(["build", "--release", "--quiet", "--target-dir"])
+        .arg(target)
+        .current_dir(root.join("xtask/fuzz"));
     ensure!(
-        build.env("RUSTC_WRAPPER", root.join("fuzz/instrument.sh")).status()?.success(),
+        build.env("RUSTC_WRAPPER", root.join("xtask/fuzz/instrument.sh")).status()?.success(),
         "the build failed"
     );
 

@@ -1,6 +1,6 @@
 //! The fuzzer's cases, on mutations that are the same in every run. `cargo xtask fuzz` searches further.
 
-#[path = "../../../fuzz/src/cases/mod.rs"]
+#[path = "../../../xtask/fuzz/src/cases/mod.rs"]
 mod cases;
 
 use rayon::prelude::*;

@@ -1,4 +1,4 @@
-//! Small cases that reach most of each reader: those in `fuzz/seeds`, and some made from the fixtures.
+//! Small cases that reach most of each reader: those in `xtask/fuzz/seeds`, and some made from the fixtures.
 
 use std::collections::HashMap;
 use std::fs;
@@ -27,7 +27,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn written(folder: &str) -> Seeds {
-    let entries = fs::read_dir(in_repository("fuzz/seeds").join(folder)).unwrap();
+    let entries = fs::read_dir(in_repository("xtask/fuzz/seeds").join(folder)).unwrap();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths.iter().map(|path| fs::read(path).unwrap()).collect()

@@ -1,8 +1,8 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+// ESLint runs in the root of the repository, so the paths start there.
 export default [
-  { ignores: ["target/"] },
   js.configs.recommended,
   { files: ["src/**/*.js"], languageOptions: { globals: globals.browser } },
   // Parts of these run inside the page.
