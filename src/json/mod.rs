@@ -9,5 +9,5 @@ mod tidy;
 pub use decimal::{integer, micros_to_nanos, scaled};
 pub use fields::{Fields, elements};
 pub use scan::{Scan, Scanner, Stop, members, unquote};
-pub use text::{decode_bytes, unescape, write_string};
+pub use text::{unescape, write_string};
 pub use tidy::write_members;

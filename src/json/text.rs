@@ -2,20 +2,9 @@
 
 use std::borrow::Cow;
 
-/// Bytes as text. What is not UTF-8 is taken as Latin-1, so nothing is lost.
-pub fn decode_bytes(bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = std::str::from_utf8(bytes) {
-        return text.into();
-    }
-    let pieces = bytes.utf8_chunks();
-    pieces
-        .flat_map(|piece| piece.valid().chars().chain(piece.invalid().iter().map(|&byte| char::from(byte))))
-        .collect()
-}
-
 /// The text of a string's contents. A bad escape, as in `C:\dir`, stays as it was written.
 pub fn unescape(raw: &[u8]) -> Cow<'_, str> {
-    let text = decode_bytes(raw);
+    let text = String::from_utf8_lossy(raw);
     if !raw.contains(&b'\\') {
         return text;
     }
@@ -69,7 +58,7 @@ mod tests {
     fn loose_strings_keep_their_text() {
         assert_eq!(unescape(br"C:\dir\u12"), r"C:\dir\u12");
         assert_eq!(unescape(br"\ud83d\ude00\u00e9\u0041 \ud83d!"), "😀éA \u{fffd}!");
-        assert_eq!(unescape(b"caf\xe9\tx"), "café\tx");
+        assert_eq!(unescape(b"caf\xe9\tx"), "caf\u{fffd}\tx");
     }
 
     proptest! {

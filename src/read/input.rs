@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::limits;
-use super::utf16::Utf16Reader;
+use super::{limits, text};
 use crate::Result;
 use crate::atomic::Scratch;
 use crate::error::InFile;
@@ -79,27 +78,27 @@ impl<'a> Input<'a> {
     }
 
     fn unwrap_layer(&mut self) -> io::Result<bool> {
-        let wrap: fn(BufReader<Stream<'a>>) -> io::Result<Stream<'a>> = match self.head() {
-            [0x1f, 0x8b, ..] => |data| Ok(Box::new(flate2::bufread::MultiGzDecoder::new(data))),
+        self.rest = match self.head() {
+            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(self.take_all())),
             // The second is a skippable frame, which `pzstd` writes first.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => |data| {
-                let mut decoder = zstd::Decoder::with_buffer(data)?;
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                let mut decoder = zstd::Decoder::with_buffer(self.take_all())?;
                 decoder.window_log_max(31)?;
-                Ok(Box::new(decoder))
+                Box::new(decoder)
+            }
+            head => match text::encoding_of(head) {
+                Some(encoding) => Box::new(text::as_utf8(self.take_all(), encoding)),
+                None => return Ok(false),
             },
-            [0xff, 0xfe, ..] | [b'{' | b'[', 0, _, 0, ..] => {
-                |data| Ok(Box::new(Utf16Reader::new(data, u16::from_le_bytes)))
-            }
-            [0xfe, 0xff, ..] | [0, b'{' | b'[', 0, ..] => {
-                |data| Ok(Box::new(Utf16Reader::new(data, u16::from_be_bytes)))
-            }
-            _ => return Ok(false),
         };
-        let data =
-            std::mem::take(&mut self.head).chain(std::mem::replace(&mut self.rest, Box::new(io::empty())));
-        self.rest = wrap(BufReader::with_capacity(128 << 10, Box::new(data)))?;
         self.is_plain_file = false;
         Ok(true)
+    }
+
+    fn take_all(&mut self) -> BufReader<Stream<'a>> {
+        let head = std::mem::take(&mut self.head);
+        let rest = std::mem::replace(&mut self.rest, Box::new(io::empty()));
+        BufReader::with_capacity(128 << 10, Box::new(head.chain(rest)))
     }
 
     pub fn path(&self) -> &Path {

@@ -9,7 +9,7 @@ mod limits;
 mod nsight;
 pub mod rocm;
 mod sqlite;
-mod utf16;
+mod text;
 mod waiting;
 
 use std::path::Path;
@@ -24,7 +24,7 @@ use crate::state::builder::Builder;
 use crate::{Error, Result};
 
 /// Part of every cache key. Raise it when a change makes any reader give a different result.
-pub const REVISION: u32 = 3;
+pub const REVISION: u32 = 4;
 
 pub struct Format {
     /// What users call it.

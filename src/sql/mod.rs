@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 pub use answer::{Answer, Row};
 use parts::Parts;
-use rusqlite::{Connection, ErrorCode, ffi};
+use rusqlite::limits::Limit;
+use rusqlite::{Connection, ErrorCode};
 
 use crate::state::State;
 use crate::units::Unit;
@@ -34,8 +35,7 @@ impl Database {
         table::create_all(&connection, &parts).map_err(Error::new)?;
         functions::create_all(&connection).map_err(Error::new)?;
         // SQLite counts ATTACH as read-only, although it creates files.
-        // SAFETY: the handle is that of an open connection, which nothing else is using.
-        unsafe { ffi::sqlite3_limit(connection.handle(), ffi::SQLITE_LIMIT_ATTACHED, 0) };
+        connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0).map_err(Error::new)?;
         Ok(Database { connection, parts })
     }
 

@@ -18,6 +18,11 @@ const OVERLAP: NoteKind = NoteKind::detail(
 const UNBOUND_FLOW: NoteKind =
     NoteKind::detail("unbound-flow", "flows with an end outside any span were left out");
 
+const NOT_UTF8: NoteKind = NoteKind::notice(
+    "not-utf8",
+    "names are not valid UTF-8, so they have \u{fffd} for what could not be read; save the file as UTF-8",
+);
+
 impl Builder {
     /// Also returns the row of each span.
     pub fn finish(mut self) -> Result<(Part, Vec<u32>)> {
@@ -103,6 +108,9 @@ impl Builder {
         self.samples.par_sort_by_key(|sample| (sample.counter, sample.time));
 
         let groups: Vec<_> = group_order.iter().map(|&group| self.groups[group as usize].0).collect();
+        for name in self.strings.containing(char::REPLACEMENT_CHARACTER) {
+            self.notes.add(&NOT_UTF8, || format!("`{name:.60}`"));
+        }
         let (strings, text) = self.strings.finish();
         let (arg_blocks, arg_data) = self.args.finish();
         self.header.notes = self.notes.into_vec();

@@ -71,6 +71,12 @@ impl Interner {
         &self.text[range_of(&self.ends, id)]
     }
 
+    /// The strings in which a character occurs.
+    pub fn containing(&self, character: char) -> impl Iterator<Item = &str> {
+        let count = if self.text.contains(character) { self.ends.len() } else { 0 };
+        (0..count).map(|id| self.get(id as StringId)).filter(move |string| string.contains(character))
+    }
+
     pub fn finish(self) -> (Strings, Blob) {
         (Strings { end: self.ends.into() }, Blob { bytes: self.text.into_bytes().into() })
     }

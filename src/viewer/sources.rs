@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::Result;
 use crate::analysis::kernel::source_copies;
 use crate::error::InFile;
-use crate::json::decode_bytes;
+
 use crate::state::State;
 
 /// By the path that the trace gives.
@@ -32,5 +32,5 @@ fn find(root: &Path, path: &str) -> Option<String> {
     let file = endings
         .filter_map(|file| file.canonicalize().ok())
         .find(|file| file.starts_with(root) && file.is_file())?;
-    Some(decode_bytes(&std::fs::read(file).ok()?).into())
+    Some(String::from_utf8_lossy(&std::fs::read(file).ok()?).into())
 }

@@ -17,7 +17,7 @@ fn a_trace_reads_the_same_however_it_was_saved() {
     let clean = format!("{:#}", json!({"traceEvents": events}));
     let utf16 =
         |order: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(order).collect();
-    let variants: [(&str, Vec<u8>); 14] = [
+    let variants: [(&str, Vec<u8>); 15] = [
         ("array", format!("[{first},{second}]").into()),
         ("stray commas", format!("[ ,{first},{second},{{}},]").into()),
         ("no closing bracket", format!("[{first},{second},\n").into()),
@@ -26,7 +26,8 @@ fn a_trace_reads_the_same_however_it_was_saved() {
         ("CRLF", clean.replace('\n', "\r\n").into()),
         ("log lines", format!("[INFO] starting {{job}}\nloading\n{clean}\ndone").into()),
         ("two documents", format!("[{first}]\n{{\"traceEvents\":[{second}]}}").into()),
-        ("Latin-1", clean.chars().map(|character| character as u8).collect()),
+        ("two files with marks", format!("\u{feff}[{first}]\n\u{feff}[{second}]").into()),
+        ("UTF-16 without a mark", clean.encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("UTF-16", utf16(u16::to_le_bytes)),
         ("UTF-16, big-endian", utf16(u16::to_be_bytes)),
         ("gzip twice", gzip(&gzip(clean.as_bytes()))),
@@ -64,12 +65,11 @@ fn what_is_no_profile_gets_a_reason() {
 }
 
 /// What editors, shells and loggers do to any text.
-fn resaved(text: &str) -> [(&'static str, Vec<u8>); 6] {
+fn resaved(text: &str) -> [(&'static str, Vec<u8>); 5] {
     let (bytes, windows) = (text.as_bytes(), format!("\u{feff}{}", text.replace('\n', "\r\n")));
     [
         ("Notepad", windows.clone().into()),
         ("PowerShell", windows.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("Latin-1", text.chars().map(|character| character as u8).collect()),
         ("log lines", format!("W1225 rocprofv3 {{pid 7}}: {}\n\n{text}", "starting ".repeat(20)).into()),
         ("gzip members", [gzip(&bytes[..7]), gzip(&bytes[7..])].concat()),
         ("trailing spaces", text.replace('\n', " \n").into()),
@@ -97,7 +97,26 @@ fn rocm_and_legion_text_read_the_same_however_they_were_saved() {
         for (how, bytes) in resaved(&text) {
             assert_eq!(desk.write(how, bytes).times(&[how]), micros([("naïve", 2, 13, 13)]), "{how}: {text}");
         }
+        assert_is_read_in_latin_1(&desk, &text);
     }
+}
+
+/// `text` has two spans called `naïve`, of 13 microseconds in all.
+fn assert_is_read_in_latin_1(desk: &Desk, text: &str) {
+    let bytes: Vec<u8> = text.chars().map(|character| character as u8).collect();
+    let outcome = desk.write("latin", bytes).run(&["summarize", "latin", "--format", "json"]);
+    assert!(outcome.stderr.contains("not valid UTF-8"), "{}", outcome.stderr);
+    let summary = outcome.json();
+    assert_eq!(times_of(&summary), micros([("na\u{fffd}ve", 2, 13, 13)]), "{text}");
+    assert!(notes(&summary).contains(&("not-utf8", 1)), "{text}");
+}
+
+#[test]
+fn a_name_that_is_not_utf8_is_kept_with_a_note() {
+    assert_is_read_in_latin_1(
+        &Desk::new(),
+        &json!([slice("naïve", 0, 10), slice("naïve", 20, 3)]).to_string(),
+    );
 }
 
 /// Two tasks, of 10 and 3 microseconds.

@@ -22,7 +22,6 @@ const UNKNOWN_PHASE: NoteKind =
     NoteKind::notice("unknown-phase", "events of an unknown phase were kept as instants");
 const BAD_SAMPLE: NoteKind =
     NoteKind::detail("counter-not-numeric", "counter values that are not numbers were skipped");
-const NOT_UTF8: NoteKind = NoteKind::detail("not-utf8", "names that are not UTF-8 were read as Latin-1");
 
 /// Keys beside `args` that say something about a slice. They are kept as args.
 const DETAIL_KEYS: [&[u8]; 5] = [b"tts", b"tdur", b"cname", b"sf", b"stack"];
@@ -348,22 +347,15 @@ impl<'a> BatchWriter<'a> {
 
     #[inline]
     fn site(&mut self, name: Raw<'a>, event: &Event<'a>) -> u32 {
-        let Batch { sites, notes, .. } = &mut self.batch;
-        let mut is_latin1 = false;
         // `memcmp` is many times slower on the null-like address of an absent field, even for no bytes.
         let given = |field: Raw<'a>| (!field.is_empty()).then_some(field);
-        let site = self.sites.number((name, given(event.category), given(event.origin)), sites, || {
-            is_latin1 = std::str::from_utf8(name).is_err();
+        self.sites.number((name, given(event.category), given(event.origin)), &mut self.batch.sites, || {
             Site {
                 name: unescape(name).into(),
                 category: unescape(event.category).into(),
                 origin: event.origin.into(),
             }
-        });
-        if is_latin1 && !notes.has(&NOT_UTF8) {
-            notes.add(&NOT_UTF8, || unescape(name).into());
-        }
-        site
+        })
     }
 
     #[inline]

@@ -7,7 +7,8 @@ use super::event::{self, Event};
 use crate::json::{Scan, Scanner, Stop};
 use crate::state::notes::{NoteKind, TRUNCATED};
 
-pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// Where files were joined with `cat`, the byte-order mark of each later one stands between two documents.
+const ZERO_WIDTH_SPACE: &[u8] = "\u{feff}".as_bytes();
 
 const STRAY_TEXT: NoteKind = NoteKind::damage("stray-text", "lines of text outside the JSON were skipped");
 const BROKEN_KEY: NoteKind =
@@ -109,8 +110,8 @@ impl Parser<'_> {
 
     fn outside(&mut self, next: u8) -> Scan<()> {
         let Scanner { text, at } = self.scanner;
-        if text[at..].starts_with(BYTE_ORDER_MARK) {
-            self.scanner.at += BYTE_ORDER_MARK.len();
+        if text[at..].starts_with(ZERO_WIDTH_SPACE) {
+            self.scanner.at += ZERO_WIDTH_SPACE.len();
             return Ok(());
         }
         match (next, Scanner { text, at: at + 1 }.peek()) {

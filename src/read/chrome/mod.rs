@@ -23,7 +23,7 @@ use crate::{Error, Result};
 pub const FORMAT: Format = Format { title: "Chrome trace JSON", recognises, read };
 
 fn recognises(head: &[u8]) -> bool {
-    let text = head.strip_prefix(document::BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
+    let text = head.trim_ascii_start();
     let mentions = |key: &[u8]| memchr::memmem::find(text, key).is_some();
     // Lines of a log may come first.
     text.starts_with(b"{")

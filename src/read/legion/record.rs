@@ -21,7 +21,7 @@ impl Fields<'_> {
     }
 
     pub fn name(&self) -> String {
-        crate::json::decode_bytes(self.text).into_owned()
+        String::from_utf8_lossy(self.text).into_owned()
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::recorder::{Place, Record, Recorder, copying_agent};
 use crate::error::InFile;
-use crate::json::{self, decode_bytes};
+use crate::json;
 use crate::read::limits::{RECORD_BYTES, too_long};
 use crate::read::sqlite::Value;
 use crate::read::{Format, Input};
@@ -67,16 +67,16 @@ impl Header {
     /// A spreadsheet may have put a title above it, and changed the delimiter.
     fn find(head: &[u8]) -> Option<Header> {
         const MOST_LINES: usize = 40;
-        let mut at = if head.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
-        let first = head[at..].trim_ascii_start().first();
-        let lines = head[at..].split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+        let mut at = 0;
+        let first = head.trim_ascii_start().first();
+        let lines = head.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
         for line in lines.take(MOST_LINES).filter(|_| !matches!(first, Some(b'{' | b'['))) {
             let delimiter = *b"\t;,"
                 .iter()
                 .max_by_key(|&delimiter| line.iter().filter(|&byte| byte == delimiter).count())?;
             let titles: Vec<String> = line
                 .split(|&byte| byte == delimiter)
-                .map(|title| decode_bytes(json::unquote(title.trim_ascii())).into())
+                .map(|title| String::from_utf8_lossy(json::unquote(title.trim_ascii())).into())
                 .collect();
             let keys: Vec<String> = titles
                 .iter()
@@ -214,7 +214,7 @@ impl Reader<'_> {
             {
                 return Err(Error::new(format!(
                     "line {line}: a spreadsheet has rounded or formatted the timestamps, to {:.40}",
-                    decode_bytes(time)
+                    String::from_utf8_lossy(time)
                 ))
                 .help("use the file as rocprof wrote it"));
             } else if header.table != Table::Agents
@@ -240,12 +240,12 @@ impl Reader<'_> {
         let table = row.header.table;
         if table == Table::Agents {
             let number = recorder.gpus.len() as u32;
-            let model = decode_bytes(row.cell(&["productname"])).into();
+            let model = String::from_utf8_lossy(row.cell(&["productname"])).into();
             let agent = row.number(&["logicalnodeid"]).filter(|_| row.cell(&["agenttype"]) == b"GPU");
             return recorder.gpus.extend(agent.map(|agent| (agent, (number, model))));
         }
-        let name = decode_bytes(row.cell(NAME));
-        let category = decode_bytes(row.cell(CATEGORY));
+        let name = String::from_utf8_lossy(row.cell(NAME));
+        let category = String::from_utf8_lossy(row.cell(CATEGORY));
         let times = [START, END].map(|keys| row.number(keys));
         let thread = row.number(THREAD).unwrap_or(0);
         let is_new_kernel = table == Table::Counters
@@ -286,9 +286,10 @@ impl Reader<'_> {
         if table == Table::Counters {
             // Where commas divide cells, one inside a number groups its digits.
             let comma = if row.header.delimiter == b',' { "" } else { "." };
-            let value = decode_bytes(row.cell(&["countervalue"])).replace(',', comma).trim().parse().ok();
+            let value =
+                String::from_utf8_lossy(row.cell(&["countervalue"])).replace(',', comma).trim().parse().ok();
             recorder.amount(
-                Record { name: &decode_bytes(row.cell(&["countername"])), ..record },
+                Record { name: &String::from_utf8_lossy(row.cell(&["countername"])), ..record },
                 place.agent,
                 value,
             );

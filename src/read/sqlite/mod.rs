@@ -12,7 +12,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::Input;
 use super::input::OnDisk;
 use super::limits::{RECORD_BYTES, too_long};
-use crate::json::decode_bytes;
+
 use crate::{Error, Result};
 
 pub fn recognises(head: &[u8]) -> bool {
@@ -57,7 +57,7 @@ impl<'a> Value<'a> {
     pub fn text(self) -> Option<std::borrow::Cow<'a, str>> {
         match self {
             Value::Null => None,
-            Value::Text(text) => Some(decode_bytes(text)),
+            Value::Text(text) => Some(String::from_utf8_lossy(text)),
             Value::Integer(number) => Some(number.to_string().into()),
             Value::Real(number) => Some(number.to_string().into()),
         }
@@ -68,13 +68,12 @@ impl<'a> Value<'a> {
             Value::Null => out.extend_from_slice(b"null"),
             Value::Integer(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
             Value::Real(number) => out.extend_from_slice(format!("{number:?}").as_bytes()),
-            Value::Text(text) => crate::json::write_string(&decode_bytes(text), out),
+            Value::Text(text) => crate::json::write_string(&String::from_utf8_lossy(text), out),
         }
     }
 }
 
 pub struct Database {
-    // Fields are dropped in order, and the budget must outlive the connection.
     connection: Connection,
     budget: budget::Budget,
     /// Absent when only SQLite itself can tell what the file holds.
@@ -136,17 +135,19 @@ impl Database {
         Database::new(connection, None, None)
     }
 
-    fn new(connection: Connection, pages: Option<pages::PageFile>, file: Option<OnDisk>) -> Result<Database> {
+    fn new(
+        mut connection: Connection,
+        pages: Option<pages::PageFile>,
+        file: Option<OnDisk>,
+    ) -> Result<Database> {
         // One transaction gives one consistent view of a file that is being written.
         connection.execute_batch("BEGIN")?;
         let tables = connection
             .prepare("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")?
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
-        let mut database = Database { connection, budget: Default::default(), pages, tables, _file: file };
-        // SAFETY: both stay in the database, which drops the connection first.
-        unsafe { database.budget.watch(&database.connection) }?;
-        Ok(database)
+        let budget = budget::Budget::watch(&mut connection)?;
+        Ok(Database { connection, budget, pages, tables, _file: file })
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &str> {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::schema::{AnyValue, ArrayValue, KeyValue, KeyValueList, Typed};
-use crate::json::{decode_bytes, members, unescape};
+use crate::json::{members, unescape};
 use crate::write::timeline::Value;
 
 /// How many attributes, events and links a span keeps, as in OpenTelemetry's SDKs.
@@ -57,6 +57,8 @@ fn typed(json: &[u8], depth: u32) -> Typed {
         Value::Object(members) if depth < MOST_DEPTH => {
             Typed::Object(KeyValueList { values: unique(of_members(members, depth + 1)) })
         }
-        Value::Unsigned(_) | Value::List(_) | Value::Object(_) => Typed::Text(decode_bytes(json).into()),
+        Value::Unsigned(_) | Value::List(_) | Value::Object(_) => {
+            Typed::Text(String::from_utf8_lossy(json).into())
+        }
     }
 }

@@ -12,7 +12,7 @@ use ureq::{Agent, Proxy};
 
 use super::schema::{PartialSuccess, Reply, Request, Status};
 use super::{Settings, tls};
-use crate::json::{Fields, decode_bytes};
+use crate::json::Fields;
 use crate::{Error, Result};
 
 const MOST_RETRIES: u32 = 5;
@@ -131,7 +131,8 @@ impl<'a> Receiver<'a> {
 
     fn refusal(&self, status: StatusCode, reply: &[u8]) -> Error {
         let as_protobuf = Status::decode(reply).map(|status| status.message).unwrap_or_default();
-        let readings = [as_protobuf.into(), Fields::of(reply).text("message"), decode_bytes(reply)];
+        let readings =
+            [as_protobuf.into(), Fields::of(reply).text("message"), String::from_utf8_lossy(reply)];
         let words = readings.iter().map(|words| self.quoted(words)).find(|words| !words.is_empty());
         let words = words.map_or(String::new(), |words| format!(": {words}"));
         let error = Error::new(format!("the receiver answered {status}{words}"));

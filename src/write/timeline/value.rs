@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::json::{decode_bytes, elements, members, unescape, unquote};
+use crate::json::{elements, members, unescape, unquote};
 
 /// One level of a value; what it holds is still JSON.
 pub enum Value<'a> {
@@ -26,7 +26,7 @@ impl<'a> Value<'a> {
             [b'{', _, _, ..] => Value::Object(members(json)),
             b"true" | b"false" => Value::Bool(json == b"true"),
             _ => {
-                let text = decode_bytes(json);
+                let text = String::from_utf8_lossy(json);
                 let number = text.parse().map(Value::Integer).or_else(|_| text.parse().map(Value::Unsigned));
                 let real = || text.parse().ok().filter(|_| text.contains(['.', 'e', 'E'])).map(Value::Real);
                 number.ok().or_else(real).unwrap_or(Value::Text(text))

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::Value;
 
 use crate::progress::Progress;
+use crate::read::text;
 use crate::state::Notes;
 use crate::state::notes::NoteKind;
 use crate::{Error, Result};
@@ -37,22 +38,25 @@ impl Files<'_> {
     }
 
     fn get<'b>(&'b self, name: &Path, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]> {
-        let bytes = match self {
-            Files::Archived(folder, files) => files.get(&folder.join(name))?,
+        buffer.clear();
+        match self {
+            Files::Archived(folder, files) => buffer.extend_from_slice(files.get(&folder.join(name))?),
             Files::Folder(folder, progress) => {
-                buffer.clear();
                 // Opening a pipe would block.
                 let path = Some(folder.join(name)).filter(|path| path.is_file())?;
                 progress.advance(File::open(path).ok()?.read_to_end(buffer).ok()? as u64);
-                buffer
             }
-        };
-        Some(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
+        }
+        if let Some(encoding) = text::encoding_of(buffer) {
+            let saved = std::mem::take(buffer);
+            text::as_utf8(&*saved, encoding).read_to_end(buffer).ok()?;
+        }
+        Some(buffer)
     }
 
     fn parsed(&self, name: &str) -> Option<serde_json::Result<Value>> {
         self.get(Path::new(name), &mut Vec::new())
-            .map(|bytes| serde_json::from_str(&crate::json::decode_bytes(bytes)))
+            .map(|bytes| serde_json::from_str(&String::from_utf8_lossy(bytes)))
     }
 
     pub fn required_json(&self, name: &str) -> Result<Value> {

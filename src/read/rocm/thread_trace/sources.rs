@@ -25,8 +25,9 @@ pub fn read(files: &Files, builder: &mut Builder) -> SourceFiles {
             }
             Value::String(copy) => match files.named(copy, &mut buffer) {
                 Some(bytes) => {
-                    let text =
-                        builder.args.push(|record| json::write_string(&json::decode_bytes(bytes), record));
+                    let text = builder
+                        .args
+                        .push(|record| json::write_string(&String::from_utf8_lossy(bytes), record));
                     found.push(SourceFile { path: builder.strings.intern(&path), text });
                 }
                 None => builder.notes.add(&MISSING_SOURCE, || copy.clone()),
