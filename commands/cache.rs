@@ -1,9 +1,8 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
-use spanwise::snapshot::Cache;
-use spanwise::units::{bytes, counted};
-use spanwise::write::report::CacheReport;
+use spanwise::ops::Cache;
+use spanwise::write::{CacheReport, bytes, counted};
 
 use crate::flags::{TableFlags, print_line};
 use crate::session::Session;

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ValueHint;
-use spanwise::snapshot::{Shard, Share};
+use spanwise::ops::{Shard, Share};
 use spanwise::write::Output;
-use spanwise::{Error, Result, snapshot};
+use spanwise::{Error, Result};
 
 use crate::flags::{RunFlags, SelectionFlags, print_line};
 use crate::session::Session;
@@ -53,14 +53,14 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             .help("pipe it, or name a file with -o"));
     }
     let run = session.open(&flags.run.inputs)?;
-    let state = run.state.select(&flags.selection.into())?;
-    session.show(state.notes());
+    let selected = run.select_as_recorded(&flags.selection.into())?;
+    session.show(run.notes_from_reading());
     match output {
         Some(output) => {
             output.check_is_not_among(&run.inputs)?;
-            output.seekable(|file| snapshot::save(&state, file))?;
+            output.seekable(|file| selected.save(file))?;
         }
-        None => print_line(run.cached_snapshot(&state)?.as_os_str().as_encoded_bytes())?,
+        None => print_line(run.cached_snapshot(&selected)?.as_os_str().as_encoded_bytes())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
-use spanwise::analysis::path::{Options, WhatIf, critical_path};
+use spanwise::ops::{PathRequest, WhatIf};
 
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, TableFlags};
 use crate::session::Session;
@@ -31,9 +31,8 @@ pub struct Flags {
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
-    let options =
-        Options { collectives: flags.collectives.collective, what_ifs: flags.what_if, has_gains: true };
-    let path = critical_path(&run.state.select(&flags.selection.into())?, &options)?;
+    let focus = flags.selection.focus(flags.collectives.vocabulary(None));
+    let path = run.critical_path(&focus, &PathRequest { what_ifs: flags.what_if, has_gains: true })?;
     let notes = [session.notes(&run)?, path.notes.clone()].concat();
     session.show(&notes);
     flags.table.print(path, &notes)?;

@@ -3,12 +3,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
-use spanwise::analysis::diff::{Gate, Sample, Sampling, SortBy, UnitsPerSecond, Verdict, compare, sample};
-use spanwise::analysis::rows::Grouping;
-use spanwise::analysis::summary::nothing_to_report;
-use spanwise::snapshot::in_turns;
-use spanwise::state::{Note, Selection};
-use spanwise::write::report::DiffReport;
+use spanwise::ops::{self, Compared, DiffRequest, Gate, Grouping, Sampling, SortBy, UnitsPerSecond, Verdict};
+use spanwise::write::DiffReport;
 use spanwise::{Error, Result};
 
 use crate::flags::{CollectiveFlags, SelectionFlags, StepFlags, TableFlags};
@@ -126,9 +122,7 @@ fn parse_share(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let sides = sides(flags.runs, [flags.base, flags.head])?;
-    let units = UnitsPerSecond(flags.source_time_units_per_second);
-    let mut selection = Selection::from(flags.selection);
-    [selection.from, selection.to] = [selection.from, selection.to].map(|time| Some(units.count_in(time?)));
+
     let grouping = match flags.by {
         By::Name => Grouping::Name,
         _ if flags.critical_path => return Err(Error::usage("--critical-path compares by name only")),
@@ -137,34 +131,26 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         By::Stack => Grouping::Stack,
         By::Source => Grouping::Name,
     };
-    let path_collectives = flags.critical_path.then_some(flags.collectives.collective);
-    let sampling = Sampling {
-        grouping,
-        by_source: matches!(flags.by, By::Source),
-        step: flags.step.step,
-        per: flags.per,
-        path_collectives,
-    };
-
-    let outcomes: Vec<Result<_>> =
-        in_turns(&sides.concat(), |path| path, |path| sample_of(path, &selection, &sampling, session));
-    let (mut samples, notes): (Vec<_>, Vec<_>) = outcomes.into_iter().collect::<Result<_>>()?;
-    let notes = notes.concat();
-    session.show(&notes);
-    let mut sides: Vec<_> =
-        sides.iter().map(|paths| (side_name(paths), samples.drain(..paths.len()).collect())).collect();
-
     let sort_by = match flags.sort_by {
         SortKey::Delta => SortBy::Delta,
         SortKey::Inclusive => SortBy::Inclusive,
         SortKey::Exclusive => SortBy::Exclusive,
     };
-    let diff = compare(
-        &mut sides,
+    let request = DiffRequest {
+        focus: flags.selection.focus(flags.collectives.vocabulary(flags.step.step)),
+        sampling: Sampling {
+            grouping,
+            by_source: matches!(flags.by, By::Source),
+            per: flags.per,
+            has_path: flags.critical_path,
+        },
         sort_by,
-        units,
-        Gate { fail_above: flags.fail_above, min_share: flags.min_share },
-    );
+        units: UnitsPerSecond(flags.source_time_units_per_second),
+        gate: Gate { fail_above: flags.fail_above, min_share: flags.min_share },
+    };
+    let Compared { diff, notes } =
+        ops::diff(&sides, &request, session.latency_limit(), |inputs| session.open(inputs))?;
+    session.show(&notes);
     let has_gate = flags.fail_above.is_some() || flags.fail_inconclusive;
     let (code, complaint) = match (diff.verdict, &diff.reason) {
         (_, Some(reason)) if has_gate => (GATE_UNDECIDED, Some(format!("not comparable: {reason}"))),
@@ -181,14 +167,16 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         hide_counts,
         sort_by,
         has_stacks: grouping == Grouping::Stack,
-        per: sampling.per,
+        per: request.sampling.per,
     };
     // A reader that stops early, as `head` does, must not turn a failed gate into a pass.
     flags
         .table
         .print(report, &notes)
         .or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })?;
-    complaint.inspect(|complaint| crate::terminal::gate(complaint));
+    if let Some(complaint) = complaint {
+        crate::terminal::gate(&complaint);
+    }
     Ok(code.into())
 }
 
@@ -204,30 +192,6 @@ fn sides(runs: Vec<PathBuf>, repeats: [Vec<PathBuf>; 2]) -> Result<Vec<Vec<PathB
         return Err(Error::usage("only one run can come from standard input"));
     }
     Ok(sides)
-}
-
-fn side_name(paths: &[PathBuf]) -> String {
-    let more = if paths.len() > 1 { format!(" and {} more", paths.len() - 1) } else { String::new() };
-    format!("{}{more}", paths[0].display())
-}
-
-fn sample_of(
-    path: &PathBuf,
-    selection: &Selection,
-    sampling: &Sampling,
-    session: &Session,
-) -> Result<(Sample, Vec<Note>)> {
-    let run = session.open(std::slice::from_ref(path))?;
-    let answer = session.answer(&run, selection, &format!("{sampling:?}"), |state| sample(state, sampling));
-    let sample = answer.map_err(|error| error.in_file(path))?;
-    let notes = session.notes(&run)?.into_iter().chain(sample.path_notes.clone());
-    let notes = notes.chain(sample.rows.is_empty().then(nothing_to_report));
-    // The sides of a comparison often have the same file names.
-    let located = notes.map(|note| {
-        let file = note.file.as_ref().filter(|_| path.is_dir()).map_or(path.clone(), |file| path.join(file));
-        Note { file: Some(file.display().to_string()), ..note }
-    });
-    Ok((Sample { input: Some(path.display().to_string()), ..sample }, located.collect()))
 }
 
 fn databases_here() -> Result<Vec<PathBuf>> {

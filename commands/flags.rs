@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, ValueHint};
-use regex::Regex;
-use spanwise::state::{Kind, Note, RankSet, Rename, Selection, Within};
-use spanwise::units::Unit;
-use spanwise::write::table::{self, Format, Report};
+use spanwise::ops::{
+    self, Focus, Kind, NamePattern, Note, RankSet, Rename, Selection, Unit, Vocabulary, Within,
+};
+use spanwise::write::{self, Format, Report};
 use spanwise::{Error, Result};
 
 #[derive(Args)]
@@ -22,7 +22,13 @@ pub struct RunFlags {
 pub struct CollectiveFlags {
     /// Ranks meet in spans of this name, as they do in NCCL, gloo and MPI collectives; may be repeated
     #[arg(long, value_name = "NAME")]
-    pub collective: Vec<String>,
+    collective: Vec<String>,
+}
+
+impl CollectiveFlags {
+    pub fn vocabulary(self, step: Option<String>) -> Vocabulary {
+        Vocabulary { step, collectives: self.collective }
+    }
 }
 
 #[derive(Args)]
@@ -65,7 +71,7 @@ pub struct SelectionFlags {
 
     /// Show only names that match
     #[arg(long = "match", value_name = "REGEX")]
-    pattern: Option<Regex>,
+    pattern: Option<NamePattern>,
 
     /// Keep names as recorded, with their step numbers, op ids and version suffixes
     #[arg(long)]
@@ -80,14 +86,31 @@ pub struct SelectionFlags {
     call_threshold: i64,
 }
 
+impl SelectionFlags {
+    pub fn focus(self, vocabulary: Vocabulary) -> Focus {
+        Focus { selection: self.into(), vocabulary }
+    }
+}
+
+impl From<SelectionFlags> for Focus {
+    fn from(flags: SelectionFlags) -> Focus {
+        flags.focus(Vocabulary::default())
+    }
+}
+
 impl From<SelectionFlags> for Selection {
     fn from(flags: SelectionFlags) -> Selection {
-        let in_nanos = |trim: Option<i64>| trim.map(|time| (time, Unit::Nanoseconds));
+        let in_nanos = |trim: Option<i64>| trim.map(|time| Bound { time, unit: Unit::Nanoseconds });
         let [from, to] = [flags.from.or(in_nanos(flags.start_trim)), flags.to.or(in_nanos(flags.stop_trim))];
         Selection {
-            from: from.map(|bound| bound.0),
-            to: to.map(|bound| bound.0),
-            units: from.into_iter().chain(to).filter(|bound| bound.0 != 0).map(|bound| bound.1).collect(),
+            from: from.map(|bound| bound.time),
+            to: to.map(|bound| bound.time),
+            units: from
+                .into_iter()
+                .chain(to)
+                .filter(|bound| bound.time != 0)
+                .map(|bound| bound.unit)
+                .collect(),
             within: flags.within.map(Within),
             ranks: flags.rank,
             kinds: flags.kind,
@@ -105,14 +128,19 @@ fn kind_parser() -> impl TypedValueParser<Value = Kind> {
 }
 
 fn parse_time(text: &str) -> Result<i64, String> {
-    spanwise::state::parse_time(text)
+    ops::parse_time(text)
         .ok_or_else(|| "expected a number and a unit (ns, us, ms, s, min or h), such as 1.5s".into())
 }
 
-type Bound = (i64, Unit);
+#[derive(Clone, Copy)]
+struct Bound {
+    time: i64,
+    unit: Unit,
+}
 
 fn parse_bound(text: &str) -> Result<Bound, String> {
-    Ok((parse_time(text)?, if text.contains("cyc") { Unit::Cycles } else { Unit::Nanoseconds }))
+    let unit = if text.contains("cyc") { Unit::Cycles } else { Unit::Nanoseconds };
+    Ok(Bound { time: parse_time(text)?, unit })
 }
 
 pub fn parse_micros(text: &str) -> Result<i64, String> {
@@ -151,12 +179,12 @@ fn parse_top(text: &str) -> Result<usize, String> {
 
 impl TableFlags {
     pub fn print(&self, report: impl Report, notes: &[Note]) -> Result<()> {
-        self.print_with(|options, out| table::write(report, notes, options, out))
+        self.print_with(|options, out| write::report(report, notes, options, out))
     }
 
     pub fn print_with(
         &self,
-        write: impl FnOnce(&table::Options, &mut dyn Write) -> Result<()>,
+        print: impl FnOnce(&write::Options, &mut dyn Write) -> Result<()>,
     ) -> Result<()> {
         let format = match self.format {
             TableFormat::Text => Format::Text,
@@ -171,12 +199,12 @@ impl TableFlags {
         let stdout: Box<dyn Write> = match format {
             Format::Text => Box::new(anstream::stdout()),
             _ if std::io::IsTerminal::is_terminal(&std::io::stdout()) => {
-                Box::new(table::Spelt::new(std::io::stdout()))
+                Box::new(write::Spelt::new(std::io::stdout()))
             }
             _ => Box::new(std::io::stdout()),
         };
         let mut out = BufWriter::with_capacity(64 << 10, stdout);
-        let written = write(&table::Options { format, top: self.top, width }, &mut out);
+        let written = print(&write::Options { format, top: self.top, width }, &mut out);
         let in_stdout = |error: Error| if error.is_usage() { error } else { error.in_file("stdout") };
         written.and_then(|()| Ok(out.flush()?)).map_err(in_stdout)
     }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap_mangen::roff::{Roff, roman};
-use spanwise::write::table::for_terminal;
+use spanwise::write::for_terminal;
 use spanwise::{Error, Result};
 
 use crate::flags::print_line;

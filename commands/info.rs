@@ -1,8 +1,7 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
-use spanwise::analysis::info::describe;
-use spanwise::state::Severity;
+use spanwise::ops::Severity;
 
 use crate::flags::{RunFlags, SelectionFlags, TableFlags};
 use crate::session::Session;
@@ -24,7 +23,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
-    let info = describe(&run.state.select(&flags.selection.into())?)?;
+    let info = run.info(&flags.selection.into())?;
     let notes = session.notes(&run)?;
     session.show_from(Severity::Detail, &notes);
     flags.table.print(info, &notes)?;

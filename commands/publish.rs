@@ -2,13 +2,11 @@ use std::process::ExitCode;
 
 use clap::ValueHint;
 use spanwise::Result;
-use spanwise::analysis::summary::nothing_to_report;
-use spanwise::units::counted;
-use spanwise::write::otlp::{self, Options, Settings, StartTime, TraceParent};
+use spanwise::ops::nothing_to_report;
+use spanwise::write::{PublishOptions, PublishSettings, StartTime, TraceParent, counted, publish};
 
 use crate::flags::{RunFlags, SelectionFlags, print_line};
 use crate::session::Session;
-use crate::trace::as_spans;
 
 /// Send a run to Jaeger, Tempo or any other OpenTelemetry receiver
 #[derive(clap::Args)]
@@ -47,13 +45,17 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
-    let settings = Settings::from_environment(flags.endpoint)?;
+    let settings = PublishSettings::from_environment(flags.endpoint)?;
     let run = session.open(&flags.run.inputs)?;
     session.show(&session.notes(&run)?);
-    let state = as_spans(run.state.select(&flags.selection.into())?, session)?;
-    let options =
-        Options { traceparent: flags.traceparent, start_time: flags.start_time, is_dry_run: flags.dry_run };
-    let receipt = otlp::publish(&state, &settings, &options, &|message| session.say(message))?;
+    let timeline = run.select_tables(&flags.selection.into())?.timeline(false)?;
+    session.show(&timeline.notes);
+    let options = PublishOptions {
+        traceparent: flags.traceparent,
+        start_time: flags.start_time,
+        is_dry_run: flags.dry_run,
+    };
+    let receipt = publish(&timeline, &settings, &options, &|message| session.say(message))?;
     if receipt.spans == 0 {
         session.show(&[nothing_to_report()]);
         return Ok(ExitCode::SUCCESS);

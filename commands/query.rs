@@ -3,8 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::ValueHint;
-use spanwise::sql::Database;
-use spanwise::write::table::{SchemaReport, write_answer};
+use spanwise::write::{SchemaReport, write_answer};
 use spanwise::{Error, Result};
 
 use crate::flags::{SelectionFlags, TableFlags};
@@ -53,7 +52,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     }
     if flags.schema {
         let inputs: Vec<PathBuf> = flags.sql.iter().map(PathBuf::from).chain(flags.inputs).collect();
-        let unit = if inputs.is_empty() { Default::default() } else { session.open(&inputs)?.state.unit() };
+        let unit = if inputs.is_empty() { Default::default() } else { session.open(&inputs)?.unit() };
         return flags.table.print(SchemaReport::new(unit), &[]).map(|()| ExitCode::SUCCESS);
     }
     if Path::new(&*text).exists()
@@ -65,7 +64,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.inputs)?;
     let notes = session.notes(&run)?;
     session.show(&notes);
-    Database::open(&run.state.select(&flags.selection.into())?)?.ask(&text, |answer| {
+    run.select_tables(&flags.selection.into())?.query(&text, |answer| {
         flags.table.print_with(|options, out| write_answer(answer, &notes, options, out))
     })?;
     Ok(ExitCode::SUCCESS)

@@ -1,14 +1,10 @@
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use clap::ValueHint;
-use spanwise::analysis::diff::{self, Diff, Gate, Sampling, SortBy, UnitsPerSecond};
-use spanwise::snapshot::Run;
-use spanwise::state::Selection;
-use spanwise::viewer::{self, Files, Server, Side, Site};
+use spanwise::Result;
+use spanwise::viewer::{Server, Site, SiteRequest, Subject};
 use spanwise::write::{Output, OutputFolder};
-use spanwise::{Error, Result, analysis};
 
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, print_line};
 use crate::session::Session;
@@ -64,31 +60,31 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
-    let maker = Maker {
-        session,
-        inputs: &flags.run.inputs,
-        base: flags.base.as_ref(),
+    let focus = flags.selection.focus(flags.collectives.vocabulary(None));
+    let request = SiteRequest {
+        focus: &focus,
         source_root: flags.source_root.as_deref(),
-        collectives: &flags.collectives.collective,
-        selection: flags.selection.into(),
         keeps_files: flags.output.is_none() && !flags.single_file,
     };
+    let make_site = || site(&request, &flags.run.inputs, flags.base.as_slice(), session);
     match flags.output.as_deref() {
         path if flags.single_file || path.is_some_and(is_page) => {
             let output = Output::new(path.unwrap_or(Path::new("spanwise.html")), flags.force)?;
-            let (site, inputs) = maker.site()?;
+            let (site, inputs) = make_site()?;
             output.check_is_not_among(&inputs)?;
             output.stream(|out| site.write_single_file(out))?;
-            path.is_none().then(|| print_line("spanwise.html")).transpose()?;
+            if path.is_none() {
+                print_line("spanwise.html")?;
+            }
         }
         Some(path) => {
             let output = OutputFolder::new(path, flags.force)?;
-            let (site, inputs) = maker.site()?;
+            let (site, inputs) = make_site()?;
             output.write(&inputs, |folder| site.write_folder(folder))?;
         }
         None => {
             let server = Server::bind(&flags.host, flags.port, machine_name())?;
-            let site = maker.site()?.0;
+            let (site, _) = make_site()?;
             let is_private = server.address.ip().is_loopback();
             let address = server.local_address();
             session.tidy_cache();
@@ -102,84 +98,26 @@ fn is_page(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
 }
 
-struct Maker<'a> {
-    session: &'a Session,
-    inputs: &'a [PathBuf],
-    base: Option<&'a PathBuf>,
-    source_root: Option<&'a Path>,
-    collectives: &'a [String],
-    selection: Selection,
-    /// In the cache, so that serving the run again starts at once.
-    keeps_files: bool,
-}
-
-impl Maker<'_> {
-    /// With the files that were read.
-    fn site(&self) -> Result<(Site, Vec<PathBuf>)> {
-        let run = self.session.open(self.inputs)?;
-        let Some(base_inputs) = self.base.map(std::slice::from_ref) else {
-            return Ok((Site::new(self.side(&run, self.inputs)?, None)?, run.inputs));
-        };
-        let base = self.session.open(base_inputs)?;
-        if base.state.unit() != run.state.unit() {
-            return Err(Error::usage("--base: one run counts cycles, and the other nanoseconds"));
-        }
-        let comparison = (self.side(&base, base_inputs)?, self.compare([&base, &run])?);
-        Ok((Site::new(self.side(&run, self.inputs)?, Some(comparison))?, [run.inputs, base.inputs].concat()))
+/// With the files that were read. `base_paths` is empty if there is nothing to compare with.
+fn site(
+    request: &SiteRequest,
+    paths: &[PathBuf],
+    base_paths: &[PathBuf],
+    session: &Session,
+) -> Result<(Site, Vec<PathBuf>)> {
+    let subject = |run, paths| -> Result<Subject> {
+        let notes = session.notes(run)?;
+        session.show(&notes);
+        Ok(Subject { run, paths, notes })
+    };
+    let head = session.open(paths)?;
+    if base_paths.is_empty() {
+        return Ok((request.site(subject(&head, paths)?, None)?, head.inputs.clone()));
     }
-
-    fn side(&self, run: &Run, inputs: &[PathBuf]) -> Result<Side> {
-        let state = run.state.select(&self.selection)?;
-        let notes = self.session.notes(run)?;
-        self.session.show(&notes);
-        let sources = viewer::source_files(&state, self.source_root)?;
-        let pack = |file: &File| viewer::pack_run(&state, self.collectives, file);
-        let question = format!(
-            "site {} {} {:?} {:?}",
-            viewer::REVISION,
-            analysis::REVISION,
-            self.collectives,
-            self.selection
-        );
-        let kept = self.keeps_files.then(|| run.remembered_file(&question, pack)).flatten();
-        let files = kept.map_or_else(|| Files::temporary(pack), Files::in_pack)?;
-        Ok(Side {
-            name: name_of(inputs),
-            notes: notes.into_iter().map(without_folders).collect(),
-            files,
-            sources,
-        })
-    }
-
-    fn compare(&self, runs: [&Run; 2]) -> Result<Diff> {
-        let sampling = Sampling::default();
-        let side = |run: &Run| {
-            let sample = self.session.answer(run, &self.selection, &format!("{sampling:?}"), |state| {
-                diff::sample(state, &sampling)
-            });
-            sample.map(|sample| (String::new(), vec![sample]))
-        };
-        Ok(diff::compare(
-            &mut [side(runs[0])?, side(runs[1])?],
-            SortBy::Delta,
-            UnitsPerSecond::default(),
-            Gate::default(),
-        ))
-    }
-}
-
-/// A site is shared, so it holds no folders of this machine.
-fn name_of(inputs: &[PathBuf]) -> String {
-    let first = inputs[0].canonicalize().unwrap_or_else(|_| inputs[0].clone());
-    let more = if inputs.len() > 1 { format!(" and {} more", inputs.len() - 1) } else { String::new() };
-    format!("{}{more}", first.file_name().unwrap_or_default().display())
-}
-
-fn without_folders(mut note: spanwise::state::Note) -> spanwise::state::Note {
-    if let Some(path) = note.first.as_mut().filter(|path| path.contains('/') && Path::new(path).exists()) {
-        *path = Path::new(path).file_name().unwrap_or_default().display().to_string();
-    }
-    note
+    let base = session.open(base_paths)?;
+    let base_subject = subject(&base, base_paths)?;
+    let site = request.site(subject(&head, paths)?, Some(base_subject))?;
+    Ok((site, [&head.inputs[..], &base.inputs].concat()))
 }
 
 fn machine_name() -> Option<String> {
@@ -209,9 +147,9 @@ fn announce(address: std::net::SocketAddr, is_private: bool, opens: bool, sessio
         let browser = std::env::var_os("BROWSER")
             .unwrap_or(if cfg!(target_os = "macos") { "open" } else { "xdg-open" }.into());
         let started = Command::new(&browser).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).spawn();
-        started.err().inspect(|error| {
-            crate::terminal::warning(&format!("cannot start {}: {error}", browser.display()))
-        });
+        if let Err(error) = started {
+            crate::terminal::warning(&format!("cannot start {}: {error}", browser.display()));
+        }
     }
     Ok(())
 }

@@ -6,12 +6,8 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use clap::Args;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use spanwise::analysis::messages::{self, LatencyLimit};
-use spanwise::snapshot::{Cache, Loader, Run, Shard, Share};
-use spanwise::state::{Note, Selection, Severity, State};
-use spanwise::{Error, Result, analysis};
+use spanwise::ops::{Cache, LatencyLimit, Loader, Note, Run, Severity, Shard, Share};
+use spanwise::{Error, Result};
 
 use crate::flags::parse_micros;
 use crate::terminal::{self, Reporter};
@@ -80,7 +76,9 @@ impl Session {
 
     /// Brings the cache back under its size cap.
     pub fn tidy_cache(&self) {
-        self.loader.get().inspect(|loader| loader.finish());
+        if let Some(loader) = self.loader.get() {
+            loader.finish();
+        }
     }
 
     fn loader(&self) -> Result<&Loader> {
@@ -90,14 +88,14 @@ impl Session {
 
     /// Opens inputs as one run.
     pub fn open(&self, inputs: &[PathBuf]) -> Result<Run> {
-        let run = self.loader()?.open(inputs)?;
-        self.finish_reading(run.state.notes()).map(|()| run)
+        let run = Run::open(inputs, self.loader()?)?;
+        self.finish_reading(run.notes_from_reading()).map(|()| run)
     }
 
     /// For files that are about to be removed, whose cache entries would never be used.
     pub fn open_once(&self, inputs: &[PathBuf]) -> Result<Run> {
-        let run = Loader::new(None, self.reporter.clone(), None).open(inputs)?;
-        self.finish_reading(run.state.notes()).map(|()| run)
+        let run = Run::open(inputs, &Loader::new(None, self.reporter.clone(), None))?;
+        self.finish_reading(run.notes_from_reading()).map(|()| run)
     }
 
     pub fn convert_share(&self, inputs: &[PathBuf], shard: Shard) -> Result<Share> {
@@ -115,32 +113,12 @@ impl Session {
         }
     }
 
-    /// An analysis of the selected run, from the cache if it was made before. `question` must tell it from others.
-    pub fn answer<T: Serialize + DeserializeOwned>(
-        &self,
-        run: &Run,
-        selection: &Selection,
-        question: &str,
-        analyse: impl FnOnce(&State) -> Result<T>,
-    ) -> Result<T> {
-        run.remembered(&format!("{question} {} {selection:?}", analysis::REVISION), || {
-            analyse(&run.state.select(selection)?)
-        })
+    pub fn latency_limit(&self) -> LatencyLimit {
+        LatencyLimit { threshold_ns: self.flags.message_threshold, percentage: self.flags.message_percentage }
     }
 
-    /// The notes from reading a run, and what its messages reveal.
     pub fn notes(&self, run: &Run) -> Result<Vec<Note>> {
-        let mut notes = run.state.notes().to_vec();
-        if run.state.headers().any(|header| header.has_messages) {
-            let limit = LatencyLimit {
-                threshold_ns: self.flags.message_threshold,
-                percentage: self.flags.message_percentage,
-            };
-            notes.extend(self.answer(run, &Selection::default(), &format!("{limit:?}"), |state| {
-                messages::check(state, limit)
-            })?);
-        }
-        Ok(notes)
+        run.notes(self.latency_limit())
     }
 
     pub fn say(&self, message: &str) {

@@ -6,10 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use spanwise::Error;
-use spanwise::progress::Progress;
-use spanwise::state::{Note, Severity};
-use spanwise::units::{count, counted};
-use spanwise::write::table::for_terminal;
+use spanwise::ops::{Note, Progress, Severity};
+use spanwise::write::{count, counted, for_terminal};
 
 fn say(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));

@@ -3,12 +3,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
-use spanwise::analysis::path::{Options, critical_path};
-use spanwise::analysis::rows::Grouping;
-use spanwise::analysis::{kernel, summary};
-use spanwise::state::State;
-use spanwise::write::flame::Flames;
-use spanwise::write::{Output, OutputFolder, chrome, legacy, parquet, perfetto};
+use spanwise::ops::Run;
+use spanwise::write::{self, Flames, Output, OutputFolder};
 use spanwise::{Error, Result};
 
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags};
@@ -71,7 +67,7 @@ impl TraceFormat {
     fn named_by(path: &Path) -> Result<TraceFormat> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let inner = name.strip_suffix(".gz").or(name.strip_suffix(".zst"));
-        let extension = inner.unwrap_or(&name).rsplit_once('.').map_or("", |halves| halves.1);
+        let extension = inner.unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension);
         Ok(match extension {
             "pftrace" | "perfetto" | "perfetto-trace" | "pb" => TraceFormat::Perfetto,
             "folded" => TraceFormat::Folded,
@@ -101,15 +97,11 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         return Err(Error::usage("--critical-path needs a timeline to draw on")
             .help("choose --format chrome or perfetto, or run `spanwise critical-path`"));
     }
-    let selection = flags.selection.into();
-    let open = || -> Result<_> {
+    let focus = flags.selection.focus(flags.collectives.vocabulary(None));
+    let open = || -> Result<Run> {
         let run = session.open(&flags.run.inputs)?;
         session.show(&session.notes(&run)?);
-        let state = run.state.select(&selection)?;
-        let options = Options { collectives: flags.collectives.collective.clone(), ..Options::default() };
-        let path = flags.critical_path.then(|| critical_path(&state, &options)).transpose()?;
-        path.as_ref().inspect(|path| session.show(&path.notes));
-        Ok((state, path, run.inputs))
+        Ok(run)
     };
     match format {
         TraceFormat::Chrome | TraceFormat::Perfetto => {
@@ -121,50 +113,39 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
                 return Err(Error::usage("this format is binary, and standard output is a terminal")
                     .help("name a file, as in -o run.pftrace"));
             }
-            let (state, mut path, inputs) = open()?;
-            output.check_is_not_among(&inputs)?;
-            path.iter_mut()
-                .zip(kernel::nanos_per_cycle(&state))
-                .for_each(|(path, scale)| path.scale_steps(scale));
-            let state = as_spans(state, session)?;
-            let write = if format == TraceFormat::Chrome { chrome::write } else { perfetto::write };
-            output.stream(|out| write(&state, path.as_ref(), out))?;
+            let run = open()?;
+            output.check_is_not_among(&run.inputs)?;
+            let selected = if flags.critical_path { run.select(&focus)? } else { run.select_tables(&focus)? };
+            let timeline = selected.timeline(flags.critical_path)?;
+            session.show(&timeline.notes);
+            let write = if format == TraceFormat::Chrome { write::chrome } else { write::perfetto };
+            output.stream(|out| write(&timeline, out))?;
         }
         TraceFormat::Folded | TraceFormat::Flamegraph => {
             let output = Output::new(&destination, flags.force)?;
-            let (state, _, inputs) = open()?;
-            output.check_is_not_among(&inputs)?;
-            let stacks = summary::summarize(
-                &state,
-                &summary::Options { grouping: Grouping::Stack, ..Default::default() },
-            )?;
+            let run = open()?;
+            output.check_is_not_among(&run.inputs)?;
+            let stacks = run.stacks(&focus)?;
             session.show(&stacks.notes());
             let flames = Flames::of(&stacks);
             output.stream(|out| match format {
                 TraceFormat::Folded => flames.write_folded(out),
-                _ => flames.write_svg(&state, out),
+                _ => flames.write_svg(&run.select_as_recorded(&focus)?, out),
             })?;
         }
         TraceFormat::Parquet => {
             let output = OutputFolder::new(&destination, flags.force)?;
-            let (state, _, inputs) = open()?;
-            output.write(&inputs, |folder| parquet::write(&state, folder))?;
+            let run = open()?;
+            let selected = run.select_tables(&focus)?;
+            output.write(&run.inputs, |folder| write::parquet(&selected, folder))?;
         }
         TraceFormat::LegionLegacy => {
             let output = OutputFolder::new(&flags.output.unwrap_or("legion_prof".into()), flags.force)?;
-            let (state, path, inputs) = open()?;
-            output.write(&inputs, |folder| legacy::write(&state, path.as_ref(), folder))?;
+            let run = open()?;
+            let timeline = run.legacy_timeline(&focus, flags.critical_path)?;
+            session.show(&timeline.notes);
+            output.write(&run.inputs, |folder| write::legion_legacy(&timeline, folder))?;
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A thread trace with its instructions drawn as spans, or any other run as it is.
-pub fn as_spans(state: State, session: &Session) -> Result<State> {
-    if !state.is_thread_trace() {
-        return Ok(state);
-    }
-    let (drawn, note) = kernel::as_timeline(&state)?;
-    session.show(note.as_slice());
-    Ok(drawn)
 }

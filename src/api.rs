@@ -3,16 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::progress::Silent;
-use crate::snapshot::{Cache, Loader};
+use crate::ops::{self, Cache, Focus, Loader, Selected, Severity, Silent};
+use crate::sql::schema::Table;
 use crate::sql::{Database, Row};
-use crate::state::{Severity, State};
-use crate::tables::{self, Table};
 use crate::{Error, Result};
 
 /// One run of a program, with all its ranks on one clock.
 pub struct Run {
-    state: State,
+    whole: Selected,
     database: Database,
 }
 
@@ -24,14 +22,14 @@ impl Run {
             return Err(Error::usage("a run needs at least one input"));
         }
         let loader = Loader::new(Some(Cache::from_environment()?), Arc::new(Silent), None);
-        let state = loader.open(&paths)?.state;
+        let whole = ops::Run::open(&paths, &loader)?.select_tables(&Focus::default())?;
         loader.finish();
-        Ok(Run { database: Database::open(&state)?, state })
+        Ok(Run { database: whole.database()?, whole })
     }
 
     /// The damage that reading worked around, such as a file that was cut short, in words for people.
     pub fn warnings(&self) -> Vec<String> {
-        let damage = self.state.notes().iter().filter(|note| note.severity == Severity::Damage);
+        let damage = self.whole.state().notes().iter().filter(|note| note.severity == Severity::Damage);
         damage
             .map(|note| note.file.iter().map(|file| format!("{file}: ")).collect::<String>() + &note.message)
             .collect()
@@ -39,7 +37,7 @@ impl Run {
 
     /// The tables, with this run's names for their columns.
     pub fn tables(&self) -> Vec<Table> {
-        tables::schema(self.state.unit())
+        self.whole.tables()
     }
 
     /// Runs one read-only statement in SQLite's dialect, and visits each row until a visit fails.

@@ -28,25 +28,24 @@
 //!
 //! What these pages show is stable. The hidden modules are shared with the binary, and may change in any release.
 
-#[doc(hidden)]
-pub mod analysis;
+// The hidden modules export only what the binary uses. All the rest is private, so the compiler reports what is unused.
+mod analysis;
 mod api;
 mod atomic;
 mod error;
 mod json;
+mod link;
+mod meaning;
+mod median;
 #[doc(hidden)]
-pub mod progress;
+pub mod ops;
+mod progress;
 mod read;
-#[doc(hidden)]
-pub mod snapshot;
-#[doc(hidden)]
-pub mod sql;
-#[doc(hidden)]
-pub mod state;
-#[doc(hidden)]
-pub mod tables;
-#[doc(hidden)]
-pub mod units;
+mod snapshot;
+mod sql;
+mod state;
+mod thresholds;
+mod units;
 #[doc(hidden)]
 pub mod viewer;
 #[doc(hidden)]
@@ -54,7 +53,5 @@ pub mod write;
 
 pub use api::Run;
 pub use error::{Error, Result};
-#[doc(inline)]
 pub use sql::Row;
-#[doc(inline)]
-pub use tables::{Column, Table, Value};
+pub use sql::schema::{Column, Table, Value};

@@ -107,8 +107,8 @@ pub fn date(unix_nanos: i64) -> String {
     let lengths = [31, 28 + leap_day(year), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     let mut month = 0;
     while day >= lengths[month] {
-        day = day - lengths[month];
-        month = month + 1;
+        day -= lengths[month];
+        month += 1;
     }
     format!(
         "{year}-{:02}-{:02} {:02}:{:02}:{:02} UTC",

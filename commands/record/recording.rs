@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
+use spanwise::ops::Focus;
 use spanwise::write::Output;
-use spanwise::{Error, Result, snapshot};
+use spanwise::{Error, Result};
 use tempfile::TempDir;
 
 use super::profiler::{Job, Profiler, in_file};
@@ -120,8 +121,9 @@ fn convert(folder: &mut TempDir, profiler: &Profiler, output: &Output, session: 
         _ => session.open_once(&[folder.path().into()]).map_err(|_| error),
     });
     let saved = opened.and_then(|run| {
-        session.show(run.state.notes());
-        output.seekable(|file| snapshot::save(&run.state, file))
+        session.show(run.notes_from_reading());
+        let whole = run.select_as_recorded(&Focus::default())?;
+        output.seekable(|file| whole.save(file))
     });
     saved.map_err(|error| {
         folder.disable_cleanup(true);

@@ -25,17 +25,17 @@ pub(super) fn of_part(part: &Part) -> impl Iterator<Item = Counter> {
         next = rows.end;
         let times = &part.samples.time[rows.clone()];
         let values = &part.samples.value[rows];
-        let counter = part.counters.row(run[0] as usize);
+        let counter = part.counters.row(run[0]);
         let length = (times[times.len() - 1] - times[0]) as f64;
         let weight = |sample: usize| match times.get(sample + 1) {
-            _ if length == 0.0 || counter.is_amount != 0 => 1.0 / times.len() as f64,
+            _ if length == 0.0 || counter.is_amount => 1.0 / times.len() as f64,
             next => next.map_or(0.0, |next| (next - times[sample]) as f64 / length),
         };
         let (min, peak) =
             values.iter().fold((f64::MAX, f64::MIN), |(min, peak), &value| (min.min(value), peak.max(value)));
         let mean: f64 = values.iter().enumerate().map(|(sample, value)| value * weight(sample)).sum();
-        let group = part.groups.row(counter.group as usize);
-        let rank = part.header.processes[group.process as usize].rank.unwrap_or_default();
+        let group = part.groups.row(counter.group);
+        let rank = part.header.processes[group.process].rank.unwrap_or_default();
         let [group, name, id, series] =
             [group.name, counter.name, counter.id, counter.series].map(|id| part.string(id).into());
         Counter {

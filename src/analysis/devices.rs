@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::intervals::Union;
 use super::launched::launches;
-use crate::state::{EdgeKind, Kind, Part, TrackKind, names};
+use crate::state::{Class, EdgeKind, GroupId, Kind, Part, SpanId, TrackId, TrackKind};
 
 /// One GPU as one process used it, from the start of its first work to the end of its last. Times are unions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,11 +52,11 @@ pub struct Idle {
 
 pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
     // A task runtime has no streams, but a processor for each GPU.
-    let mut tracks_by_device: BTreeMap<(u32, Option<usize>), Vec<usize>> = BTreeMap::new();
-    for track in 0..part.tracks.len() {
+    let mut tracks_by_device: BTreeMap<(GroupId, Option<TrackId>), Vec<TrackId>> = BTreeMap::new();
+    for track in part.tracks.ids() {
         let has_kernels =
             || part.tracks.spans(track).next().is_some_and(|span| part.kind_of(span) == Kind::Kernel);
-        let own = match part.track_kind(track) {
+        let own = match part.tracks.kind[track] {
             TrackKind::Stream if !part.tracks.spans(track).is_empty() => None,
             TrackKind::Processor if has_kernels() => Some(track),
             _ => continue,
@@ -70,11 +70,11 @@ pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
     let mut devices = Vec::new();
     let mut streams = Vec::new();
     for ((group, own), tracks) in tracks_by_device {
-        let group = part.groups.row(group as usize);
+        let group = part.groups.row(group);
         let rank = part.rank_of(tracks[0]);
         let name = own.map_or_else(|| part.string(group.name).into(), |track| part.track_name(track));
-        let model = part.header.devices.iter().find(|device| Some(device.0) == group.device.checked_sub(1));
-        let mut work: Vec<usize> = tracks.iter().flat_map(|&track| part.tracks.spans(track)).collect();
+        let model = part.header.devices.iter().find(|(number, _)| Some(*number) == group.device.get());
+        let mut work: Vec<SpanId> = tracks.iter().flat_map(|&track| part.tracks.spans(track)).collect();
         work.sort_by_key(|&span| part.spans.start[span]);
         for &track in tracks.iter().filter(|_| own.is_none()) {
             let (busy_ns, idle) = causes.explain(part.tracks.spans(track));
@@ -88,7 +88,7 @@ pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
             });
         }
         let (busy_ns, idle) = causes.explain(work.iter().copied());
-        let model = model.map(|model| model.1.clone()).unwrap_or_default();
+        let model = model.map(|(_, model)| model.clone()).unwrap_or_default();
         devices.push(Device {
             rank,
             name,
@@ -102,21 +102,13 @@ pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
     (devices, streams)
 }
 
-fn breakdown(part: &Part, work: &[usize]) -> Device {
-    let [compute, communication, copy] = [0, 1, 2];
-    let class_of_label = |label: crate::state::part::Label| match Kind::from_code(label.kind) {
-        Kind::Copy => copy,
-        kind if names::is_collective(part.string(label.name), kind) => communication,
-        _ => compute,
-    };
-    let classes = &part.labels.rows().map(class_of_label).collect::<Vec<u8>>();
+fn breakdown(part: &Part, work: &[SpanId]) -> Device {
     let spans = &part.spans;
-    let of_class =
-        |class| work.iter().copied().filter(move |&span| classes[spans.label[span] as usize] == class);
-    let [computing, communicating, copying] = [compute, communication, copy]
+    let of_class = |class| work.iter().copied().filter(move |&span| part.meaning_of(span).class == class);
+    let [computing, communicating, copying] = [Class::Compute, Class::Communication, Class::Copy]
         .map(|class| of_class(class).map(|span| (spans.start[span], spans.end[span])).collect::<Union>());
     let (copy_bytes, sized_time) =
-        of_class(copy).filter(|&span| spans.bytes[span] > 0).fold((0, 0), |(bytes, time), span| {
+        of_class(Class::Copy).filter(|&span| spans.bytes[span] > 0).fold((0, 0), |(bytes, time), span| {
             (bytes + u128::from(spans.bytes[span]), time + spans.duration(span) as u128)
         });
     let communication_ns = communicating.length();
@@ -144,18 +136,15 @@ impl Idle {
 /// By piece of work: when its launch returned, and when the work on other streams that it needed ended.
 struct Causes<'a> {
     part: &'a Part,
-    launched: FxHashMap<usize, i64>,
-    released: FxHashMap<usize, i64>,
+    launched: FxHashMap<SpanId, i64>,
+    released: FxHashMap<SpanId, i64>,
 }
 
 impl<'a> Causes<'a> {
     fn of(part: &'a Part) -> Self {
         let mut released = FxHashMap::default();
-        for edge in part.edges.rows().filter(|edge| edge.kind == EdgeKind::Event as u8) {
-            released
-                .entry(edge.to as usize)
-                .and_modify(|time| *time = edge.leaves.max(*time))
-                .or_insert(edge.leaves);
+        for edge in part.edges.rows().filter(|edge| edge.kind == EdgeKind::Event) {
+            released.entry(edge.to).and_modify(|time| *time = edge.leaves.max(*time)).or_insert(edge.leaves);
         }
         Causes {
             part,
@@ -165,7 +154,7 @@ impl<'a> Causes<'a> {
     }
 
     /// The busy and the idle time of `work`, which is in order of start.
-    fn explain(&self, work: impl Iterator<Item = usize>) -> (i64, Idle) {
+    fn explain(&self, work: impl Iterator<Item = SpanId>) -> (i64, Idle) {
         let mut busy = 0;
         let mut idle = Idle::default();
         let mut busy_until = None;

@@ -56,7 +56,9 @@ impl Durations {
             let known = old.next_if(|known| known.0 == equal[0]).map_or(0, |known| known.1);
             merged.push(equal[0], equal.len() as u64 + known);
         }
-        old.for_each(|(value, count)| merged.push(value, count));
+        for (value, count) in old {
+            merged.push(value, count);
+        }
         self.packed.insert(Box::new(merged))
     }
 
@@ -75,7 +77,7 @@ impl Packed {
             prost::encoding::encode_varint(number, &mut self.bytes);
         }
         self.last = value;
-        self.count = self.count + count;
+        self.count += count;
     }
 
     fn values(&self) -> impl Iterator<Item = (i64, u64)> + Clone {

@@ -1,6 +1,6 @@
 //! Exclusive time: how much of a span's duration is its own.
 
-use crate::state::{Nesting, Part};
+use crate::state::{Nesting, Part, TrackId};
 
 /// Keeps its buffers from one track to the next.
 #[derive(Default)]
@@ -12,20 +12,20 @@ pub struct ExclusiveTime {
 
 impl ExclusiveTime {
     /// The exclusive time of each span of a track, in order.
-    pub fn of_track(&mut self, part: &Part, track: usize) -> &[i64] {
+    pub fn of_track(&mut self, part: &Part, track: TrackId) -> &[i64] {
         let range = part.tracks.spans(track);
         let starts = &part.spans.start[range.clone()];
         let ends = &part.spans.end[range.clone()];
         self.own.clear();
-        match part.tracks.nesting_of(track) {
+        match part.tracks.nesting[track] {
             Nesting::Stack => self.sweep(starts, ends),
             Nesting::Concurrent => {
                 self.subtract_children(starts, ends, &part.spans.parent_distance[range.clone()])
             }
         }
         if !part.waits.is_empty() {
-            for wait in part.waits.within(range.clone()).map(|row| part.waits.row(row)) {
-                let own = &mut self.own[wait.span as usize - range.start];
+            for wait in part.waits.within(range.clone()) {
+                let own = &mut self.own[wait.span - range.start];
                 *own = (*own - (wait.end - wait.start)).max(0);
             }
         }

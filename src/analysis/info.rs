@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::Result;
-use crate::state::{Kind, Part, State};
+use crate::link::State;
+use crate::state::{IdVec, Kind, LabelId, Part, ProcessId, TrackId};
 use crate::units::Unit;
 
 #[derive(Debug, Default, Serialize)]
@@ -50,10 +51,10 @@ pub fn describe(state: &State) -> Result<Info> {
             info.records.insert(part.header.source.clone(), part.header.record_counts.clone());
         }
         let mut rows = processes(&part);
-        let process_of = |track: usize| part.groups.process[part.tracks.group[track] as usize] as usize;
-        let is_shown = |label: u32| !part.labels.row(label as usize).is_hidden();
+        let process_of = |track: TrackId| part.process_id(track);
+        let is_shown = |label: LabelId| !part.labels.row(label).is_hidden();
         let mut by_kind = [0; Kind::ALL.len()];
-        for track in 0..part.tracks.len() {
+        for track in part.tracks.ids() {
             let row = &mut rows[process_of(track)];
             row.tracks += 1;
             for span in part.tracks.spans(track).filter(|&span| is_shown(part.spans.label[span])) {
@@ -65,14 +66,13 @@ pub fn describe(state: &State) -> Result<Info> {
             *info.spans_by_kind.entry(kind).or_default() += count;
         }
         for instant in part.instants.rows().filter(|instant| is_shown(instant.label)) {
-            rows[process_of(instant.track as usize)].instants += 1;
+            rows[process_of(instant.track)].instants += 1;
         }
         for &span in part.edges.to.iter() {
-            rows[process_of(part.tracks.containing(span as usize))].edges += 1;
+            rows[process_of(part.tracks.containing(span))].edges += 1;
         }
         for &counter in part.samples.counter.iter() {
-            rows[part.groups.process[part.counters.group[counter as usize] as usize] as usize]
-                .counter_samples += 1;
+            rows[part.groups.process[part.counters.group[counter]]].counter_samples += 1;
         }
         info.rows.extend(rows);
     }
@@ -81,7 +81,7 @@ pub fn describe(state: &State) -> Result<Info> {
     Ok(info)
 }
 
-fn processes(part: &Part) -> Vec<ProcessInfo> {
+fn processes(part: &Part) -> IdVec<ProcessId, ProcessInfo> {
     let header = &part.header;
     let described = header.processes.iter().map(|process| ProcessInfo {
         rank: process.rank.unwrap_or_default(),
@@ -93,13 +93,13 @@ fn processes(part: &Part) -> Vec<ProcessInfo> {
         start_ns: part.run_time(header.clock.zero),
         ..ProcessInfo::default()
     });
-    let mut rows: Vec<ProcessInfo> = described.collect();
-    for group in part.groups.rows().filter(|group| group.device > 0) {
-        let model = header.devices.iter().find(|device| device.0 == group.device - 1);
-        let devices = &mut rows[group.process as usize].devices;
+    let mut rows: IdVec<ProcessId, ProcessInfo> = described.collect();
+    for group in part.groups.rows().filter(|group| group.device.is_some()) {
+        let model = header.devices.iter().find(|(number, _)| Some(*number) == group.device.get());
+        let devices = &mut rows[group.process].devices;
         *devices += if devices.is_empty() { "" } else { "; " };
         *devices += part.string(group.name);
-        *devices += &model.map_or(String::new(), |device| format!(": {}", device.1));
+        *devices += &model.map_or(String::new(), |(_, model)| format!(": {model}"));
     }
     rows
 }

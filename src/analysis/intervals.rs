@@ -7,9 +7,11 @@ impl FromIterator<(i64, i64)> for Union {
     fn from_iter<I: IntoIterator<Item = (i64, i64)>>(intervals: I) -> Union {
         let mut intervals = Vec::from_iter(intervals);
         intervals.sort();
-        intervals.dedup_by(|next, kept| {
-            let joins = next.0 <= kept.1;
-            kept.1 = if joins { kept.1.max(next.1) } else { kept.1 };
+        intervals.dedup_by(|(start, end), (_, kept_end)| {
+            let joins = start <= kept_end;
+            if joins {
+                *kept_end = (*kept_end).max(*end);
+            }
             joins
         });
         Union(intervals)
@@ -17,6 +19,10 @@ impl FromIterator<(i64, i64)> for Union {
 }
 
 impl Union {
+    pub fn into_intervals(self) -> impl Iterator<Item = (i64, i64)> {
+        self.0.into_iter()
+    }
+
     pub fn length(&self) -> i64 {
         self.0.iter().map(|(start, end)| end - start).sum()
     }

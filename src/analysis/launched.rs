@@ -6,21 +6,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Total;
 use super::intervals::Union;
-use super::rows::RowMap;
-use crate::state::{EdgeKind, Kind, Part, TrackKind, flag};
+use super::rows::{RowId, RowMap};
+use crate::state::{EdgeKind, Flags, IdVec, Kind, Part, SpanId, ThreadKey, TrackId, TrackKind};
 
 /// Each call with a piece of device work that it launched.
-pub fn launches(part: &Part) -> impl Iterator<Item = (usize, usize)> {
+pub fn launches(part: &Part) -> impl Iterator<Item = (SpanId, SpanId)> {
     let edges = part.edges.kind.iter().zip(part.edges.from.iter().zip(part.edges.to.iter()));
-    let launches = edges
-        .filter(|edge| *edge.0 == EdgeKind::Launch as u8)
-        .map(|(_, (&from, &to))| (from as usize, to as usize));
+    let launches = edges.filter(|&(&kind, _)| kind == EdgeKind::Launch).map(|(_, (&from, &to))| (from, to));
     launches.filter(|&(_, work)| part.kind_of(work).is_device_work())
 }
 
 struct Launch {
-    call: usize,
-    work: usize,
+    call: SpanId,
+    work: SpanId,
     call_start: i64,
     own: Batch,
 }
@@ -59,7 +57,7 @@ struct Thread {
 struct Owner<'a> {
     part: &'a Part,
     thread: &'a Thread,
-    span: usize,
+    span: SpanId,
     started: Range<usize>,
     is_on_thread: bool,
 }
@@ -98,8 +96,14 @@ impl Owner<'_> {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct GpuTime {
+    pub sum: Total,
+    pub projected: Total,
+}
+
 #[derive(Default)]
-pub struct Launched(FxHashMap<(u32, i64), Thread>);
+pub struct Launched(FxHashMap<ThreadKey, Thread>);
 
 impl Launched {
     pub fn of(part: &Part) -> Launched {
@@ -130,48 +134,50 @@ impl Launched {
 
     /// Visits the spans of a track that launched anything, with the sum of that work and the time from its first start
     /// to its last end.
-    pub fn for_each(&self, part: &Part, track: usize, mut visit: impl FnMut(usize, Total, i64)) {
+    pub fn for_each(&self, part: &Part, track: TrackId, mut visit: impl FnMut(SpanId, Total, i64)) {
         self.for_each_owner(part, track, |owner| {
-            owner
-                .batch()
-                .inspect(|batch| visit(owner.span, batch.work_time, batch.last_end - batch.first_start));
+            if let Some(batch) = owner.batch() {
+                visit(owner.span, batch.work_time, batch.last_end - batch.first_start);
+            }
         });
     }
 
     /// The same two numbers for each row, where work counts once however many of the row's spans own it.
-    pub(super) fn once_by_row(&self, part: &Part, map: &RowMap, row_count: usize) -> Vec<(Total, Total)> {
-        let mut totals = vec![(0, 0); row_count];
+    pub(super) fn once_by_row(&self, part: &Part, map: &RowMap, row_count: usize) -> IdVec<RowId, GpuTime> {
+        let mut totals = IdVec::filled(GpuTime::default(), row_count);
         let mut counted = FxHashSet::default();
         let mut extents = FxHashMap::<_, Vec<(i64, i64)>>::default();
-        for track in 0..part.tracks.len() {
+        for track in part.tracks.ids() {
             let mut covered_until = FxHashMap::default();
             self.for_each_owner(part, track, |owner| {
-                let Some(row) = map.row(owner.span).map(|row| row as usize) else { return };
+                let Some(row) = map.row(owner.span) else { return };
                 // A span inside another of its row adds nothing.
                 let end = part.spans.end[owner.span];
                 if covered_until.get(&row).is_some_and(|&until| end <= until) {
                     return;
                 }
-                covered_until.extend(owner.goes_by_time().then_some((row, end)));
+                if owner.goes_by_time() {
+                    covered_until.insert(row, end);
+                }
                 let fresh =
                     owner.launches(owner.started.clone()).filter(|launch| counted.insert((row, launch.work)));
-                totals[row].0 += fresh.map(|launch| launch.own.work_time).sum::<Total>();
+                totals[row].sum += fresh.map(|launch| launch.own.work_time).sum::<Total>();
                 let extent = owner.batch().map(|batch| (batch.first_start, batch.last_end));
                 extents.entry((row, part.thread_of(track))).or_default().extend(extent);
             });
         }
         for ((row, _), extents) in extents {
-            totals[row].1 += Total::from(Union::from_iter(extents).length());
+            totals[row].projected += Total::from(Union::from_iter(extents).length());
         }
         totals
     }
 
-    fn for_each_owner(&self, part: &Part, track: usize, mut visit: impl FnMut(Owner)) {
+    fn for_each_owner(&self, part: &Part, track: TrackId, mut visit: impl FnMut(Owner)) {
         let Some(thread) = self.0.get(&part.thread_of(track)) else { return };
-        let is_on_thread = part.track_kind(track) == TrackKind::Thread;
+        let is_on_thread = part.tracks.kind[track] == TrackKind::Thread;
         let mut first = 0;
         for span in
-            part.tracks.spans(track).filter(|&span| part.spans.flags[span] & flag::ENDED_ELSEWHERE == 0)
+            part.tracks.spans(track).filter(|&span| !part.spans.flags[span].has(Flags::ENDED_ELSEWHERE))
         {
             let start = part.spans.start[span];
             first += thread.launches[first..].iter().take_while(|launch| launch.call_start < start).count();

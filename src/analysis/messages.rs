@@ -3,31 +3,43 @@
 use std::collections::BTreeMap;
 
 use crate::Result;
+use crate::link::State;
 use crate::state::notes::NoteKind;
-use crate::state::{Note, Part, State};
+use crate::state::{Note, Part};
 use crate::units::{duration, percent};
 
 const SKEW: NoteKind = NoteKind::notice("clock-skew", "");
 const SLOW_MESSAGES: NoteKind = NoteKind::notice("slow-messages", "");
 
 /// There is a warning when `percentage` of all messages take `threshold_ns` or longer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct LatencyLimit {
     pub threshold_ns: i64,
     pub percentage: f64,
 }
 
-/// By sender: how many messages seem to have arrived before they were sent, and by how much on average.
-fn skews(part: &Part) -> BTreeMap<u32, (u64, i64)> {
-    let mut sums: BTreeMap<u32, (u64, i128)> = BTreeMap::new();
-    for message in part.messages.rows().filter(|message| message.sent > message.received) {
-        let (count, sum) = sums.entry(message.sender).or_default();
-        *count = *count + 1;
-        *sum = *sum + i128::from(message.sent - message.received);
+/// The messages that seem to have arrived before they were sent.
+#[derive(Default)]
+struct Skew {
+    count: u64,
+    sum: i128,
+}
+
+impl Skew {
+    fn mean(&self) -> i64 {
+        (self.sum / i128::from(self.count)) as i64
     }
-    sums.into_iter()
-        .map(|(sender, (count, sum))| (sender, (count, (sum / i128::from(count)) as i64)))
-        .collect()
+}
+
+/// By sender.
+fn skews(part: &Part) -> BTreeMap<Option<u32>, Skew> {
+    let mut skews: BTreeMap<_, Skew> = BTreeMap::new();
+    for message in part.tasking.messages.rows().filter(|message| message.sent > message.received) {
+        let skew = skews.entry(message.sender.get()).or_default();
+        skew.count += 1;
+        skew.sum += i128::from(message.sent - message.received);
+    }
+    skews
 }
 
 pub fn check(state: &State, limit: LatencyLimit) -> Result<Vec<Note>> {
@@ -39,21 +51,21 @@ pub fn check(state: &State, limit: LatencyLimit) -> Result<Vec<Note>> {
         let part = part?;
         let skews = skews(&part);
         let receiver = part.header.processes.first().and_then(|process| process.rank).unwrap_or(0);
-        for (sender, &(count, mean)) in &skews {
-            let sender =
-                sender.checked_sub(1).map_or("an unknown node".into(), |rank| format!("node {rank}"));
+        for (sender, skew) in &skews {
+            let count = skew.count;
+            let sender = sender.map_or("an unknown node".into(), |rank| format!("node {rank}"));
             let message = format!(
                 "{count} messages from {sender} reached node {receiver} before they were sent, by {} on average, so times on different nodes are off by about that much",
-                duration(mean)
+                duration(skew.mean())
             );
             notes.push(Note { file: Some(part.header.source.clone()), ..SKEW.worded(count, message) });
         }
-        total += part.messages.len() as u64;
+        total += part.tasking.messages.len() as u64;
         // Without the sender, its clock cannot be allowed for.
-        for message in part.messages.rows().filter(|message| message.sender != 0) {
+        for message in part.tasking.messages.rows().filter(|message| message.sender.is_some()) {
             let latency = (message.received - message.sent)
-                .saturating_add(skews.get(&message.sender).map_or(0, |skew| skew.1));
-            slow = slow + u64::from(latency >= limit.threshold_ns);
+                .saturating_add(skews.get(&message.sender.get()).map_or(0, Skew::mean));
+            slow += u64::from(latency >= limit.threshold_ns);
             longest = longest.max(latency);
         }
     }

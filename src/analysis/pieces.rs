@@ -3,8 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{group_range, grouped};
-use crate::state::{Part, TrackKind};
+use crate::state::{Grouped, Part, SpanId, TrackKind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
@@ -27,45 +26,57 @@ impl Phase {
 
 pub struct Pieces<'a> {
     part: &'a Part,
-    /// The start, ready time and end of each wait and call, by span and in time order.
-    pauses: Vec<[i64; 3]>,
-    pauses_end: Vec<u32>,
+    /// The waits and calls of each span, in time order.
+    pauses: Grouped<SpanId, Pause>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Pause {
+    start: i64,
+    ready: i64,
+    end: i64,
 }
 
 impl<'a> Pieces<'a> {
     pub fn of(part: &'a Part) -> Self {
         let spans = &part.spans;
         let mut pauses = Vec::new();
-        for track in
-            (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Processor as u8)
-        {
+        for track in part.tracks.of_kind(TrackKind::Processor) {
             let call = |span| {
-                Some((spans.parent(span)? as u32, [spans.start[span], spans.end[span], spans.end[span]]))
+                Some((
+                    spans.parent(span)?,
+                    Pause { start: spans.start[span], ready: spans.end[span], end: spans.end[span] },
+                ))
             };
             pauses.extend(part.tracks.spans(track).filter_map(call));
         }
-        pauses.extend(part.waits.rows().map(|wait| (wait.span, [wait.start, wait.ready, wait.end])));
-        let (mut pauses, pauses_end) = grouped(if pauses.is_empty() { 0 } else { spans.len() }, &pauses);
+        pauses.extend(
+            part.waits
+                .rows()
+                .map(|wait| (wait.span, Pause { start: wait.start, ready: wait.ready, end: wait.end })),
+        );
+        let mut pauses = Grouped::new(if pauses.is_empty() { 0 } else { spans.len() }, &pauses);
         for waits in part.waits.span.chunk_by(|a, b| a == b) {
-            pauses[group_range(&pauses_end, waits[0] as usize)].sort_by_key(|pause| pause[0]);
+            pauses[waits[0]].sort_by_key(|pause| pause.start);
         }
-        Pieces { part, pauses, pauses_end }
+        Pieces { part, pauses }
     }
 
-    pub fn is_cut(&self, span: usize) -> bool {
-        !self.pauses.is_empty() && !group_range(&self.pauses_end, span).is_empty()
+    pub fn is_cut(&self, span: SpanId) -> bool {
+        !self.pauses.values.is_empty() && !self.pauses[span].is_empty()
     }
 
     /// A span's pieces in order, in the part's own time. Those of no length are kept, but for a last one.
     #[inline]
-    pub fn for_each(&self, span: usize, mut visit: impl FnMut(Phase, i64, i64)) {
+    pub fn for_each(&self, span: SpanId, mut visit: impl FnMut(Phase, i64, i64)) {
         let mut now = self.part.spans.start[span];
         let end = self.part.spans.end[span];
         if !self.is_cut(span) {
             return visit(Phase::Running, now, end);
         }
-        for pause in &self.pauses[group_range(&self.pauses_end, span)] {
-            let [stops, is_ready, resumes] = pause.map(|time| time.clamp(now, end));
+        for pause in &self.pauses[span] {
+            let [stops, is_ready, resumes] =
+                [pause.start, pause.ready, pause.end].map(|time| time.clamp(now, end));
             visit(Phase::Running, now, stops);
             visit(Phase::Waiting, stops, is_ready);
             visit(Phase::Ready, is_ready, resumes);
@@ -77,9 +88,14 @@ impl<'a> Pieces<'a> {
     }
 }
 
+pub struct Levels {
+    pub of_interval: Vec<u32>,
+    pub count: u32,
+}
+
 /// Gives each interval, in order of start, the lowest free level. One that starts just as another ends does
-/// not get its level. Also returns how many levels there are.
-pub fn stack_into_levels(intervals: impl Iterator<Item = (i64, i64)>) -> (Vec<u32>, u32) {
+/// not get its level.
+pub fn stack_into_levels(intervals: impl Iterator<Item = (i64, i64)>) -> Levels {
     let mut busy = BinaryHeap::new();
     let mut free = BinaryHeap::new();
     let mut count = 0;
@@ -93,5 +109,5 @@ pub fn stack_into_levels(intervals: impl Iterator<Item = (i64, i64)>) -> (Vec<u3
         busy.push((Reverse(end), level));
         level
     });
-    (levels.collect(), count)
+    Levels { of_interval: levels.collect(), count }
 }

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::Total;
 use super::exclusive::ExclusiveTime;
 use super::intervals::Union;
-use super::rows::{Grouping, Rows};
-use super::spread::median;
+use super::rows::{Grouping, Key, RowId, Rows};
 use crate::Result;
-use crate::state::{Kind, State, names};
+use crate::link::State;
+use crate::median::median;
+use crate::state::{IdVec, Kind};
 use crate::units::Unit;
 
 /// Ranks that differ by less than this percentage of their time are alike.
@@ -72,31 +73,23 @@ pub struct NameSpread {
     pub max_rank: u32,
 }
 
-pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
+pub fn by_rank(state: &State) -> Result<Ranks> {
     let mut ranks = BTreeMap::<u32, Rank>::new();
     let mut names = Rows::default();
     let mut exclusive = ExclusiveTime::default();
     // By rank, and then by row.
-    let mut times: FxHashMap<u32, Vec<i64>> = FxHashMap::default();
+    let mut times: FxHashMap<u32, IdVec<RowId, i64>> = FxHashMap::default();
     for part in state.parts() {
         let part = part?;
         let map = names.map(&part, Grouping::Name);
         let mut meetings = BTreeMap::<u32, Vec<(i64, i64)>>::new();
-        let meets = |label: crate::state::part::Label| {
-            let name = part.string(label.name);
-            let kind = Kind::from_code(label.kind);
-            let is_named =
-                name.eq_ignore_ascii_case("barrier") || more_collectives.iter().any(|more| more == name);
-            kind != Kind::Overlay && (is_named || names::is_collective(name, kind))
-        };
-        let meets: Vec<bool> = part.labels.rows().map(meets).collect();
-        for track in 0..part.tracks.len() {
+
+        for track in part.tracks.ids() {
             let number = part.rank_of(track);
             for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(&part, track)) {
                 let kind = part.kind_of(span);
-                let [start, end] =
-                    [part.spans.start[span], part.spans.end[span]].map(|time| part.run_time(time));
-                let is_collective = meets[part.spans.label[span] as usize];
+                let [start, end] = part.times(span);
+                let is_collective = part.role_of(span).is_collective();
                 if is_collective {
                     meetings.entry(number).or_default().push((start, end));
                 }
@@ -111,12 +104,12 @@ pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
                     && (kind.is_device_work() || matches!(kind, Kind::Range | Kind::Op | Kind::Task));
                 rank.start_ns = rank.start_ns.min(start);
                 rank.end_ns = rank.end_ns.max(end);
-                rank.count = rank.count + 1;
+                rank.count += 1;
                 rank.exclusive_ns += Total::from(own);
                 rank.work_ns += Total::from(if is_work { own } else { 0 });
                 let times = times.entry(number).or_default();
                 times.resize(names.keys.len(), 0);
-                times[row as usize] = times[row as usize].saturating_add(own);
+                times[row] = times[row].saturating_add(own);
             }
         }
         for (rank, meetings) in meetings {
@@ -130,9 +123,10 @@ pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
     }
     let mut rows: Vec<Rank> = ranks.into_values().collect();
     let straggler = straggler(&rows);
-    rows.iter_mut()
-        .for_each(|row| row.is_straggler = straggler.is_some_and(|straggler| straggler.rank == row.rank));
-    let spread = |(row, key): (usize, super::rows::Key)| {
+    for row in &mut rows {
+        row.is_straggler = straggler.is_some_and(|straggler| straggler.rank == row.rank);
+    }
+    let spread = |(row, key): (RowId, Key)| {
         let time_on = |rank: &Rank| times[&rank.rank].get(row).copied().unwrap_or(0);
         let slowest = rows.iter().max_by_key(|rank| time_on(rank))?;
         let mut all = rows.iter().map(time_on).collect::<Vec<_>>();
@@ -149,7 +143,7 @@ pub fn by_rank(state: &State, more_collectives: &[String]) -> Result<Ranks> {
             max_rank: slowest.rank,
         })
     };
-    let mut names: Vec<NameSpread> = names.keys.into_iter().enumerate().filter_map(spread).collect();
+    let mut names: Vec<NameSpread> = names.keys.ids().zip(names.keys).filter_map(spread).collect();
     names.sort_by_key(|name| Reverse(name.max_ns - name.min_ns));
     Ok(Ranks {
         unit: state.unit(),

@@ -4,8 +4,11 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::stacks;
+use crate::state::column::Column;
+use crate::state::ids::ids;
 use crate::state::numbering::Numbering;
-use crate::state::{Kind, Part, TrackKind};
+use crate::state::tables::Label;
+use crate::state::{IdVec, Kind, LabelId, Part, SpanId, TrackKind};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Grouping {
@@ -36,27 +39,37 @@ impl Key {
     }
 }
 
+ids! { RowId, }
+
+/// Where a row is in the tree of stacks.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    /// It comes before the row.
+    pub caller: Option<RowId>,
+    pub depth: u32,
+}
+
 /// The rows of a run, numbered as they are met.
 #[derive(Default)]
 pub(super) struct Rows {
-    pub keys: Vec<Key>,
-    /// For stacks: each row's caller, which comes before it, and its depth.
-    pub callers: Vec<(Option<u32>, u32)>,
-    numbers: Numbering,
-    callees: FxHashMap<(Option<u32>, u32), u32>,
+    pub keys: IdVec<RowId, Key>,
+    pub positions: IdVec<RowId, Position>,
+    numbers: Numbering<RowId>,
+    /// By caller, and by the row of the name.
+    callees: FxHashMap<(Option<RowId>, RowId), RowId>,
 }
 
 pub(super) enum RowMap<'a> {
-    ByLabel { labels: &'a [u32], rows: Vec<Option<u32>> },
-    BySpan(Vec<Option<u32>>),
+    ByLabel { labels: &'a Column<SpanId, LabelId>, rows: IdVec<LabelId, Option<RowId>> },
+    BySpan(IdVec<SpanId, Option<RowId>>),
 }
 
 impl RowMap<'_> {
     /// `None` for a span that is not shown.
     #[inline]
-    pub fn row(&self, span: usize) -> Option<u32> {
+    pub fn row(&self, span: SpanId) -> Option<RowId> {
         match self {
-            RowMap::ByLabel { labels, rows } => rows[labels[span] as usize],
+            RowMap::ByLabel { labels, rows } => rows[labels[span]],
             RowMap::BySpan(rows) => rows[span],
         }
     }
@@ -67,19 +80,22 @@ impl Rows {
     const DEEPEST: u32 = 100;
 
     pub fn map<'a>(&mut self, part: &'a Part, grouping: Grouping) -> RowMap<'a> {
-        let key_of = |label: crate::state::part::Label| {
-            let kind = Kind::from_code(label.kind);
+        let key_of = |label: Label| {
+            let kind = label.kind;
             let [name, domain] = match grouping {
                 Grouping::Kind => [kind.as_str(), ""],
                 _ => [label.name, label.domain].map(|id| part.string(id)),
             };
             Key { name: name.into(), domain: domain.into(), kind: Some(kind), stack: None }
         };
-        let named: Vec<u32> = part.labels.rows().map(|label| self.number(key_of(label), None)).collect();
-        let is_shown: Vec<bool> = part.labels.rows().map(|label| label.has_row()).collect();
-        let labels = &*part.spans.label;
-        let mut rows =
-            vec![None; if let Grouping::Rank | Grouping::Stack = grouping { labels.len() } else { 0 }];
+        let named: IdVec<LabelId, RowId> =
+            part.labels.rows().map(|label| self.number(key_of(label), None)).collect();
+        let is_shown: IdVec<LabelId, bool> = part.labels.rows().map(|label| label.has_row()).collect();
+        let labels = &part.spans.label;
+        let mut rows = IdVec::filled(
+            None,
+            if let Grouping::Rank | Grouping::Stack = grouping { labels.len() } else { 0 },
+        );
         match grouping {
             Grouping::Name | Grouping::Kind => {
                 let rows =
@@ -87,44 +103,46 @@ impl Rows {
                 return RowMap::ByLabel { labels, rows };
             }
             // The life of an instance is no time that a rank spent.
-            Grouping::Rank => (0..part.tracks.len())
-                .filter(|&track| part.track_kind(track) != TrackKind::Memory)
-                .for_each(|track| {
+            Grouping::Rank => {
+                for track in part.tracks.ids().filter(|&track| part.tracks.kind[track] != TrackKind::Memory) {
                     let row = self.number(
                         Key { name: format!("rank {}", part.rank_of(track)), ..Key::default() },
                         None,
                     );
                     rows[part.tracks.spans(track)].fill(Some(row));
-                }),
+                }
+            }
             Grouping::Stack => stacks::from_the_top(part, |span, caller| {
-                rows[span] =
-                    Some(self.callee(caller.and_then(|caller| rows[caller]), named[labels[span] as usize]));
+                rows[span] = Some(self.callee(caller.and_then(|caller| rows[caller]), named[labels[span]]));
             }),
         }
-        rows.iter_mut().zip(labels).for_each(|(row, &label)| *row = row.filter(|_| is_shown[label as usize]));
+        for (row, &label) in rows.iter_mut().zip(labels.iter()) {
+            *row = row.filter(|_| is_shown[label]);
+        }
         RowMap::BySpan(rows)
     }
 
-    fn number(&mut self, key: Key, caller: Option<u32>) -> u32 {
-        let row = self.numbers.number(&key, self.keys.len(), |row| self.keys[row] == key);
-        if row as usize == self.keys.len() {
+    fn number(&mut self, key: Key, caller: Option<RowId>) -> RowId {
+        let row = self.numbers.number(&key, self.keys.next_id(), |row| self.keys[row] == key);
+        if row == self.keys.next_id() {
             self.keys.push(key);
-            self.callers.push((caller, caller.map_or(0, |caller| self.callers[caller as usize].1 + 1)));
+            let depth = caller.map_or(0, |caller| self.positions[caller].depth + 1);
+            self.positions.push(Position { caller, depth });
         }
         row
     }
 
     /// The row of the name `named` when `caller` calls it.
-    fn callee(&mut self, caller: Option<u32>, named: u32) -> u32 {
-        let caller = caller.and_then(|caller| match self.callers[caller as usize] {
-            (above, Self::DEEPEST) => above,
+    fn callee(&mut self, caller: Option<RowId>, named: RowId) -> RowId {
+        let caller = caller.and_then(|caller| match self.positions[caller] {
+            Position { caller: above, depth: Self::DEEPEST } => above,
             _ => Some(caller),
         });
         if let Some(&row) = self.callees.get(&(caller, named)) {
             return row;
         }
-        let key = &self.keys[named as usize];
-        let above = caller.and_then(|caller| self.keys[caller as usize].stack.as_ref());
+        let key = &self.keys[named];
+        let above = caller.and_then(|caller| self.keys[caller].stack.as_ref());
         let stack = above.map_or_else(|| key.name.clone(), |above| format!("{above};{}", key.name));
         let row = self.number(Key { stack: Some(stack), ..key.clone() }, caller);
         *self.callees.entry((caller, named)).or_insert(row)

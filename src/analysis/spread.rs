@@ -1,6 +1,7 @@
 //! Order statistics and deviation of durations, in exact integers.
 
 use super::Total;
+use crate::median::median;
 
 const PERCENTS: [usize; 3] = [90, 95, 99];
 
@@ -41,7 +42,7 @@ impl Spread {
         let mut at = |rank: u64| {
             while let Some((next, times)) = (passed <= rank).then(|| rest.next()).flatten() {
                 value = next;
-                passed = passed + times;
+                passed += times;
             }
             value
         };
@@ -74,17 +75,6 @@ impl Spread {
             .unwrap_or_else(|| rough_deviation(values, count, total));
         Spread { total, min, median, percentiles, max, stddev }
     }
-}
-
-/// The middle value, or the mean of the middle two rounded up; zero if there are none. Reorders `values`.
-pub fn median(values: &mut [i64]) -> i64 {
-    let count = values.len();
-    if count == 0 {
-        return 0;
-    }
-    let (below, &mut upper, _) = values.select_nth_unstable(count / 2);
-    let lower = if count % 2 == 1 { upper } else { below.iter().copied().max().unwrap_or(upper) };
-    upper - (upper.abs_diff(lower) / 2) as i64
 }
 
 /// The sample deviation rounded half up, from the sum and the sum of squares of offsets from any point.

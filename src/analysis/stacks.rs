@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::launched::launches;
-use crate::state::{Kind, Nesting, Part, TrackKind};
+use crate::state::{IdVec, Kind, Nesting, Part, SpanId, TrackId, TrackKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Layer {
@@ -14,10 +14,10 @@ enum Layer {
 }
 
 /// Visits every span with its caller, after that caller.
-pub fn from_the_top(part: &Part, mut visit: impl FnMut(usize, Option<usize>)) {
-    let layer_of = |track: usize| {
+pub fn from_the_top(part: &Part, mut visit: impl FnMut(SpanId, Option<SpanId>)) {
+    let layer_of = |track: TrackId| {
         let mut kinds = part.tracks.spans(track).map(|span| part.kind_of(span));
-        match part.track_kind(track) {
+        match part.tracks.kind[track] {
             TrackKind::Thread if kinds.all(|kind| matches!(kind, Kind::Api | Kind::Os | Kind::Mpi)) => {
                 Layer::Calls
             }
@@ -27,22 +27,20 @@ pub fn from_the_top(part: &Part, mut visit: impl FnMut(usize, Option<usize>)) {
             _ => Layer::Code,
         }
     };
-    let layers: Vec<Layer> = (0..part.tracks.len()).map(layer_of).collect();
-    let tracks_of =
-        |layer| (0..layers.len()).zip(&layers).filter(move |track| *track.1 == layer).map(|track| track.0);
-    let is_stack = |&track: &usize| {
-        part.track_kind(track) == TrackKind::Thread && part.tracks.nesting_of(track) == Nesting::Stack
+    let layers: IdVec<TrackId, Layer> = part.tracks.ids().map(layer_of).collect();
+    let tracks_of = |layer| layers.with_ids().filter(move |&(_, &own)| own == layer).map(|(track, _)| track);
+    let is_stack = |&track: &TrackId| {
+        part.tracks.kind[track] == TrackKind::Thread && part.tracks.nesting[track] == Nesting::Stack
     };
-    let code: FxHashMap<_, usize> =
+    let code: FxHashMap<_, TrackId> =
         tracks_of(Layer::Code).filter(is_stack).map(|track| (part.thread_of(track), track)).collect();
-    let launchers: FxHashMap<usize, usize> = launches(part).map(|(call, work)| (work, call)).collect();
+    let launchers: FxHashMap<SpanId, SpanId> = launches(part).map(|(call, work)| (work, call)).collect();
     let spans = &part.spans;
     for track in [Layer::Code, Layer::Calls, Layer::Device].into_iter().flat_map(tracks_of) {
-        let enclosing = |span: usize| {
+        let enclosing = |span: SpanId| {
             let rows = part.tracks.spans(*code.get(&part.thread_of(track))?);
-            let started = spans.start[rows.clone()].partition_point(|&start| start <= spans.start[span]);
             spans
-                .lineage(rows.start + started.checked_sub(1)?)
+                .lineage(spans.started_by(rows, spans.start[span]).last()?)
                 .find(|&range| spans.end[range] >= spans.end[span])
         };
         for span in part.tracks.spans(track) {

@@ -6,8 +6,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Total;
-use super::spread::median;
-use crate::state::{Kind, Part};
+use crate::meaning::Vocabulary;
+use crate::median::median;
+use crate::state::tables::Label;
+use crate::state::{IdVec, Kind, LabelId, Meaning, Part, StepSign};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,33 +32,36 @@ pub struct Step {
     pub is_outlier: bool,
 }
 
-/// How surely a name stands for a step; 0 for not at all.
-fn likelihood(name: &str) -> u8 {
-    let name = name.trim_end_matches(|last: char| !last.is_alphabetic()).as_bytes();
-    let ends_in = |word: &&str| {
-        name.len() >= word.len() && name[name.len() - word.len()..].eq_ignore_ascii_case(word.as_bytes())
-    };
-    let words: [&[&str]; 3] = [&["epoch"], &["step", "iteration", "iter"], &["ProfilerStep"]];
-    words.iter().rposition(|words| words.iter().any(ends_in)).map_or(0, |position| position as u8 + 1)
+/// The spans of one name, by rank and time.
+pub(super) struct Instances<'a> {
+    name: &'a str,
+    sign: Option<StepSign>,
+    pub steps: Vec<Step>,
 }
 
-/// The spans of each name that is `wanted`, by rank and time.
-pub(super) fn instances(part: &Part, wanted: impl Fn(&str, Kind) -> bool) -> BTreeMap<&str, Vec<Step>> {
+/// Those of each name that is `wanted`.
+pub(super) fn instances(part: &Part, wanted: impl Fn(&str, Meaning) -> bool) -> Vec<Instances<'_>> {
     let mut slots: BTreeMap<&str, usize> = BTreeMap::new();
-    let slot_of = |label: crate::state::part::Label| {
+    let mut found = Vec::new();
+    let slot_of = |(label, &meaning): (Label, &Meaning)| {
         let name = part.string(label.name);
-        let kind = Kind::from_code(label.kind);
-        let next = slots.len();
-        (kind != Kind::Overlay && wanted(name, kind)).then(|| *slots.entry(name).or_insert(next))
+        if label.kind == Kind::Overlay || !wanted(name, meaning) {
+            return None;
+        }
+        let slot = *slots.entry(name).or_insert(found.len());
+        if slot == found.len() {
+            found.push(Instances { name, sign: meaning.step, steps: Vec::new() });
+        }
+        Some(slot)
     };
-    let slot_of: Vec<Option<usize>> = part.labels.rows().map(slot_of).collect();
-    let mut found = vec![Vec::new(); slots.len()];
-    for track in (0..part.tracks.len()).filter(|_| !slots.is_empty()) {
+    let slot_of: IdVec<LabelId, Option<usize>> =
+        part.labels.rows().zip(&*part.meanings).map(slot_of).collect();
+    for track in part.tracks.ids().filter(|_| !slots.is_empty()) {
         for span in part.tracks.spans(track) {
-            if let Some(slot) = slot_of[part.spans.label[span] as usize] {
+            if let Some(slot) = slot_of[part.spans.label[span]] {
                 let start_ns = part.run_time(part.spans.start[span]);
                 let duration_ns = part.spans.duration(span);
-                found[slot].push(Step {
+                found[slot].steps.push(Step {
                     rank: part.rank_of(track),
                     start_ns,
                     duration_ns,
@@ -65,31 +70,31 @@ pub(super) fn instances(part: &Part, wanted: impl Fn(&str, Kind) -> bool) -> BTr
             }
         }
     }
-    found.iter_mut().for_each(|steps| steps.sort_by_key(|step| (step.rank, step.start_ns)));
-    slots
-        .into_iter()
-        .map(|(name, slot)| (name, std::mem::take(&mut found[slot])))
-        .filter(|named| !named.1.is_empty())
-        .collect()
+    found.retain(|named| !named.steps.is_empty());
+    found.sort_by_key(|named| named.name);
+    for named in &mut found {
+        named.steps.sort_by_key(|step| (step.rank, step.start_ns));
+    }
+    found
 }
 
-/// Finds steps part by part. Unless a name is given, the first part that has a likely one decides it.
+/// Finds steps part by part. The first part that has a likely name decides it.
 pub(super) struct StepFinder {
     name: Option<String>,
+    /// The user's name for them.
+    asked: Option<String>,
     found: Vec<Step>,
 }
 
 impl StepFinder {
-    pub fn new(name: Option<&str>) -> StepFinder {
-        StepFinder { name: name.map(String::from), found: Vec::new() }
+    pub fn new(vocabulary: &Vocabulary) -> StepFinder {
+        StepFinder { name: None, asked: vocabulary.step.clone(), found: Vec::new() }
     }
 
     /// Returns the part's steps.
     pub fn add(&mut self, part: &Part) -> &[Step] {
-        let is_likely =
-            |name: &str, kind| matches!(kind, Kind::Range | Kind::Op | Kind::Task) && likelihood(name) > 0;
-        let candidates = instances(part, |name, kind| {
-            self.name.as_ref().map_or(is_likely(name, kind), |chosen| chosen == name)
+        let candidates = instances(part, |name, meaning| {
+            self.name.as_ref().map_or(meaning.step.is_some(), |chosen| chosen == name)
         });
         let total = |steps: &[Step]| steps.iter().map(|step| Total::from(step.duration_ns)).sum::<Total>();
         // An optimizer's step comes once in each, but leaves most of the time uncovered.
@@ -97,11 +102,13 @@ impl StepFinder {
             let steps = steps.chunk_by(|a, b| a.rank == b.rank).next().unwrap_or_default();
             matches!(steps, [first, .., last] if 2 * total(steps) > Total::from(last.start_ns - first.start_ns) + Total::from(last.duration_ns))
         };
-        let sound = candidates
-            .into_iter()
-            .filter(|(name, steps)| self.name.is_some() || likelihood(name) == 3 || fill_their_time(steps));
+        let sound = candidates.into_iter().filter(|named| {
+            self.name.is_some() || named.sign == Some(StepSign::Certain) || fill_their_time(&named.steps)
+        });
         let known = self.found.len();
-        if let Some((name, steps)) = sound.max_by_key(|(name, steps)| (likelihood(name), total(steps))) {
+        if let Some(Instances { name, steps, .. }) =
+            sound.max_by_key(|named| (named.sign, total(&named.steps)))
+        {
             self.name = Some(name.into());
             if known == 0 { self.found = steps } else { self.found.extend(steps) }
         }
@@ -109,20 +116,25 @@ impl StepFinder {
     }
 
     pub fn finish(self) -> Result<Option<Steps>> {
-        let StepFinder { name: Some(name), found: mut rows } = self else { return Ok(None) };
-        if rows.is_empty() {
-            return Err(Error::no_such_span("--step", &name));
-        }
+        let StepFinder { name: Some(name), found: mut rows, .. } = self else {
+            return self.asked.map_or(Ok(None), |asked| Err(Error::no_such_span("--step", &asked)));
+        };
         rows.sort_by_key(|step| (step.rank, step.start_ns));
         for of_rank in rows.chunk_by_mut(|a, b| a.rank == b.rank) {
-            of_rank.iter_mut().zip(0..).for_each(|(step, index)| step.index = index);
+            for (step, index) in of_rank.iter_mut().zip(0..) {
+                step.index = index;
+            }
         }
         let mut numbers: Vec<i64> = rows.iter().map(|step| step.duration_ns).collect();
         let median_ns = median(&mut numbers);
-        numbers.iter_mut().for_each(|duration| *duration = (*duration - median_ns).abs());
+        for duration in &mut numbers {
+            *duration = (*duration - median_ns).abs();
+        }
         // Five median deviations are about 3.4 standard ones. Very steady steps need a floor as well.
         let tolerance = median(&mut numbers).saturating_mul(5).max(median_ns / 10);
-        rows.iter_mut().for_each(|step| step.is_outlier = (step.duration_ns - median_ns).abs() > tolerance);
+        for step in &mut rows {
+            step.is_outlier = (step.duration_ns - median_ns).abs() > tolerance;
+        }
         let outlier_count = rows.iter().filter(|step| step.is_outlier).count() as u64;
         Ok(Some(Steps { name, count: rows.len() as u64, median_ns, outlier_count, rows }))
     }

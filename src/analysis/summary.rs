@@ -1,34 +1,40 @@
 //! Where the time went.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::Total;
 use super::counters::{self, Counter};
 use super::devices::{self, Device, Stream};
 use super::durations::Durations;
 use super::exclusive::ExclusiveTime;
 use super::launched::Launched;
-use super::rows::{Grouping, Key, RowMap, Rows};
+use super::rows::{Grouping, Key, Position, RowId, RowMap, Rows};
 use super::steps::{StepFinder, Steps};
-use super::{Total, group_range, grouped};
 use crate::Result;
+use crate::link::State;
 use crate::state::notes::NoteKind;
-use crate::state::{EdgeKind, Kind, Nesting, Note, Part, State};
+use crate::state::{EdgeKind, Grouped, IdRange, IdVec, Kind, Nesting, Note, Part, SpanId, TrackId};
 use crate::units::Unit;
 
 /// The durations of this many parts take less memory than reading one, so packing them would only cost time.
 const FEW_PARTS: usize = 4;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Options {
     pub grouping: Grouping,
-    /// The name of a step, if it is not to be guessed.
-    pub step: Option<String>,
+
     /// Beyond this many steps, only outliers are listed.
     pub most_steps: usize,
+}
+
+impl Options {
+    /// With as many steps as a person would read.
+    pub fn by(grouping: Grouping) -> Options {
+        Options { grouping, most_steps: 100 }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -102,8 +108,8 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
     let mut summary = Summary { unit: state.unit(), ..Summary::default() };
     let mut last_end = None;
     let mut rows = Rows::default();
-    let mut tallies = Vec::new();
-    let mut steps = StepFinder::new(options.step.as_deref());
+    let mut tallies = Tallies::default();
+    let mut steps = StepFinder::new(state.vocabulary());
     let mut first_start = None;
     for part in state.parts() {
         let part = part?;
@@ -131,12 +137,14 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
         let ((shares, launched), (devices, streams)) = rayon::join(by_row, overall);
         for mut share in shares {
             // A share has the rows of all parts so far.
-            share.iter_mut().zip(tallies).for_each(|(own, earlier)| own.absorb(earlier));
+            for (own, earlier) in share.iter_mut().zip(tallies) {
+                own.absorb(earlier);
+            }
             tallies = share;
         }
-        for (tally, (gpu, projected)) in tallies.iter_mut().zip(launched) {
-            tally.gpu = tally.gpu + gpu;
-            tally.projected = tally.projected + projected;
+        for (tally, time) in tallies.iter_mut().zip(launched) {
+            tally.gpu += time.sum;
+            tally.projected += time.projected;
         }
         summary.launched_outside_count += state.window().map_or(0, |_| count_unlaunched(&part));
         summary.process_count += part.header.processes.len() as u64;
@@ -150,36 +158,42 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
     let (all, steps) = rayon::join(
         || {
             tallies
+                .into_vec()
                 .into_par_iter()
-                .zip(rows.keys)
+                .zip(rows.keys.into_vec())
                 .map(|(tally, key)| tally.into_row(key))
                 .collect::<Vec<Row>>()
         },
         || steps.finish(),
     );
-    summary.rows =
-        if options.grouping == Grouping::Stack { as_tree(all, &rows.callers) } else { largest_first(all) };
+    summary.rows = if options.grouping == Grouping::Stack {
+        as_tree(all.into(), &rows.positions)
+    } else {
+        largest_first(all)
+    };
     summary.rows.retain(|row| row.count > 0);
     summary.steps = steps?;
-    summary.steps.iter_mut().for_each(|steps| steps.shorten(options.most_steps));
+    if let Some(steps) = &mut summary.steps {
+        steps.shorten(options.most_steps);
+    }
     Ok(Summary { duration_ns: last_end.unwrap_or(0), start_ns: first_start.unwrap_or(0), ..summary })
 }
 
 fn count_unlaunched(part: &Part) -> u64 {
-    let mut is_launched = vec![false; part.spans.len()];
-    part.edges
-        .rows()
-        .filter(|edge| edge.kind == EdgeKind::Launch as u8)
-        .for_each(|edge| is_launched[edge.to as usize] = true);
-    let has_calls = part.labels.kind.contains(&(Kind::Api as u8));
-    (0..part.spans.len())
+    let mut is_launched = IdVec::<SpanId, bool>::zeroed(part.spans.len());
+    for edge in part.edges.rows().filter(|edge| edge.kind == EdgeKind::Launch) {
+        is_launched[edge.to] = true;
+    }
+    let has_calls = part.labels.kind.contains(&Kind::Api);
+    part.spans
+        .ids()
         .filter(|&span| has_calls && !is_launched[span] && part.kind_of(span).is_device_work())
         .count() as u64
 }
 
 fn start_of_work(part: &Part) -> Option<i64> {
-    let is_work = |&span: &usize| !matches!(part.kind_of(span), Kind::Overlay | Kind::Instance);
-    let firsts = (0..part.tracks.len()).filter_map(|track| part.tracks.spans(track).find(is_work));
+    let is_work = |&span: &SpanId| !matches!(part.kind_of(span), Kind::Overlay | Kind::Instance);
+    let firsts = part.tracks.ids().filter_map(|track| part.tracks.spans(track).find(is_work));
     firsts.map(|span| part.run_time(part.spans.start[span])).min()
 }
 
@@ -187,7 +201,9 @@ fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
     // Rows are wide and their names lie all over memory, so narrow keys decide as much as they can.
     let key_of = |(position, row): (usize, &Row)| {
         let mut head = [0; 16];
-        head.iter_mut().zip(row.name.bytes()).for_each(|(place, byte)| *place = byte);
+        for (place, byte) in head.iter_mut().zip(row.name.bytes()) {
+            *place = byte;
+        }
         ((Reverse(row.exclusive_ns), u128::from_be_bytes(head)), position)
     };
     let mut order: Vec<_> = rows.par_iter().enumerate().map(key_of).collect();
@@ -197,34 +213,40 @@ fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
 }
 
 /// Each row before its callees, and those with the most time below them first, unless they merely wait.
-fn as_tree(mut rows: Vec<Row>, callers: &[(Option<u32>, u32)]) -> Vec<Row> {
-    let mut subtrees: Vec<Total> = rows.iter().map(|row| row.exclusive_ns).collect();
-    for (row, &(caller, depth)) in callers.iter().enumerate().rev() {
+fn as_tree(mut rows: IdVec<RowId, Row>, positions: &IdVec<RowId, Position>) -> Vec<Row> {
+    let mut subtrees: IdVec<RowId, Total> = rows.iter().map(|row| row.exclusive_ns).collect();
+    for (row, &Position { caller, depth }) in positions.with_ids().rev() {
         rows[row].depth = Some(depth);
         rows[row].subtree_ns = Some(subtrees[row]);
-        caller.inspect(|&caller| subtrees[caller as usize] += subtrees[row]);
+        if let Some(caller) = caller {
+            let below = subtrees[row];
+            subtrees[caller] += below;
+        }
     }
-    // Group 0 has the roots. Lightest first, since they come off a stack.
-    let mut pairs: Vec<(u32, usize)> =
-        callers.iter().map(|caller| caller.0.map_or(0, |caller| caller + 1)).zip(0..).collect();
+    // The roots are the callees of one more row. Lightest first, since they come off a stack.
+    let top = rows.next_id();
+    let mut pairs =
+        Vec::from_iter(positions.with_ids().map(|(row, position)| (position.caller.unwrap_or(top), row)));
     pairs.sort_by_key(|&(_, row)| (!rows[row].kind.is_passive(), subtrees[row], Reverse(&rows[row].name)));
-    let (callees, ends) = grouped(rows.len() + 1, &pairs);
-    let mut pending = callees[group_range(&ends, 0)].to_vec();
+    let callees = Grouped::new(rows.len() + 1, &pairs);
+    let mut pending = callees[top].to_vec();
     let mut tree = Vec::new();
     while let Some(row) = pending.pop() {
         tree.push(std::mem::take(&mut rows[row]));
-        pending.extend(&callees[group_range(&ends, row + 1)]);
+        pending.extend(&callees[row]);
     }
     tree
 }
 
 /// Runs of tracks with about equally many spans, one for each thread.
-fn shares_of_tracks(part: &Part) -> Vec<Range<usize>> {
+fn shares_of_tracks(part: &Part) -> Vec<IdRange<TrackId>> {
     // Each share has a tally for every name.
     let shares = rayon::current_num_threads().min(part.spans.len() / (10_000 + 10 * part.labels.len()) + 1);
-    let first_track = |share: usize| part.tracks.containing(part.spans.len() * share / shares);
-    (0..shares).map(|share| first_track(share)..first_track(share + 1)).collect()
+    let first_track = |share: usize| part.tracks.containing(SpanId::new(part.spans.len() * share / shares));
+    (0..shares).map(|share| IdRange::new(first_track(share), first_track(share + 1))).collect()
 }
+
+type Tallies = IdVec<RowId, Tally>;
 
 #[derive(Clone, Default)]
 struct Tally {
@@ -235,8 +257,9 @@ struct Tally {
     bytes: u128,
     gpu: Total,
     projected: Total,
-    /// The last stack track with this row, plus one, and until when the row is open there.
-    open_until: (usize, i64),
+    /// The last track with this row, and until when the row is open there.
+    open_on: Option<TrackId>,
+    open_until: i64,
 }
 
 impl Tally {
@@ -281,26 +304,26 @@ impl Tally {
 
 fn tally(
     part: &Part,
-    tracks: Range<usize>,
+    tracks: IdRange<TrackId>,
     map: &RowMap,
     launched: &Launched,
     row_count: usize,
-) -> Vec<Tally> {
-    let mut tallies = vec![Tally::default(); row_count];
+) -> Tallies {
+    let mut tallies = Tallies::filled(Tally::default(), row_count);
     let mut exclusive = ExclusiveTime::default();
-    let starts = &*part.spans.start;
-    let ends = &*part.spans.end;
-    let bytes = Some(&*part.spans.bytes).filter(|_| !part.spans.bytes.is_all_zero());
-    let row_of = |span: usize| map.row(span);
+    let starts = &part.spans.start;
+    let ends = &part.spans.end;
+    let bytes = Some(&part.spans.bytes).filter(|_| !part.spans.bytes.is_all_zero());
+    let row_of = |span: SpanId| map.row(span);
     for track in tracks {
-        let nesting = part.tracks.nesting_of(track);
+        let nesting = part.tracks.nesting[track];
         for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(part, track)) {
             let Some(row) = row_of(span) else { continue };
-            let tally = &mut tallies[row as usize];
+            let tally = &mut tallies[row];
             let start = starts[span];
             let end = ends[span];
             let counted_until = match nesting {
-                Nesting::Stack if tally.open_until.0 == track + 1 => tally.open_until.1,
+                Nesting::Stack if tally.open_on == Some(track) => tally.open_until,
                 Nesting::Stack => start,
                 // Here spans of one name may overlap without being recursion.
                 Nesting::Concurrent => part
@@ -310,21 +333,22 @@ fn tally(
                     .find(|&ancestor| row_of(ancestor) == Some(row))
                     .map_or(start, |ancestor| ends[ancestor]),
             };
-            tally.open_until = (track + 1, counted_until.max(end));
+            tally.open_on = Some(track);
+            tally.open_until = counted_until.max(end);
             tally.durations.push(end - start);
             tally.outermost += Total::from((end - counted_until.max(start)).max(0));
             tally.exclusive += Total::from(own);
             tally.bytes += u128::from(bytes.map_or(0, |bytes| bytes[span]));
         }
         launched.for_each(part, track, |span, sum, projected| {
-            if let Some(tally) = row_of(span).map(|row| &mut tallies[row as usize]) {
-                tally.gpu = tally.gpu + sum;
-                tally.projected = tally.projected + Total::from(projected);
+            if let Some(tally) = row_of(span).map(|row| &mut tallies[row]) {
+                tally.gpu += sum;
+                tally.projected += Total::from(projected);
             }
         });
-        for wait in part.waits.within(part.tracks.spans(track)).map(|wait| part.waits.row(wait)) {
-            for row in part.spans.lineage(wait.span as usize).filter_map(row_of) {
-                tallies[row as usize].waiting += Total::from(wait.end - wait.start);
+        for wait in part.waits.within(part.tracks.spans(track)) {
+            for row in part.spans.lineage(wait.span).filter_map(row_of) {
+                tallies[row].waiting += Total::from(wait.end - wait.start);
             }
         }
     }

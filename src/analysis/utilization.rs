@@ -7,10 +7,12 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Total;
+use super::intervals::Union;
 use super::pieces::{Phase, Pieces};
 use crate::Result;
-use crate::state::part::Label;
-use crate::state::{Part, State, TrackKind, one_by_one};
+use crate::link::State;
+use crate::state::tables::Label;
+use crate::state::{IdVec, LabelId, Part, PartId, TrackId, TrackKind, Traffic, numbered, one_by_one};
 use crate::units::Unit;
 
 /// A track, or all the tracks that are one processor, channel or memory.
@@ -22,8 +24,8 @@ pub(crate) struct Resource {
     pub peer: u64,
     /// The rank that it belongs to. A channel may join two.
     pub ranks: [u32; 2],
-    /// Parts and tracks.
-    pub tracks: Vec<(usize, usize)>,
+    pub traffic: Traffic,
+    pub tracks: Vec<(PartId, TrackId)>,
     pub span_count: u64,
     /// Times at which it became busy (1) or idle (-1), or at which the bytes in it changed. In run time.
     pub changes: Vec<(i64, i64)>,
@@ -41,26 +43,26 @@ pub(crate) struct Pool<'a> {
 /// The resources of the tracks that are `wanted`. Only spans whose label `counts` make them busy.
 pub(crate) fn resources(
     parts: &[Part],
-    wanted: impl Fn(&Part, usize) -> bool,
+    wanted: impl Fn(&Part, TrackId) -> bool,
     counts: impl Fn(Label) -> bool + Sync,
 ) -> Vec<Resource> {
     let mut resources = Vec::<Resource>::new();
     let mut shared = FxHashMap::default();
-    for (number, part) in one_by_one(parts).enumerate() {
-        for (index, track) in part.tracks.rows().enumerate().filter(|(index, _)| wanted(part, *index)) {
+    for (number, part) in numbered(parts) {
+        for (index, track) in part.tracks.with_ids().filter(|(index, _)| wanted(part, *index)) {
             let name = part.track_name(index);
             let class = part.string(track.class);
-            let kind = TrackKind::from_code(track.kind);
+            let kind = track.kind;
             let position = if class.is_empty() {
                 resources.len()
             } else {
                 *shared.entry(name.clone()).or_insert(resources.len())
             };
             if position == resources.len() {
-                let home = track.home.checked_sub(1).unwrap_or(part.rank_of(index));
-                let ranks = [home, track.peer_home.checked_sub(1).unwrap_or(home)];
-                let group = part.groups.row(track.group as usize);
-                let name = if class.is_empty() && group.device > 0 {
+                let home = track.home.get().unwrap_or(part.rank_of(index));
+                let ranks = [home, track.peer_home.get().unwrap_or(home)];
+                let group = part.groups.row(track.group);
+                let name = if class.is_empty() && group.device.is_some() {
                     format!("{} {name}", part.string(group.name))
                 } else {
                     name
@@ -79,6 +81,7 @@ pub(crate) fn resources(
                     id,
                     peer,
                     ranks,
+                    traffic: track.traffic,
                     tracks: Vec::new(),
                     span_count: 0,
                     changes: Vec::new(),
@@ -90,19 +93,19 @@ pub(crate) fn resources(
     }
     let prepared: Vec<_> = parts
         .par_iter()
-        .map(|part| (Pieces::of(part), part.labels.rows().map(&counts).collect::<Vec<_>>()))
+        .map(|part| (Pieces::of(part), part.labels.rows().map(&counts).collect::<IdVec<_, _>>()))
         .collect();
     resources.par_iter_mut().for_each(|resource| resource.measure(parts, &prepared));
     resources
 }
 
 impl Resource {
-    fn measure(&mut self, parts: &[Part], prepared: &[(Pieces, Vec<bool>)]) {
+    fn measure(&mut self, parts: &[Part], prepared: &[(Pieces, IdVec<LabelId, bool>)]) {
         let mut running = Vec::new();
         for &(number, track) in &self.tracks {
             let part = &parts[number];
-            let (pieces, counts) = &prepared[number];
-            for span in part.tracks.spans(track).filter(|&span| counts[part.spans.label[span] as usize]) {
+            let (pieces, counts) = &prepared[number.index()];
+            for span in part.tracks.spans(track).filter(|&span| counts[part.spans.label[span]]) {
                 self.span_count += 1;
                 let bytes = part.spans.bytes[span].min(1 << 56) as i64;
                 pieces.for_each(span, |phase, start, end| match (self.kind, phase) {
@@ -113,7 +116,10 @@ impl Resource {
                         let start = part.run_time(start);
                         let end = part.run_time(end);
                         // Most spans lie inside the one before, and need no room.
-                        if running.last().is_none_or(|last: &(i64, i64)| start < last.0 || last.1 < end) {
+                        if running
+                            .last()
+                            .is_none_or(|&(last_start, last_end)| start < last_start || last_end < end)
+                        {
                             running.push((start, end));
                         }
                     }
@@ -121,38 +127,40 @@ impl Resource {
                 });
             }
             if part.tracks.spans(track).len() > part.spans.len() / 16 {
-                part.set_aside(parts);
+                part.set_aside(parts.len());
             }
         }
-        self.changes.sort_by_key(|change| change.0);
-        self.changes.extend(union(running).into_iter().flat_map(|(start, end)| [(start, 1), (end, -1)]));
+        self.changes.sort_by_key(|&(time, _)| time);
+        self.changes.extend(
+            Union::from_iter(running).into_intervals().flat_map(|(start, end)| [(start, 1), (end, -1)]),
+        );
         if self.kind == TrackKind::Memory && self.capacity == 0 {
             self.capacity =
-                steps(self.changes.clone()).iter().map(|step| step.1).max().unwrap_or(0).max(1) as u64;
+                steps(self.changes.clone()).iter().map(|&(_, level)| level).max().unwrap_or(0).max(1) as u64;
         }
     }
 }
 
-/// Disjoint intervals in order. Those that touch are joined.
-pub(crate) fn union(mut intervals: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
-    intervals.sort_by_key(|interval| interval.0);
-    intervals.dedup_by(|next, kept| {
-        let joins = next.0 <= kept.1;
-        kept.1 = if joins { kept.1.max(next.1) } else { kept.1 };
-        joins
-    });
-    intervals
-}
-
 /// The running total of changes, once for each time.
 fn steps(mut changes: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
-    changes.sort_by_key(|change| change.0);
-    changes.iter_mut().fold(0i64, |level, change| {
-        change.1 = level.saturating_add(change.1);
-        change.1
-    });
-    changes.dedup_by(|next, kept| (next.0 == kept.0).then(|| *kept = *next).is_some());
-    changes
+    changes.sort_by_key(|&(time, _)| time);
+    let mut levels: Vec<(i64, i64)> = Vec::with_capacity(changes.len());
+    let mut level = 0i64;
+    for (time, change) in changes {
+        level = level.saturating_add(change);
+        levels.pop_if(|(last, _)| *last == time);
+        levels.push((time, level));
+    }
+    levels
+}
+
+/// The area under a curve of times and the levels that hold from then on.
+pub(crate) fn area(steps: &[(i64, f64)]) -> f64 {
+    steps
+        .iter()
+        .zip(steps.iter().skip(1))
+        .map(|((start, level), (end, _))| (end - start) as f64 * level)
+        .sum()
 }
 
 /// Pools in order of rank, with those of all ranks first. Idle processors count, but unused memories do not.
@@ -233,15 +241,13 @@ pub fn by_track(state: &State) -> Result<Utilization> {
     let mut resources = resources(&parts, |_, _| true, Label::has_row);
     resources.retain(|resource| resource.span_count > 0 || resource.kind == TrackKind::Processor);
     let row = |pool: &Pool, name: &str| {
-        let area = |steps: &[(i64, f64)]| {
-            steps.windows(2).map(|pair| (pair[1].0 - pair[0].0) as f64 * pair[0].1).sum::<f64>()
-        };
         let busy = |member: &&Resource| {
             let steps = steps(member.changes.clone());
             steps
-                .windows(2)
-                .filter(|pair| pair[0].1 > 0)
-                .map(|pair| Total::from(pair[1].0) - Total::from(pair[0].0))
+                .iter()
+                .zip(steps.iter().skip(1))
+                .filter(|&(&(_, level), _)| level > 0)
+                .map(|(&(start, _), &(end, _))| Total::from(end) - Total::from(start))
                 .sum::<Total>()
         };
         let is_memory = pool.kind() == TrackKind::Memory;
@@ -255,7 +261,7 @@ pub fn by_track(state: &State) -> Result<Utilization> {
             busy_ns: pool.members.iter().map(busy).sum(),
             // Adding zero turns the empty sum's -0 into 0.
             utilization: if window_ns == 0 { 0.0 } else { area(&pool.fractions()) / window_ns as f64 + 0.0 },
-            peak_bytes: is_memory.then(|| pool.levels().iter().map(|level| level.1).max().unwrap_or(0)),
+            peak_bytes: is_memory.then(|| pool.levels().iter().map(|&(_, level)| level).max().unwrap_or(0)),
             capacity_bytes: is_memory.then(|| pool.full_level()),
         }
     };

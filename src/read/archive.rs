@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Cursor, Read};
 use std::path::{Component, Path, PathBuf};
 
-use super::rocm::layout::{self, Dispatches};
-use super::rocm::thread_trace::{Files, MANIFEST};
-use super::{Input, format_of, limits, read_set, read_thread_trace, rocm};
-use crate::state::notes::{PASSED_OVER, SECOND_COPY, TRUNCATED};
+use super::folder::Folder;
+use super::format::{Candidates, Dispatch, Folders};
+use super::formats::{self, FileSet};
+use super::input::Input;
+use super::limits;
+use super::parse::{parse_files, parse_folder};
+use crate::state::notes::{PASSED_OVER, TRUNCATED};
 use crate::state::{Notes, Part};
 use crate::{Error, Result};
 
@@ -17,8 +20,7 @@ pub fn recognises(head: &[u8]) -> bool {
     head.starts_with(b"PK\x03\x04") || head.get(257..262) == Some(b"ustar")
 }
 
-/// `dispatch` chooses among thread traces.
-pub fn read(input: &mut Input, dispatch: Option<u64>) -> Result<Vec<Part>> {
+pub fn read(input: &mut Input, dispatch: Dispatch) -> Result<Vec<Part>> {
     let mut contents = Contents::new();
     let mut notes = Notes::default();
     if input.head().starts_with(b"PK") {
@@ -36,7 +38,7 @@ pub fn read(input: &mut Input, dispatch: Option<u64>) -> Result<Vec<Part>> {
     let mut parts = read_contents(&contents, input.path(), dispatch, &mut notes).map_err(|error| {
         if is_damaged { error.help("the archive is cut short or damaged; copy it again") } else { error }
     })?;
-    if is_damaged && parts.iter().all(|part| part.last_end().is_none() && part.code.is_empty()) {
+    if is_damaged && parts.iter().all(|part| part.last_end().is_none() && part.thread_trace.code.is_empty()) {
         return Err(
             Error::new("the archive is cut short or damaged before any of its profile").help("copy it again")
         );
@@ -45,15 +47,18 @@ pub fn read(input: &mut Input, dispatch: Option<u64>) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
-/// Keeps what a reader may ask for, and only the names of rocprof's by-products.
+/// Keeps what a reader may ask for, and only the names of by-products.
 fn keep(name: &Path, file: &mut impl Read, contents: &mut Contents) -> io::Result<()> {
     let name: PathBuf = name.components().filter(|part| matches!(part, Component::Normal(_))).collect();
     let is_hidden = name.iter().any(|part| part.as_encoded_bytes().starts_with(b".") || part == "__MACOSX");
+    if is_hidden {
+        return Ok(());
+    }
     let mut bytes = Vec::new();
-    if !is_hidden && !layout::is_by_product(&name) {
+    if !formats::is_by_product(&name) {
         file.read_to_end(&mut bytes)?;
     }
-    contents.extend((!is_hidden).then_some((name, bytes)));
+    contents.insert(name, bytes);
     Ok(())
 }
 
@@ -93,54 +98,51 @@ fn unzip(input: &mut Input, contents: &mut Contents) -> Result<()> {
 fn read_contents(
     contents: &Contents,
     archive: &Path,
-    dispatch: Option<u64>,
+    dispatch: Dispatch,
     notes: &mut Notes,
 ) -> Result<Vec<Part>> {
-    let open = |name: &Path| Input::in_memory(&archive.join(name), &contents[name]);
-    let shows_trace = |name: &&PathBuf| name.ends_with(MANIFEST) || layout::is_wave_file(name);
-    let folders: BTreeSet<&Path> =
-        contents.keys().filter(shows_trace).filter_map(|name| name.parent()).collect();
-    let code_of = |folder: &Path| {
-        contents.get(&folder.join("code.json")).map(|code| code[..code.len().min(400)].to_vec())
+    let open =
+        |name: &Path| Input::in_memory(&archive.join(name), contents.get(name).map_or(&[], Vec::as_slice));
+    let recordings_of = |format: &Folders| {
+        let signs = contents.keys().filter(|name| (format.is_sign)(name));
+        Vec::from_iter(signs.filter_map(|name| name.parent().map(PathBuf::from)).collect::<BTreeSet<_>>())
     };
-    let dispatches = Dispatches(
-        folders.into_iter().map(|folder| (folder.into(), code_of(folder).unwrap_or_default())).collect(),
-    );
+    let recordings = Vec::from_iter(formats::folder_formats().map(|format| (format, recordings_of(format))));
     let is_loose = |name: &&PathBuf| {
-        !layout::is_by_product(name) && !dispatches.0.iter().any(|found| name.starts_with(&found.0))
+        let mut folders = recordings.iter().flat_map(|(_, folders)| folders);
+        !formats::is_by_product(name) && !folders.any(|folder| name.starts_with(folder))
     };
-    let (profiles, others): (Vec<PathBuf>, Vec<PathBuf>) = contents
-        .keys()
-        .filter(is_loose)
-        .cloned()
-        .partition(|name| open(name).is_ok_and(|input| format_of(input.head()).is_some()));
-    if !dispatches.0.is_empty() {
-        if dispatch.is_some() || !profiles.iter().any(|name| open(name).is_ok_and(rocm::holds_kernels)) {
-            let folder = dispatches.choose(dispatch)?;
+    let is_profile =
+        |name: &PathBuf| open(name).is_ok_and(|input| formats::format_of(input.head()).is_some());
+    let (profiles, others): (Vec<_>, Vec<_>) =
+        contents.keys().filter(is_loose).cloned().partition(is_profile);
+    for (format, folders) in recordings.into_iter().filter(|(_, folders)| !folders.is_empty()) {
+        let candidates = Candidates { folders, beside: &profiles, open: &open, dispatch };
+        if let Some(folder) = (format.choose)(candidates, notes)? {
             let place: PathBuf = archive.components().chain(folder.components()).collect();
-            return Ok(vec![read_thread_trace(&Files::Archived(folder, contents), &place)?]);
+            return Ok(vec![parse_folder(&Folder::Archived(&folder, contents), &place, format)?]);
         }
-        notes.push(dispatches.note_beside_kernels());
     }
-    let (sets, copies) =
-        layout::group(profiles, |name| open(name).map(|input| input.head().into()).unwrap_or_default());
+    let head_of = |name: &Path| open(name).map(|input| input.head().into()).unwrap_or_default();
+    let sets = formats::group(profiles.clone(), &head_of, notes);
+    notes.add_files(&PASSED_OVER, &others);
     let mut parts = Vec::new();
-    for (kind, names) in [(&SECOND_COPY, copies), (&PASSED_OVER, others)] {
-        names.iter().for_each(|name| notes.add(kind, || name.display().to_string()));
-    }
-    for set in sets {
-        match read_set(set.iter().map(|name| open(name)).collect::<Result<_>>()?) {
-            Err(error) if error.is_unrecognised() => notes.add(&PASSED_OVER, || set[0].display().to_string()),
+    for FileSet { paths, format } in sets {
+        match parse_files(paths.iter().map(|name| open(name)).collect::<Result<_>>()?, format) {
+            Err(error) if error.is_unrecognised() => {
+                notes.add(&PASSED_OVER, || paths[0].display().to_string())
+            }
             part => parts.push(part?),
         }
     }
-    match parts.is_empty() {
-        true if contents.keys().any(|name| layout::is_raw_thread_trace(name)) => Err(rocm::undecoded()),
-        true if contents.contains_key(Path::new("xl/workbook.xml")) => {
-            Err(Error::unrecognised("this is an Excel workbook")
-                .help("use the CSV file as the profiler wrote it"))
-        }
-        true => Err(Error::unrecognised("there is no profile in this archive")),
-        false => Ok(parts),
+    if !parts.is_empty() {
+        Ok(parts)
+    } else if let Some(refusal) = contents.keys().find_map(|name| formats::refusal(name)) {
+        Err(refusal)
+    } else if contents.contains_key(Path::new("xl/workbook.xml")) {
+        Err(Error::unrecognised("this is an Excel workbook")
+            .help("use the CSV file as the profiler wrote it"))
+    } else {
+        Err(Error::unrecognised("there is no profile in this archive"))
     }
 }

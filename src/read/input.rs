@@ -172,7 +172,11 @@ impl Read for Input<'_> {
                 self.rest = Box::new(io::empty());
                 Ok(0)
             }
-            other => other.inspect(|&count| self.unpacked += count as u64),
+            Err(error) => Err(error),
+            Ok(count) => {
+                self.unpacked += count as u64;
+                Ok(count)
+            }
         }
     }
 }
@@ -196,7 +200,9 @@ struct Metered<R, P>(R, P);
 
 impl<R: Read, P: std::ops::Deref<Target: Progress>> Read for Metered<R, P> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
+        let count = self.0.read(buffer)?;
+        self.1.advance(count as u64);
+        Ok(count)
     }
 }
 

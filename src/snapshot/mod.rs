@@ -2,24 +2,17 @@
 
 mod cache;
 mod contents;
-mod load;
 mod open;
-mod run;
 mod save;
-mod shard;
 mod sink;
-mod turns;
-mod units;
 
 use std::collections::BTreeMap;
 
-pub use cache::{Cache, CacheEntry};
-pub use load::Loader;
-pub use run::Run;
+pub use cache::{Cache, CacheEntry, Stamp};
+pub use contents::Contents;
+pub use open::open;
 pub use save::save;
 use serde::{Deserialize, Serialize};
-pub use shard::{Shard, Share};
-pub use turns::in_turns;
 
 use crate::state::Header;
 use crate::state::column::Cell;
@@ -49,7 +42,7 @@ struct TableManifest {
     columns: Vec<String>,
 }
 
-fn is_snapshot(head: &[u8]) -> bool {
+pub fn is_snapshot(head: &[u8]) -> bool {
     const FIRST_NAME_AT: usize = 30;
     head.starts_with(b"PK\x03\x04")
         && head.get(FIRST_NAME_AT..).is_some_and(|name| name.starts_with(SIGNATURE_ENTRY.as_bytes()))

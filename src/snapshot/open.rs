@@ -14,8 +14,9 @@ use super::{
 };
 use crate::error::InFile;
 use crate::state::column::{Cell, Column};
-use crate::state::table::ColumnSource;
-use crate::state::{Part, PartSource, StoredPart};
+use crate::state::columnar::ColumnSource;
+use crate::state::ids::Id;
+use crate::state::{Part, PartSource, StoredPart, check};
 use crate::{Error, Result};
 
 fn damaged(cause: impl Display) -> Error {
@@ -143,6 +144,7 @@ impl PartSource for SavedPart {
         });
         let columns = Columns { part: self, entries: self.file.visit(names).in_file(&self.file.path)? };
         let part = Part::load(self.listed.header.clone(), &columns).in_file(&self.file.path)?;
+        check(&part).in_file(&self.file.path)?;
         Ok(Part { backing: Some(columns.entries.visit), ..part })
     }
 }
@@ -153,7 +155,7 @@ struct Columns<'a> {
 }
 
 impl ColumnSource for Columns<'_> {
-    fn get<T: Cell>(&self, table: &str, name: &str) -> Result<Column<T>> {
+    fn get<I: Id, T: Cell>(&self, table: &str, name: &str) -> Result<Column<I, T>> {
         let bytes = Visit::as_ref(&self.entries.visit);
         let Some(listed) = self.part.listed.tables.get(table) else { return Ok(Column::default()) };
         if listed.rows > self.part.file.contents.len() {
@@ -170,7 +172,10 @@ impl ColumnSource for Columns<'_> {
         {
             return Err(damaged(format!("`{entry}` has the wrong type or length")));
         }
-        Ok(Column::view(&self.entries.visit, range.start + header.len()..range.end))
+        Column::view(&self.entries.visit, range.start + header.len()..range.end).ok_or_else(|| {
+            Error::new(format!("the snapshot's `{entry}` has a code that this build does not know"))
+                .help("upgrade spanwise, or convert the original profile again")
+        })
     }
 }
 
@@ -184,21 +189,24 @@ mod tests {
         let process = builder.process(Default::default());
         let group = builder.group(process, "", None, 0);
         let track = builder.track(NewTrack { group, ..NewTrack::default() });
-        let label = builder.label("work", "", Default::default(), "");
+        let label = builder.label_named("work", "work", "", Default::default(), "");
         builder.span(NewSpan { start: 1, end, track, label, ..NewSpan::default() });
-        Ok(builder.finish()?.0)
+        builder.finish()
     }
 
     #[test]
     fn a_remote_file_is_read_part_by_part_and_may_vanish() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        super::super::save::save_parts([5, 7, 9].into_iter().map(part_that_ends_at), file.as_file()).unwrap();
+        super::super::save([5, 7, 9].into_iter().map(part_that_ends_at), file.as_file()).unwrap();
         let path = file.path().to_owned();
         let length = file.as_file().metadata().unwrap().len() as usize;
         let parts = open(Contents::Remote { path, length }, file.path()).unwrap();
         let loaded: Vec<Part> = parts.iter().map(|part| part.source.load().unwrap()).collect();
         drop(file);
-        assert_eq!(loaded.iter().map(|part| part.spans.end[0]).collect::<Vec<_>>(), [5, 7, 9]);
+        assert_eq!(
+            loaded.iter().map(|part| part.spans.end[crate::state::SpanId::FIRST]).collect::<Vec<_>>(),
+            [5, 7, 9]
+        );
         assert!(parts[1].source.load().is_err());
     }
 }

@@ -10,26 +10,13 @@ use super::sink::Sink;
 use super::{
     FORMAT_VERSION, MANIFEST_ENTRY, Manifest, PartManifest, SIGNATURE_ENTRY, column_entry, npy_header,
 };
+use crate::state::Part;
 use crate::state::column::{Cell, Column};
-use crate::state::table::ColumnSink;
-use crate::state::{Part, State};
+use crate::state::columnar::ColumnSink;
+use crate::state::ids::Id;
 use crate::{Error, Result};
 
-/// Writes a run as it is selected.
-pub fn save(state: &State, file: impl Write + Seek) -> Result<()> {
-    let part = |index| {
-        if state.selection().is_everything() {
-            return state.unlinked_part(index);
-        }
-        // Ranks and time zero must stay what they are, although other parts may be gone.
-        let mut part = state.part(index)?;
-        part.header.clock.zero = part.local_time(0);
-        Ok(part)
-    };
-    save_parts((0..state.part_count()).map(part), file)
-}
-
-pub(super) fn save_parts(parts: impl Iterator<Item = Result<Part>>, file: impl Write + Seek) -> Result<()> {
+pub fn save(parts: impl Iterator<Item = Result<Part>>, file: impl Write + Seek) -> Result<()> {
     let failure = OnceCell::new();
     let check = || failure.get().cloned().map_or(Ok(()), Err);
     let mut zip = ZipWriter::new(Sink::new(file, &failure));
@@ -66,7 +53,7 @@ struct PartWriter<'a, W: Write + Seek> {
 }
 
 impl<W: Write + Seek> ColumnSink for PartWriter<'_, W> {
-    fn put<T: Cell>(&mut self, table: &str, name: &str, column: Column<T>) -> Result<()> {
+    fn put<I: Id, T: Cell>(&mut self, table: &str, name: &str, column: Column<I, T>) -> Result<()> {
         if column.is_empty() {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use rusqlite::types::ValueRef;
 use rustc_hash::FxHashSet;
 
 use super::Database;
-use crate::tables::Value;
+use crate::sql::schema::Value;
 use crate::{Error, Result};
 
 pub struct Answer<'a> {

@@ -12,16 +12,17 @@ use super::index::count_while;
 use super::parts::{Loaded, Parts, Scan};
 use super::plan::Plan;
 use crate::Result;
-use crate::state::args::NO_ARGS;
-use crate::tables::{Definition, Details, Get, Value, id_of};
+use crate::sql::schema::{Definition, Details, Get, Value, id_of};
+use crate::state::{ArgsId, Maybe};
 
 #[repr(C)]
 pub struct Cursor<'a> {
     base: sqlite3_vtab_cursor,
     table: &'static Definition,
     parts: &'a Parts,
-    /// With its text, so that it is not parsed again for each row of a join.
-    plan: (CString, Plan),
+    plan: Plan,
+    /// Kept so that the plan is not parsed again for each row of a join.
+    plan_text: CString,
     filter: Filter,
     unvisited: Range<usize>,
     /// The current one is last. It stays when it is done, since the next search is likely in the same part.
@@ -31,8 +32,8 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(table: &'static Definition, parts: &'a Parts) -> Self {
-        let (base, plan, filter, scans) = Default::default();
-        Cursor { base, table, parts, plan, filter, unvisited: 0..0, scans, row: None }
+        let (base, plan, plan_text, filter, scans) = Default::default();
+        Cursor { base, table, parts, plan, plan_text, filter, unvisited: 0..0, scans, row: None }
     }
 
     fn next_part(&mut self) -> Option<usize> {
@@ -44,11 +45,13 @@ impl<'a> Cursor<'a> {
             filter.as_ref().map_or(0..0, |filter| filter.parts(self.table, self.parts.headers.len()));
         self.filter = filter.unwrap_or_default();
         self.scans.truncate(1);
-        self.scans.iter_mut().for_each(|scan| scan.positions = 0..0);
-        if !self.plan.1.order.is_empty() {
+        for scan in &mut self.scans {
+            scan.positions = 0..0;
+        }
+        if !self.plan.order.is_empty() {
             let mut sorted = Vec::new();
             while let Some(part) = self.next_part() {
-                sorted.push(self.parts.load(part)?.sift(self.table, &self.filter, &self.plan.1.order)?);
+                sorted.push(self.parts.load(part)?.filtered(self.table, &self.filter, &self.plan.order)?);
             }
             self.scans = if sorted.len() > 1 { self.merged(&sorted) } else { sorted };
         }
@@ -59,7 +62,7 @@ impl<'a> Cursor<'a> {
     fn merged(&self, sorted: &[Scan]) -> Vec<Scan> {
         let compare = |a: &Scan, b: &Scan, row_of_b: u32| {
             let row_of_a = a.index.rows[a.positions.start];
-            let fields = || self.plan.1.order.iter().map(|&column| &self.table.fields[column]);
+            let fields = || self.plan.order.iter().map(|&column| &self.table.fields[column]);
             let values = fields().map(|field| field.value(&a.loaded.view, row_of_a));
             values
                 .partial_cmp(fields().map(|field| field.value(&b.loaded.view, row_of_b)))
@@ -107,7 +110,7 @@ impl<'a> Cursor<'a> {
 
 fn args_text(loaded: &Loaded, details: Details) -> Result<Vec<u8>> {
     let mut text = Vec::new();
-    let block_of = |record| (record != NO_ARGS).then(|| loaded.args(record)).transpose();
+    let block_of = |record: Maybe<ArgsId>| record.get().map(|record| loaded.args(record)).transpose();
     let blocks = [block_of(details.records[0])?, block_of(details.records[1])?];
     let records =
         [0, 1].map(|at| blocks[at].as_ref().map_or(&[][..], |args| args.record(details.records[at])));
@@ -118,10 +121,11 @@ fn args_text(loaded: &Loaded, details: Details) -> Result<Vec<u8>> {
 // SAFETY: the struct is `repr(C)` and starts with `sqlite3_vtab_cursor`, as the trait requires.
 unsafe impl VTabCursor for Cursor<'_> {
     fn filter(&mut self, _: c_int, plan: Option<&CStr>, values: &Filters) -> rusqlite::Result<()> {
-        if let Some(text) = plan.filter(|&text| *text != *self.plan.0) {
-            self.plan = (text.into(), Plan::parse(text)?);
+        if let Some(text) = plan.filter(|&text| *text != *self.plan_text) {
+            self.plan = Plan::parse(text)?;
+            self.plan_text = text.into();
         }
-        let filter = Filter::new(self.table, self.plan.1.filter.iter().copied().zip(values.iter()));
+        let filter = Filter::new(self.table, self.plan.filter.iter().copied().zip(values.iter()));
         self.start(filter).map_err(|error| self.parts.fail(error))
     }
 
@@ -150,6 +154,6 @@ unsafe impl VTabCursor for Cursor<'_> {
     }
 
     fn rowid(&self) -> rusqlite::Result<i64> {
-        self.current().map(|(loaded, row)| id_of(loaded.view.number, row as usize))
+        self.current().map(|(loaded, row)| id_of(loaded.view.part_id, row as usize))
     }
 }

@@ -5,8 +5,8 @@ use std::ops::{Range, RangeInclusive};
 use rusqlite::types::ValueRef;
 
 use super::plan::Comparison;
+use crate::sql::schema::{Definition, Get, Hint, Value, View, part_of};
 use crate::state::Header;
-use crate::tables::{Definition, Get, Role, Value, View, part_of};
 
 const ANY: RangeInclusive<i64> = i64::MIN..=i64::MAX;
 
@@ -71,16 +71,16 @@ impl Filter {
     }
 
     /// The integer that a column with one of these roles must equal.
-    fn required(&self, table: &Definition, roles: &[Role]) -> Option<i64> {
+    fn required(&self, table: &Definition, roles: &[Hint]) -> Option<i64> {
         self.equal.iter().find_map(|(column, wanted)| match wanted {
-            Wanted::Integer(number) if roles.contains(&table.fields[*column].role) => Some(*number),
+            Wanted::Integer(number) if roles.contains(&table.fields[*column].hint) => Some(*number),
             _ => None,
         })
     }
 
     /// The parts that may have rows, going by ids.
     pub fn parts(&self, table: &Definition, count: usize) -> Range<usize> {
-        match self.required(table, &[Role::Id, Role::Link]).map(|id| usize::try_from(part_of(id))) {
+        match self.required(table, &[Hint::Id, Hint::Link]).map(|id| usize::try_from(part_of(id))) {
             None => 0..count,
             Some(Ok(part)) => part..count.min(part + 1),
             Some(Err(_)) => 0..0,
@@ -90,7 +90,7 @@ impl Filter {
     /// Whether a part may have rows, going by its ranks.
     pub fn admits(&self, table: &Definition, header: &Header) -> bool {
         let mut ranks = header.processes.iter().map(|process| i64::from(process.rank.unwrap_or(0)));
-        self.required(table, &[Role::Rank])
+        self.required(table, &[Hint::Rank])
             .is_none_or(|wanted| ranks.len() == 0 || ranks.any(|rank| rank == wanted))
     }
 

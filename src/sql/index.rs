@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::filter::Filter;
-use crate::tables::{Definition, Field, Role, Value, View};
+use crate::sql::schema::{Definition, Field, Hint, Value, View};
 
 /// How many entries of one level of `ends` an entry of the next covers, as a power of two.
 const FAN_BITS: usize = 5;
@@ -31,12 +31,12 @@ pub struct Shape {
 
 impl Shape {
     pub fn of(table: &Definition, filter: &Filter) -> Shape {
-        let bounded = |role| {
-            filter.ranges.iter().map(|range| range.0).find(|&column| table.fields[column].role == role)
+        let bounded = |hint| {
+            filter.ranges.iter().map(|range| range.0).find(|&column| table.fields[column].hint == hint)
         };
-        let end = bounded(Role::End);
-        let ranged = match bounded(Role::Start).or(end) {
-            Some(_) => table.column_with(Role::Start),
+        let end = bounded(Hint::End);
+        let ranged = match bounded(Hint::Start).or(end) {
+            Some(_) => table.column_with(Hint::Start),
             None => filter.ranges.first().map(|range| range.0),
         };
         Shape { table: table.name, equal: filter.equal().map(|term| term.0).collect(), ranged, end }

@@ -1,4 +1,4 @@
-//! SQL over a run: SQLite with one virtual table for each of [`tables`](crate::tables).
+//! SQL over a run: SQLite with one virtual table for each of the tables in [`schema`].
 //!
 //! SQLite hands a table its comparisons and the order that it wants (`plan`). Those become a `filter`, which a
 //! `cursor` applies to one part after another (`parts`), through an `index` if it comes again, as in a join.
@@ -10,6 +10,7 @@ mod functions;
 mod index;
 mod parts;
 mod plan;
+pub mod schema;
 mod table;
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use parts::Parts;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode};
 
-use crate::state::State;
+use crate::link::State;
 use crate::units::Unit;
 use crate::{Error, Result};
 

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::filter::Filter;
 use super::index::{Index, Shape};
-use crate::state::args::{Args, ArgsId, NO_ARGS};
-use crate::state::{Header, State};
-use crate::tables::{Definition, Source, View};
+use crate::link::State;
+use crate::sql::schema::{Definition, Source, View};
+use crate::state::args::Args;
+use crate::state::{ArgsId, Header, IdRange, Maybe, PartId};
 use crate::{Error, Result};
 
 /// A scan lets go of each part that it has passed. A join comes back again and again, so a part that was
@@ -69,7 +70,7 @@ impl Parts {
             return Ok(loaded);
         }
         let (indices, arg_blocks) = Default::default();
-        let loaded = Arc::new(Loaded { view: self.source.view(number)?, indices, arg_blocks });
+        let loaded = Arc::new(Loaded { view: self.source.view(PartId::new(number))?, indices, arg_blocks });
         let loads = slot.loads + 1;
         let is_kept = loads >= LOADS_TO_KEEP || self.slots.len() == 1;
         *slot = Slot { in_use: Arc::downgrade(&loaded), loads, _kept: is_kept.then(|| loaded.clone()) };
@@ -87,10 +88,12 @@ impl Parts {
 
 impl Loaded {
     /// The rows that pass a filter, ascending by the columns in `order`.
-    pub fn sift(self: Arc<Self>, table: &Definition, filter: &Filter, order: &[usize]) -> Result<Scan> {
+    pub fn filtered(self: Arc<Self>, table: &Definition, filter: &Filter, order: &[usize]) -> Result<Scan> {
         let mut rows = (table.rows)(&self.view)?;
         filter.apply(table, &self.view, &mut rows);
-        order.iter().rev().for_each(|&column| table.fields[column].sort(&self.view, &mut rows));
+        for &column in order.iter().rev() {
+            table.fields[column].sort(&self.view, &mut rows);
+        }
         Ok(Scan {
             loaded: self,
             positions: 0..rows.len(),
@@ -112,7 +115,7 @@ impl Loaded {
             }
             None => {
                 locked(&self.indices).insert(shape, None);
-                return self.sift(table, filter, &[]);
+                return self.filtered(table, filter, &[]);
             }
         };
         let (positions, least_end) = index.find(table, &self.view, &shape, filter);
@@ -123,17 +126,15 @@ impl Loaded {
     pub fn args(&self, record: ArgsId) -> Result<Arc<Args>> {
         let part = &self.view.part;
         let mut blocks = locked(&self.arg_blocks);
-        let lasts = &part.arg_blocks.last;
-        let block = lasts.partition_point(|&last| last < record);
-        if let Some(args) = blocks.get(&block) {
+        let held = part.arg_blocks.holding(record);
+        if let Some(args) = held.as_ref().and_then(|(block, _)| blocks.get(block)) {
             return Ok(args.clone());
         }
         if blocks.len() >= MOST_ARG_BLOCKS {
             blocks.clear();
         }
-        let before = block.checked_sub(1).map_or(NO_ARGS, |before| lasts[before]);
         // Fetching a record that no block has reports the damage.
-        let records = lasts.get(block).map_or(record..=record, |&last| before + 1..=last);
-        Ok(blocks.entry(block).or_insert(Arc::new(Args::fetch(part, records)?)).clone())
+        let (block, records) = held.unwrap_or((part.arg_blocks.len(), IdRange::only(record)));
+        Ok(blocks.entry(block).or_insert(Arc::new(Args::fetch(part, records.map(Maybe::from))?)).clone())
     }
 }

@@ -6,7 +6,7 @@ use rusqlite::vtab::{IndexConstraintOp, IndexInfo};
 use rusqlite::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::tables::{Definition, Field, Get, Role};
+use crate::sql::schema::{Definition, Field, Get, Hint};
 
 /// Giving rows in order holds all parts at once. With more, SQLite sorts, in temporary files if need be.
 const MOST_PARTS_TO_MERGE: usize = 64;
@@ -85,12 +85,12 @@ fn supported(field: &Field, operator: IndexConstraintOp) -> Option<Comparison> {
 }
 
 fn rows_left(field: &Field, comparison: Comparison, rows: f64) -> f64 {
-    match field.role {
+    match field.hint {
         _ if comparison != Comparison::Equal => rows / 4.0,
-        Role::Id => rows.min(1.0),
-        Role::Rank => rows / 2.0,
+        Hint::Id => rows.min(1.0),
+        Hint::Rank => rows / 2.0,
         _ if field.key.is_some() || matches!(field.get, Get::Text(_)) => rows / 20.0,
-        Role::Plain => rows / 100.0,
+        Hint::Plain => rows / 100.0,
         _ => rows.min(4.0),
     }
 }

@@ -11,7 +11,7 @@ use rusqlite::{Connection, Error, Result};
 use super::cursor::Cursor;
 use super::parts::Parts;
 use super::plan::Plan;
-use crate::tables::{DEFINITIONS, Definition};
+use crate::sql::schema::{DEFINITIONS, Definition};
 
 pub fn create_all(connection: &Connection, parts: &Arc<Parts>) -> Result<()> {
     const MODULE: Module<VirtualTable> = Module::read_only_module();

@@ -5,15 +5,12 @@
 use std::cell::RefCell;
 use std::io::Read;
 
-use super::Part;
+use super::ids::{ArgsId, IdRange};
+use super::maybe::Maybe;
+use super::part::Part;
 use super::strings::{Blob, range_of};
-use super::table::table;
+use super::tables::{ArgBlock, ArgBlocks};
 use crate::{Error, Result, json};
-
-/// A record's number within one part, from 1.
-pub type ArgsId = u32;
-
-pub const NO_ARGS: ArgsId = 0;
 
 /// Large enough to compress well, small enough that reading one record stays cheap.
 const BLOCK_BYTES: usize = 512 << 10;
@@ -24,40 +21,30 @@ const MOST_BLOCK_BYTES: u64 = 256 << 20;
 /// Compression is on the cold path of every reader, so speed counts for more than size.
 const ZSTD_LEVEL: i32 = -1;
 
-table! {
-    /// One zstd frame each, holding records that are prefixed by a 32-bit length.
-    ArgBlocks of ArgBlock {
-        /// Where the frame ends in the part's `arg_data`.
-        end: u64,
-        /// The id of its last record.
-        last: u32,
-    }
-}
-
 /// Records that are not compressed yet.
 #[derive(Default)]
 pub struct OpenBlock {
     bytes: Vec<u8>,
-    count: u32,
+    count: usize,
 }
 
 #[derive(Default)]
 pub struct SealedBlock {
     frame: Vec<u8>,
-    count: u32,
+    count: usize,
 }
 
 impl OpenBlock {
     /// Adds the record that `write` appends, and returns its number in this block.
     #[inline]
-    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> ArgsId {
+    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Maybe<ArgsId> {
         let at = self.bytes.len();
         self.bytes.extend_from_slice(&[0; 4]);
         write(&mut self.bytes);
         let length = (self.bytes.len() - at - 4) as u32;
         self.bytes[at..at + 4].copy_from_slice(&length.to_le_bytes());
         self.count += 1;
-        self.count
+        ArgsId::new(self.count - 1).into()
     }
 
     pub fn seal(self) -> SealedBlock {
@@ -84,19 +71,19 @@ pub struct ArgsWriter {
 }
 
 impl ArgsWriter {
-    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> ArgsId {
+    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Maybe<ArgsId> {
         if self.open.bytes.len() >= BLOCK_BYTES {
             self.flush();
         }
-        self.sealed_count() + self.open.push(write)
+        after(self.sealed_count(), self.open.push(write))
     }
 
-    /// Takes over a block, and returns what to add to its record numbers.
-    pub fn append(&mut self, block: SealedBlock) -> ArgsId {
+    /// Takes over a block, and returns what gives its records their new ids.
+    pub fn append(&mut self, block: SealedBlock) -> impl Fn(Maybe<ArgsId>) -> Maybe<ArgsId> + use<> {
         self.flush();
         let base = self.sealed_count();
         self.store(block);
-        base
+        move |record| after(base, record)
     }
 
     pub fn finish(mut self) -> (ArgBlocks, Blob) {
@@ -104,8 +91,8 @@ impl ArgsWriter {
         (ArgBlocks::from_rows(&self.blocks), Blob { bytes: self.data.into() })
     }
 
-    fn sealed_count(&self) -> u32 {
-        self.blocks.last().map_or(0, |block| block.last)
+    fn sealed_count(&self) -> usize {
+        self.blocks.last().map_or(0, |block| block.last.index())
     }
 
     fn flush(&mut self) {
@@ -116,9 +103,25 @@ impl ArgsWriter {
     fn store(&mut self, block: SealedBlock) {
         if block.count > 0 {
             self.data.extend_from_slice(&block.frame);
-            self.blocks
-                .push(ArgBlock { end: self.data.len() as u64, last: self.sealed_count() + block.count });
+            self.blocks.push(ArgBlock {
+                end: self.data.len() as u64,
+                last: ArgsId::new(self.sealed_count() + block.count),
+            });
         }
+    }
+}
+
+/// The id of a block's record, when `earlier` records precede the block.
+#[inline]
+fn after(earlier: usize, record: Maybe<ArgsId>) -> Maybe<ArgsId> {
+    record.get().map(|record| record + earlier).into()
+}
+
+impl ArgBlocks {
+    /// The block that holds a record, and all of that block's records.
+    pub fn holding(&self, record: ArgsId) -> Option<(usize, IdRange<ArgsId>)> {
+        let block = self.last.partition_point(|&last| last <= record);
+        (block < self.len()).then(|| (block, IdRange::run_of(&self.last, block)))
     }
 }
 
@@ -130,8 +133,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn fetch(part: &Part, ids: impl IntoIterator<Item = ArgsId>) -> Result<Args> {
-        let mut ids: Vec<ArgsId> = ids.into_iter().filter(|&id| id != NO_ARGS).collect();
+    pub fn fetch(part: &Part, ids: impl IntoIterator<Item = Maybe<ArgsId>>) -> Result<Args> {
+        let mut ids: Vec<ArgsId> = ids.into_iter().filter_map(Maybe::get).collect();
         ids.sort_unstable();
         ids.dedup();
         let damaged = || Error::new("the snapshot's args are damaged").in_file(&part.header.source);
@@ -140,9 +143,8 @@ impl Args {
         let mut text = Vec::new();
         let mut wanted = ids.iter().copied().peekable();
         while let Some(&next) = wanted.peek() {
-            let block = blocks.last.partition_point(|&last| last < next);
-            let last = *blocks.last.get(block).ok_or_else(damaged)?;
-            let frame = &part.arg_data.bytes[range_of(&blocks.end, block as u32)];
+            let (block, held) = blocks.holding(next).ok_or_else(damaged)?;
+            let frame = &part.arg_data.bytes[range_of(&blocks.end, block)];
             let mut records = Vec::new();
             let most = MOST_BLOCK_BYTES.max(1000 * frame.len() as u64);
             let decoder = zstd::Decoder::with_buffer(frame);
@@ -150,7 +152,7 @@ impl Args {
                 .and_then(|decoder| decoder.take(most).read_to_end(&mut records))
                 .map_err(|_| damaged())?;
             let mut rest = records.as_slice();
-            for id in (if block == 0 { 0 } else { blocks.last[block - 1] }) + 1..=last {
+            for id in held {
                 let (length, after) = rest.split_first_chunk().ok_or_else(damaged)?;
                 let record;
                 (record, rest) =
@@ -165,12 +167,13 @@ impl Args {
     }
 
     /// A record as it was stored; empty if it was not fetched.
-    pub fn record(&self, id: ArgsId) -> &[u8] {
-        self.ids.binary_search(&id).map_or(&[], |index| &self.text[range_of(&self.ends, index as u32)])
+    pub fn record(&self, id: Maybe<ArgsId>) -> &[u8] {
+        let index = id.get().and_then(|id| self.ids.binary_search(&id).ok());
+        index.map_or(&[], |index| &self.text[range_of(&self.ends, index)])
     }
 
     /// Appends the merged members of `ids` as strict JSON, each followed by a comma.
-    pub fn write_members(&self, ids: [ArgsId; 2], out: &mut Vec<u8>) {
+    pub fn write_members(&self, ids: [Maybe<ArgsId>; 2], out: &mut Vec<u8>) {
         json::write_members(&ids.map(|id| self.record(id)), out);
     }
 }

@@ -1,27 +1,29 @@
-//! The one builder that every reader fills. It takes things in any order and produces a [`Part`].
+//! The one builder that every reader fills. It takes things in any order and produces a [`Part`](super::Part).
+//!
+//! Its ids count things in the order that they were added, and `finish` numbers them anew.
 
-use super::args::{ArgsId, ArgsWriter};
+use super::args::ArgsWriter;
+use super::endpoints::{Correlation, Endpoint, EventWait};
+use super::header::{Header, Process};
+use super::ids::{ArgsId, CounterId, GroupId, IdVec, LabelId, ProcessId, SpanId, StringId, TrackId};
+use super::kinds::{EdgeKind, Flags, Kind, Nesting, TrackKind, Traffic, Visibility};
+use super::maybe::Maybe;
+use super::notes::Notes;
 use super::numbering::Numbering;
-use super::part::{Counter, Group, Instant, Label, Sample, Wait};
-use super::strings::{EMPTY, Interner, StringId};
+use super::strings::Interner;
+use super::tables::{Counter, Group, Instant, Label, Sample, Wait};
 use super::tasking::TaskingWriter;
-use super::{EdgeKind, Header, Kind, Nesting, Notes, Process, TrackKind, names};
 
-/// These number things in the order they were added. [`Builder::finish`] renumbers them.
-pub type SpanId = u32;
-pub type TrackId = u32;
-pub type GroupId = u32;
-pub type LabelId = u32;
-
-/// A span before sorting. Spans of equal times nest in the order they were added.
+/// A span before sorting. Spans of equal times nest in the order they were added. A reader that learns of labels
+/// and tracks only later has ids of its own for them until then.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct NewSpan {
+pub struct NewSpan<Label = LabelId, Track = TrackId> {
     pub start: i64,
     pub end: i64,
-    pub track: TrackId,
-    pub label: LabelId,
-    pub args: ArgsId,
-    pub flags: u8,
+    pub track: Track,
+    pub label: Label,
+    pub args: Maybe<ArgsId>,
+    pub flags: Flags,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,14 +38,22 @@ pub struct NewTrack {
     pub order: i64,
 }
 
-/// What a track that is a processor, channel or memory has besides. See [`Tracks`](super::Tracks).
+#[derive(Clone, Copy, Default)]
+pub(super) struct NewGroup {
+    pub row: Group,
+    /// Groups of a process are shown by this.
+    pub order: i64,
+}
+
+/// What a track that is a processor, channel or memory has besides. See [`Tracks`](super::tables::Tracks).
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Resource {
     pub class: StringId,
     pub capacity: u64,
     pub peer: i64,
-    pub home: u32,
-    pub peer_home: u32,
+    pub home: Maybe<u32>,
+    pub peer_home: Maybe<u32>,
+    pub traffic: Traffic,
 }
 
 /// One end of an edge.
@@ -57,31 +67,21 @@ pub enum Anchor {
     Next(TrackId, i64),
 }
 
+/// A dependency that the producer itself drew.
 #[derive(Clone, Copy, Debug)]
 pub struct NewEdge {
     pub kind: EdgeKind,
     pub from: Anchor,
     pub to: Anchor,
-    pub label: Option<LabelId>,
-    pub args: ArgsId,
+    pub label: Maybe<LabelId>,
+    pub args: Maybe<ArgsId>,
     pub is_inferred: bool,
 }
 
 impl NewEdge {
     pub fn new(kind: EdgeKind, from: Anchor, to: Anchor) -> NewEdge {
-        NewEdge { kind, from, to, label: None, args: super::args::NO_ARGS, is_inferred: false }
+        NewEdge { kind, from, to, label: Maybe::NONE, args: Maybe::NONE, is_inferred: false }
     }
-}
-
-/// What a profiler recorded of a call that waits, or that makes a stream wait.
-#[derive(Clone, Copy, Debug)]
-pub struct SyncRecord {
-    pub call: SpanId,
-    /// The record as it is drawn, on a track with the id of the stream that it is about.
-    pub overlay: SpanId,
-    /// For an event: the stream that it was recorded on, and the call that did so.
-    pub event_stream: Option<i64>,
-    pub event_call: Option<SpanId>,
 }
 
 #[derive(Default)]
@@ -90,83 +90,85 @@ pub struct Builder {
     pub notes: Notes,
     pub strings: Interner,
     pub args: ArgsWriter,
-    pub spans: Vec<NewSpan>,
+    pub spans: IdVec<SpanId, NewSpan>,
     pub instants: Vec<Instant>,
     pub samples: Vec<Sample>,
     pub waits: Vec<Wait>,
     pub edges: Vec<NewEdge>,
+    pub correlations: Vec<Correlation>,
+    pub event_waits: Vec<EventWait>,
+    pub endpoints: Vec<Endpoint>,
     /// Child and parent, on concurrent tracks.
     pub parents: Vec<(SpanId, SpanId)>,
-    pub end_args: Vec<(SpanId, ArgsId)>,
+    pub end_args: Vec<(SpanId, Maybe<ArgsId>)>,
     pub bytes: Vec<(SpanId, u64)>,
     pub resources: Vec<(TrackId, Resource)>,
     pub tasking: TaskingWriter,
-    /// Set by a reader whose calls and threads have meanings from which more edges follow.
-    pub sync_records: Option<Vec<SyncRecord>>,
-    pub(super) groups: Vec<(Group, i64)>,
-    pub(super) tracks: Vec<NewTrack>,
-    pub(super) counters: Vec<Counter>,
-    pub(super) labels: Vec<Label>,
-    label_ids: Numbering,
+    pub(super) groups: IdVec<GroupId, NewGroup>,
+    pub(super) tracks: IdVec<TrackId, NewTrack>,
+    pub(super) counters: IdVec<CounterId, Counter>,
+    pub(super) labels: IdVec<LabelId, Label>,
+    label_ids: Numbering<LabelId>,
 }
 
 impl Builder {
-    pub fn process(&mut self, process: Process) -> u32 {
-        self.header.processes.push(process);
-        self.header.processes.len() as u32 - 1
+    /// Says that the producer draws no waits of its own, so that linking has to work them out from calls and threads.
+    pub fn leave_waits_to_linking(&mut self) {
+        self.header.linked_by = Some(0);
+    }
+
+    pub fn process(&mut self, process: Process) -> ProcessId {
+        self.header.processes.add(process)
     }
 
     /// Groups of a process are shown by `order`.
-    pub fn group(&mut self, process: u32, name: &str, device: Option<u32>, order: i64) -> GroupId {
-        self.groups.push(Default::default());
-        let group = self.groups.len() as GroupId - 1;
+    pub fn group(&mut self, process: ProcessId, name: &str, device: Option<u32>, order: i64) -> GroupId {
+        let group = self.undescribed_group();
         self.describe_group(group, process, name, device, order);
         group
+    }
+
+    /// For a reader that learns only later what a group is.
+    pub fn undescribed_group(&mut self) -> GroupId {
+        self.groups.add(NewGroup::default())
     }
 
     pub fn describe_group(
         &mut self,
         group: GroupId,
-        process: u32,
+        process: ProcessId,
         name: &str,
         device: Option<u32>,
         order: i64,
     ) {
-        let device = device.map_or(0, |number| number.saturating_add(1));
-        self.groups[group as usize] = (Group { process, name: self.strings.intern(name), device }, order);
+        let row = Group { process, name: self.strings.intern(name), device: device.into() };
+        self.groups[group] = NewGroup { row, order };
     }
 
     /// Records a GPU's model, if a group uses that GPU.
     pub fn name_device(&mut self, device: u32, model: &str) {
-        if self.groups.iter().any(|(group, _)| group.device.checked_sub(1) == Some(device)) {
+        if self.groups.iter().any(|group| group.row.device.get() == Some(device)) {
             self.header.devices.push((device, model.into()));
         }
     }
 
     pub fn group_of(&self, track: TrackId) -> GroupId {
-        self.tracks[track as usize].group
+        self.tracks[track].group
     }
 
     pub fn track(&mut self, track: NewTrack) -> TrackId {
-        self.tracks.push(track);
-        self.tracks.len() as TrackId - 1
+        self.tracks.add(track)
     }
 
     pub fn track_mut(&mut self, track: TrackId) -> &mut NewTrack {
-        &mut self.tracks[track as usize]
+        &mut self.tracks[track]
     }
 
-    pub fn counter(&mut self, counter: Counter) -> u32 {
-        self.counters.push(counter);
-        self.counters.len() as u32 - 1
+    pub fn counter(&mut self, counter: Counter) -> CounterId {
+        self.counters.add(counter)
     }
 
-    /// A label whose name is `raw_name` folded by the common rules.
-    pub fn label(&mut self, raw_name: &str, domain: &str, kind: Kind, category: &str) -> LabelId {
-        self.label_named(&names::fold(raw_name, kind), raw_name, domain, kind, category)
-    }
-
-    /// A label for a producer with its own idea of the folded name.
+    /// `name` is `raw_name` without what differs from call to call.
     pub fn label_named(
         &mut self,
         name: &str,
@@ -175,31 +177,41 @@ impl Builder {
         kind: Kind,
         category: &str,
     ) -> LabelId {
-        let mut intern = |text: &str| if text.is_empty() { EMPTY } else { self.strings.intern(text) };
+        let mut intern =
+            |text: &str| if text.is_empty() { StringId::EMPTY } else { self.strings.intern(text) };
         let is_folded = name != raw_name;
         let name = intern(name);
         let raw_name = if is_folded { intern(raw_name) } else { name };
         let domain = intern(domain);
         let category = intern(category);
-        let label = Label { name, raw_name, domain, category, kind: kind as u8, visibility: 0 };
-        let id = self
-            .label_ids
-            .number((raw_name, domain, category, kind), self.labels.len(), |id| self.labels[id] == label);
-        self.labels.extend((id as usize == self.labels.len()).then_some(label));
+        let label = Label { name, raw_name, domain, category, kind, visibility: Visibility::Usual };
+        let next = self.labels.next_id();
+        let id =
+            self.label_ids.number((raw_name, domain, category, kind), next, |id| self.labels[id] == label);
+        if id == next {
+            self.labels.push(label);
+        }
         id
     }
 
     pub fn label_kind(&self, label: LabelId) -> Kind {
-        Kind::from_code(self.labels[label as usize].kind)
+        self.labels[label].kind
     }
 
     pub fn label_name(&self, label: LabelId) -> &str {
-        self.strings.get(self.labels[label as usize].name)
+        self.strings.get(self.labels[label].name)
+    }
+
+    pub fn kind_of(&self, span: SpanId) -> Kind {
+        self.label_kind(self.spans[span].label)
+    }
+
+    pub fn name_of(&self, span: SpanId) -> &str {
+        self.label_name(self.spans[span].label)
     }
 
     #[inline]
     pub fn span(&mut self, span: NewSpan) -> SpanId {
-        self.spans.push(span);
-        self.spans.len() as SpanId - 1
+        self.spans.add(span)
     }
 }

@@ -2,87 +2,95 @@
 
 use std::cmp::Reverse;
 
-use super::part::{Edge, Edges, Instants, Sample, Samples, Wait, Waits};
-use super::{Kind, Part, Selection, Spans, Window, nest};
+use super::column::{Cell, Column};
+use super::endpoints::{Correlations, EventWaits};
+use super::ids::{GroupId, Id, IdVec, ProcessId, SpanId};
+use super::kinds::Kind;
+use super::maybe::Maybe;
+use super::nest;
+use super::part::Part;
+use super::select::{Selection, Window};
+use super::tables::{Edge, Edges, Instants, Sample, Samples, Spans, Wait, Waits};
 
-const DROPPED: u32 = u32::MAX;
+/// By a span's old id: its new one, if it is kept.
+type NewIds = IdVec<SpanId, Maybe<SpanId>>;
 
 pub fn clip(part: &mut Part, window: Option<Window>, selection: &Selection) {
-    let ranks = selection.ranks.as_ref();
-    let keeps_process: Vec<bool> = part
-        .header
-        .processes
-        .iter()
-        .map(|process| ranks.is_none_or(|ranks| ranks.contains(process.rank)))
-        .collect();
-    if window.is_none() && selection.shortest_call == 0 && keeps_process.iter().all(|&kept| kept) {
+    let processes = part.header.processes.iter();
+    let keeps_process: IdVec<ProcessId, bool> =
+        processes.map(|process| selection.has_rank(process.rank)).collect();
+    if window.is_none() && selection.shortest_call == 0 && !keeps_process.contains(&false) {
         return;
     }
     let is_windowed = window.is_some();
-    let window = window.map_or(Window { from: i64::MIN, to: i64::MAX }, |window| Window {
+    let window = window.map_or(Window::ALL, |window| Window {
         from: part.local_time(window.from),
         to: part.local_time(window.to),
     });
-    let keeps_group: Vec<bool> =
-        part.groups.process.iter().map(|&process| keeps_process[process as usize]).collect();
+    let keeps_group = part.groups.process.iter().map(|&process| keeps_process[process]).collect();
     let unclipped = part.spans.clone();
-    let row_of = clip_spans(part, window, &keeps_group, selection.shortest_call);
-    clip_dependencies(part, window, &unclipped, &row_of);
+    let new_ids = clip_spans(part, window, &keeps_group, selection.shortest_call);
+    clip_dependencies(part, window, &unclipped, &new_ids);
     clip_marks(part, window, &keeps_group);
-    if is_windowed && !part.waves.is_empty() {
-        part.clip_waves(window);
+    part.tasking.renumber(|span| new_ids[span].get());
+    if is_windowed {
+        part.thread_trace.clip(window);
     }
     drop_processes(part, &keeps_process, &keeps_group);
 }
 
-/// Returns each old span's new row.
-fn clip_spans(part: &mut Part, window: Window, keeps_group: &[bool], shortest_call: i64) -> Vec<u32> {
+fn clip_spans(
+    part: &mut Part,
+    window: Window,
+    keeps_group: &IdVec<GroupId, bool>,
+    shortest_call: i64,
+) -> NewIds {
     let old = &part.spans;
     let is_short_call = |span| {
         old.duration(span) < shortest_call && matches!(part.kind_of(span), Kind::Mapper | Kind::Runtime)
     };
-    let mut kept = Vec::new();
+    let mut kept = IdVec::<SpanId, SpanId>::default();
     let mut spans_end = Vec::new();
-    for track in 0..part.tracks.len() {
-        if keeps_group[part.tracks.group[track] as usize] {
+    for track in part.tracks.ids() {
+        if keeps_group[part.tracks.group[track]] {
             let first = kept.len();
             let inside =
                 part.tracks.spans(track).filter(|&span| window.touches(old.start[span], old.end[span]));
-            kept.extend(inside.filter(|&span| !is_short_call(span)).map(|span| span as u32));
+            kept.extend(inside.filter(|&span| !is_short_call(span)));
             // Spans that now start together must come longest first.
-            let cut = kept[first..].partition_point(|&span| old.start[span as usize] <= window.from);
-            kept[first..first + cut].sort_by_key(|&span| Reverse(window.clamp(old.end[span as usize])));
+            let own = &mut kept.as_mut_slice()[first..];
+            let cut = own.partition_point(|&span| old.start[span] <= window.from);
+            own[..cut].sort_by_key(|&span| Reverse(window.clamp(old.end[span])));
         }
-        spans_end.push(kept.len() as u32);
+        spans_end.push(kept.next_id());
     }
-    let mut row_of = vec![DROPPED; old.len()];
-    for (row, &span) in kept.iter().enumerate() {
-        row_of[span as usize] = row as u32;
+    let mut new_ids = NewIds::zeroed(old.len());
+    for (new, &span) in kept.with_ids() {
+        new_ids[span] = new.into();
     }
     let mut spans = old.gather(&kept);
-    spans.start = spans.start.iter().map(|&start| window.clamp(start)).collect();
-    spans.end = spans.end.iter().map(|&end| window.clamp(end)).collect();
-    let distance = |(row, &span): (usize, &u32)| {
-        (row as u32).checked_sub(heir(old, &row_of, old.parent(span as usize)?)?)
+    spans.start = spans.start.map(|start| window.clamp(start));
+    spans.end = spans.end.map(|end| window.clamp(end));
+    let distance = |new: SpanId, span: SpanId| {
+        new.number().checked_sub(heir(old, &new_ids, old.parent(span)?)?.number())
     };
-    spans.parent_distance = kept.iter().enumerate().map(|span| distance(span).unwrap_or(0)).collect();
+    spans.parent_distance = kept.with_ids().map(|(new, &span)| distance(new, span).unwrap_or(0)).collect();
     part.tracks.spans_end = spans_end.into();
     nest::nest(&part.tracks, &mut spans);
     part.spans = spans;
-    row_of
+    part.stored_spans = Some(kept.into());
+    new_ids
 }
 
-/// The new row of a span, or if it was dropped, of its nearest ancestor that was not.
-fn heir(old: &Spans, row_of: &[u32], span: usize) -> Option<u32> {
-    old.lineage(span).map(|span| row_of[span]).find(|&row| row != DROPPED)
+/// The new id of a span, or if it was dropped, of its nearest ancestor that was not.
+fn heir(old: &Spans, new_ids: &NewIds, span: SpanId) -> Option<SpanId> {
+    old.lineage(span).find_map(|span| new_ids[span].get())
 }
 
-fn clip_dependencies(part: &mut Part, window: Window, old: &Spans, row_of: &[u32]) {
-    let row = |span: u32| Some(row_of[span as usize]).filter(|&row| row != DROPPED);
+fn clip_dependencies(part: &mut Part, window: Window, old: &Spans, new_ids: &NewIds) {
     let clip_wait = |wait: Wait| {
-        let span = heir(old, row_of, wait.span as usize).filter(|_| window.touches(wait.start, wait.end))?;
-        let within_span =
-            |time: i64| time.clamp(part.spans.start[span as usize], part.spans.end[span as usize]);
+        let span = heir(old, new_ids, wait.span).filter(|_| window.touches(wait.start, wait.end))?;
+        let within_span = |time: i64| time.clamp(part.spans.start[span], part.spans.end[span]);
         let [start, ready, end] = [wait.start, wait.ready, wait.end].map(within_span);
         Some(Wait { span, start, ready, end, ..wait })
     };
@@ -91,33 +99,33 @@ fn clip_dependencies(part: &mut Part, window: Window, old: &Spans, row_of: &[u32
     part.waits = Waits::from_rows(&waits);
 
     let clip_edge = |edge: Edge| {
-        let leaves = window.clamp(edge.leaves);
-        let arrives = window.clamp(edge.arrives);
-        Some(Edge { from: row(edge.from)?, to: row(edge.to)?, leaves, arrives, ..edge })
+        Some(Edge {
+            from: new_ids[edge.from].get()?,
+            to: new_ids[edge.to].get()?,
+            leaves: window.clamp(edge.leaves),
+            arrives: window.clamp(edge.arrives),
+            ..edge
+        })
     };
     part.edges = Edges::from_rows(&part.edges.rows().filter_map(clip_edge).collect::<Vec<_>>());
 
-    let of_kept =
-        |spans: &[u32]| kept_rows(&spans.iter().map(|&span| row(span).is_some()).collect::<Vec<_>>());
-    part.launches = part.launches.gather(&of_kept(&part.launches.span));
-    part.transfers = part.transfers.gather(&of_kept(&part.transfers.span));
-    for spans in [&mut part.launches.span, &mut part.transfers.span] {
-        *spans = spans.iter().map(|&span| row_of[span as usize]).collect();
-    }
+    // They have made their edges, and a piece of a run is never linked again.
+    part.facts.correlations = Correlations::default();
+    part.facts.event_waits = EventWaits::default();
+    part.facts.renumber(|span| new_ids[span].get());
 }
 
-fn clip_marks(part: &mut Part, window: Window, keeps_group: &[bool]) {
+fn clip_marks(part: &mut Part, window: Window, keeps_group: &IdVec<GroupId, bool>) {
     let instants = part.instants.rows().filter(|instant| {
-        keeps_group[part.tracks.group[instant.track as usize] as usize]
-            && window.touches(instant.time, instant.time)
+        keeps_group[part.tracks.group[instant.track]] && window.touches(instant.time, instant.time)
     });
     part.instants = Instants::from_rows(&instants.collect::<Vec<_>>());
 
     let mut samples: Vec<Sample> = Vec::new();
     for sample in part.samples.rows() {
-        if keeps_group[part.counters.group[sample.counter as usize] as usize] && sample.time < window.to {
+        if keeps_group[part.counters.group[sample.counter]] && sample.time < window.to {
             // The last level before the window still holds at its start. An amount does not.
-            if part.counters.is_amount[sample.counter as usize] != 0 {
+            if part.counters.is_amount[sample.counter] {
                 if sample.time < window.from {
                     continue;
                 }
@@ -131,28 +139,28 @@ fn clip_marks(part: &mut Part, window: Window, keeps_group: &[bool]) {
 }
 
 /// Removes the deselected processes, whose groups, tracks and counters are empty by now.
-fn drop_processes(part: &mut Part, keeps_process: &[bool], keeps_group: &[bool]) {
-    let in_kept_group =
-        |groups: &[u32]| groups.iter().map(|&group| keeps_group[group as usize]).collect::<Vec<_>>();
-    let keeps_track = in_kept_group(&part.tracks.group);
-    let keeps_counter = in_kept_group(&part.counters.group);
-    let mut flags = keeps_process.iter();
-    part.header.processes.retain(|_| flags.next() == Some(&true));
-    part.groups = part.groups.gather(&kept_rows(keeps_group));
-    part.tracks = part.tracks.gather(&kept_rows(&keeps_track));
-    part.counters = part.counters.gather(&kept_rows(&keeps_counter));
-    for (ids, keeps) in [
-        (&mut part.groups.process, keeps_process),
-        (&mut part.tracks.group, keeps_group),
-        (&mut part.counters.group, keeps_group),
-        (&mut part.instants.track, &keeps_track),
-        (&mut part.samples.counter, &keeps_counter),
-    ] {
-        let kept = kept_rows(keeps);
-        *ids = ids.iter().map(|id| kept.partition_point(|row| row < id) as u32).collect();
-    }
+fn drop_processes(
+    part: &mut Part,
+    keeps_process: &IdVec<ProcessId, bool>,
+    keeps_group: &IdVec<GroupId, bool>,
+) {
+    let processes = Vec::from_iter(keeps_process.ids().filter(|&process| keeps_process[process]));
+    let groups = Vec::from_iter(part.groups.ids().filter(|&group| keeps_group[group]));
+    let tracks = Vec::from_iter(part.tracks.ids().filter(|&track| keeps_group[part.tracks.group[track]]));
+    let counters = Vec::from_iter(part.counters.ids().filter(|&id| keeps_group[part.counters.group[id]]));
+
+    part.header.processes = processes.iter().map(|&process| part.header.processes[process].clone()).collect();
+    part.groups = part.groups.gather(&groups);
+    part.tracks = part.tracks.gather(&tracks);
+    part.counters = part.counters.gather(&counters);
+    renumber(&mut part.groups.process, &processes);
+    renumber(&mut part.tracks.group, &groups);
+    renumber(&mut part.counters.group, &groups);
+    renumber(&mut part.instants.track, &tracks);
+    renumber(&mut part.samples.counter, &counters);
 }
 
-fn kept_rows(keeps: &[bool]) -> Vec<u32> {
-    (0..keeps.len() as u32).filter(|&row| keeps[row as usize]).collect()
+/// Replaces each id by its position among those that are `kept`.
+fn renumber<Row: Id, I: Id + Cell>(column: &mut Column<Row, I>, kept: &[I]) {
+    *column = column.map(|id| I::at(kept.partition_point(|&other| other < id)));
 }

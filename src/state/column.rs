@@ -1,80 +1,132 @@
 //! A shared, immutable array that is either built in memory or a view of a snapshot.
 
 use std::any::Any;
-use std::ops::{Deref, Range};
+use std::marker::PhantomData;
+use std::ops::{Deref, Index, Range};
 use std::sync::Arc;
 
-/// A number that can be a column's element.
-pub trait Cell: bytemuck::Pod + PartialEq + Send + Sync {
+use bytemuck::{CheckedBitPattern, NoUninit, Zeroable};
+
+use super::ids::{
+    ArgsId, CounterId, GroupId, Id, IdRange, IdVec, LabelId, ProcessId, SpanId, StringId, TrackId,
+};
+use super::maybe::{Maybe, Nullable};
+
+/// What can be a column's element.
+pub trait Cell: NoUninit + CheckedBitPattern + Zeroable + PartialEq + Send + Sync {
     /// The type's name in a `.npy` header.
     const NUMPY_TYPE: &'static str;
+    /// Only some bit patterns are values, as with an enum.
+    const IS_CODED: bool = false;
 }
 
 macro_rules! cells {
-    ($($number:ty => $name:literal),*) => {
-        $(impl Cell for $number { const NUMPY_TYPE: &'static str = $name; })*
+    ($name:literal: $($cell:ty),+) => {
+        $(impl $crate::state::column::Cell for $cell { const NUMPY_TYPE: &'static str = $name; })+
     };
 }
-cells!(u8 => "|u1", u32 => "<u4", u64 => "<u8", i64 => "<i8", f64 => "<f8");
+pub(crate) use cells;
+
+cells!("|u1": u8);
+cells!("<u4": u32, ArgsId, CounterId, GroupId, LabelId, ProcessId, SpanId, StringId, TrackId);
+cells!("<u8": u64);
+cells!("<i8": i64);
+cells!("<f8": f64);
+
+impl Cell for bool {
+    const NUMPY_TYPE: &'static str = u8::NUMPY_TYPE;
+    const IS_CODED: bool = true;
+}
+
+impl<T: Nullable<Stored: Cell>> Cell for Maybe<T> {
+    const NUMPY_TYPE: &'static str = T::Stored::NUMPY_TYPE;
+}
 
 #[cfg(target_endian = "big")]
 compile_error!("snapshots are mapped as little-endian");
 
-/// A slice together with whatever keeps it alive. Cloning shares the data.
+/// A slice that is indexed by `I`, together with whatever keeps it alive. Cloning shares the data.
 #[derive(Clone)]
-pub struct Column<T> {
+pub struct Column<I, T> {
     start: *const T,
     len: usize,
     known_zero: bool,
     _owner: Arc<dyn Any + Send + Sync>,
+    _index: PhantomData<I>,
 }
 
 // SAFETY: a column is a read-only view of `Send + Sync` data that `_owner` keeps alive.
-unsafe impl<T: Cell> Send for Column<T> {}
+unsafe impl<I: Id, T: Cell> Send for Column<I, T> {}
 // SAFETY: as for `Send`; nothing is ever written through `start`.
-unsafe impl<T: Cell> Sync for Column<T> {}
+unsafe impl<I: Id, T: Cell> Sync for Column<I, T> {}
 
-impl<T: Cell> Column<T> {
+impl<I: Id, T: Cell> Column<I, T> {
     /// A column that was never filled. Its pages stay untouched, and snapshots leave it out.
-    pub(crate) fn zeros(len: usize) -> Self {
+    pub fn zeros(len: usize) -> Self {
         Column { known_zero: true, ..bytemuck::zeroed_vec(len).into() }
     }
 
-    /// Views `range` of `owner` in place, or copies it if it is misaligned (a re-zipped snapshot).
-    pub(crate) fn view<B>(owner: &Arc<B>, range: Range<usize>) -> Self
+    /// Views `range` of `owner` in place. `None` if it holds a code that stands for nothing.
+    pub fn view<B>(owner: &Arc<B>, range: Range<usize>) -> Option<Self>
     where
         B: AsRef<[u8]> + Send + Sync + 'static,
     {
         let bytes = &B::as_ref(owner)[range];
-        match bytemuck::try_cast_slice::<u8, T>(bytes) {
-            Ok(cells) => {
-                Column { start: cells.as_ptr(), len: cells.len(), known_zero: false, _owner: owner.clone() }
-            }
-            Err(_) => bytemuck::pod_collect_to_vec(bytes).into(),
+        // Codes are copied before they are checked, so that no change to the file can make one invalid later.
+        if T::IS_CODED {
+            let copy = Arc::new(bytes.to_vec());
+            return Some(Self::borrowed(bytemuck::checked::try_cast_slice(&copy).ok()?, copy.clone()));
+        }
+        if let Ok(cells) = bytemuck::checked::try_cast_slice(bytes) {
+            return Some(Self::borrowed(cells, owner.clone()));
+        }
+        // A snapshot that was zipped anew is misaligned.
+        let cells = bytes.chunks_exact(size_of::<T>());
+        cells.map(|cell| bytemuck::checked::try_pod_read_unaligned(cell).ok()).collect()
+    }
+
+    /// `cells` belong to `owner`.
+    fn borrowed(cells: &[T], owner: Arc<dyn Any + Send + Sync>) -> Self {
+        Column {
+            start: cells.as_ptr(),
+            len: cells.len(),
+            known_zero: false,
+            _owner: owner,
+            _index: PhantomData,
         }
     }
 
-    pub(crate) fn is_all_zero(&self) -> bool {
+    pub fn is_all_zero(&self) -> bool {
         self.known_zero || self.bytes().iter().all(|&byte| byte == 0)
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         bytemuck::cast_slice(self)
     }
 
+    #[inline]
+    pub fn get(&self, id: I) -> Option<T> {
+        self.deref().get(id.position()).copied()
+    }
+
     /// The elements at `rows`, in that order.
-    pub(crate) fn gather(&self, rows: &[u32]) -> Self {
+    pub fn gather(&self, rows: &[I]) -> Self {
         if self.known_zero {
             return Self::zeros(rows.len());
         }
-        rows.iter().map(|&row| self[row as usize]).collect()
+        rows.iter().map(|&row| self[row]).collect()
+    }
+
+    /// A column of what `change` makes of each element.
+    pub fn map(&self, change: impl FnMut(T) -> T) -> Self {
+        self.iter().copied().map(change).collect()
     }
 }
 
-impl<T> Deref for Column<T> {
+impl<I, T> Deref for Column<I, T> {
     type Target = [T];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: `start` and `len` came from a slice borrowed from `_owner`, which is behind an `Arc`,
         // so it has not moved, and which nothing can borrow mutably while this column shares it.
@@ -82,20 +134,53 @@ impl<T> Deref for Column<T> {
     }
 }
 
-impl<T: Cell> From<Vec<T>> for Column<T> {
-    fn from(cells: Vec<T>) -> Self {
-        let owner = Arc::new(cells);
-        Column { start: owner.as_ptr(), len: owner.len(), known_zero: false, _owner: owner }
+impl<I: Id, T> Index<I> for Column<I, T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, id: I) -> &T {
+        &self.deref()[id.position()]
     }
 }
 
-impl<T: Cell> FromIterator<T> for Column<T> {
-    fn from_iter<I: IntoIterator<Item = T>>(cells: I) -> Self {
+impl<I: Id, T> Index<IdRange<I>> for Column<I, T> {
+    type Output = [T];
+
+    #[inline]
+    fn index(&self, ids: IdRange<I>) -> &[T] {
+        &self.deref()[ids.positions()]
+    }
+}
+
+impl<T> Index<Range<usize>> for Column<usize, T> {
+    type Output = [T];
+
+    #[inline]
+    fn index(&self, rows: Range<usize>) -> &[T] {
+        &self.deref()[rows]
+    }
+}
+
+impl<I: Id, T: Cell> From<Vec<T>> for Column<I, T> {
+    fn from(cells: Vec<T>) -> Self {
+        let owner = Arc::new(cells);
+        Self::borrowed(&owner, owner.clone())
+    }
+}
+
+impl<I: Id, T: Cell> From<IdVec<I, T>> for Column<I, T> {
+    fn from(cells: IdVec<I, T>) -> Self {
+        cells.into_vec().into()
+    }
+}
+
+impl<I: Id, T: Cell> FromIterator<T> for Column<I, T> {
+    fn from_iter<Cells: IntoIterator<Item = T>>(cells: Cells) -> Self {
         Vec::from_iter(cells).into()
     }
 }
 
-impl<T: Cell> Default for Column<T> {
+impl<I: Id, T: Cell> Default for Column<I, T> {
     fn default() -> Self {
         Self::zeros(0)
     }

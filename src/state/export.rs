@@ -3,7 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Clock, Kind, Nesting, Process, TrackKind};
+use super::header::{Clock, Process};
+use super::kinds::{Kind, Nesting, TrackKind, Traffic};
 use crate::units::Unit;
 
 /// At the top level.
@@ -39,13 +40,16 @@ pub struct TrackOrigin {
     pub resource: Option<ResourceOrigin>,
 }
 
-/// See [`Tracks`](super::Tracks).
+/// See [`Tracks`](super::tables::Tracks).
 #[derive(Serialize, Deserialize)]
 pub struct ResourceOrigin {
     pub class: String,
     pub capacity: u64,
     pub peer: i64,
+    /// As they are stored: plus one, and 0 for none.
     pub homes: [u32; 2],
+    #[serde(default)]
+    pub traffic: Traffic,
 }
 
 /// Under the key `spanwise_whole`, on the first piece of a span that was cut. Times count from its start.

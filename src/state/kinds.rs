@@ -1,6 +1,9 @@
 //! The small vocabularies of the model.
 
-use super::table::coded_enum;
+use std::ops::BitOr;
+
+use super::column::cells;
+use super::columnar::coded_enum;
 
 coded_enum! {
     /// What a span is, whichever profiler recorded it.
@@ -82,6 +85,10 @@ coded_enum! {
         Event = "event",
         /// One thread passed control to another.
         Handover = "handover",
+        /// A rank waited for a message, or for its receiver.
+        Message = "message",
+        /// A rank waited for another to join a collective.
+        Collective = "collective",
     }
 }
 
@@ -95,14 +102,62 @@ coded_enum! {
     }
 }
 
-/// Bits of a span's `flags`.
-pub mod flag {
+coded_enum! {
+    /// What a selection decided about a label.
+    Visibility {
+        #[default]
+        Usual = "usual",
+        /// Still takes time from its parents, but gets no row.
+        Hidden = "hidden",
+        /// Gets a row although it is an overlay.
+        Chosen = "chosen",
+    }
+}
+
+coded_enum! {
+    /// What a channel carries.
+    Traffic {
+        /// The track is no channel.
+        #[default]
+        None = "none",
+        Copy = "copy",
+        Fill = "fill",
+        Gather = "gather",
+        Scatter = "scatter",
+        Partition = "partition",
+    }
+}
+
+/// What is odd about a span. The bit 4 is not free, because the first release set it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub struct Flags(u8);
+
+cells!("|u1": Flags);
+
+impl Flags {
+    pub const NONE: Flags = Flags(0);
     /// The end was not recorded; the span lasts to the end of the recording.
-    pub const UNCLOSED: u8 = 1;
+    pub const UNCLOSED: Flags = Flags(1);
     /// The span starts inside another on a stack track, and outlives it.
-    pub const OVERLAPPING: u8 = 2;
-    /// The span is a call that does nothing but wait for other work.
-    pub const BLOCKS: u8 = 4;
+    pub const OVERLAPPING: Flags = Flags(2);
     /// The span was ended by another thread than the one whose track it is on.
-    pub const ENDED_ELSEWHERE: u8 = 8;
+    pub const ENDED_ELSEWHERE: Flags = Flags(8);
+
+    #[inline]
+    pub fn has(self, flag: Flags) -> bool {
+        self.0 & flag.0 != 0
+    }
+
+    pub fn set(&mut self, flag: Flags, is_on: bool) {
+        self.0 = if is_on { self.0 | flag.0 } else { self.0 & !flag.0 };
+    }
+}
+
+impl BitOr for Flags {
+    type Output = Flags;
+
+    fn bitor(self, other: Flags) -> Flags {
+        Flags(self.0 | other.0)
+    }
 }

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{Nesting, Spans, Tracks, flag};
+use super::column::Column;
+use super::kinds::{Flags, Nesting};
+use super::tables::{Spans, Tracks};
 
 /// Fills `parent_distance` on stack tracks, and `lane` everywhere. Parents on concurrent tracks are
 /// explicit, and are kept.
@@ -14,25 +16,27 @@ pub fn nest(tracks: &Tracks, spans: &mut Spans) {
     let mut stack = Vec::new();
     let mut packer = LanePacker::default();
     let mut has_lanes = false;
-    for track in 0..tracks.len() {
+    for track in tracks.ids() {
         let range = tracks.spans(track);
         let starts = &spans.start[range.clone()];
         let ends = &spans.end[range.clone()];
-        let parents = &mut parents[range.clone()];
-        let nesting = tracks.nesting_of(track);
+        let parents = &mut parents[range.positions()];
+        let nesting = tracks.nesting[track];
         let known = overlapping.len();
         if nesting == Nesting::Stack {
             find_parents(starts, ends, parents, &mut stack, |span| overlapping.push(range.start + span));
         }
         if nesting == Nesting::Concurrent || overlapping.len() > known {
-            has_lanes |= packer.assign(starts, ends, parents, &mut lanes[range], nesting);
+            has_lanes |= packer.assign(starts, ends, parents, &mut lanes[range.positions()], nesting);
         }
     }
     spans.parent_distance = parents.into();
-    spans.lane = if has_lanes { lanes.into() } else { super::Column::zeros(spans.len()) };
+    spans.lane = if has_lanes { lanes.into() } else { Column::zeros(spans.len()) };
     if !overlapping.is_empty() {
         let mut flags = spans.flags.to_vec();
-        overlapping.into_iter().for_each(|span| flags[span] |= flag::OVERLAPPING);
+        for span in overlapping {
+            flags[span.index()].set(Flags::OVERLAPPING, true);
+        }
         spans.flags = flags.into();
     }
 }

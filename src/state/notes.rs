@@ -79,6 +79,10 @@ impl Notes {
         self.add_many(kind, 1, place);
     }
 
+    pub fn add_files(&mut self, kind: &NoteKind, files: &[std::path::PathBuf]) {
+        self.add_many(kind, files.len() as u64, || files[0].display().to_string());
+    }
+
     pub fn add_many(&mut self, kind: &NoteKind, count: u64, place: impl FnOnce() -> String) {
         match self.0.iter_mut().find(|note| note.code == kind.code) {
             Some(note) => note.count += count,
@@ -103,7 +107,9 @@ impl Notes {
     }
 
     pub fn merge(&mut self, later: Notes) {
-        later.0.into_iter().for_each(|note| self.push(note));
+        for note in later.0 {
+            self.push(note);
+        }
     }
 
     pub fn into_vec(self) -> Vec<Note> {

@@ -1,207 +1,24 @@
-//! A part: everything that one parse unit recorded, with its own clock, strings and indices.
+//! A part: what one input recorded, or one block of a large input, with its own clock, strings and ids.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::Index;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::args::ArgBlocks;
-use super::strings::{Blob, StringId, Strings, range_of};
-use super::table::{ColumnSink, ColumnSource, table};
-use super::tasking::{
-    Events, IndexLaunches, Launches, Messages, Operations, Slices, SpyLinks, Transfers, Uses,
+use super::column::Column;
+use super::columnar::{ColumnSink, ColumnSource};
+use super::endpoints::Facts;
+use super::header::{Header, Process};
+use super::ids::{GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId};
+use super::kinds::{Kind, TrackKind, Visibility};
+use super::roles::{Meaning, Role};
+use super::strings::{Blob, Strings, range_of};
+use super::tables::{
+    ArgBlocks, Counters, Edges, Groups, Instants, Label, Labels, Samples, Spans, Tracks, Waits,
 };
-use super::waves::{Awaits, Code, Instructions, SourceFiles, StallReasons, States, ThreadTrace, Waves};
-use super::{Kind, Nesting, Note, TrackKind};
+use super::tasking::TaskTables;
+use super::thread_trace::WaveTables;
 use crate::Result;
-use crate::units::Unit;
-
-/// Readers refuse times at or past this (the year 2116 as Unix time), so differences never overflow.
-pub const TIME_LIMIT: i64 = 1 << 62;
-
-/// What is known of a part without loading its tables.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Header {
-    /// The input's file name, without its folder.
-    pub source: String,
-    /// The format or producer, for display only.
-    pub format: String,
-    pub unit: Unit,
-    pub clock: Clock,
-    pub processes: Vec<Process>,
-    /// Model names of the GPUs that did work, by device number.
-    pub devices: Vec<(u32, String)>,
-    /// How many ranks the run had, if the file says.
-    pub rank_count: Option<u32>,
-    /// The version of the format, if it has one.
-    pub version: Option<u32>,
-    /// Names that this part knows, each after the placeholder that other parts may use for it.
-    pub known_names: Vec<(String, String)>,
-    /// The args record that holds the part's `Catalog`, if it has one.
-    pub catalog: u32,
-    pub has_messages: bool,
-    pub thread_trace: Option<ThreadTrace>,
-    /// How many records of each kind the file has, for formats that are made of such.
-    pub record_counts: BTreeMap<String, u64>,
-    pub notes: Vec<Note>,
-}
-
-/// How a part's own times relate to those of other parts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Clock {
-    /// The local time at which the recording began.
-    pub zero: i64,
-    /// Unix nanoseconds at local time 0, if known.
-    pub wall: Option<i64>,
-    /// The producer has aligned its processes already, so the wall clock must not shift them.
-    pub aligned: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Process {
-    pub name: String,
-    pub pid: Option<i64>,
-    pub host: Option<String>,
-    /// The recorded rank. Linking numbers the processes that have none.
-    pub rank: Option<u32>,
-    /// Linking gave the rank.
-    #[serde(skip)]
-    pub is_numbered: bool,
-}
-
-table! {
-    /// Tracks that are shown together: a process's threads, or one GPU's streams.
-    Groups of Group {
-        process: u32,
-        name: StringId,
-        /// The GPU's number plus one; 0 for the host.
-        device: u32,
-    }
-}
-
-table! {
-    /// Ordered by group. Each owns one run of the span table.
-    Tracks of Track {
-        group: u32,
-        /// Empty if the producer gave none.
-        name: StringId,
-        /// Tells the tracks of one thread or stream apart, such as `CUDA API`.
-        role: StringId,
-        /// The thread or stream id, shared by its tracks.
-        id: i64,
-        kind: u8,
-        nesting: u8,
-        /// The sort of resource, such as `CPU` or `System Memory`, over which utilization is pooled. Tracks that
-        /// have one are the same resource wherever their names are equal, in any part.
-        class: StringId,
-        /// A memory's bytes.
-        capacity: u64,
-        /// A channel's source; `id` is its destination.
-        peer: i64,
-        /// The ranks that `id` and `peer` belong to, plus one; 0 for the track's own.
-        home: u32,
-        peer_home: u32,
-        /// One past the track's last span.
-        spans_end: u32,
-    }
-}
-
-table! {
-    /// What spans and instants are called. Sharing these keeps the span table narrow.
-    Labels of Label {
-        name: StringId,
-        raw_name: StringId,
-        domain: StringId,
-        category: StringId,
-        kind: u8,
-        /// What a selection decided: 0 nothing, or `HIDDEN` or `CHOSEN`.
-        visibility: u8,
-    }
-}
-
-table! {
-    /// Ordered by track, then start, then longest first, so a parent precedes its children.
-    Spans of Span {
-        start: i64,
-        end: i64,
-        label: u32,
-        /// How many rows earlier the parent is; 0 for none.
-        parent_distance: u32,
-        /// Spans that share a track and a lane nest properly.
-        lane: u32,
-        flags: u8,
-        args: u32,
-        /// Args that arrived with the end, and override the others.
-        end_args: u32,
-        /// The size of a copy or allocation.
-        bytes: u64,
-    }
-}
-
-table! {
-    /// Times at which a span was not running, ordered by span and start.
-    Waits of Wait {
-        span: u32,
-        start: i64,
-        /// When it could have resumed.
-        ready: i64,
-        end: i64,
-        /// The event that it waited for; 0 if unknown.
-        event: u64,
-    }
-}
-
-table! {
-    /// Dependencies between the spans of a part.
-    Edges of Edge {
-        from: u32,
-        to: u32,
-        /// The time in `from` that had to be reached.
-        leaves: i64,
-        /// The time in `to` that was held up.
-        arrives: i64,
-        kind: u8,
-        /// Worked out from timing rather than recorded.
-        inferred: u8,
-        /// For a flow that the producer named: its label plus one, and its args.
-        label: u32,
-        args: u32,
-    }
-}
-
-table! {
-    /// Ordered by track and time.
-    Instants of Instant {
-        time: i64,
-        track: u32,
-        label: u32,
-        args: u32,
-        scope: u8,
-    }
-}
-
-table! {
-    /// One series of samples each.
-    Counters of Counter {
-        group: u32,
-        name: StringId,
-        /// Tells counters of one name apart.
-        id: StringId,
-        series: StringId,
-        /// Each value is the amount of one dispatch or period, and no level that holds until the next.
-        is_amount: u8,
-    }
-}
-
-table! {
-    /// Ordered by counter and time. A value holds until the next.
-    Samples of Sample {
-        counter: u32,
-        time: i64,
-        value: f64,
-    }
-}
 
 macro_rules! part {
     ($($name:ident: $table:ty,)+) => {
@@ -209,22 +26,40 @@ macro_rules! part {
         #[derive(Clone, Default)]
         pub struct Part {
             pub header: Header,
+            $(pub $name: $table,)+
+            pub facts: Facts,
+            /// The extensions, which are empty unless the producer has such things.
+            pub tasking: TaskTables,
+            pub thread_trace: WaveTables,
+
             /// Add this to a local time to get the run's time.
             pub offset: i64,
-            pub(crate) backing: Option<std::sync::Arc<dyn super::Backing>>,
-            $(pub $name: $table,)+
+            pub meanings: Arc<IdVec<LabelId, Meaning>>,
+            /// Its position in the whole run, whichever ranks are selected.
+            pub stored_as: PartId,
+            /// If a selection has dropped spans: the id that each of the others is stored under.
+            pub stored_spans: Option<Column<SpanId, SpanId>>,
+            pub backing: Option<Arc<dyn Backing>>,
         }
 
         impl Part {
-            pub(crate) fn save(self, sink: &mut impl ColumnSink) -> Result<()> {
+            pub fn save(self, sink: &mut impl ColumnSink) -> Result<()> {
                 $(self.$name.save(stringify!($name), sink)?;)+
-                Ok(())
+                self.facts.save(sink)?;
+                self.tasking.save(sink)?;
+                self.thread_trace.save(sink)
             }
 
-            pub(crate) fn load(header: Header, source: &impl ColumnSource) -> Result<Part> {
-                let part = Part { header, offset: 0, backing: None, $($name: <$table>::load(stringify!($name), source)?,)+ };
-                super::validate::check(&part)?;
-                Ok(part)
+            /// Nothing but its codes is checked yet.
+            pub fn load(header: Header, source: &impl ColumnSource) -> Result<Part> {
+                Ok(Part {
+                    header,
+                    $($name: <$table>::load(stringify!($name), source)?,)+
+                    facts: Facts::load(source)?,
+                    tasking: TaskTables::load(source)?,
+                    thread_trace: WaveTables::load(source)?,
+                    ..Part::default()
+                })
             }
         }
     };
@@ -242,31 +77,29 @@ part! {
     instants: Instants,
     counters: Counters,
     samples: Samples,
-    launches: Launches,
-    events: Events,
-    operations: Operations,
-    index_launches: IndexLaunches,
-    slices: Slices,
-    uses: Uses,
-    transfers: Transfers,
-    messages: Messages,
-    spy_links: SpyLinks,
-    code: Code,
-    stall_reasons: StallReasons,
-    waves: Waves,
-    instructions: Instructions,
-    states: States,
-    awaits: Awaits,
-    source_files: SourceFiles,
     arg_blocks: ArgBlocks,
     arg_data: Blob,
 }
 
+/// The file that a part's columns are views of.
+pub trait Backing: Send + Sync {
+    /// Gives back the memory that reading them took. They stay readable.
+    fn release(&self);
+}
+
+/// What the tracks of one thread have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadKey {
+    pub group: GroupId,
+    pub id: i64,
+}
+
 impl Part {
     pub fn string(&self, id: StringId) -> &str {
-        std::str::from_utf8(&self.text.bytes[range_of(&self.strings.end, id)]).unwrap_or_default()
+        std::str::from_utf8(&self.text.bytes[range_of(&self.strings.end, id.index())]).unwrap_or_default()
     }
 
+    #[inline]
     pub fn run_time(&self, local: i64) -> i64 {
         local.saturating_add(self.offset)
     }
@@ -275,35 +108,75 @@ impl Part {
         run_time.saturating_sub(self.offset)
     }
 
-    pub fn kind_of(&self, span: usize) -> Kind {
-        Kind::from_code(self.labels.kind[self.spans.label[span] as usize])
+    /// A span's start and end in run time.
+    #[inline]
+    pub fn times(&self, span: SpanId) -> [i64; 2] {
+        [self.run_time(self.spans.start[span]), self.run_time(self.spans.end[span])]
     }
 
-    pub fn name_of(&self, span: usize) -> &str {
-        self.string(self.labels.name[self.spans.label[span] as usize])
+    #[inline]
+    pub fn label_of(&self, span: SpanId) -> Label {
+        self.labels.row(self.spans.label[span])
     }
 
-    pub fn process_of(&self, track: usize) -> &Process {
-        &self.header.processes[self.groups.process[self.tracks.group[track] as usize] as usize]
+    #[inline]
+    pub fn kind_of(&self, span: SpanId) -> Kind {
+        self.labels.kind[self.spans.label[span]]
     }
 
-    pub fn rank_of(&self, track: usize) -> u32 {
-        self.process_of(track).rank.unwrap_or_default()
+    pub fn name_of(&self, span: SpanId) -> &str {
+        self.string(self.labels.name[self.spans.label[span]])
     }
 
-    pub fn track_kind(&self, track: usize) -> TrackKind {
-        TrackKind::from_code(self.tracks.kind[track])
+    #[inline]
+    pub fn meaning_of(&self, span: SpanId) -> Meaning {
+        self.meanings[self.spans.label[span]]
     }
 
-    /// What the tracks of one thread have in common.
-    pub fn thread_of(&self, track: usize) -> (u32, i64) {
-        (self.tracks.group[track], self.tracks.id[track])
+    #[inline]
+    pub fn role_of(&self, span: SpanId) -> Role {
+        self.meaning_of(span).role
+    }
+
+    /// Whether any label has such a role.
+    pub fn has_role(&self, test: impl Fn(Role) -> bool) -> bool {
+        self.meanings.iter().any(|meaning| test(meaning.role))
+    }
+
+    /// Whether the selection leaves a span in outputs.
+    #[inline]
+    pub fn is_shown(&self, span: SpanId) -> bool {
+        self.labels.visibility[self.spans.label[span]] != Visibility::Hidden
+    }
+
+    pub fn process_id(&self, track: TrackId) -> ProcessId {
+        self.groups.process[self.tracks.group[track]]
+    }
+
+    pub fn process_of(&self, track: TrackId) -> &Process {
+        &self.header.processes[self.process_id(track)]
+    }
+
+    pub fn rank_of(&self, track: TrackId) -> u32 {
+        self.rank_of_group(self.tracks.group[track])
+    }
+
+    pub fn rank_of_group(&self, group: GroupId) -> u32 {
+        self.header.processes[self.groups.process[group]].rank.unwrap_or_default()
+    }
+
+    pub fn rank_of_span(&self, span: SpanId) -> u32 {
+        self.rank_of(self.tracks.containing(span))
+    }
+
+    pub fn thread_of(&self, track: TrackId) -> ThreadKey {
+        ThreadKey { group: self.tracks.group[track], id: self.tracks.id[track] }
     }
 
     /// The track's name for people, such as `thread 12 CUDA API`.
-    pub fn track_name(&self, track: usize) -> String {
+    pub fn track_name(&self, track: TrackId) -> String {
         let track = self.tracks.row(track);
-        let mut name = match (self.string(track.name), TrackKind::from_code(track.kind)) {
+        let mut name = match (self.string(track.name), track.kind) {
             ("", TrackKind::Stream) => format!("stream {}", track.id),
             ("", TrackKind::Thread) => format!("thread {}", track.id),
             (name, _) => name.to_owned(),
@@ -323,67 +196,83 @@ impl Part {
 
     /// The earliest time of anything in the part, in run time.
     pub fn first_start(&self) -> Option<i64> {
-        let starts =
-            (0..self.tracks.len()).filter_map(|track| self.spans.start[self.tracks.spans(track)].first());
+        let starts = self.tracks.ids().filter_map(|track| self.spans.start[self.tracks.spans(track)].first());
         let first = starts.chain(self.instants.time.iter()).chain(self.samples.time.iter()).min();
         first.map(|&start| self.run_time(start))
     }
-}
 
-impl Label {
-    /// Still takes time from its parents, but gets no row.
-    pub const HIDDEN: u8 = 1;
-    /// Gets a row although it is an overlay.
-    pub const CHOSEN: u8 = 2;
-
-    pub fn is_hidden(self) -> bool {
-        self.visibility == Self::HIDDEN
-    }
-
-    pub fn has_row(self) -> bool {
-        !self.is_hidden() && (self.kind != Kind::Overlay as u8 || self.visibility == Self::CHOSEN)
-    }
-}
-
-impl Tracks {
-    pub fn spans(&self, track: usize) -> Range<usize> {
-        let start = if track == 0 { 0 } else { self.spans_end[track - 1] };
-        start as usize..self.spans_end[track] as usize
-    }
-
-    pub fn containing(&self, span: usize) -> usize {
-        self.spans_end.partition_point(|&end| end as usize <= span)
-    }
-
-    pub fn nesting_of(&self, track: usize) -> Nesting {
-        Nesting::from_code(self.nesting[track])
-    }
-}
-
-impl Spans {
+    /// How a span is known whatever is selected.
     #[inline]
-    pub fn parent(&self, span: usize) -> Option<usize> {
-        Some(self.parent_distance[span] as usize)
-            .filter(|&distance| distance > 0)
-            .map(|distance| span - distance)
+    pub fn stored(&self, span: SpanId) -> StoredSpan {
+        StoredSpan {
+            part: self.stored_as,
+            span: self.stored_spans.as_ref().map_or(span, |stored| stored[span]),
+        }
     }
 
-    /// A span, its parent, and so on.
-    #[inline]
-    pub fn lineage(&self, span: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(span), |&span| self.parent(span))
+    /// Gives back the memory that reading its columns took, if they are mapped.
+    pub fn release(&self) {
+        if let Some(backing) = &self.backing {
+            backing.release();
+        }
     }
 
-    #[inline]
-    pub fn duration(&self, span: usize) -> i64 {
-        self.end[span] - self.start[span]
+    /// Says that work on a run of `part_count` parts is done with this one for now.
+    pub fn set_aside(&self, part_count: usize) {
+        /// Of fewer parts, all stay in memory, which saves their page faults.
+        const MANY_PARTS: usize = 8;
+        if part_count >= MANY_PARTS {
+            self.release();
+        }
     }
 }
 
-impl Waits {
-    /// The rows that belong to any of `spans`.
-    pub fn within(&self, spans: Range<usize>) -> Range<usize> {
-        let first_of = |span: usize| self.span.partition_point(|&owner| (owner as usize) < span);
-        first_of(spans.start)..first_of(spans.end)
+/// Goes through parts, and sets each aside when the next is asked for.
+pub fn one_by_one(parts: &[Part]) -> impl Iterator<Item = &Part> {
+    (0..=parts.len()).filter_map(move |index| {
+        if let Some(previous) = parts[..index].last() {
+            previous.set_aside(parts.len());
+        }
+        parts.get(index)
+    })
+}
+
+/// The same, with their ids.
+pub fn numbered(parts: &[Part]) -> impl Iterator<Item = (PartId, &Part)> {
+    one_by_one(parts).zip(IdRange::below(parts.len())).map(|(part, id)| (id, part))
+}
+
+impl Index<PartId> for [Part] {
+    type Output = Part;
+
+    #[inline]
+    fn index(&self, id: PartId) -> &Part {
+        &self[id.index()]
     }
+}
+
+/// A span among the parts at hand, as they are selected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SpanRef {
+    pub part: PartId,
+    pub span: SpanId,
+}
+
+impl SpanRef {
+    #[inline]
+    pub fn new(part: PartId, span: SpanId) -> SpanRef {
+        SpanRef { part, span }
+    }
+
+    #[inline]
+    pub fn in_parts(self, parts: &[Part]) -> (&Part, SpanId) {
+        (&parts[self.part], self.span)
+    }
+}
+
+/// A span of the whole run. Links and answers hold these, so that they serve any selection and need no parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StoredSpan {
+    pub part: PartId,
+    pub span: SpanId,
 }

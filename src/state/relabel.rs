@@ -4,12 +4,14 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::part::{Label, Labels};
+use super::kinds::Visibility;
+use super::part::Part;
+use super::select::Selection;
 use super::strings::Interner;
-use super::{Kind, Part, Selection};
+use super::tables::Labels;
 
 impl Selection {
-    pub(super) fn shown_name<'a>(&self, folded: &'a str, raw: &'a str) -> Cow<'a, str> {
+    pub fn shown_name<'a>(&self, folded: &'a str, raw: &'a str) -> Cow<'a, str> {
         let name = Cow::Borrowed(if self.raw_names { raw } else { folded });
         self.renames.iter().fold(name, |name, rule| {
             match rule.pattern.replace_all(&name, &rule.replacement) {
@@ -22,7 +24,7 @@ impl Selection {
 
 /// Replaces placeholders by the names that other parts know.
 pub fn fill_in_names(part: &mut Part, known: &FxHashMap<String, String>) {
-    let strings = || (0..part.strings.len() as u32).map(|id| part.string(id));
+    let strings = || part.strings.ids().map(|id| part.string(id));
     if !known.is_empty() && strings().any(|string| known.contains_key(string)) {
         let named = strings().map(|string| known.get(string).map_or(string, String::as_str));
         (part.strings, part.text) = Interner::continuing(named).finish();
@@ -33,16 +35,15 @@ pub fn relabel(part: &mut Part, selection: &Selection) {
     if !selection.changes_labels() {
         return;
     }
-    let mut strings = Interner::continuing((0..part.strings.len() as u32).map(|id| part.string(id)));
+    let mut strings = Interner::continuing(part.strings.ids().map(|id| part.string(id)));
     let mut labels: Vec<_> = part.labels.rows().collect();
     for label in &mut labels {
         let name = selection.shown_name(part.string(label.name), part.string(label.raw_name));
-        let kind_is_chosen =
-            selection.kinds.is_empty() || selection.kinds.contains(&Kind::from_code(label.kind));
+        let kind_is_chosen = selection.kinds.is_empty() || selection.kinds.contains(&label.kind);
         if !kind_is_chosen || selection.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(&name)) {
-            label.visibility = Label::HIDDEN;
+            label.visibility = Visibility::Hidden;
         } else if !label.is_hidden() && !selection.kinds.is_empty() {
-            label.visibility = Label::CHOSEN;
+            label.visibility = Visibility::Chosen;
         }
         label.name = strings.intern(&name);
         // Exports show raw names, and a rename is meant for them too.

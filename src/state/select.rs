@@ -1,16 +1,15 @@
-//! What the user chose to look at, and how that resolves against a run.
+//! What the user chose to look at.
 
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use regex::Regex;
+use serde::{Serialize, Serializer};
 
-use super::{Header, Kind, State};
+use super::kinds::Kind;
 use crate::units::Unit;
-use crate::{Error, Result};
 
-/// Its `Debug` text identifies it in the cache, so that must show every field.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default, Serialize)]
 pub struct Selection {
     pub from: Option<i64>,
     pub to: Option<i64>,
@@ -20,7 +19,7 @@ pub struct Selection {
     pub ranks: Option<RankSet>,
     /// Empty for all kinds but overlays.
     pub kinds: Vec<Kind>,
-    pub pattern: Option<Regex>,
+    pub pattern: Option<NamePattern>,
     pub raw_names: bool,
     pub renames: Vec<Rename>,
     /// Mapper and runtime calls shorter than this are dropped, and their time stays with their callers.
@@ -43,6 +42,10 @@ impl Selection {
         Selection { from: None, to: None, units: Vec::new(), within: None, ranks: None, ..self.clone() }
     }
 
+    pub fn has_rank(&self, rank: Option<u32>) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
+    }
+
     pub(super) fn changes_labels(&self) -> bool {
         !self.kinds.is_empty() || self.pattern.is_some() || self.raw_names || !self.renames.is_empty()
     }
@@ -50,6 +53,32 @@ impl Selection {
     /// Overlays are no work, so they count only when asked for by name.
     pub fn counts(&self, kind: Kind) -> bool {
         kind != Kind::Overlay || self.kinds.contains(&Kind::Overlay)
+    }
+}
+
+/// A regular expression that can be part of a key in the cache.
+#[derive(Clone, Debug)]
+pub struct NamePattern(Regex);
+
+impl std::ops::Deref for NamePattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
+    }
+}
+
+impl FromStr for NamePattern {
+    type Err = regex::Error;
+
+    fn from_str(text: &str) -> Result<Self, regex::Error> {
+        Regex::new(text).map(NamePattern)
+    }
+}
+
+impl Serialize for NamePattern {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
     }
 }
 
@@ -61,6 +90,7 @@ pub struct Window {
 }
 
 impl Window {
+    pub const ALL: Window = Window { from: i64::MIN, to: i64::MAX };
     /// Whether something that lasts from `start` to `end` is inside, at least partly.
     pub fn touches(self, start: i64, end: i64) -> bool {
         match start == end {
@@ -92,19 +122,19 @@ pub fn parse_time(text: &str) -> Option<i64> {
 }
 
 /// `NAME[:N]`: the window of a named span's Nth instance.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Within(pub String);
 
 impl Within {
     /// Names may end in a colon and digits themselves, so the whole text is a second reading.
-    fn readings(&self) -> impl Iterator<Item = (&str, usize)> {
+    pub fn readings(&self) -> impl Iterator<Item = (&str, usize)> {
         let split = self.0.rsplit_once(':').and_then(|(name, index)| Some((name, index.parse().ok()?)));
         split.into_iter().chain([(self.0.as_str(), 0)])
     }
 }
 
 /// Ranks written like `0-3,7`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct RankSet(Vec<RangeInclusive<u32>>);
 
 impl RankSet {
@@ -127,9 +157,9 @@ impl FromStr for RankSet {
 }
 
 /// `REGEX=TEXT`: a rule that rewrites names.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Rename {
-    pub pattern: Regex,
+    pub pattern: NamePattern,
     pub replacement: String,
 }
 
@@ -139,7 +169,7 @@ impl FromStr for Rename {
     fn from_str(text: &str) -> Result<Self, String> {
         // Split at the last sign: patterns often hold one, as in `step = \d+`.
         let (pattern, replacement) = text.rsplit_once('=').ok_or("expected `REGEX=TEXT`")?;
-        let pattern = Regex::new(pattern).map_err(|error| error.to_string())?;
+        let pattern = NamePattern::from_str(pattern).map_err(|error| error.to_string())?;
         // An unknown group would silently be replaced by nothing.
         let reference = Regex::new(r"\$(?:\$|\{(\w+)\}|(\w+))").map_err(|error| error.to_string())?;
         let is_known = |group: &str| {
@@ -155,117 +185,5 @@ impl FromStr for Rename {
             )),
             None => Ok(Rename { pattern, replacement: replacement.into() }),
         }
-    }
-}
-
-impl State {
-    /// This run, narrowed. Time zero and ranks stay what they were.
-    pub fn select(&self, selection: &Selection) -> Result<State> {
-        match self.unit() {
-            own if selection.units.iter().all(|&unit| unit == own) => {}
-            Unit::Cycles => {
-                return Err(Error::usage("this run counts cycles").help("write times like 5000cyc"));
-            }
-            Unit::Nanoseconds => {
-                return Err(Error::usage("this run counts time, not cycles").help("write times like 1.5ms"));
-            }
-        }
-        let mut state = State { selection: selection.clone(), window: None, ..self.clone() };
-        if let Some(ranks) = &selection.ranks {
-            let is_chosen =
-                |header: &Header| header.processes.iter().any(|process| ranks.contains(process.rank));
-            // A part without processes describes the whole run.
-            state.parts.retain(|(part, _)| is_chosen(&part.header) || part.header.processes.is_empty());
-            if !state.headers().any(is_chosen) {
-                return Err(Error::usage("--rank selects no process of this run").help(self.describe_ranks()));
-            }
-        }
-        let named = selection.within.as_ref().map(|within| state.find(within)).transpose()?;
-        let from = selection.from.max(named.map(|window| window.from));
-        let to = selection.to.into_iter().chain(named.map(|window| window.to)).min();
-        if from.is_some() || to.is_some() {
-            let window = Window { from: from.unwrap_or(i64::MIN), to: to.unwrap_or(i64::MAX) };
-            if window.from > window.to {
-                let Window { from, to } = window;
-                return Err(Error::usage(format!(
-                    "the selected window starts at {}, after its end at {}",
-                    self.unit().time(from),
-                    self.unit().time(to)
-                )));
-            }
-            state.window = Some(window);
-        }
-        Ok(state)
-    }
-
-    fn describe_ranks(&self) -> String {
-        let ranks = || self.headers().flat_map(|header| &header.processes).filter_map(|process| process.rank);
-        match ranks().min().zip(ranks().max()) {
-            Some((first, last)) if first == last => format!("its only rank is {first}"),
-            Some((first, last)) => format!("its ranks go from {first} to {last}; `spanwise info` lists them"),
-            None => "it has no processes".into(),
-        }
-    }
-
-    fn find(&self, within: &Within) -> Result<Window> {
-        let mut first_miss = None;
-        for (name, index) in within.readings() {
-            let instances = self.instances(name)?;
-            match instances.get(index) {
-                Some(&window) => return Ok(window),
-                None => first_miss.get_or_insert((name, index, instances.len())),
-            };
-        }
-        Err(match first_miss {
-            Some((name, index, count @ 1..)) => {
-                Error::usage(format!("--within: `{name}` has no instance {index}"))
-                    .help(format!("instances count from 0, and the last is {}", count - 1))
-            }
-            _ => Error::no_such_span("--within", first_miss.map_or("", |miss| miss.0)),
-        })
-    }
-
-    /// The spans called `name` on the lowest rank that has any, in time order.
-    fn instances(&self, name: &str) -> Result<Vec<Window>> {
-        let lowest_rank =
-            |part: usize| self.parts[part].0.header.processes.iter().map(|process| process.rank).min();
-        let mut parts: Vec<usize> = (0..self.part_count()).collect();
-        parts.sort_by_key(|&part| lowest_rank(part));
-        let mut found = Vec::new();
-        for index in parts {
-            let best_rank = found.iter().map(|&(rank, _, _)| rank).min();
-            if best_rank.is_some() && lowest_rank(index).flatten() > best_rank {
-                break;
-            }
-            self.collect_instances(index, name, &mut found)?;
-        }
-        found.sort_unstable_by_key(|&(rank, start, end)| (rank, start, std::cmp::Reverse(end)));
-        let of_lowest = found.chunk_by(|a, b| a.0 == b.0).next().unwrap_or_default();
-        Ok(of_lowest.iter().map(|&(_, from, to)| Window { from, to }).collect())
-    }
-
-    fn collect_instances(&self, index: usize, name: &str, found: &mut Vec<(u32, i64, i64)>) -> Result<()> {
-        let part = self.whole_part(index)?;
-        let is_wanted = |label: super::part::Label| {
-            let folded = part.string(label.name);
-            let raw = part.string(label.raw_name);
-            self.selection.counts(Kind::from_code(label.kind))
-                && (folded == name
-                    || raw == name
-                    || name.strip_prefix(part.string(label.domain)).and_then(|rest| rest.strip_prefix(':'))
-                        == Some(folded)
-                    || self.selection.shown_name(folded, raw) == name)
-        };
-        let wanted: Vec<bool> = part.labels.rows().map(is_wanted).collect();
-        for track in 0..part.tracks.len() {
-            let rank = part.rank_of(track);
-            if self.selection.ranks.as_ref().is_none_or(|ranks| ranks.contains(Some(rank))) {
-                let spans = part.tracks.spans(track).filter(|&span| wanted[part.spans.label[span] as usize]);
-                let times =
-                    |span| (rank, part.run_time(part.spans.start[span]), part.run_time(part.spans.end[span]));
-                found.extend(spans.map(times));
-            }
-        }
-        Ok(())
     }
 }

@@ -1,24 +1,19 @@
 //! Interned strings: each distinct text is stored once and referred to by number.
 
+use super::columnar::table;
+use super::ids::{IdRange, StringId};
 use super::numbering::Numbering;
-use super::table::table;
-
-/// A string's number within one part.
-pub type StringId = u32;
-
-/// The empty string, in every part.
-pub const EMPTY: StringId = 0;
 
 table! {
     /// Where each string ends in the part's text. It starts where the one before ends.
-    Strings of StringRow {
+    Strings[StringId] of StringRow {
         end: u64,
     }
 }
 
 table! {
     /// Bytes that another table divides up.
-    Blob of BlobRow {
+    Blob[usize] of BlobRow {
         bytes: u8,
     }
 }
@@ -27,7 +22,7 @@ table! {
 pub struct Interner {
     text: String,
     ends: Vec<u64>,
-    ids: Numbering,
+    ids: Numbering<StringId>,
 }
 
 impl Default for Interner {
@@ -49,7 +44,7 @@ impl Interner {
 
     pub fn intern(&mut self, string: &str) -> StringId {
         let id = self.id_for(string);
-        if id as usize == self.ends.len() {
+        if id.index() == self.ends.len() {
             self.append(string);
         }
         id
@@ -57,8 +52,8 @@ impl Interner {
 
     fn id_for(&mut self, string: &str) -> StringId {
         let Interner { text, ends, ids } = self;
-        ids.number(string, ends.len(), |id| {
-            text.as_bytes()[range_of(ends, id as StringId)] == *string.as_bytes()
+        ids.number(string, StringId::new(ends.len()), |id| {
+            text.as_bytes()[range_of(ends, id.index())] == *string.as_bytes()
         })
     }
 
@@ -68,13 +63,13 @@ impl Interner {
     }
 
     pub fn get(&self, id: StringId) -> &str {
-        &self.text[range_of(&self.ends, id)]
+        &self.text[range_of(&self.ends, id.index())]
     }
 
     /// The strings in which a character occurs.
     pub fn containing(&self, character: char) -> impl Iterator<Item = &str> {
         let count = if self.text.contains(character) { self.ends.len() } else { 0 };
-        (0..count).map(|id| self.get(id as StringId)).filter(move |string| string.contains(character))
+        IdRange::below(count).map(|id| self.get(id)).filter(move |string| string.contains(character))
     }
 
     pub fn finish(self) -> (Strings, Blob) {
@@ -83,8 +78,7 @@ impl Interner {
 }
 
 /// The range of item `index` in a list that stores only ends.
-pub(super) fn range_of(ends: &[u64], index: u32) -> std::ops::Range<usize> {
-    let index = index as usize;
+pub(super) fn range_of(ends: &[u64], index: usize) -> std::ops::Range<usize> {
     let start = if index == 0 { 0 } else { ends[index - 1] };
     start as usize..ends[index] as usize
 }

@@ -1,116 +1,160 @@
 //! Checks what analyses rely on, so that a snapshot written by anything else cannot make them panic.
 
-use super::strings::range_of;
-use super::{EdgeKind, Kind, Nesting, Part, Scope, TIME_LIMIT, TrackKind};
+use super::ids::Id;
+use super::maybe::{Maybe, Nullable};
+use super::part::Part;
+use super::tables::TIME_LIMIT;
 use crate::{Error, Result};
 
+type Check = fn(&Part) -> bool;
+
+/// Each may rely on those before it.
+const CHECKS: [(&str, Check); 13] = [
+    ("strings", strings),
+    ("groups", groups),
+    ("tracks", tracks),
+    ("labels", labels),
+    ("spans", spans),
+    ("waits", waits),
+    ("edges", edges),
+    ("endpoints", facts),
+    ("instants", instants),
+    ("counters", counters),
+    ("tasking tables", tasking),
+    ("wave tables", thread_trace),
+    ("args", args),
+];
+
 pub fn check(part: &Part) -> Result<()> {
-    let Part { groups, tracks, labels, spans, waits, edges, instants, counters, samples, .. } = part;
-    let strings = part.strings.len();
-    let tables: [(&str, &dyn Fn() -> bool); 12] = [
-        ("strings", &|| strings > 0 && divides(&part.strings.end, part.text.len()) && text_is_utf8(part)),
-        ("groups", &|| below(&groups.process, part.header.processes.len()) && below(&groups.name, strings)),
-        ("tracks", &|| {
-            below(&tracks.group, groups.len())
-                && [&tracks.name, &tracks.role, &tracks.class].iter().all(|ids| below(ids, strings))
-                && below(&tracks.kind, TrackKind::ALL.len())
-                && below(&tracks.nesting, Nesting::ALL.len())
-                && divides(&tracks.spans_end, spans.len())
-        }),
-        ("labels", &|| {
-            [&labels.name, &labels.raw_name, &labels.domain, &labels.category]
-                .iter()
-                .all(|ids| below(ids, strings))
-                && below(&labels.kind, Kind::ALL.len())
-        }),
-        ("spans", &|| below(&spans.label, labels.len()) && spans_are_ordered(part)),
-        ("waits", &|| {
-            below(&waits.span, spans.len())
-                && waits.span.is_sorted()
-                && waits.rows().all(|wait| {
-                    let span = wait.span as usize;
-                    [spans.start[span], wait.start, wait.ready, wait.end, spans.end[span]].is_sorted()
-                })
-        }),
-        ("edges", &|| {
-            [&edges.from, &edges.to].iter().all(|ids| below(ids, spans.len()))
-                && [&edges.leaves, &edges.arrives].iter().all(|times| in_range(times))
-                && below(&edges.label, labels.len() + 1)
-                && below(&edges.kind, EdgeKind::ALL.len())
-        }),
-        ("instants", &|| {
-            below(&instants.track, tracks.len())
-                && below(&instants.label, labels.len())
-                && below(&instants.scope, Scope::ALL.len())
-                && in_range(&instants.time)
-        }),
-        ("counters", &|| {
-            below(&counters.group, groups.len())
-                && [&counters.name, &counters.id, &counters.series].iter().all(|ids| below(ids, strings))
-                && below(&samples.counter, counters.len())
-                && in_range(&samples.time)
-        }),
-        ("tasking tables", &|| {
-            let Part { launches, events, operations, index_launches, transfers, messages, .. } = part;
-            [&launches.span, &transfers.span].iter().all(|ids| below(ids, spans.len()))
-                && [&operations.kind, &operations.provenance, &index_launches.task]
-                    .iter()
-                    .all(|ids| below(ids, strings))
-                && [&launches.created, &launches.ready, &events.time, &messages.sent, &messages.received]
-                    .iter()
-                    .all(|times| in_range(times))
-        }),
-        ("wave tables", &|| {
-            let Part { code, stall_reasons, waves, instructions, states, awaits, source_files, .. } = part;
-            [&code.text, &code.source, &stall_reasons.reason, &source_files.path]
-                .iter()
-                .all(|ids| below(ids, strings))
-                && below(&stall_reasons.code, code.len())
-                && divides(&waves.instructions_end, instructions.len())
-                && divides(&waves.states_end, states.len())
-                && [&waves.start, &waves.end, &instructions.time].iter().all(|times| in_range(times))
-                && waves.rows().all(|wave| wave.start <= wave.end)
-                && instructions.code.iter().map(|code| code.wrapping_add(1)).max().unwrap_or(0) as usize
-                    <= code.len()
-                && [&awaits.wait, &awaits.access].iter().all(|ids| below(ids, instructions.len()))
-        }),
-        ("args", &|| divides(&part.arg_blocks.end, part.arg_data.len()) && part.arg_blocks.last.is_sorted()),
-    ];
-    match tables.iter().find(|(_, is_sound)| !is_sound()) {
-        Some((table, _)) => Err(Error::new(format!("the snapshot's {table} are inconsistent"))),
+    match CHECKS.iter().find(|(_, is_sound)| !is_sound(part)) {
+        Some((tables, _)) => Err(Error::new(format!("the snapshot's {tables} are inconsistent"))),
         None => Ok(()),
     }
 }
 
-fn below<T: Copy + Ord + Into<u64>>(ids: &[T], limit: usize) -> bool {
-    ids.iter().copied().max().is_none_or(|largest| largest.into() < limit as u64)
+fn strings(part: &Part) -> bool {
+    let ends = &part.strings.end;
+    let Ok(text) = std::str::from_utf8(&part.text.bytes) else { return false };
+    !ends.is_empty()
+        && cuts_bytes(ends, text.len())
+        && ends.iter().all(|&end| text.is_char_boundary(end as usize))
 }
 
-/// Whether `ends` cuts `total` items into consecutive runs.
-fn divides<T: Copy + Ord + Into<u64>>(ends: &[T], total: usize) -> bool {
-    ends.is_sorted() && ends.last().map_or(0, |&end| end.into()) == total as u64
+fn groups(Part { groups, header, strings, .. }: &Part) -> bool {
+    below(&groups.process, header.processes.len()) && below(&groups.name, strings.len())
+}
+
+fn tracks(Part { tracks, groups, strings, spans, .. }: &Part) -> bool {
+    below(&tracks.group, groups.len())
+        && [&tracks.name, &tracks.role, &tracks.class].iter().all(|ids| below(ids, strings.len()))
+        && cuts(&tracks.spans_end, spans.len())
+}
+
+fn labels(Part { labels, strings, .. }: &Part) -> bool {
+    [&labels.name, &labels.raw_name, &labels.domain, &labels.category]
+        .iter()
+        .all(|ids| below(ids, strings.len()))
+}
+
+fn spans(Part { spans, tracks, labels, .. }: &Part) -> bool {
+    let is_ordered = |track| {
+        let range = tracks.spans(track);
+        let times = spans.start[range.clone()].iter().zip(&spans.end[range.clone()]);
+        let nesting = spans.parent_distance[range.clone()].iter().zip(&spans.lane[range]);
+        let mut earliest = -TIME_LIMIT + 1;
+        let mut is_sound = true;
+        // There are no branches, because this runs over every span of every part that is loaded.
+        for (index, ((&start, &end), (&distance, &lane))) in times.zip(nesting).enumerate() {
+            is_sound &= (earliest <= start) & (start <= end) & (end < TIME_LIMIT);
+            is_sound &= (distance as usize <= index) & (lane as usize <= index);
+            earliest = start;
+        }
+        is_sound
+    };
+    below(&spans.label, labels.len()) && tracks.ids().all(is_ordered)
+}
+
+fn waits(Part { waits, spans, .. }: &Part) -> bool {
+    below(&waits.span, spans.len())
+        && waits.span.is_sorted()
+        && waits.rows().all(|wait| {
+            [spans.start[wait.span], wait.start, wait.ready, wait.end, spans.end[wait.span]].is_sorted()
+        })
+}
+
+fn edges(Part { edges, spans, labels, .. }: &Part) -> bool {
+    [&edges.from, &edges.to].iter().all(|ids| below(ids, spans.len()))
+        && [&edges.leaves, &edges.arrives].iter().all(|times| in_range(times))
+        && below_or_none(&edges.label, labels.len())
+}
+
+fn facts(Part { facts, spans, strings, .. }: &Part) -> bool {
+    [&facts.correlations.span, &facts.event_waits.span, &facts.endpoints.span]
+        .iter()
+        .all(|ids| below(ids, spans.len()))
+        && below(&facts.endpoints.communicator, strings.len())
+}
+
+fn instants(Part { instants, tracks, labels, .. }: &Part) -> bool {
+    below(&instants.track, tracks.len()) && below(&instants.label, labels.len()) && in_range(&instants.time)
+}
+
+fn counters(Part { counters, samples, groups, strings, .. }: &Part) -> bool {
+    below(&counters.group, groups.len())
+        && [&counters.name, &counters.id, &counters.series].iter().all(|ids| below(ids, strings.len()))
+        && below(&samples.counter, counters.len())
+        && in_range(&samples.time)
+}
+
+fn tasking(Part { tasking, spans, strings, .. }: &Part) -> bool {
+    let texts = [&tasking.operations.kind, &tasking.operations.provenance, &tasking.index_launches.task];
+    let times = [
+        &tasking.launches.created,
+        &tasking.launches.ready,
+        &tasking.events.time,
+        &tasking.messages.sent,
+        &tasking.messages.received,
+    ];
+    [&tasking.launches.span, &tasking.transfers.span].iter().all(|ids| below(ids, spans.len()))
+        && texts.iter().all(|ids| below(ids, strings.len()))
+        && times.iter().all(|times| in_range(times))
+}
+
+fn thread_trace(Part { thread_trace: trace, strings, .. }: &Part) -> bool {
+    let texts: [&[_]; 4] =
+        [&trace.code.text, &trace.code.source, &trace.stall_reasons.reason, &trace.source_files.path];
+    let times: [&[_]; 3] = [&trace.waves.start, &trace.waves.end, &trace.instructions.time];
+    texts.iter().all(|ids| below(ids, strings.len()))
+        && times.iter().all(|times| in_range(times))
+        && below(&trace.stall_reasons.code, trace.code.len())
+        && below_or_none(&trace.instructions.code, trace.code.len())
+        && cuts(&trace.waves.instructions_end, trace.instructions.len())
+        && cuts(&trace.waves.states_end, trace.states.len())
+        && trace.waves.rows().all(|wave| wave.start <= wave.end)
+        && [&trace.awaits.wait, &trace.awaits.access].iter().all(|ids| below(ids, trace.instructions.len()))
+}
+
+fn args(part: &Part) -> bool {
+    cuts_bytes(&part.arg_blocks.end, part.arg_data.len()) && part.arg_blocks.last.is_sorted()
+}
+
+fn below<I: Id>(ids: &[I], count: usize) -> bool {
+    ids.iter().copied().max().is_none_or(|largest| largest.position() < count)
+}
+
+fn below_or_none<I: Id + Nullable>(ids: &[Maybe<I>], count: usize) -> bool {
+    ids.iter().fold(true, |all, id| all & id.get().is_none_or(|id| id.position() < count))
+}
+
+/// Whether `ends` cuts `total` rows into consecutive runs.
+fn cuts<I: Id>(ends: &[I], total: usize) -> bool {
+    ends.is_sorted() && ends.last().map_or(0, |end| end.position()) == total
+}
+
+fn cuts_bytes(ends: &[u64], total: usize) -> bool {
+    ends.is_sorted() && ends.last().copied().unwrap_or(0) == total as u64
 }
 
 fn in_range(times: &[i64]) -> bool {
     times.iter().fold(true, |all, time| all & (time.unsigned_abs() < TIME_LIMIT as u64))
-}
-
-fn text_is_utf8(part: &Part) -> bool {
-    let Ok(text) = std::str::from_utf8(&part.text.bytes) else { return false };
-    (0..part.strings.len() as u32).all(|id| text.is_char_boundary(range_of(&part.strings.end, id).end))
-}
-
-fn spans_are_ordered(part: &Part) -> bool {
-    let spans = &part.spans;
-    (0..part.tracks.len()).map(|track| part.tracks.spans(track)).all(|range| {
-        let starts = &spans.start[range.clone()];
-        let ends = &spans.end[range.clone()];
-        let rows = starts.iter().zip(ends).zip(&spans.parent_distance[range.clone()]).zip(&spans.lane[range]);
-        let mut earliest = -TIME_LIMIT + 1;
-        rows.enumerate().fold(true, |sound, (index, (((&start, &end), &distance), &lane))| {
-            let in_order =
-                (std::mem::replace(&mut earliest, start) <= start) & (start <= end) & (end < TIME_LIMIT);
-            sound & in_order & (distance as usize <= index) & (lane as usize <= index)
-        })
-    })
 }

@@ -3,12 +3,11 @@
 
 mod data;
 mod files;
+mod request;
 mod server;
 mod site;
 mod sources;
 
-pub use data::{REVISION, pack_run};
-pub use files::Files;
+pub use request::{SiteRequest, Subject};
 pub use server::Server;
-pub use site::{Side, Site};
-pub use sources::source_files;
+pub use site::Site;

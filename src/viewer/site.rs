@@ -37,7 +37,7 @@ const LINKS: [&str; 2] = ["<!-- assets -->", "<!-- /assets -->"];
 const MOST_SINGLE_FILE_BYTES: u64 = 64 << 20;
 
 /// One run of a site.
-pub struct Side {
+pub(super) struct Side {
     pub name: String,
     pub notes: Vec<Note>,
     pub files: Files,
@@ -49,20 +49,21 @@ pub struct Site(Files);
 
 impl Site {
     /// `base` is a second run, and the comparison of that with `run`.
-    pub fn new(run: Side, base: Option<(Side, Diff)>) -> Result<Site> {
+    pub(super) fn new(run: Side, base: Option<(Side, Diff)>) -> Result<Site> {
         let (base, diff) = base.unzip();
         let mut site = Files::default();
         let mut runs = Vec::new();
         for (mut side, diff) in [(run, diff)].into_iter().chain(base.map(|base| (base, None))) {
             side.files.add_json("sources", &side.sources)?;
-            diff.iter().try_for_each(|diff| side.files.add_json("diff", diff))?;
+            if let Some(diff) = diff {
+                side.files.add_json("diff", &diff)?;
+            }
             // The folder is named after its contents, so no cache and no open page can mix two runs.
             let mut hasher = Xxh3::new();
-            side.files.0.iter().for_each(|(name, contents)| {
-                [name.as_bytes(), &contents.hash().to_le_bytes()]
-                    .iter()
-                    .for_each(|piece| hasher.update(piece))
-            });
+            for (name, contents) in &side.files.0 {
+                hasher.update(name.as_bytes());
+                hasher.update(&contents.hash().to_le_bytes());
+            }
             let folder = format!("data/{:016x}", hasher.digest());
             site.0.extend(
                 side.files.0.into_iter().map(|(name, contents)| (format!("{folder}/{name}"), contents)),
@@ -103,12 +104,14 @@ impl Site {
         let address = |name: &str, text: &str| {
             format!("data:{};base64,{}", content_type(name).replace(' ', ""), BASE64.encode(text))
         };
-        let modules = ASSETS.iter().filter(|asset| asset.0.ends_with(".js"));
+        let modules = ASSETS.iter().filter(|(name, _)| name.ends_with(".js"));
         let imports: BTreeMap<_, _> = modules
             .map(|(name, text)| (format!("viewer/{name}"), address(name, &with_bare_imports(name, text))))
             .collect();
         let (before, rest) = PAGE.split_once(LINKS[0]).unwrap_or_default();
-        write!(out, "{before}<link rel=\"stylesheet\" href=\"{}\">", address(ASSETS[0].0, ASSETS[0].1))?;
+        let (_, after) = rest.split_once(LINKS[1]).unwrap_or_default();
+        let (style_name, style) = ASSETS[0];
+        write!(out, "{before}<link rel=\"stylesheet\" href=\"{}\">", address(style_name, style))?;
         writeln!(out, "<script type=\"importmap\">{}</script>", json!({"imports": imports}))?;
         for (name, contents) in &self.0.0 {
             writeln!(
@@ -117,11 +120,7 @@ impl Site {
                 BASE64.encode(contents.read()?)
             )?;
         }
-        Ok(write!(
-            out,
-            "<script type=\"module\">import \"viewer/main.js\";</script>{}",
-            rest.split_once(LINKS[1]).unwrap_or_default().1
-        )?)
+        Ok(write!(out, "<script type=\"module\">import \"viewer/main.js\";</script>{after}")?)
     }
 }
 

@@ -4,20 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use crate::Result;
-use crate::analysis::kernel::source_copies;
+use crate::analysis::thread_trace::source_copies;
 use crate::error::InFile;
-
-use crate::state::State;
+use crate::ops::Selected;
 
 /// By the path that the trace gives.
-pub fn source_files(state: &State, root: Option<&Path>) -> Result<BTreeMap<String, String>> {
+pub fn source_files(selected: &Selected, root: Option<&Path>) -> Result<BTreeMap<String, String>> {
     let root = root.map(|root| root.canonicalize().in_file(root)).transpose()?;
-    if !state.is_thread_trace() {
-        return Ok(BTreeMap::new());
-    }
-    let part = state.part(0)?;
+    let Some(part) = selected.part_with_listing()? else { return Ok(BTreeMap::new()) };
     let mut copies = source_copies(&part)?;
-    let frames = part.code.source.iter().flat_map(|&source| part.string(source).split(" -> "));
+    let frames = part.thread_trace.code.source.iter().flat_map(|&source| part.string(source).split(" -> "));
     let paths: BTreeSet<&str> = frames.filter_map(|frame| Some(frame.rsplit_once(':')?.0)).collect();
     let text_of =
         |path: &str| Some((path.to_owned(), copies.remove(path).or_else(|| find(root.as_ref()?, path))?));

@@ -1,28 +1,29 @@
 //! Outputs: tables for people and programs, trace formats, and the files that they go to.
 
-pub mod chrome;
-pub mod flame;
+mod chrome;
+mod flame;
 mod folder;
-pub mod legacy;
-pub mod otlp;
+mod legacy;
+mod otlp;
 mod output;
-pub mod parquet;
-pub mod perfetto;
-pub mod report;
-pub mod table;
+mod parquet;
+mod perfetto;
+mod print;
+pub(crate) mod report;
 mod timeline;
 
+pub use chrome::write as chrome;
+pub use flame::Flames;
 pub use folder::OutputFolder;
+pub use legacy::write as legion_legacy;
+pub use otlp::{Options as PublishOptions, Settings as PublishSettings, StartTime, TraceParent, publish};
 pub use output::Output;
+pub use perfetto::write as perfetto;
+pub use print::{Format, Options, Report, SchemaReport, Spelt, for_terminal, write as report, write_answer};
+pub use report::{CacheReport, DiffReport, write_summary};
+
+pub use self::parquet::write as parquet;
+pub use crate::units::{bytes, count, counted};
 
 /// Stands for an empty name, in formats that need one.
 const NO_NAME: &str = "(no name)";
-
-/// What a run is called where it needs a name: its first file, and how many more it has.
-fn run_title(state: &crate::state::State) -> String {
-    let first = state.headers().next().map_or("", |header| &header.source);
-    match state.part_count() as u64 {
-        ..2 => first.into(),
-        parts => format!("{first} and {}", crate::units::counted(parts - 1, "more file")),
-    }
-}

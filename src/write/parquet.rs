@@ -1,4 +1,4 @@
-//! The [tables](crate::tables) as Parquet: one dataset each, partitioned by rank in Hive's way.
+//! The [tables](crate::sql::schema) as Parquet: one dataset each, partitioned by rank in Hive's way.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,9 +13,10 @@ use parquet::schema::parser::parse_message_type;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::state::State;
+use crate::link::State;
+use crate::ops::Selected;
+use crate::sql::schema::{DEFINITIONS, Definition, Field, Get, Hint, Source, Value, View};
 use crate::state::args::Args;
-use crate::tables::{DEFINITIONS, Definition, Field, Get, Role, Source, Value, View};
 use crate::{Error, Result};
 
 /// Memory holds one column of this many rows for each thread.
@@ -24,13 +25,14 @@ const ROWS_IN_GROUP: usize = 1 << 16;
 /// Files are what our threads and a cluster's workers share out.
 const ROWS_IN_FILE: usize = 1 << 18;
 
-pub fn write(state: &State, folder: &Path) -> Result<()> {
+pub fn write(selected: &Selected, folder: &Path) -> Result<()> {
+    let state = selected.state();
     let source = Source::new(state);
-    let numbers = Vec::from_iter(0..state.part_count());
+    let numbers = Vec::from_iter(state.part_ids());
     for numbers in numbers.chunks(rayon::current_num_threads()) {
         let views: Vec<View> =
             numbers.par_iter().map(|&number| source.view(number)).collect::<Result<_>>()?;
-        views.iter().try_for_each(View::join_tasks)?;
+        views.iter().try_for_each(View::join_edges)?;
         views.par_iter().try_for_each(|view| {
             DEFINITIONS.par_iter().try_for_each(|table| write_part(table, view, folder))
         })?;
@@ -52,18 +54,19 @@ fn partition(folder: &Path, table: &Definition, rank: i64) -> Result<PathBuf> {
 
 /// The rank is in the folder's name. Some readers refuse a file that has it too.
 fn stored_fields(table: &Definition) -> impl Iterator<Item = &Field> {
-    table.fields.iter().filter(|field| field.role != Role::Rank)
+    table.fields.iter().filter(|field| field.hint != Hint::Rank)
 }
 
 fn write_part(table: &Definition, view: &View, folder: &Path) -> Result<()> {
     let mut rows = (table.rows)(view)?;
     let mut files = Vec::new();
-    let rank = &table.fields[table.column_with(Role::Rank).expect("every table has a rank")];
+    let rank = &table.fields[table.column_with(Hint::Rank).expect("every table has a rank")];
     rank.sort(view, &mut rows);
     for of_rank in rows.chunk_by(|&a, &b| rank.value(view, a) == rank.value(view, b)) {
         let Value::Integer(rank) = rank.value(view, of_rank[0]) else { unreachable!("a rank is an integer") };
         let partition = partition(folder, table, rank)?;
-        let path = |number: usize| partition.join(format!("part-{:04}-{number:04}.parquet", view.number));
+        let path =
+            |number: usize| partition.join(format!("part-{:04}-{number:04}.parquet", view.part_id.index()));
         files.extend(of_rank.chunks(ROWS_IN_FILE).enumerate().map(|(number, rows)| (path(number), rows)));
     }
     files.into_par_iter().try_for_each(|(path, rows)| {

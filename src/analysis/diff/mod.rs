@@ -1,27 +1,30 @@
 //! What changed between runs, whether that is more than noise, and why.
 
 mod estimate;
-mod kernels;
+
 mod obstacles;
 mod renames;
 mod runs;
 mod sample;
 #[cfg(test)]
 mod simulation;
+mod spans;
+mod thread_traces;
 mod verdict;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use estimate::Measured;
-pub use kernels::CodeChanges;
 use rayon::prelude::*;
 pub use renames::Rename;
 use runs::Runs;
 pub use runs::UnitsPerSecond;
 use rustc_hash::FxHashSet;
-pub use sample::{Sample, Sampling, sample};
+pub use sample::{Repeats, Sample, Sampling};
 use serde::{Serialize, Serializer};
+pub use spans::sample as sample_spans;
+pub use thread_traces::{CodeChanges, sample as sample_thread_trace};
 use verdict::{DRIFT, NEGLIGIBLE, RISK, Standard};
 pub use verdict::{Gate, Interval, Judgement, Verdict};
 
@@ -47,7 +50,7 @@ pub struct Diff {
     pub code_changes: Option<CodeChanges>,
     /// A critical path lacked dependencies, so what is not on it may still have cost time.
     #[serde(skip)]
-    pub has_blind_path: bool,
+    pub path_lacks_dependencies: bool,
     pub renames: Vec<Rename>,
     pub rows: Vec<Row>,
 }
@@ -130,25 +133,21 @@ fn whole_if_possible<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum SortBy {
+    #[default]
     Delta,
     Inclusive,
     Exclusive,
 }
 
 /// Compares named sides, in order. Verdicts are on the last against the first.
-pub fn compare(
-    sides: &mut [(String, Vec<Sample>)],
-    sort_by: SortBy,
-    units: UnitsPerSecond,
-    gate: Gate,
-) -> Diff {
-    let code_changes = kernels::align(sides);
+pub fn compare(sides: &mut [Repeats], sort_by: SortBy, units: UnitsPerSecond, gate: Gate) -> Diff {
+    let code_changes = thread_traces::align(sides);
     let sides = &*sides;
-    let runs: Vec<Runs> = sides.iter().map(|(_, samples)| Runs::new(samples, units)).collect();
+    let runs: Vec<Runs> = sides.iter().map(|side| Runs::new(&side.samples, units)).collect();
     let keys: FxHashSet<&Key> =
-        sides.iter().flat_map(|side| &side.1).flat_map(|run| &run.rows).map(|row| &row.key).collect();
+        sides.iter().flat_map(|side| &side.samples).flat_map(|run| &run.rows).map(|row| &row.key).collect();
     let mut rows: Vec<Row> = keys
         .into_iter()
         .map(|key| Row::new(key.clone(), runs.iter().map(|side| side.times(key)).collect()))
@@ -183,13 +182,13 @@ pub fn compare(
         is_from_single_runs: base.samples.len() == 1 && head.samples.len() == 1,
         gate,
         unit: base.samples[0].unit,
-        runs: runs.iter().zip(sides).map(|(runs, side)| runs.side(&side.0)).collect(),
+        runs: runs.iter().zip(sides).map(|(runs, side)| runs.side(&side.name)).collect(),
         duration,
         code_changes,
-        has_blind_path: [base, head]
+        path_lacks_dependencies: [base, head]
             .iter()
             .flat_map(|runs| runs.samples.iter())
-            .any(|sample| super::path::is_blind(&sample.path_notes)),
+            .any(|sample| super::path::lacks_dependencies(&sample.path_notes)),
         renames,
         rows,
     }
@@ -247,8 +246,8 @@ fn judge_duration(base: &Runs, head: &Runs, gate: Gate) -> Judgement {
     let [(before, outside_before), (after, outside_after)] = [base, head].map(|side| {
         let durations = side.values(Runs::WALL, |_, sample| sample.duration);
         let outside_steps =
-            side.mean(Runs::WALL, |_, sample| sample.duration - sample.steps.map_or(0, |steps| steps.0));
-        (Measured::new(durations, side.samples[0].steps.map(|steps| steps.1)), outside_steps)
+            side.mean(Runs::WALL, |_, sample| sample.duration - sample.steps.map_or(0, |steps| steps.total));
+        (Measured::new(durations, side.samples[0].steps.map(|steps| steps.noise)), outside_steps)
     });
     // Steps say nothing of the noise in what lies outside them, such as start-up, so all change there may be noise.
     let outside =

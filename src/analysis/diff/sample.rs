@@ -2,33 +2,24 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::estimate::{Moments, Noise};
-use super::kernels::{self, Kernel};
+use super::estimate::Noise;
 use crate::analysis::Total;
-use crate::analysis::exclusive::ExclusiveTime;
-use crate::analysis::path::{self, Reason};
-use crate::analysis::rows::{Grouping, Key, Rows};
-use crate::analysis::steps::{self, Step, StepFinder};
-use crate::state::{Kind, Note, Part, State};
+use crate::analysis::path::{CriticalPath, Reason};
+use crate::analysis::rows::{Grouping, Key};
+use crate::link::State;
+use crate::state::{Kind, Note};
 use crate::units::Unit;
-use crate::{Error, Result};
 
-/// Steps are joined into at most this many blocks, since neighbours are alike.
-const MOST_BLOCKS: usize = 30;
-const FEWEST_BLOCKS: usize = 5;
-
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Sampling {
     pub grouping: Grouping,
     /// For a thread trace: rows are source lines.
     pub by_source: bool,
-    pub step: Option<String>,
+
     /// Everything is divided by the number of spans of this name.
     pub per: Option<String>,
-    /// If the critical path is wanted: more names at which ranks meet.
-    pub path_collectives: Option<Vec<String>>,
+    pub has_path: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -49,8 +40,8 @@ pub struct Sample {
     pub graph_time: Total,
     /// What divides rows, and what divides the duration.
     pub divisors: [u64; 2],
-    /// The time that steps took on the lowest rank, and its noise.
-    pub steps: Option<(Total, Noise)>,
+    /// Of the lowest rank.
+    pub steps: Option<StepTime>,
     pub path: Option<Vec<(Reason, i64)>>,
     pub kernel: Option<Kernel>,
     /// What the input lacks for that path.
@@ -58,6 +49,12 @@ pub struct Sample {
     /// Where rows are kinds or ranks, which any two programs share: hashes of the names.
     pub names: FxHashSet<u64>,
     pub rows: Vec<SampleRow>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct StepTime {
+    pub total: Total,
+    pub noise: Noise,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -72,172 +69,43 @@ pub struct SampleRow {
     pub line: Option<u64>,
 }
 
-#[derive(Clone, Default)]
-struct Tally {
-    inclusive: Total,
-    exclusive: Total,
-    calls: Moments,
-    blocks: [f64; MOST_BLOCKS],
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    /// It has another name than the first run's kernel, and less than half of their code aligns.
+    #[serde(skip)]
+    pub is_unrelated: bool,
+    pub waves: u64,
+    /// Of all instructions in all waves.
+    pub latency: Total,
+    pub noise: Option<Noise>,
+    /// The line and text of every instruction.
+    pub(super) listing: Vec<(u64, String)>,
 }
 
-impl Tally {
-    /// Steps show more of the noise than calls do, if the row is part of each.
-    fn noise(&self, block_count: usize) -> Option<Noise> {
-        let blocks = &self.blocks[..block_count];
-        let is_in_steps =
-            blocks.iter().all(|&time| time > 0.0) && 2.0 * blocks.iter().sum::<f64>() > self.exclusive as f64;
-        if block_count >= FEWEST_BLOCKS && is_in_steps {
-            Moments::of(blocks.iter().copied())
-        } else {
-            self.calls
-        }
-        .noise()
-    }
-}
-
-pub fn sample(state: &State, sampling: &Sampling) -> Result<Sample> {
-    let is_cut =
-        state.notes().iter().any(|note| ["truncated", "bad-compression"].contains(&note.code.as_str()));
-    let mut sample = Sample { unit: state.unit(), is_cut, divisors: [1; 2], ..Sample::default() };
-    match state.is_thread_trace() {
-        true => kernels::measure(state, sampling, &mut sample)?,
-        false if sampling.by_source => {
-            return Err(Error::usage("only thread traces can be compared by source"));
-        }
-        false => measure_spans(state, sampling, &mut sample)?,
-    }
-    sampling.path_collectives.iter().try_for_each(|collectives| sample.add_path(state, collectives))?;
-    Ok(sample)
-}
-
-fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Result<()> {
-    let mut rows = Rows::default();
-    let mut tallies = Vec::new();
-    let mut finder = StepFinder::new(sampling.step.as_deref());
-    let mut block_count = 0;
-    let mut units = Vec::new();
-    let mut first_start = i64::MAX;
-    let mut last_end = None;
-    let mut rank_count = 0;
-    let mut exclusive = ExclusiveTime::default();
-    for part in state.parts() {
-        let part = part?;
-        let map = rows.map(&part, sampling.grouping);
-        let blocks = blocks_by_rank(finder.add(&part));
-        if matches!(sampling.grouping, Grouping::Kind | Grouping::Rank) {
-            sample.names.extend(part.labels.name.iter().map(|&name| xxh3_64(part.string(name).as_bytes())));
-        }
-        tallies.resize_with(rows.keys.len(), Tally::default);
-        block_count = blocks.values().map(|bounds| bounds.len() - 1).fold(block_count, usize::max);
-        last_end = last_end.max(part.last_end());
-        rank_count = rank_count + part.header.processes.len();
-        units.extend(
-            steps::instances(&part, |name, _| Some(name) == sampling.per.as_deref()).into_values().flatten(),
-        );
-        for track in 0..part.tracks.len() {
-            let bounds = blocks.get(&part.rank_of(track)).map_or(&[][..], Vec::as_slice);
-            for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(&part, track)) {
-                let start = part.run_time(part.spans.start[span]);
-                if sample.count_work(&part, span, own) {
-                    first_start = first_start.min(start);
-                }
-                let Some(tally) = map.row(span).map(|row| &mut tallies[row as usize]) else { continue };
-                if part.kind_of(span) != Kind::Instance {
-                    sample.exclusive += Total::from(own);
-                }
-                tally.inclusive += Total::from(part.spans.duration(span));
-                tally.exclusive += Total::from(own);
-                tally.calls.add(own as f64);
-                let after = bounds.partition_point(|&bound| bound <= start);
-                if (1..bounds.len()).contains(&after) {
-                    tally.blocks[after - 1] += own as f64;
-                }
-            }
-        }
-    }
-    sample.duration = Total::from(last_end.unwrap_or(0).saturating_sub(first_start).max(0));
-    sample.extent = sample.duration * rank_count as Total;
-    if let Some(per) = &sampling.per {
-        sample.divide_by(&units).ok_or_else(|| Error::no_such_span("--per", per))?;
-    }
-    sample.steps = finder.finish()?.and_then(|steps| {
-        let of_rank = steps.rows.chunk_by(|a, b| a.rank == b.rank).next().filter(|steps| steps.len() >= 3)?;
-        let moments = Moments::of(of_rank.iter().map(|step| step.duration_ns as f64));
-        // Steps may overlap, and the time between them is theirs too.
-        Some((extent(of_rank)?, moments.noise()?))
-    });
-    let filled = rows.keys.into_iter().zip(tallies).filter(|row| row.1.calls.count > 0);
-    sample.rows = filled
-        .map(|(key, tally)| {
-            let Tally { inclusive, exclusive, .. } = tally;
-            SampleRow {
-                key,
-                count: tally.calls.count,
-                inclusive,
-                exclusive,
-                noise: tally.noise(block_count),
-                on_path: 0,
-                line: None,
-            }
-        })
-        .collect();
-    Ok(())
-}
-
-fn extent(steps: &[Step]) -> Option<Total> {
-    let last_end =
-        steps.iter().map(|step| Total::from(step.start_ns) + Total::from(step.duration_ns)).max()?;
-    Some(last_end - Total::from(steps.iter().map(|step| step.start_ns).min()?))
-}
-
-/// The bounds of blocks of equally many steps.
-fn blocks_by_rank(steps: &[Step]) -> FxHashMap<u32, Vec<i64>> {
-    let bounds = |steps: &[Step]| {
-        let size = steps.len().div_ceil(MOST_BLOCKS);
-        let last = steps[steps.len() / size * size - 1];
-        let mut bounds: Vec<i64> = steps.chunks_exact(size).map(|block| block[0].start_ns).collect();
-        bounds.push(last.start_ns.saturating_add(last.duration_ns));
-        (last.rank, bounds)
-    };
-    steps.chunk_by(|a, b| a.rank == b.rank).map(bounds).collect()
+/// The runs of one program.
+pub struct Repeats {
+    pub name: String,
+    pub samples: Vec<Sample>,
 }
 
 impl Sample {
-    /// Returns whether the span is work.
-    fn count_work(&mut self, part: &Part, span: usize, own: i64) -> bool {
-        match part.kind_of(span) {
-            Kind::Overlay | Kind::Instance => return false,
-            Kind::Kernel => self.kernel_time += Total::from(own),
-            Kind::Graph => self.graph_time += Total::from(own),
-            _ => {}
-        }
-        true
+    /// One without rows.
+    pub(super) fn of(state: &State) -> Sample {
+        let is_cut =
+            state.notes().iter().any(|note| ["truncated", "bad-compression"].contains(&note.code.as_str()));
+        Sample { unit: state.unit(), is_cut, divisors: [1; 2], ..Sample::default() }
     }
 
-    /// `None` if there are no units.
-    fn divide_by(&mut self, units: &[Step]) -> Option<()> {
-        let of_rank = units.chunk_by(|a, b| a.rank == b.rank).next()?;
-        self.duration = extent(of_rank)?;
-        self.divisors = [units.len() as u64, of_rank.len() as u64];
-        Some(())
-    }
-
-    fn add_path(&mut self, state: &State, collectives: &[String]) -> Result<()> {
-        let path = path::critical_path(
-            state,
-            &path::Options { collectives: collectives.into(), ..path::Options::default() },
-        )?;
+    pub(super) fn add_path(&mut self, path: CriticalPath) {
         let times: FxHashMap<_, i64> =
             path.rows.iter().map(|row| ((&*row.name, &*row.domain, row.kind), row.on_path_ns)).collect();
-        let waits = state.is_thread_trace().then(|| kernels::waits_on_path(state, &path)).transpose()?;
         for row in &mut self.rows {
-            let (name, domain, kind, _) = row.key.order();
-            let kind = if row.line.is_some() { Kind::Op.as_str() } else { kind };
-            let waited = waits.as_ref().zip(row.line).and_then(|(waits, line)| waits.get(&line));
-            row.on_path = waited.or(times.get(&(name, domain, kind))).copied().unwrap_or(0);
+            // On a path, instructions are drawn as operators.
+            let kind = if row.line.is_some() { Some(Kind::Op) } else { row.key.kind };
+            row.on_path = times.get(&(&row.key.name, &row.key.domain, kind)).copied().unwrap_or(0);
         }
         self.path = Some(path.reasons.into_iter().collect());
         self.path_notes = path.notes;
-        Ok(())
     }
 }

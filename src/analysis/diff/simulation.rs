@@ -34,8 +34,9 @@ fn run(number: u64, factor: f64) -> Sample {
 /// The shares of comparisons that fail a 5% gate, and that are called slower or faster.
 fn rates(factor: f64) -> [f64; 2] {
     let outcome = |comparison: u64| {
-        let side = |first: u64, factor| {
-            (String::new(), (first..first + 5).map(|number| run(number, factor)).collect())
+        let side = |first: u64, factor| Repeats {
+            name: String::new(),
+            samples: (first..first + 5).map(|number| run(number, factor)).collect(),
         };
         let mut sides = [side(10 * comparison, 1.0), side(10 * comparison + 5, factor)];
         let units = UnitsPerSecond::default();

@@ -1,9 +1,9 @@
 //! Says what a path would need that the input lacks, and how to record it.
 
-use super::collectives::{Collective, is_collective};
-use super::{ClockOffset, Options, Reason, Step};
+use super::result::{Reason, Step};
+use crate::link::{Basis, ClockOffset};
 use crate::state::notes::NoteKind;
-use crate::state::{EdgeKind, Kind, Note, Part, one_by_one};
+use crate::state::{EdgeKind, Kind, Note, Part, Role, TrackId, one_by_one};
 
 const NO_EVENT_GRAPH: NoteKind = NoteKind::notice(
     "no-event-graph",
@@ -50,14 +50,14 @@ const DOUBTFUL_OFFSET: NoteKind = NoteKind::notice(
 const SMALL_OFFSET_NS: u64 = 1_000_000;
 
 /// Whether these notes say that a whole sort of dependency is missing.
-pub fn is_blind(notes: &[Note]) -> bool {
+pub fn lacks_dependencies(notes: &[Note]) -> bool {
     let lacks = [NO_EVENT_GRAPH, NO_DEPENDENCIES, NO_LAUNCHES, UNLINKED_RANKS];
     notes.iter().any(|note| lacks.iter().any(|lack| lack.code == note.code))
 }
 
 pub struct Found<'a> {
     pub parts: &'a [Part],
-    pub collectives: &'a [Collective],
+    pub links_ranks: bool,
     pub clock_offsets: &'a [ClockOffset],
     pub steps: &'a [Step],
 }
@@ -65,47 +65,46 @@ pub struct Found<'a> {
 /// Profilers and launchers start helper processes, which have no work.
 fn working_rank_count(parts: &[Part]) -> usize {
     let of_parts = one_by_one(parts).flat_map(|part| {
-        let works = |&track: &usize| {
+        let works = |&track: &TrackId| {
             part.tracks.spans(track).any(|span| !matches!(part.kind_of(span), Kind::Os | Kind::Overlay))
         };
-        (0..part.tracks.len()).filter(works).map(|track| part.rank_of(track))
+        part.tracks.ids().filter(works).map(|track| part.rank_of(track))
     });
     of_parts.collect::<std::collections::BTreeSet<u32>>().len()
 }
 
-pub fn notes(Found { parts, collectives, clock_offsets, steps }: Found, options: &Options) -> Vec<Note> {
+pub fn notes(Found { parts, links_ranks, clock_offsets, steps }: Found) -> Vec<Note> {
     let (Some(first), Some(last)) = (steps.first(), steps.last()) else {
         let is_only_spy = parts.iter().all(|part| part.spans.is_empty())
-            && parts.iter().any(|part| !part.spy_links.is_empty());
+            && parts.iter().any(|part| !part.tasking.spy_links.is_empty());
         return Vec::from_iter(is_only_spy.then(|| NO_TIMINGS.note(1, None)));
     };
     let any = |test: &dyn Fn(&Part) -> bool| one_by_one(parts).any(test);
-    let has_edge = |kind: EdgeKind| any(&|part| part.edges.kind.contains(&(kind as u8)));
-    let has_tasks = any(&|part| !part.launches.is_empty());
+    let has_edge = |kind: EdgeKind| any(&|part| part.edges.kind.contains(&kind));
+    let has_tasks = any(&|part| part.tasking.has_tasks());
     let has_events = any(&|part| {
-        !part.events.is_empty()
+        !part.tasking.events.is_empty()
             || part
+                .tasking
                 .spy_links
                 .rows()
-                .any(|link| link.kind != crate::state::tasking::SpyLinkKind::ParentToChild as u8)
+                .any(|link| link.kind != crate::state::tasking::SpyLinkKind::ParentToChild)
     });
-    let has_device_work =
-        any(&|part| part.labels.kind.iter().any(|&kind| Kind::from_code(kind).is_device_work()));
-    let has_collectives =
-        any(&|part| part.labels.rows().any(|label| is_collective(part, label, &options.collectives)));
-    let has_several_threads = any(&|part| part.tracks.id.iter().any(|&id| id != part.tracks.id[0]));
+    let has_device_work = any(&|part| part.labels.kind.iter().any(|&kind| kind.is_device_work()));
+    let has_collectives = any(&|part| part.has_role(Role::is_collective));
+    let has_several_threads = any(&|part| part.tracks.id.windows(2).any(|pair| pair[0] != pair[1]));
     let has_several_ranks = working_rank_count(parts) > 1;
     let has_inferred_sync = any(&|part| {
         part.edges.rows().any(|edge| {
-            edge.inferred != 0
-                && edge.kind != EdgeKind::Handover as u8
-                && part.kind_of(edge.from as usize) != Kind::Copy
-                && !["Launch", "Query"].iter().any(|word| part.name_of(edge.to as usize).contains(word))
+            edge.inferred
+                && edge.kind != EdgeKind::Handover
+                && part.kind_of(edge.from) != Kind::Copy
+                && !matches!(part.role_of(edge.to), Role::Launch { .. } | Role::Poll)
         })
     });
-    let is_unlinked = collectives.is_empty() && !has_tasks;
+    let is_unlinked = !links_ranks && !has_tasks;
     let is_doubtful = |offset: &ClockOffset| {
-        offset.basis == "collectives"
+        offset.basis == Basis::Collectives
             && offset.matches < 3
             && offset.offset_ns.unsigned_abs() > SMALL_OFFSET_NS
     };
@@ -124,5 +123,5 @@ pub fn notes(Found { parts, collectives, clock_offsets, steps }: Found, options:
         (UNMATCHED, is_unlinked && has_collectives),
         (UNLINKED_RANKS, is_unlinked && has_several_ranks && !has_edge(EdgeKind::Flow)),
     ];
-    lacks.into_iter().filter(|lack| lack.1).map(|lack| lack.0.note(1, None)).collect()
+    lacks.into_iter().filter(|&(_, is_lacking)| is_lacking).map(|(kind, _)| kind.note(1, None)).collect()
 }

@@ -1,7 +1,17 @@
 //! Cuts one lane after another into moments.
 
 use super::graph::NodeId;
-use super::lanes::{NO_SPAN, SpanNumber};
+use crate::state::ids::ids;
+use crate::state::maybe::nullable_ids;
+use crate::state::{IdVec, Maybe};
+
+ids! {
+    /// Numbers the spans of all parts in one sequence.
+    SpanNumber,
+    /// Stands for a node until the lanes are cut.
+    Handle,
+}
+nullable_ids!(SpanNumber);
 
 /// What a lane was doing up to a moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -22,20 +32,20 @@ pub enum Activity {
 /// The moments of all lanes, lane by lane.
 #[derive(Default)]
 pub struct Moments {
-    pub times: Vec<i64>,
-    pub follows: Vec<bool>,
-    pub activities: Vec<Activity>,
+    pub times: IdVec<NodeId, i64>,
+    pub follows: IdVec<NodeId, bool>,
+    pub activities: IdVec<NodeId, Activity>,
     /// The span that ran up to the moment, or that was held up.
-    pub owners: Vec<SpanNumber>,
+    pub owners: IdVec<NodeId, Maybe<SpanNumber>>,
 }
 
 impl Moments {
-    pub fn push(&mut self, time: i64, follows: bool, activity: Activity, owner: SpanNumber) -> NodeId {
-        self.times.push(time);
+    #[inline]
+    pub fn push(&mut self, time: i64, follows: bool, activity: Activity, owner: Maybe<SpanNumber>) -> NodeId {
         self.follows.push(follows);
         self.activities.push(activity);
         self.owners.push(owner);
-        self.times.len() as NodeId - 1
+        self.times.add(time)
     }
 }
 
@@ -47,8 +57,15 @@ pub struct Interval {
     pub activity: Activity,
 }
 
+/// A time on a lane at which a link leaves or arrives.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Point {
+    pub time: i64,
+    pub handle: Handle,
+}
+
 #[derive(Default)]
-pub struct Layout {
+pub struct LaneCutter {
     pub moments: Moments,
     /// Of each point so far.
     pub nodes: Vec<NodeId>,
@@ -57,30 +74,30 @@ pub struct Layout {
     open: Vec<Interval>,
 }
 
-impl Layout {
+impl LaneCutter {
     /// Sorts `points`, and makes a moment for each of their times and wherever an interval starts or ends.
-    pub fn add_lane(&mut self, is_stream: bool, points: &mut [(i64, u32)]) {
-        let Layout { moments, nodes, intervals, open } = self;
+    pub fn add_lane(&mut self, is_stream: bool, points: &mut [Point]) {
+        let LaneCutter { moments, nodes, intervals, open } = self;
         points.sort_unstable();
         let mut points = points.iter().peekable();
         let mut upcoming = intervals.iter().peekable();
         let mut follows = false;
         loop {
             let next_times = [
-                points.peek().map(|point| point.0),
+                points.peek().map(|point| point.time),
                 upcoming.peek().map(|next| next.start),
                 open.last().map(|top| top.end),
             ];
             let Some(now) = next_times.into_iter().flatten().min() else { break };
             let node = match (open.last(), upcoming.peek()) {
-                (Some(innermost), _) => moments.push(now, follows, innermost.activity, innermost.span),
+                (Some(innermost), _) => moments.push(now, follows, innermost.activity, innermost.span.into()),
                 (None, next) => {
                     let activity = if is_stream { Activity::BetweenWork } else { Activity::Idle };
-                    moments.push(now, follows, activity, next.map_or(NO_SPAN, |next| next.span))
+                    moments.push(now, follows, activity, next.map(|next| next.span).into())
                 }
             };
             follows = true;
-            while points.next_if(|point| point.0 == now).is_some() {
+            while points.next_if(|point| point.time == now).is_some() {
                 nodes.push(node);
             }
             open.extend(std::iter::from_fn(|| upcoming.next_if(|next| next.start == now)));
@@ -88,12 +105,12 @@ impl Layout {
         }
     }
 
-    pub fn append(&mut self, later: Layout) {
-        let first = self.moments.times.len() as NodeId;
-        self.nodes.extend(later.nodes.iter().map(|node| first + node));
-        self.moments.times.extend(later.moments.times);
-        self.moments.follows.extend(later.moments.follows);
-        self.moments.activities.extend(later.moments.activities);
-        self.moments.owners.extend(later.moments.owners);
+    pub fn append(&mut self, later: LaneCutter) {
+        let earlier = self.moments.times.len();
+        self.nodes.extend(later.nodes.iter().map(|&node| node + earlier));
+        self.moments.times.extend(later.moments.times.into_vec());
+        self.moments.follows.extend(later.moments.follows.into_vec());
+        self.moments.activities.extend(later.moments.activities.into_vec());
+        self.moments.owners.extend(later.moments.owners.into_vec());
     }
 }

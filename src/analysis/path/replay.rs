@@ -1,8 +1,8 @@
 //! Runs the graph again with other delays, under several scenarios in one pass. A node's times are kept only
 //! until the last node that depends on it has run.
 
-use super::graph::{Arrival, Graph, Meaning, NodeId, WITH_FIRST_INPUT};
-use crate::state::Window;
+use super::graph::{Graph, Hop, LinkLabel, NodeId, is_timed};
+use crate::state::{IdVec, Window};
 
 pub const SCENARIOS: usize = 11;
 
@@ -35,45 +35,53 @@ struct Slot {
 }
 
 /// When the last of `ends` would happen in each scenario, if what lies in `window` ran again.
-/// `factors_of` scales a node's delay, given its arrival and the time of that.
-pub fn finish_times<'a, M: Meaning>(
-    graph: &Graph<M>,
+/// `factors_of` scales the delay of the hop that leads to a node.
+pub fn finish_times<'a, L: LinkLabel>(
+    graph: &Graph<L>,
     window: Window,
     ends: &[NodeId],
-    factors_of: impl Fn(NodeId, Arrival<M>, i64) -> Option<&'a Factors>,
+    factors_of: impl Fn(Hop<L>) -> Option<&'a Factors>,
 ) -> [i64; SCENARIOS] {
     const IS_END: u32 = 1 << 31;
-    let runs = |node: &NodeId| graph.times[*node as usize] > window.from.max(WITH_FIRST_INPUT);
+    let runs = |&node: &NodeId| is_timed(graph.times[node]) && graph.times[node] > window.from;
     // Until a node has run this counts its readers, and from then on it is its slot.
-    let mut state = vec![0u32; graph.times.len()];
-    for node in (0..graph.times.len() as NodeId).filter(runs) {
-        graph.inputs(node).for_each(|input| state[input as usize] += 1);
+    let mut state = IdVec::<NodeId, u32>::zeroed(graph.times.len());
+    for input in graph.times.ids().filter(runs).flat_map(|node| graph.inputs(node)) {
+        state[input] += 1;
     }
-    ends.iter().for_each(|&end| state[end as usize] |= IS_END);
+    for &end in ends {
+        state[end] |= IS_END;
+    }
 
     let mut slots = Vec::<Slot>::new();
     let mut free = Vec::new();
     let mut finish = [window.from; SCENARIOS];
     let raise = |times: &mut [i64; SCENARIOS], others: &[i64; SCENARIOS]| {
-        times.iter_mut().zip(others).for_each(|(time, other)| *time = (*time).max(*other));
+        for (time, other) in times.iter_mut().zip(others) {
+            *time = (*time).max(*other);
+        }
     };
     for node in graph.order.iter().copied().filter(runs) {
         let mut times = [window.from; SCENARIOS];
         let mut last_arrival = window.from;
         graph.inputs(node).filter(runs).for_each(|input| {
-            let slot = &mut slots[state[input as usize] as usize];
+            let slot = &mut slots[state[input] as usize];
             raise(&mut times, &slot.times);
-            last_arrival = last_arrival.max(window.clamp(graph.times[input as usize]));
+            last_arrival = last_arrival.max(window.clamp(graph.times[input]));
             slot.readers -= 1;
-            free.extend((slot.readers == 0).then_some(state[input as usize]));
+            if slot.readers == 0 {
+                free.push(state[input]);
+            }
         });
-        let delay = window.clamp(graph.times[node as usize]).saturating_sub(last_arrival);
+        let delay = window.clamp(graph.times[node]).saturating_sub(last_arrival);
         if delay > 0 {
-            let factors = factors_of(node, graph.arrival(node), last_arrival);
+            let factors = factors_of(Hop { node, arrival: graph.arrival(node), since: last_arrival });
             let delays = factors.map_or([delay; SCENARIOS], |factors| factors.scale(delay));
-            times.iter_mut().zip(delays).for_each(|(time, delay)| *time = time.saturating_add(delay));
+            for (time, delay) in times.iter_mut().zip(delays) {
+                *time = time.saturating_add(delay);
+            }
         }
-        let own = &mut state[node as usize];
+        let own = &mut state[node];
         if *own & IS_END != 0 {
             raise(&mut finish, &times);
         }
@@ -86,4 +94,58 @@ pub fn finish_times<'a, M: Meaning>(
         }
     }
     finish
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::graph::Link;
+    use super::*;
+
+    /// Nodes with distinct times in no order, and links in both directions of time.
+    fn graphs() -> impl Strategy<Value = (Vec<i64>, Vec<bool>, Vec<(usize, usize)>)> {
+        (2..14usize).prop_flat_map(|count| {
+            let times = prop::sample::subsequence((1..200).map(|time| time * 2).collect::<Vec<i64>>(), count)
+                .prop_shuffle();
+            (
+                times,
+                prop::collection::vec(any::<bool>(), count),
+                prop::collection::vec((0..count, 0..count), 0..25),
+            )
+        })
+    }
+
+    /// The definition, by plain recursion.
+    fn replayed(node: usize, times: &[i64], inputs: &[Vec<usize>], factors: &[f64]) -> i64 {
+        let measured = inputs[node].iter().map(|&input| times[input]).max().unwrap_or(0);
+        let predicted =
+            inputs[node].iter().map(|&input| replayed(input, times, inputs, factors)).max().unwrap_or(0);
+        predicted + ((times[node] - measured) as f64 * factors[node % 3]) as i64
+    }
+
+    proptest! {
+        #[test]
+        fn paths_and_replays_agree_with_a_plain_reference((times, follows, pairs) in graphs(), factors in prop::array::uniform3(0..6u8)) {
+            let follows: Vec<bool> = (0..times.len()).map(|node| follows[node] && node > 0 && times[node - 1] < times[node]).collect();
+            let links: Vec<_> = pairs.iter().map(|&(from, to)| (NodeId::new(to), Link::new(NodeId::new(from), ()))).collect();
+            let graph = Graph::new(times.clone().into(), follows.clone().into(), &links);
+            let inputs_of = |node: usize| {
+                let linked = pairs.iter().filter(|&&(from, to)| to == node && times[from] < times[node]).map(|&(from, _)| from);
+                linked.chain(follows[node].then(|| node - 1)).collect()
+            };
+            let inputs: Vec<Vec<usize>> = (0..times.len()).map(inputs_of).collect();
+            let last = (0..times.len()).max_by_key(|&node| times[node]).unwrap();
+
+            let expected = std::iter::successors(Some(last), |&node| inputs[node].iter().copied().max_by_key(|&input| times[input]));
+            prop_assert!(graph.walk_back(NodeId::new(last)).map(|hop| hop.node.index()).eq(expected));
+
+            let all = Vec::from_iter(graph.times.ids());
+            let factors = factors.map(|halves| f64::from(halves) / 2.0);
+            let scaled = factors.map(|factor| Factors::new(std::array::from_fn(|scenario| if scenario == 1 { factor } else { 1.0 })));
+            let finish = finish_times(&graph, Window { from: 0, to: times[last] }, &all, |hop| scaled[hop.node.index() % 3].as_ref());
+            prop_assert_eq!(finish[0], times[last]);
+            prop_assert_eq!(Some(finish[1]), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
+        }
+    }
 }

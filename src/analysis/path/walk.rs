@@ -2,93 +2,95 @@
 
 use rustc_hash::FxHashMap;
 
-use super::collectives::is_collective;
-use super::graph::{Arrival, NodeId};
-use super::lanes::{Lanes, NO_SPAN, SpanNumber, Standing};
-use super::moments::Activity;
+use super::graph::{Arrival, Hop, NodeId};
+use super::lanes::{Lanes, MayEndPath};
+use super::moments::{Activity, SpanNumber};
 use super::replay::{Factors, SCENARIOS, finish_times};
-use super::wiring::{Why, Wired};
-use super::{Reason, Row, Step};
+use super::result::{NameId, PathTrack, PathTrackId, Reason, Row, Step};
+use super::wiring::{Dependency, RunGraph};
 use crate::analysis::Total;
-use crate::state::{Kind, TrackKind, Window, flag, one_by_one};
-
-/// A stream that has work queued starts it sooner than this, so a longer gap has a cause that is not known.
-const LONGEST_STREAM_GAP_NS: i64 = 200_000;
-
-/// A blocking call with nothing to wait for returns sooner than this.
-const LONGEST_RETURN_NS: i64 = 1_000_000;
-
-/// News of an event travels through a runtime, or to another thread, sooner than this.
-const LONGEST_NEWS_NS: i64 = 10_000_000;
+use crate::state::tables::Label;
+use crate::state::{IdRange, IdVec, LabelId, Maybe, Meaning, Role, TrackKind, Window, one_by_one};
+use crate::thresholds::{LONGEST_EVENT_DELIVERY_NS, LONGEST_RETURN_NS, LONGEST_STREAM_GAP_NS};
 
 pub struct Walker<'a> {
     lanes: &'a Lanes<'a>,
-    wired: Wired,
-    /// One for each reason, and then one for each name.
-    names: Vec<Row>,
-    /// By span: its position in `names`, and the reason that its own time has.
-    spans: Vec<(u32, Reason)>,
+    run: RunGraph,
+    names: IdVec<NameId, Row>,
+    spans: IdVec<SpanNumber, OwnTime>,
+}
+
+/// What a span's own time counts as.
+#[derive(Clone, Copy)]
+struct OwnTime {
+    name: NameId,
+    /// `Unexplained` for a span that is no work.
+    reason: Reason,
+}
+
+/// What a hop was.
+#[derive(Clone, Copy, PartialEq)]
+struct Stretch {
+    reason: Reason,
+    is_gap: bool,
+    /// The span that ran, or else the one that was held up.
+    span: Option<SpanNumber>,
 }
 
 pub struct Route {
     pub window: Window,
     /// When the path's last work ended; the window's end, unless nothing ran then.
-    pub last_work: i64,
+    last_work: i64,
     last: Option<NodeId>,
     /// Everything that must be over for the window to be.
     ends: Vec<NodeId>,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(lanes: &'a Lanes<'a>, wired: Wired, more_collectives: &[String]) -> Self {
-        let gap = |reason: &Reason| Row { name: format!("({reason})"), kind: "none", ..Row::default() };
-        let mut names: Vec<Row> = Reason::ALL.iter().map(gap).collect();
-        let mut spans = Vec::with_capacity(lanes.standings.len());
-        let mut positions = FxHashMap::default();
+    pub fn new(lanes: &'a Lanes<'a>, run: RunGraph) -> Self {
+        let gap = |reason: &Reason| Row { name: format!("({reason})"), ..Row::default() };
+        let mut names: IdVec<NameId, Row> = Reason::ALL.iter().map(gap).collect();
+        let mut spans = Vec::with_capacity(lanes.may_end_path.len());
+        let mut known = FxHashMap::default();
         for part in one_by_one(lanes.parts) {
-            let describe = |label: crate::state::part::Label| {
-                let name = part.string(label.name);
-                let domain = part.string(label.domain);
-                let kind = Kind::from_code(label.kind);
-                let position = *positions.entry((name, domain, kind)).or_insert_with(|| {
-                    names.push(Row {
+            let describe = |(label, meaning): (Label, &Meaning)| {
+                let [name, domain] = [label.name, label.domain].map(|id| part.string(id));
+                let name = *known.entry((name, domain, label.kind)).or_insert_with(|| {
+                    names.add(Row {
                         name: name.into(),
                         domain: domain.into(),
-                        kind: kind.as_str(),
+                        kind: Some(label.kind),
                         is_hidden: label.is_hidden(),
                         ..Row::default()
-                    });
-                    names.len() as u32 - 1
+                    })
                 });
-                match kind {
-                    Kind::Overlay => (Reason::Unexplained as u32, Reason::Unexplained),
-                    Kind::Meta | Kind::Mapper | Kind::Runtime => (position, Reason::Runtime),
-                    _ if kind == Kind::Mpi
-                        || name.starts_with("MPI_")
-                        || is_collective(part, label, more_collectives) =>
-                    {
-                        (position, Reason::Communication)
-                    }
-                    _ => (position, Reason::Work),
-                }
+                let reason = match meaning.role {
+                    Role::Overlay => Reason::Unexplained,
+                    Role::Runtime => Reason::Runtime,
+                    role if role.is_communication() => Reason::Communication,
+                    _ => Reason::Work,
+                };
+                OwnTime { name, reason }
             };
-            let labels: Vec<(u32, Reason)> = part.labels.rows().map(describe).collect();
-            for (index, track) in part.tracks.rows().enumerate() {
-                let is_between_nodes = track.kind == TrackKind::Channel as u8
-                    && track.peer_home != 0
-                    && track.peer_home != track.home;
-                let described =
-                    part.spans.label[part.tracks.spans(index)].iter().map(|&label| labels[label as usize]);
-                spans.extend(described.map(|(name, reason)| {
-                    (name, if is_between_nodes { Reason::Communication } else { reason })
-                }));
+            let labels: IdVec<LabelId, OwnTime> =
+                part.labels.rows().zip(&*part.meanings).map(describe).collect();
+            for (id, track) in part.tracks.with_ids() {
+                let own_times = part.spans.label[part.tracks.spans(id)].iter().map(|&label| labels[label]);
+                if track.kind == TrackKind::Channel
+                    && track.peer_home.is_some()
+                    && track.peer_home != track.home
+                {
+                    spans.extend(own_times.map(|own| OwnTime { reason: Reason::Communication, ..own }));
+                } else {
+                    spans.extend(own_times);
+                }
             }
         }
-        Walker { lanes, wired, names, spans }
+        Walker { lanes, run, names, spans: spans.into() }
     }
 
     /// The rows, with each name's total time in the window.
-    pub fn names(&self, window: Window) -> Vec<Row> {
+    pub fn names(&self, window: Window) -> IdVec<NameId, Row> {
         let mut names = self.names.clone();
         let times = one_by_one(self.lanes.parts).flat_map(|part| {
             let clipped = move |time: &i64| window.clamp(part.run_time(*time));
@@ -98,40 +100,34 @@ impl<'a> Walker<'a> {
                 .zip(part.spans.end.iter())
                 .map(move |(start, end)| clipped(end) - clipped(start))
         });
-        for (&(name, _), time) in
-            self.spans.iter().zip(times).filter(|((name, _), _)| *name as usize >= Reason::ALL.len())
-        {
-            *names[name as usize].total_ns.get_or_insert(0) += Total::from(time);
+        for (own, time) in self.spans.iter().zip(times).filter(|(own, _)| own.reason != Reason::Unexplained) {
+            *names[own.name].total_ns.get_or_insert(0) += Total::from(time);
         }
         names
     }
 
-    fn standing(&self, node: NodeId) -> Standing {
-        match self.wired.activities[node as usize] {
-            Activity::Running => self.lanes.standings[self.wired.owners[node as usize] as usize],
-            _ => Standing::None,
-        }
+    /// The span that ran up to a node.
+    #[inline]
+    fn running(&self, node: NodeId) -> Option<SpanNumber> {
+        self.run.owners[node].get().filter(|_| self.run.activities[node] == Activity::Running)
+    }
+
+    fn may_end_path(&self, node: NodeId) -> MayEndPath {
+        self.running(node).map_or(MayEndPath::Never, |span| self.lanes.may_end_path[span])
     }
 
     pub fn route(&self, selected: Option<Window>) -> Route {
-        let graph = &self.wired.graph;
-        let lane_starts = &self.wired.lane_starts;
-        let time_of = |node: NodeId| graph.times[node as usize];
-        let on_lanes = 0..lane_starts[lane_starts.len() - 1];
-        let best = on_lanes
-            .clone()
-            .map(|node| self.standing(node))
-            .min()
-            .unwrap_or(Standing::None)
-            .min(Standing::Incidental);
-        let is_work = |&node: &NodeId| self.standing(node) == best;
+        let RunGraph { graph, lane_starts, .. } = &self.run;
+        let time_of = |node: NodeId| graph.times[node];
+        let on_lanes = IdRange::new(NodeId::FIRST, lane_starts[lane_starts.len() - 1]);
+        let best =
+            on_lanes.clone().map(|node| self.may_end_path(node)).fold(MayEndPath::IfNothingElse, Ord::min);
+        let is_work = |&node: &NodeId| self.may_end_path(node) == best;
         // The last work on each lane that began before `limit`.
         let lane_ends = |limit: i64| -> Vec<NodeId> {
-            lane_starts
-                .windows(2)
-                .filter_map(|lane| {
-                    (lane[0]..lane[1]).rev().filter(is_work).find(|&node| time_of(node - 1) < limit)
-                })
+            let lanes = lane_starts.windows(2).map(|lane| IdRange::new(lane[0], lane[1]));
+            lanes
+                .filter_map(|lane| lane.rev().filter(is_work).find(|&node| time_of(node - 1) < limit))
                 .collect()
         };
         let all_ends = lane_ends(i64::MAX);
@@ -142,122 +138,150 @@ impl<'a> Walker<'a> {
         };
         let run_end = latest(&all_ends, i64::MAX);
 
-        let selected = selected.unwrap_or(Window { from: i64::MIN, to: i64::MAX });
+        let selected = selected.unwrap_or(Window::ALL);
         let to = run_end.map_or(0, time_of).min(selected.to).max(selected.from);
-        let window = Window {
-            from: if selected.from == i64::MIN { first_work.unwrap_or(to).min(to) } else { selected.from },
-            to,
-        };
+        let from =
+            if selected.from == Window::ALL.from { first_work.unwrap_or(to).min(to) } else { selected.from };
+        let window = Window { from, to };
         if run_end.is_none_or(|end| time_of(end) <= to) {
             return Route { window, last_work: to, last: run_end, ends: all_ends };
         }
         // Several things may be running when a window ends. The one that the whole run was waiting for is taken.
-        let crossing = run_end.and_then(|end| graph.walk_back(end).find(|step| step.2 < to));
-        let crossing = crossing
-            .filter(|&(node, arrival, from)| self.describe(node, arrival, from).1 != Reason::Unexplained);
+        let crossing = run_end.and_then(|end| graph.walk_back(end).find(|hop| hop.since < to));
+        let crossing = crossing.filter(|&hop| self.describe(hop).reason != Reason::Unexplained);
         let mut ends = lane_ends(to);
-        let last = crossing.map(|step| step.0).or_else(|| latest(&ends, to));
+        let last = crossing.map(|hop| hop.node).or_else(|| latest(&ends, to));
         ends.retain(|&end| time_of(end) < to);
         ends.extend(last);
         Route { window, last_work: window.clamp(last.map_or(i64::MIN, time_of)), last, ends }
     }
 
-    /// The name, the reason and the span of the stretch that led to a node from the time `from`.
     #[inline]
-    fn describe(&self, node: NodeId, arrival: Arrival<Why>, from: i64) -> (u32, Reason, SpanNumber) {
-        let activity = self.wired.activities[node as usize];
-        let owner = self.wired.owners[node as usize];
-        let own_time = |span: SpanNumber| (self.spans[span as usize].0, self.spans[span as usize].1, span);
-        let length = self.wired.graph.times[node as usize].saturating_sub(from);
-        let blocks = |span: SpanNumber| {
-            let (part, row) = self.lanes.span(span).in_parts(self.lanes.parts);
-            part.spans.flags[row] & flag::BLOCKS != 0
-        };
-        let reason = match (activity, arrival) {
-            (Activity::Running, _) if length > LONGEST_RETURN_NS && blocks(owner) => Reason::Unexplained,
-            (Activity::Running, _) => return own_time(owner),
-            (_, Arrival::Linked(link))
-                if link.meaning.is_within_call && self.standing(link.from + 1) != Standing::None =>
-            {
-                let (name, _, call) = own_time(self.wired.owners[link.from as usize + 1]);
-                return (name, Reason::Launch, call);
+    fn describe(&self, Hop { node, arrival, since }: Hop<Dependency>) -> Stretch {
+        let length = self.run.graph.times[node].saturating_sub(since);
+        let gap = |reason| Stretch { reason, is_gap: true, span: self.run.owners[node].get() };
+        if let Some(span) = self.running(node) {
+            let reason = self.spans[span].reason;
+            if reason == Reason::Unexplained || length > LONGEST_RETURN_NS && self.only_waits(span) {
+                return gap(Reason::Unexplained);
             }
-            (_, Arrival::Linked(link))
-                if link.meaning.reason == Reason::Runtime && length > LONGEST_NEWS_NS =>
-            {
-                Reason::Unexplained
+            return Stretch { reason, is_gap: false, span: Some(span) };
+        }
+        match (self.run.activities[node], arrival) {
+            (_, Arrival::Linked { from, label }) => match label.reason {
+                _ if label.is_within_call && self.may_end_path(from + 1) != MayEndPath::Never => {
+                    Stretch { reason: Reason::Launch, is_gap: false, span: self.running(from + 1) }
+                }
+                Reason::Runtime if length > LONGEST_EVENT_DELIVERY_NS => gap(Reason::Unexplained),
+                reason => gap(reason),
+            },
+            (Activity::Queued, Arrival::Followed) => gap(Reason::Queue),
+            (Activity::BetweenWork, Arrival::Followed) if length <= LONGEST_STREAM_GAP_NS => {
+                gap(Reason::Queue)
             }
-            (_, Arrival::Linked(link)) => link.meaning.reason,
-            (Activity::Queued, Arrival::Followed) => Reason::Queue,
-            (Activity::BetweenWork, Arrival::Followed) if length <= LONGEST_STREAM_GAP_NS => Reason::Queue,
-            _ => Reason::Unexplained,
-        };
-        (reason as u32, reason, owner)
+            _ => gap(Reason::Unexplained),
+        }
     }
 
-    pub fn steps(&self, route: &Route) -> Vec<Step> {
-        let graph = &self.wired.graph;
+    fn only_waits(&self, span: SpanNumber) -> bool {
+        let (part, span) = self.lanes.span(span).in_parts(self.lanes.parts);
+        matches!(part.role_of(span), Role::Blocking(_))
+    }
+
+    /// The row that a stretch counts for.
+    #[inline]
+    fn name_of(&self, stretch: Stretch) -> NameId {
+        stretch.span.filter(|_| !stretch.is_gap).map_or(stretch.reason.into(), |span| self.spans[span].name)
+    }
+
+    fn hops(&self, route: &Route) -> impl Iterator<Item = Hop<Dependency>> {
+        route.last.into_iter().flat_map(|last| self.run.graph.walk_back(last))
+    }
+
+    /// Also returns the tracks that they refer to.
+    pub fn steps(&self, route: &Route) -> (Vec<Step>, IdVec<PathTrackId, PathTrack>) {
         let window = route.window;
-        let reason = Reason::Unexplained;
-        let idle_end = Step {
-            start_ns: route.last_work,
-            end_ns: window.to,
-            name: reason as u32,
-            reason,
-            span: None,
-            is_inferred: false,
+        let mut tracks = IdVec::default();
+        let mut known_tracks = FxHashMap::default();
+        let mut new_step = |stretch: Stretch, start_ns, end_ns| {
+            let mut step = Step {
+                start_ns,
+                end_ns,
+                reason: stretch.reason,
+                is_gap: stretch.is_gap,
+                is_inferred: false,
+                track: Maybe::NONE,
+                span_name: stretch.reason.into(),
+                stored_id: Default::default(),
+            };
+            if let Some(number) = stretch.span {
+                let (part, span) = self.lanes.span(number).in_parts(self.lanes.parts);
+                let track = part.tracks.containing(span);
+                let id = *known_tracks.entry((part.stored_as, track)).or_insert_with(|| {
+                    tracks.add(PathTrack {
+                        part: Some(part.stored_as),
+                        rank: part.rank_of(track),
+                        group: part.string(part.groups.name[part.tracks.group[track]]).into(),
+                        name: part.track_name(track),
+                    })
+                });
+                step.track = Maybe::<PathTrackId>::from(id);
+                step.span_name = self.spans[number].name;
+                step.stored_id = part.stored(span).span;
+            }
+            step
         };
-        let mut steps: Vec<Step> = Vec::from_iter((route.last_work < window.to).then_some(idle_end));
-        for (node, arrival, from) in route.last.into_iter().flat_map(|last| graph.walk_back(last)) {
-            let start_ns = window.clamp(from);
-            let end_ns = window.clamp(graph.times[node as usize]);
-            let (name, reason, span) = self.describe(node, arrival, from);
-            let span = (span != NO_SPAN).then(|| self.lanes.span(span));
+        let mut steps = Vec::new();
+        let mut later = None;
+        if route.last_work < window.to {
+            let idle = Stretch { reason: Reason::Unexplained, is_gap: true, span: None };
+            steps.push(new_step(*later.insert(idle), route.last_work, window.to));
+        }
+        for hop in self.hops(route) {
+            let start_ns = window.clamp(hop.since);
+            let end_ns = window.clamp(self.run.graph.times[hop.node]);
+            let stretch = self.describe(hop);
             match steps.last_mut() {
                 _ if start_ns == end_ns => {}
-                Some(next) if (next.name, next.reason, next.span) == (name, reason, span) => {
-                    next.start_ns = start_ns
-                }
-                _ => steps.push(Step { start_ns, end_ns, name, reason, span, is_inferred: false }),
+                Some(next) if later == Some(stretch) => next.start_ns = start_ns,
+                _ => steps.push(new_step(*later.insert(stretch), start_ns, end_ns)),
             }
-            if let (Some(step), Arrival::Linked(link)) = (steps.last_mut(), arrival) {
-                step.is_inferred |= link.meaning.is_inferred;
+            if let (Some(step), Arrival::Linked { label, .. }) = (steps.last_mut(), hop.arrival) {
+                step.is_inferred |= label.is_inferred;
             }
-            if from <= window.from {
+            if hop.since <= window.from {
                 break;
             }
         }
         steps.reverse();
-        steps
+        (steps, tracks)
     }
 
     /// The length of the route in each scenario. `factors_of` is asked about each name.
-    pub fn replay(&self, route: &Route, factors_of: impl Fn(usize) -> [f64; SCENARIOS]) -> [i64; SCENARIOS] {
-        let graph = &self.wired.graph;
+    pub fn replay(&self, route: &Route, factors_of: impl Fn(NameId) -> [f64; SCENARIOS]) -> [i64; SCENARIOS] {
+        let graph = &self.run.graph;
         let mut least = [1f64; SCENARIOS];
         let of_name = |name| {
             let factors = factors_of(name);
             least = std::array::from_fn(|scenario| least[scenario].min(factors[scenario]));
             Factors::new(factors).map(Box::new)
         };
-        let by_name: Vec<Option<Box<Factors>>> = (0..self.names.len()).map(of_name).collect();
+        let by_name: IdVec<NameId, Option<Box<Factors>>> = self.names.ids().map(of_name).collect();
         // A wait whose cause is not known would otherwise pin its work to the measured time, and cap every gain.
         let for_loose_waits = Factors::new(least);
-        let mut is_on_path = vec![false; graph.times.len()];
-        route
-            .last
-            .into_iter()
-            .flat_map(|last| graph.walk_back(last))
-            .for_each(|step| is_on_path[step.0 as usize] = true);
-        let finish = finish_times(graph, route.window, &route.ends, |node, arrival, from| {
-            let (name, reason, _) = self.describe(node, arrival, from);
+        let mut is_on_path = IdVec::<NodeId, bool>::zeroed(graph.times.len());
+        for hop in self.hops(route) {
+            is_on_path[hop.node] = true;
+        }
+        let finish = finish_times(graph, route.window, &route.ends, |hop| {
+            let stretch = self.describe(hop);
             // Between two spans of a thread, untraced code may have run.
-            let is_wait = || match arrival {
-                Arrival::Followed => self.wired.activities[node as usize] == Activity::Blocked,
-                Arrival::Unknown | Arrival::Linked(_) => true,
+            let is_wait = || match hop.arrival {
+                Arrival::Followed => self.run.activities[hop.node] == Activity::Blocked,
+                Arrival::Unknown | Arrival::Linked { .. } => true,
             };
-            let is_loose = reason == Reason::Unexplained && !is_on_path[node as usize] && is_wait();
-            if is_loose { for_loose_waits.as_ref() } else { by_name[name as usize].as_deref() }
+            let is_loose = stretch.reason == Reason::Unexplained && !is_on_path[hop.node] && is_wait();
+            if is_loose { for_loose_waits.as_ref() } else { by_name[self.name_of(stretch)].as_deref() }
         });
         finish.map(|time| {
             time.saturating_add(route.window.to - route.last_work).saturating_sub(route.window.from)

@@ -1,19 +1,15 @@
-//! Links between lanes, from a part's edges and from matched collectives.
+//! Joins lanes by a part's edges and by the links between ranks.
 
-use super::Reason;
-use super::collectives::Member;
-use super::graph::{Graph, Link, Meaning, NodeId, WITH_LAST_INPUT};
-use super::lanes::{Lanes, NO_LANE, NO_SPAN, SpanNumber};
-use super::moments::Activity;
-use crate::analysis::events::SpanRef;
-use crate::state::{EdgeKind, one_by_one};
-
-/// Stands for a node until the lanes are laid out.
-pub type Handle = u32;
+use super::graph::{Graph, Link, LinkLabel, NodeId, WITH_LAST_INPUT};
+use super::lanes::{LaneId, Lanes};
+use super::moments::{Activity, Handle, Point, SpanNumber};
+use super::result::Reason;
+use crate::link::{Links, Party};
+use crate::state::{EdgeKind, IdVec, Kind, Locator, Maybe, SpanRef, numbered};
 
 /// What it means if a link is the last to arrive.
 #[derive(Clone, Copy, Default)]
-pub struct Why {
+pub struct Dependency {
     /// The reason for the time from there on, unless a span is running then.
     pub reason: Reason,
     pub is_inferred: bool,
@@ -22,38 +18,51 @@ pub struct Why {
     pub is_within_call: bool,
 }
 
-impl Why {
-    pub fn new(reason: Reason) -> Why {
-        Why { reason, ..Why::default() }
+impl Dependency {
+    pub fn new(reason: Reason) -> Dependency {
+        Dependency { reason, ..Dependency::default() }
     }
 
-    pub fn inferred(self) -> Why {
-        Why { is_inferred: true, ..self }
+    pub fn inferred(self) -> Dependency {
+        Dependency { is_inferred: true, ..self }
     }
 }
 
-impl Meaning for Why {
+impl LinkLabel for Dependency {
     fn is_contention(&self) -> bool {
         self.is_contention
     }
 }
 
+/// A moment that is on no lane.
+struct Loose {
+    handle: Handle,
+    time: i64,
+    activity: Activity,
+    owner: Maybe<SpanNumber>,
+}
+
 pub struct Wiring<'a> {
     pub lanes: &'a Lanes<'a>,
-    /// Lane, time and handle.
-    points: Vec<(u32, (i64, Handle))>,
-    /// Moments that are on no lane: handle, time, activity and owner.
-    loose: Vec<(Handle, i64, Activity, SpanNumber)>,
-    links: Vec<(Handle, Link<Why>)>,
+    points: Vec<(LaneId, Point)>,
+    loose: Vec<Loose>,
+    /// Each link with where it leaves and where it leads.
+    links: Vec<([Handle; 2], Dependency)>,
 }
 
 /// The graph, with what was going on up to each of its nodes.
-pub struct Wired {
-    pub graph: Graph<Why>,
-    pub activities: Vec<Activity>,
-    pub owners: Vec<SpanNumber>,
+pub struct RunGraph {
+    pub graph: Graph<Dependency>,
+    pub activities: IdVec<NodeId, Activity>,
+    pub owners: IdVec<NodeId, Maybe<SpanNumber>>,
     /// Where each lane's nodes start, and where the last lane's end.
     pub lane_starts: Vec<NodeId>,
+}
+
+/// A party whose spans are selected.
+struct Member {
+    posts: SpanRef,
+    completes: SpanRef,
 }
 
 impl<'a> Wiring<'a> {
@@ -62,16 +71,17 @@ impl<'a> Wiring<'a> {
     }
 
     fn next_handle(&self) -> Handle {
-        (self.points.len() + self.loose.len()) as Handle
+        Handle::new(self.points.len() + self.loose.len())
     }
 
     /// The moment of a span that is nearest to `time`, if the span is on a lane.
     #[inline]
     pub fn at(&mut self, span: SpanRef, time: i64) -> Option<Handle> {
-        let lane = self.lanes.lane(span);
-        let (start, end) = self.lanes.times(span);
+        let lane = self.lanes.lane(span)?;
+        let [start, end] = self.lanes.times(span);
         let handle = self.next_handle();
-        (lane != NO_LANE).then(|| self.points.push((lane, (time.clamp(start, end), handle)))).map(|()| handle)
+        self.points.push((lane, Point { time: time.clamp(start, end), handle }));
+        Some(handle)
     }
 
     pub fn end_of(&mut self, span: SpanRef) -> Option<Handle> {
@@ -81,7 +91,12 @@ impl<'a> Wiring<'a> {
     /// A moment on no lane, up to which `owner` was held up.
     pub fn moment(&mut self, time: i64, activity: Activity, owner: Option<SpanRef>) -> Handle {
         let handle = self.next_handle();
-        self.loose.push((handle, time, activity, owner.map_or(NO_SPAN, |span| self.lanes.number(span))));
+        self.loose.push(Loose {
+            handle,
+            time,
+            activity,
+            owner: owner.map(|span| self.lanes.number(span)).into(),
+        });
         handle
     }
 
@@ -91,82 +106,101 @@ impl<'a> Wiring<'a> {
     }
 
     #[inline]
-    pub fn link(&mut self, from: impl Into<Option<Handle>>, to: impl Into<Option<Handle>>, meaning: Why) {
-        self.links.extend(from.into().zip(to.into()).map(|(from, to)| (to, Link { from, meaning })));
+    pub fn link(
+        &mut self,
+        from: impl Into<Option<Handle>>,
+        to: impl Into<Option<Handle>>,
+        dependency: Dependency,
+    ) {
+        if let (Some(from), Some(to)) = (from.into(), to.into()) {
+            self.links.push(([from, to], dependency));
+        }
     }
 
     pub fn add_edges(&mut self) {
-        for (number, part) in one_by_one(self.lanes.parts).enumerate() {
+        for (part_id, part) in numbered(self.lanes.parts) {
             for edge in part.edges.rows() {
-                let [from, to] = [edge.from, edge.to].map(|span| SpanRef::new(number, span as usize));
-                let kind = EdgeKind::from_code(edge.kind);
-                let (start, end) = self.lanes.times(from);
+                let [from, to] = [edge.from, edge.to].map(|span| SpanRef::new(part_id, span));
+                let [start, end] = self.lanes.times(from);
                 let mut leaves = part.run_time(edge.leaves);
                 let arrives = part.run_time(edge.arrives);
-                let rank_of = |span: u32| part.rank_of(part.tracks.containing(span as usize));
-                let mut why = Why { is_inferred: edge.inferred != 0, ..Why::new(Reason::Launch) };
-                match kind {
-                    EdgeKind::Event | EdgeKind::Sync => why.reason = Reason::Queue,
-                    EdgeKind::Handover => why.reason = Reason::Runtime,
-                    EdgeKind::Flow if rank_of(edge.from) != rank_of(edge.to) => {
-                        why.reason = Reason::Communication
+                let reason = match edge.kind {
+                    EdgeKind::Event | EdgeKind::Sync => Reason::Queue,
+                    EdgeKind::Handover => Reason::Runtime,
+                    EdgeKind::Message | EdgeKind::Collective => Reason::Communication,
+                    EdgeKind::Flow if part.rank_of_span(edge.from) != part.rank_of_span(edge.to) => {
+                        Reason::Communication
                     }
-                    EdgeKind::Flow | EdgeKind::Launch => {}
-                }
+                    EdgeKind::Flow | EdgeKind::Launch => Reason::Launch,
+                };
+                let mut dependency = Dependency { is_inferred: edge.inferred, ..Dependency::new(reason) };
                 // An edge that leaves just as its span starts only names the span, and says nothing of the time.
-                if leaves == start && matches!(kind, EdgeKind::Launch | EdgeKind::Flow) {
+                if leaves == start && matches!(edge.kind, EdgeKind::Launch | EdgeKind::Flow) {
                     // A call that is still running may be blocked behind earlier work, which is then the real cause.
-                    why.is_within_call =
-                        end > arrives && part.kind_of(edge.from as usize) == crate::state::Kind::Api;
-                    leaves = if why.is_within_call { start } else { end.min(arrives) };
+                    dependency.is_within_call = end > arrives && part.kind_of(edge.from) == Kind::Api;
+                    leaves = if dependency.is_within_call { start } else { end.min(arrives) };
                 }
-                if self.lanes.lane(to) != NO_LANE {
+                if self.lanes.lane(to).is_some() {
                     let from = self.at(from, leaves);
                     let to = self.at(to, arrives);
-                    self.link(from, to, why);
+                    self.link(from, to, dependency);
                 }
             }
         }
     }
 
+    /// Returns whether any of them joins ranks that are selected.
+    pub fn add_links(&mut self, links: &Links, locator: &Locator) -> bool {
+        let member = |party: &Party| {
+            Some(Member { posts: locator.find(party.posts())?, completes: locator.find(party.completes())? })
+        };
+        let mut joins_ranks = false;
+        for collective in &links.collectives {
+            let members = Vec::from_iter(collective.members.iter().filter_map(member));
+            if members.len() > 1 {
+                self.add_collective(&members);
+                joins_ranks = true;
+            }
+        }
+        joins_ranks
+    }
+
     /// A collective gets going when its last member arrives. One that had left by then needed at most those before it.
-    pub fn add_collective(&mut self, members: &[Member]) {
+    fn add_collective(&mut self, members: &[Member]) {
         let everyone = self.junction();
-        let why = Why::new(Reason::Communication).inferred();
+        let dependency = Dependency::new(Reason::Communication).inferred();
         let mut arrivals = Vec::with_capacity(members.len());
         for member in members {
-            let time = self.lanes.times(member.joins).0;
-            let arrives = self.at(member.joins, time);
-            self.link(arrives, everyone, why);
+            let [time, _] = self.lanes.times(member.posts);
+            let arrives = self.at(member.posts, time);
+            self.link(arrives, everyone, dependency);
             arrivals.push((time, arrives));
         }
         arrivals.sort_unstable();
         for member in members {
-            let (start, end) = self.lanes.times(member.awaits);
-            let (time, cause) = match &arrivals[..arrivals.partition_point(|arrival| arrival.0 <= end)] {
-                all @ [.., last] if all.len() == members.len() => (last.0, Some(everyone)),
-                [.., last] if last.0 > start => *last,
+            let [start, end] = self.lanes.times(member.completes);
+            let (time, cause) = match arrivals[..arrivals.partition_point(|&(time, _)| time <= end)] {
+                ref all @ [.., (time, _)] if all.len() == members.len() => (time, Some(everyone)),
+                [.., (time, arrives)] if time > start => (time, arrives),
                 _ => continue,
             };
             // One nanosecond in, even the last to arrive depends on the others, should a replay make it early.
-            let goes_on = self.at(member.awaits, time.max(start + 1));
-            self.link(cause, goes_on, why);
+            let goes_on = self.at(member.completes, time.max(start + 1));
+            self.link(cause, goes_on, dependency);
         }
     }
 
-    pub fn finish(mut self) -> Wired {
-        let mut node_of = vec![0; self.next_handle() as usize];
-        let mut moments = self.lanes.lay_out(&std::mem::take(&mut self.points), &mut node_of);
-        let starts = (0..).zip(&moments.follows).filter(|(_, follows)| !**follows).map(|(node, _)| node);
-        let lane_starts = starts.chain([moments.times.len() as NodeId]).collect();
-        for (handle, time, activity, owner) in self.loose {
-            node_of[handle as usize] = moments.push(time, false, activity, owner);
+    pub fn finish(mut self) -> RunGraph {
+        let mut node_of = IdVec::zeroed(self.next_handle().index());
+        let mut moments = self.lanes.cut(&std::mem::take(&mut self.points), &mut node_of);
+        let starts = moments.follows.ids().filter(|&node| !moments.follows[node]);
+        let lane_starts = starts.chain([moments.times.next_id()]).collect();
+        for Loose { handle, time, activity, owner } in self.loose {
+            node_of[handle] = moments.push(time, false, activity, owner);
         }
-        for (to, link) in &mut self.links {
-            *to = node_of[*to as usize];
-            link.from = node_of[link.from as usize];
-        }
-        let graph = Graph::new(moments.times, moments.follows, &self.links);
-        Wired { graph, activities: moments.activities, owners: moments.owners, lane_starts }
+        let link = |([from, to], label): ([Handle; 2], _)| (node_of[to], Link::new(node_of[from], label));
+        let links = Vec::from_iter(self.links.into_iter().map(link));
+        let graph = Graph::new(moments.times, moments.follows, &links);
+        RunGraph { graph, activities: moments.activities, owners: moments.owners, lane_starts }
     }
 }

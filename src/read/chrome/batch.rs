@@ -5,14 +5,17 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::communication::Communication;
 use super::event::Event;
 use crate::json::{self, unescape, unquote};
-use crate::state::args::{ArgsId, NO_ARGS, OpenBlock, SealedBlock};
-use crate::state::builder::{NewSpan, SpanId};
+use crate::state::args::{OpenBlock, SealedBlock};
+use crate::state::builder::NewSpan;
+use crate::state::endpoints::{Correlation, EventWait};
 use crate::state::export::WholeSpan;
+use crate::state::ids::{Id, ids};
 use crate::state::notes::NoteKind;
-use crate::state::part::{Sample, Wait};
-use crate::state::{Notes, Scope, TIME_LIMIT, flag};
+use crate::state::tables::{Sample, Wait};
+use crate::state::{ArgsId, CounterId, Flags, IdVec, Maybe, Notes, Scope, SpanId, TIME_LIMIT};
 
 pub const BROKEN_EVENT: NoteKind =
     NoteKind::damage("broken-event", "events that could not be read were skipped");
@@ -28,6 +31,11 @@ const DETAIL_KEYS: [&[u8]; 5] = [b"tts", b"tdur", b"cname", b"sf", b"stack"];
 
 /// Kineto's launch flows, which only repeat what `args.correlation` says.
 pub const LAUNCH_FLOWS: [&str; 3] = ["ac2g", "async_cpu_to_gpu", "async"];
+
+ids! { SiteId, ThreadId, }
+
+/// Until `placement` has replaced them, a slice has its site for a label and its thread for a track.
+pub type Slice = NewSpan<SiteId, ThreadId>;
 
 /// What an event is called.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -59,15 +67,31 @@ pub struct Mark {
     pub time: i64,
     /// A hash of the id and its scope.
     pub id: u64,
-    pub site: u32,
-    pub thread: u32,
-    pub args: ArgsId,
-    /// For `B`, the span that it opens. For `T` and `p`, the site of the step. For a flow of our own
-    /// export, the number of its span plus one.
-    pub link: u32,
+    pub site: SiteId,
+    pub thread: ThreadId,
+    pub args: Maybe<ArgsId>,
+    pub link: MarkLink,
     pub phase: u8,
     pub scope: Scope,
     pub binds_to_enclosing: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum MarkLink {
+    None,
+    /// The span that a `B` opens.
+    Opens(SpanId),
+    /// The step that a `T` or `p` names.
+    Step(SiteId),
+    /// The number that our own export gave the span of a flow.
+    Numbered(u32),
+}
+
+/// What our own export says of a span that has or is an explicit parent.
+pub struct Lineage {
+    pub span: SpanId,
+    pub number: Option<u64>,
+    pub parent: Option<u64>,
 }
 
 /// A slice's part in a version 2 flow.
@@ -79,27 +103,25 @@ pub struct Binding {
 }
 
 pub struct Metadata {
-    pub thread: u32,
+    pub thread: ThreadId,
     pub name: String,
     pub args: Vec<u8>,
 }
 
-/// Until `layout` replaces them, a span's `label` is its site and its `track` is its thread.
 #[derive(Default)]
 pub struct Batch {
-    pub sites: Vec<Site>,
-    pub threads: Vec<Thread>,
-    pub series: Vec<Series>,
-    pub spans: Vec<NewSpan>,
+    pub sites: IdVec<SiteId, Site>,
+    pub threads: IdVec<ThreadId, Thread>,
+    pub series: IdVec<CounterId, Series>,
+    pub spans: IdVec<SpanId, Slice>,
     pub marks: Vec<Mark>,
     pub flows: Vec<Mark>,
     pub bindings: Vec<Binding>,
-    pub correlations: Vec<(SpanId, i64)>,
-    /// See [`Event::awaited`].
-    pub event_waits: Vec<(SpanId, (i64, i64))>,
+    pub correlations: Vec<Correlation>,
+    pub event_waits: Vec<EventWait>,
+    pub communications: Vec<(SpanId, Communication)>,
     pub bytes: Vec<(SpanId, u64)>,
-    /// From our own exports: a span, its number, and its parent's.
-    pub lineage: Vec<(SpanId, Option<u64>, Option<u64>)>,
+    pub lineage: Vec<Lineage>,
     pub waits: Vec<Wait>,
     pub samples: Vec<Sample>,
     pub metadata: Vec<Metadata>,
@@ -131,25 +153,22 @@ impl Extent {
 }
 
 /// Numbers raw keys, and remembers the last because neighbours often share it.
-struct Numbering<K> {
-    ids: FxHashMap<K, u32>,
-    last: Option<(K, u32)>,
+struct Numbering<K, I> {
+    ids: FxHashMap<K, I>,
+    last: Option<(K, I)>,
 }
 
-impl<K: Copy + Eq + Hash> Numbering<K> {
+impl<K: Copy + Eq + Hash, I: Id> Numbering<K, I> {
     fn new() -> Self {
         Numbering { ids: FxHashMap::with_capacity_and_hasher(200, Default::default()), last: None }
     }
 
     #[inline]
-    fn number<T>(&mut self, key: K, items: &mut Vec<T>, decode: impl FnOnce() -> T) -> u32 {
+    fn number<T>(&mut self, key: K, items: &mut IdVec<I, T>, decode: impl FnOnce() -> T) -> I {
         if let Some((_, id)) = self.last.filter(|last| last.0 == key) {
             return id;
         }
-        let id = *self.ids.entry(key).or_insert_with(|| {
-            items.push(decode());
-            items.len() as u32 - 1
-        });
+        let id = *self.ids.entry(key).or_insert_with(|| items.add(decode()));
         self.last = Some((key, id));
         id
     }
@@ -160,9 +179,9 @@ type Raw<'a> = &'a [u8];
 /// Fills a batch from events that borrow one chunk's text.
 pub struct BatchWriter<'a> {
     pub batch: Batch,
-    sites: Numbering<(Raw<'a>, Option<Raw<'a>>, Option<Raw<'a>>)>,
-    threads: Numbering<(Raw<'a>, Raw<'a>)>,
-    series: Numbering<[Raw<'a>; 4]>,
+    sites: Numbering<(Raw<'a>, Option<Raw<'a>>, Option<Raw<'a>>), SiteId>,
+    threads: Numbering<(Raw<'a>, Raw<'a>), ThreadId>,
+    series: Numbering<[Raw<'a>; 4], CounterId>,
     args: OpenBlock,
     last_correlation: Raw<'a>,
 }
@@ -171,7 +190,10 @@ impl<'a> BatchWriter<'a> {
     pub fn new(text_bytes: usize) -> Self {
         const BYTES_PER_SLICE: usize = 256;
         BatchWriter {
-            batch: Batch { spans: Vec::with_capacity(text_bytes / BYTES_PER_SLICE), ..Batch::default() },
+            batch: Batch {
+                spans: Vec::with_capacity(text_bytes / BYTES_PER_SLICE).into(),
+                ..Batch::default()
+            },
             sites: Numbering::new(),
             threads: Numbering::new(),
             series: Numbering::new(),
@@ -203,7 +225,7 @@ impl<'a> BatchWriter<'a> {
         match phase {
             b'X' => {
                 match time_of(event.dur).filter(|&duration| duration >= 0 && time + duration < TIME_LIMIT) {
-                    Some(duration) => drop(self.add_span(event, time, time + duration, 0)),
+                    Some(duration) => drop(self.add_span(event, time, time + duration, Flags::NONE)),
                     None => {
                         self.batch.notes.add(&NO_DURATION, place);
                         self.add_mark(event, b'i', time);
@@ -226,23 +248,27 @@ impl<'a> BatchWriter<'a> {
     }
 
     #[inline]
-    fn add_span(&mut self, event: &Event<'a>, start: i64, end: i64, flags: u8) -> SpanId {
+    fn add_span(&mut self, event: &Event<'a>, start: i64, end: i64, flags: Flags) -> SpanId {
         let label = self.site(event.name, event);
         let track = self.thread(event);
         let args = self.keep_args(event, false);
         let batch = &mut self.batch;
-        let span = batch.spans.len() as SpanId;
-        batch.spans.push(NewSpan { start, end, track, label, args, flags });
+        let span = batch.spans.add(NewSpan { start, end, track, label, args, flags });
         batch.extent.include(start, end);
         self.last_correlation = event.correlation;
         if let Some(id) = number_of(event.correlation) {
-            batch.correlations.push((span, id));
+            batch.correlations.push(Correlation { span, id });
         }
         if let Some(bytes) = number_of(event.bytes) {
             batch.bytes.push((span, bytes));
         }
-        if let [Some(stream), Some(call)] = event.awaited.map(number_of) {
-            batch.event_waits.push((span, (stream, call)));
+        if let [Some(stream), Some(recorded_by)] = event.awaited.map(number_of) {
+            batch.event_waits.push(EventWait { span, stream, recorded_by });
+        }
+        if event.communicates
+            && let Some(communication) = Communication::in_args(event.args)
+        {
+            batch.communications.push((span, communication));
         }
         if !event.rare.is_empty() {
             self.add_rare_links(event, span);
@@ -262,30 +288,30 @@ impl<'a> BatchWriter<'a> {
         }
         let [number, parent] = [&b"span"[..], b"parent_span"].map(|key| event.get(key).and_then(number_of));
         if number.or(parent).is_some() {
-            self.batch.lineage.push((span, number, parent));
+            self.batch.lineage.push(Lineage { span, number, parent });
         }
     }
 
     /// The slice is the first piece of a span that our export cut at its waits.
     fn restore_whole(&mut self, span: SpanId, whole: WholeSpan) {
-        let start = self.batch.spans[span as usize].start;
+        let start = self.batch.spans[span].start;
         let after = |offset: u64| start.saturating_add_unsigned(offset).min(TIME_LIMIT - 1);
         for [start, ready, end] in whole.waits_ns.into_iter().map(|wait| wait.map(after)) {
-            self.batch.waits.push(Wait { span, start, ready, end, event: 0 });
+            self.batch.waits.push(Wait { span, start, ready, end, event: Maybe::NONE });
         }
-        self.batch.spans[span as usize].end = after(whole.duration_ns);
+        self.batch.spans[span].end = after(whole.duration_ns);
     }
 
     fn add_mark(&mut self, event: &Event<'a>, phase: u8, time: i64) {
         let mut mark = self.mark(event, phase, time);
         match phase {
             // Its span is added now to keep its place in file order, which decides ties in nesting.
-            b'B' => mark.link = self.add_span(event, time, time, flag::UNCLOSED),
+            b'B' => mark.link = MarkLink::Opens(self.add_span(event, time, time, Flags::UNCLOSED)),
             _ => mark.args = self.keep_args(event, matches!(phase, b'b' | b'S' | b'n' | b'i')),
         }
         if let b'T' | b'p' = phase {
             let step = json::members(event.args).into_iter().find(|member| member.0 == b"step");
-            mark.link = self.site(step.map_or(event.name, |step| unquote(step.1)), event);
+            mark.link = MarkLink::Step(self.site(step.map_or(event.name, |(_, name)| unquote(name)), event));
         }
         let scope = event.get(b"s").and_then(|scope| Scope::from_name(&unescape(unquote(scope))));
         self.batch.marks.push(Mark { scope: scope.unwrap_or_default(), ..mark });
@@ -296,7 +322,7 @@ impl<'a> BatchWriter<'a> {
         // A third of a Kineto trace is these, each right after the slice that it repeats.
         let is_launch = || LAUNCH_FLOWS.iter().any(|category| category.as_bytes() == event.category);
         if event.id.is_empty() || event.id != self.last_correlation || !is_launch() {
-            let link = event.get(b"span").and_then(number_of::<u32>).map_or(0, |span| span.wrapping_add(1));
+            let link = event.get(b"span").and_then(number_of).map_or(MarkLink::None, MarkLink::Numbered);
             let mark = Mark { args: self.keep_args(event, false), link, ..self.mark(event, phase, time) };
             self.batch.flows.push(mark);
         }
@@ -312,8 +338,8 @@ impl<'a> BatchWriter<'a> {
             id,
             site,
             thread,
-            args: NO_ARGS,
-            link: 0,
+            args: Maybe::NONE,
+            link: MarkLink::None,
             phase,
             scope: Scope::Thread,
             binds_to_enclosing,
@@ -346,7 +372,7 @@ impl<'a> BatchWriter<'a> {
     }
 
     #[inline]
-    fn site(&mut self, name: Raw<'a>, event: &Event<'a>) -> u32 {
+    fn site(&mut self, name: Raw<'a>, event: &Event<'a>) -> SiteId {
         // `memcmp` is many times slower on the null-like address of an absent field, even for no bytes.
         let given = |field: Raw<'a>| (!field.is_empty()).then_some(field);
         self.sites.number((name, given(event.category), given(event.origin)), &mut self.batch.sites, || {
@@ -359,7 +385,7 @@ impl<'a> BatchWriter<'a> {
     }
 
     #[inline]
-    fn thread(&mut self, event: &Event<'a>) -> u32 {
+    fn thread(&mut self, event: &Event<'a>) -> ThreadId {
         self.threads.number((event.pid, event.tid), &mut self.batch.threads, || Thread {
             pid: canonical_id(event.pid),
             tid: canonical_id(event.tid),
@@ -367,21 +393,23 @@ impl<'a> BatchWriter<'a> {
     }
 
     #[inline]
-    fn keep_args(&mut self, event: &Event, with_id: bool) -> ArgsId {
+    fn keep_args(&mut self, event: &Event, with_id: bool) -> Maybe<ArgsId> {
         let id = if with_id { written_id(event).0 } else { &[] };
         let details = || event.rare.iter().filter(|member| DETAIL_KEYS.contains(&member.0));
         if event.args.is_empty() && id.is_empty() && details().next().is_none() {
-            return NO_ARGS;
+            return Maybe::NONE;
         }
         self.args.push(|record| {
             if !id.is_empty() {
-                [b"{\"id\":\"", id, b"\"}"].iter().for_each(|piece| record.extend_from_slice(piece));
+                for piece in [b"{\"id\":\"", id, b"\"}"] {
+                    record.extend_from_slice(piece);
+                }
             }
             record.extend_from_slice(event.args);
             for (key, value) in details() {
-                [b" {\"", *key, b"\":", *value, b"}"]
-                    .iter()
-                    .for_each(|piece| record.extend_from_slice(piece));
+                for piece in [b" {\"", *key, b"\":", *value, b"}"] {
+                    record.extend_from_slice(piece);
+                }
             }
             // A bare number is only known to be whole when something follows it.
             record.push(b' ');

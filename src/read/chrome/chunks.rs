@@ -191,10 +191,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::read::chrome::batch::SiteId;
 
     fn slices(text: &[u8], chunk_bytes: usize) -> Vec<(String, i64, i64)> {
         let trace = parse(text, chunk_bytes).unwrap();
-        let site_name = |site: u32| trace.sites.items[site as usize].name.clone();
+        let site_name = |site: SiteId| trace.sites.items[site].name.clone();
         trace.spans.iter().map(|span| (site_name(span.label), span.start, span.end)).collect()
     }
 

@@ -2,38 +2,43 @@
 
 use std::hash::Hash;
 
-use super::batch::{Batch, Binding, Extent, Mark, Metadata, Series, Site, Thread};
+use super::batch::{
+    Batch, Binding, Extent, Lineage, Mark, MarkLink, Metadata, Series, Site, SiteId, Slice, Thread, ThreadId,
+};
+use super::communication::Communication;
 use crate::json;
-use crate::state::Notes;
-use crate::state::args::{ArgsWriter, NO_ARGS};
-use crate::state::builder::{NewSpan, SpanId};
+use crate::state::args::ArgsWriter;
+use crate::state::builder::NewSpan;
+use crate::state::endpoints::{Correlation, EventWait};
+use crate::state::ids::Id;
 use crate::state::notes::TRUNCATED;
 use crate::state::numbering::Numbering;
-use crate::state::part::{Sample, Wait};
+use crate::state::tables::{Sample, Wait};
+use crate::state::{CounterId, IdVec, Notes, SpanId};
 
 /// Distinct items, numbered in order of first appearance.
-pub struct Distinct<T> {
-    pub items: Vec<T>,
-    ids: Numbering,
+pub struct Distinct<I, T> {
+    pub items: IdVec<I, T>,
+    ids: Numbering<I>,
 }
 
-impl<T> Default for Distinct<T> {
+impl<I, T> Default for Distinct<I, T> {
     fn default() -> Self {
-        Distinct { items: Vec::new(), ids: Numbering::default() }
+        Distinct { items: IdVec::default(), ids: Numbering::default() }
     }
 }
 
-impl<T: Eq + Hash> Distinct<T> {
-    pub fn number(&mut self, item: T) -> u32 {
+impl<I: Id, T: Eq + Hash> Distinct<I, T> {
+    pub fn number(&mut self, item: T) -> I {
         let Distinct { items, ids } = self;
-        let id = ids.number(&item, items.len(), |id| items[id] == item);
-        if id as usize == items.len() {
+        let id = ids.number(&item, items.next_id(), |id| items[id] == item);
+        if id == items.next_id() {
             items.push(item);
         }
         id
     }
 
-    fn number_all(&mut self, items: Vec<T>) -> Vec<u32> {
+    fn number_all(&mut self, items: IdVec<I, T>) -> IdVec<I, I> {
         items.into_iter().map(|item| self.number(item)).collect()
     }
 }
@@ -41,17 +46,18 @@ impl<T: Eq + Hash> Distinct<T> {
 /// The fields mean what they do in a [`Batch`].
 #[derive(Default)]
 pub struct Trace {
-    pub sites: Distinct<Site>,
-    pub threads: Distinct<Thread>,
-    pub series: Distinct<Series>,
-    pub spans: Vec<NewSpan>,
+    pub sites: Distinct<SiteId, Site>,
+    pub threads: Distinct<ThreadId, Thread>,
+    pub series: Distinct<CounterId, Series>,
+    pub spans: Vec<Slice>,
     pub marks: Vec<Mark>,
     pub flows: Vec<Mark>,
     pub bindings: Vec<Binding>,
-    pub correlations: Vec<(SpanId, i64)>,
-    pub event_waits: Vec<(SpanId, (i64, i64))>,
+    pub correlations: Vec<Correlation>,
+    pub event_waits: Vec<EventWait>,
+    pub communications: Vec<(SpanId, Communication)>,
     pub bytes: Vec<(SpanId, u64)>,
-    pub lineage: Vec<(SpanId, Option<u64>, Option<u64>)>,
+    pub lineage: Vec<Lineage>,
     pub waits: Vec<Wait>,
     pub samples: Vec<Sample>,
     pub metadata: Vec<Metadata>,
@@ -67,42 +73,42 @@ impl Trace {
         let site_of = self.sites.number_all(batch.sites);
         let thread_of = self.threads.number_all(batch.threads);
         let series_of = self.series.number_all(batch.series);
-        let args_base = self.args.append(batch.args);
-        let args_of = |args| if args == NO_ARGS { NO_ARGS } else { args_base + args };
-        let base = self.spans.len() as SpanId;
+        let args_of = self.args.append(batch.args);
+        let base = self.spans.len();
         let renumber = |mark: Mark| Mark {
-            site: site_of[mark.site as usize],
-            thread: thread_of[mark.thread as usize],
+            site: site_of[mark.site],
+            thread: thread_of[mark.thread],
             args: args_of(mark.args),
-            link: match mark.phase {
-                b'T' | b'p' => site_of[mark.link as usize],
-                b'B' => base + mark.link,
-                _ => mark.link,
+            link: match mark.link {
+                MarkLink::Step(site) => MarkLink::Step(site_of[site]),
+                MarkLink::Opens(span) => MarkLink::Opens(span + base),
+                other => other,
             },
             ..mark
         };
         self.spans.extend(batch.spans.into_iter().map(|span| NewSpan {
-            label: site_of[span.label as usize],
-            track: thread_of[span.track as usize],
+            label: site_of[span.label],
+            track: thread_of[span.track],
             args: args_of(span.args),
             ..span
         }));
         self.marks.extend(batch.marks.into_iter().map(renumber));
         self.flows.extend(batch.flows.into_iter().map(renumber));
         self.bindings
-            .extend(batch.bindings.into_iter().map(|bind| Binding { span: base + bind.span, ..bind }));
-        self.correlations.extend(batch.correlations.into_iter().map(|(span, id)| (base + span, id)));
-        self.event_waits.extend(batch.event_waits.into_iter().map(|(span, awaited)| (base + span, awaited)));
-        self.bytes.extend(batch.bytes.into_iter().map(|(span, bytes)| (base + span, bytes)));
-        self.lineage
-            .extend(batch.lineage.into_iter().map(|(span, number, parent)| (base + span, number, parent)));
-        self.waits.extend(batch.waits.into_iter().map(|wait| Wait { span: base + wait.span, ..wait }));
+            .extend(batch.bindings.into_iter().map(|bind| Binding { span: bind.span + base, ..bind }));
+        self.correlations
+            .extend(batch.correlations.into_iter().map(|row| Correlation { span: row.span + base, ..row }));
+        self.event_waits
+            .extend(batch.event_waits.into_iter().map(|row| EventWait { span: row.span + base, ..row }));
+        self.communications
+            .extend(batch.communications.into_iter().map(|(span, facts)| (span + base, facts)));
+        self.bytes.extend(batch.bytes.into_iter().map(|(span, bytes)| (span + base, bytes)));
+        self.lineage.extend(batch.lineage.into_iter().map(|row| Lineage { span: row.span + base, ..row }));
+        self.waits.extend(batch.waits.into_iter().map(|wait| Wait { span: wait.span + base, ..wait }));
         let samples = batch.samples.into_iter();
-        self.samples
-            .extend(samples.map(|sample| Sample { counter: series_of[sample.counter as usize], ..sample }));
+        self.samples.extend(samples.map(|sample| Sample { counter: series_of[sample.counter], ..sample }));
         let metadata = batch.metadata.into_iter();
-        self.metadata
-            .extend(metadata.map(|item| Metadata { thread: thread_of[item.thread as usize], ..item }));
+        self.metadata.extend(metadata.map(|item| Metadata { thread: thread_of[item.thread], ..item }));
         self.keys.extend(batch.keys);
         self.notes.merge(batch.notes);
         self.extent.include(batch.extent.first, batch.extent.last);
@@ -122,8 +128,8 @@ impl Trace {
         self.keys.iter().find(|key| key.0 == name).map(|key| key.1.as_slice())
     }
 
-    pub fn site(&self, site: u32) -> &Site {
-        &self.sites.items[site as usize]
+    pub fn site(&self, site: SiteId) -> &Site {
+        &self.sites.items[site]
     }
 }
 

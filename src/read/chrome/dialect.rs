@@ -3,9 +3,10 @@
 use super::batch::{Site, number_of};
 use super::collect::{Trace, member};
 use crate::json::{elements, unescape};
-use crate::state::builder::{Builder, LabelId};
+use crate::read::labels::Labelling;
+use crate::state::builder::Builder;
 use crate::state::export::{RunOrigin, SpanOrigin};
-use crate::state::{Clock, Kind};
+use crate::state::{Clock, Kind, LabelId};
 
 /// Timestamps from here on (2001, as Unix nanoseconds) are wall-clock times: no uptime is 31 years.
 const EARLIEST_WALL_TIME: i64 = 1_000_000_000_000_000_000;

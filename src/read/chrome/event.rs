@@ -19,6 +19,8 @@ pub struct Event<'a> {
     pub bytes: &'a [u8],
     /// The stream and the correlation of the call that recorded an awaited event.
     pub awaited: [&'a [u8]; 2],
+    /// The args tell of communication between ranks.
+    pub communicates: bool,
     /// What our own export recorded about the span.
     pub origin: &'a [u8],
     pub binds_to_enclosing: bool,
@@ -77,6 +79,7 @@ impl<'a> Event<'a> {
                     b"bytes" => self.bytes = unquote(value),
                     b"wait_on_stream" => self.awaited[0] = value,
                     b"wait_on_cuda_event_record_corr_id" => self.awaited[1] = value,
+                    b"Process Group Ranks" | b"Process Group Name" => self.communicates = true,
                     b"spanwise" => (self.origin, kept_members) = (value, kept_members - 1),
                     _ => {}
                 }

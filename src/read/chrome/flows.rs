@@ -1,27 +1,33 @@
-//! Edges, from correlation ids and from both versions of flow events.
+//! Correlation ids, and the edges of both versions of flow events.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::batch::{LAUNCH_FLOWS, Mark};
+use super::batch::{LAUNCH_FLOWS, Mark, MarkLink};
 use super::collect::Trace;
 use super::dialect::Dialect;
-use super::layout::Layout;
-use crate::read::correlation::{Calls, Correlation};
-use crate::state::args::NO_ARGS;
-use crate::state::builder::{Anchor, Builder, LabelId, NewEdge, SpanId, SyncRecord};
+use super::placement::Placer;
+use crate::state::builder::{Anchor, Builder, NewEdge};
+use crate::state::endpoints::Correlation;
 use crate::state::notes::NoteKind;
-use crate::state::{EdgeKind, Kind};
+use crate::state::{EdgeKind, Kind, LabelId};
 
 const UNPAIRED_FLOW: NoteKind =
     NoteKind::detail("unpaired-flow", "flow events without a partner were skipped");
 
-pub fn link(trace: &Trace, dialect: Dialect, layout: &mut Layout, builder: &mut Builder) {
-    let calls = link_correlations(trace, dialect, builder);
+pub fn link(trace: &Trace, dialect: Dialect, placer: &mut Placer, builder: &mut Builder) {
+    if dialect == Dialect::Kineto {
+        record_correlations(trace, builder);
+    }
+    // Correlation ids are preferred to launch flows, which some traces lack.
+    let mut ids_of_calls = FxHashSet::default();
+    if !trace.flows.is_empty() {
+        let calls = builder.correlations.iter().filter(|row| builder.kind_of(row.span) == Kind::Api);
+        ids_of_calls.extend(calls.map(|call| call.id as u64));
+    }
     let is_launch =
         |flow: &Mark| dialect == Dialect::Kineto && LAUNCH_FLOWS.contains(&&*trace.site(flow.site).category);
-    let is_linked =
-        |flow: &Mark| calls.all_with(Correlation { process: 0, id: flow.id as i64 }).next().is_some();
+    let is_linked = |flow: &Mark| ids_of_calls.contains(&flow.id);
     let mut flows: Vec<&Mark> =
         trace.flows.iter().filter(|flow| !(is_launch(flow) && is_linked(flow))).collect();
     flows.par_sort_by_key(|flow| (flow.id, flow.site, flow.time, flow.phase != b's', flow.phase == b'f'));
@@ -32,44 +38,26 @@ pub fn link(trace: &Trace, dialect: Dialect, layout: &mut Layout, builder: &mut 
             _ => EdgeKind::Flow,
         };
         let is_named = kind == EdgeKind::Flow && trace.site(chain[0].site).name != kind.as_str();
-        let label = is_named.then(|| layout.label(chain[0].site, builder));
+        let label = is_named.then(|| placer.label(chain[0].site, builder));
         let known = builder.edges.len();
-        link_chain(chain, kind, label, layout, builder);
+        link_chain(chain, kind, label, placer, builder);
         let is_inferred =
             dialect == Dialect::Export && trace.site(chain[0].site).name.ends_with("(inferred)");
-        builder.edges[known..].iter_mut().for_each(|edge| edge.is_inferred = is_inferred);
+        for edge in &mut builder.edges[known..] {
+            edge.is_inferred = is_inferred;
+        }
     }
     link_bindings(trace, builder);
 }
 
-/// Correlation ids are preferred to launch flows, which some traces lack.
-fn link_correlations(trace: &Trace, dialect: Dialect, builder: &mut Builder) -> Calls {
-    let mut calls = Vec::new();
-    let mut work = Vec::new();
-    for &(span, id) in trace.correlations.iter().filter(|_| dialect == Dialect::Kineto) {
-        match builder.label_kind(builder.spans[span as usize].label) {
-            Kind::Api => calls.push((Correlation { process: 0, id }, span)),
-            Kind::Kernel | Kind::Copy | Kind::Overlay => work.push((Correlation { process: 0, id }, span)),
-            _ => {}
-        }
-    }
-    let calls = Calls::new(calls);
-    calls.link_launches(builder, &work);
-    let spans = &builder.spans;
-    let call_of = |id: i64, overlay: SpanId| {
-        calls.cause(builder, Correlation { process: 0, id }, spans[overlay as usize].start)
+fn record_correlations(trace: &Trace, builder: &mut Builder) {
+    let is_call_or_effect = |row: &Correlation| {
+        matches!(builder.kind_of(row.span), Kind::Api | Kind::Kernel | Kind::Copy | Kind::Overlay)
     };
-    let event_waits: FxHashMap<SpanId, (i64, i64)> = trace.event_waits.iter().copied().collect();
-    let overlays =
-        work.iter().filter(|&&(_, span)| builder.label_kind(spans[span as usize].label) == Kind::Overlay);
-    let records = overlays.filter_map(|&(correlation, overlay)| {
-        let (event_stream, event_call) = event_waits
-            .get(&overlay)
-            .map_or((None, None), |&(stream, id)| (Some(stream), call_of(id, overlay)));
-        Some(SyncRecord { call: call_of(correlation.id, overlay)?, overlay, event_stream, event_call })
-    });
-    builder.sync_records = (dialect == Dialect::Kineto).then_some(records.collect());
-    calls
+    builder.correlations = trace.correlations.iter().copied().filter(is_call_or_effect).collect();
+    builder.event_waits.clone_from(&trace.event_waits);
+    builder.header.lacks_device_owners = true;
+    builder.leave_waits_to_linking();
 }
 
 /// `chain` holds the events of one id in time order. An id may be used again after its flow has ended.
@@ -77,7 +65,7 @@ fn link_chain(
     chain: &mut [&Mark],
     kind: EdgeKind,
     label: Option<LabelId>,
-    layout: &Layout,
+    placer: &Placer,
     builder: &mut Builder,
 ) {
     // With skewed clocks, a flow may arrive before it starts.
@@ -85,10 +73,12 @@ fn link_chain(
         chain.sort_by_key(|flow| flow.phase != b's');
     }
     let anchor = |flow: &Mark| {
-        if let Some(&span) = flow.link.checked_sub(1).and_then(|number| layout.numbered.get(&number.into())) {
+        if let MarkLink::Numbered(number) = flow.link
+            && let Some(&span) = placer.numbered.get(&number.into())
+        {
             return Some(Anchor::At(span, flow.time));
         }
-        let track = layout.main_track(flow.thread)?;
+        let track = placer.main_track(flow.thread)?;
         let binds_to_next = flow.phase == b'f' && !flow.binds_to_enclosing;
         Some(if binds_to_next { Anchor::Next(track, flow.time) } else { Anchor::Enclosing(track, flow.time) })
     };
@@ -99,8 +89,8 @@ fn link_chain(
             && pair[1].phase != b's'
             && let (Some(from), Some(to)) = (anchor(pair[0]), anchor(pair[1]))
         {
-            let args = if pair[0].args == NO_ARGS { pair[1].args } else { pair[0].args };
-            builder.edges.push(NewEdge { label, args, ..NewEdge::new(kind, from, to) });
+            let args = if pair[0].args.is_none() { pair[1].args } else { pair[0].args };
+            builder.edges.push(NewEdge { label: label.into(), args, ..NewEdge::new(kind, from, to) });
             unpaired -= if last_linked == Some(position) { 1 } else { 2 };
             last_linked = Some(position + 1);
         }
@@ -110,7 +100,7 @@ fn link_chain(
 
 fn link_bindings(trace: &Trace, builder: &mut Builder) {
     let mut bindings: Vec<_> = trace.bindings.iter().collect();
-    bindings.sort_by_key(|binding| (builder.spans[binding.span as usize].start, binding.flows_in));
+    bindings.sort_by_key(|binding| (builder.spans[binding.span].start, binding.flows_in));
     let mut sources = FxHashMap::default();
     for binding in bindings {
         match sources.get(&binding.id) {

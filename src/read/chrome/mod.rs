@@ -2,25 +2,29 @@
 //!
 //! `chunks` cuts the text and parses the pieces in parallel, each by `document` and `event` into a `batch`.
 //! `collect` merges the batches in file order. What events mean is decided only then, because the keys and
-//! metadata that tell may come last: `dialect` gives kinds, `layout` tracks, `pairs` joins begins to ends,
+//! metadata that tell may come last: `dialect` gives kinds, `placement` tracks, `pairs` joins begins to ends,
 //! and `flows` makes edges.
 
 mod batch;
 mod chunks;
 mod collect;
+mod communication;
 mod dialect;
 mod document;
 mod event;
 mod flows;
-mod layout;
 mod pairs;
+mod placement;
 mod profile;
+
+pub use communication::Communication;
 
 use super::{Format, Input};
 use crate::state::builder::Builder;
 use crate::{Error, Result};
 
-pub const FORMAT: Format = Format { title: "Chrome trace JSON", recognises, read };
+pub const FORMAT: Format =
+    Format::new("Chrome trace JSON", recognises, |inputs, builder| read(&mut inputs[0], builder));
 
 fn recognises(head: &[u8]) -> bool {
     let text = head.trim_ascii_start();
@@ -41,17 +45,20 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     let dialect = dialect::Dialect::of(&trace);
     builder.notes.merge(std::mem::take(&mut trace.notes));
     builder.args = std::mem::take(&mut trace.args);
-    builder.spans = std::mem::take(&mut trace.spans);
+    let slices = std::mem::take(&mut trace.spans);
     builder.waits = std::mem::take(&mut trace.waits);
     builder.bytes = std::mem::take(&mut trace.bytes);
     pairs::sort_by_time(&mut trace.marks);
 
-    let mut layout = layout::Layout::new(&trace, dialect);
-    layout.place_slices(builder);
-    pairs::pair_marks(&trace, dialect, &mut layout, builder);
-    layout.place_counters(builder);
-    layout.place_processes(builder);
-    flows::link(&trace, dialect, &mut layout, builder);
+    let mut placer = placement::Placer::new(&trace, dialect);
+    placer.place_slices(slices, builder);
+    pairs::pair_marks(&trace, dialect, &mut placer, builder);
+    placer.place_counters(builder);
+    placer.place_processes(builder);
+    flows::link(&trace, dialect, &mut placer, builder);
+    for (span, communication) in &trace.communications {
+        builder.endpoints.push(communication.endpoint(*span, &mut builder.strings));
+    }
     dialect.describe(&trace, builder);
     Ok(())
 }

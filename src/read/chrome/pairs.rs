@@ -3,15 +3,14 @@
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::batch::Mark;
+use super::batch::{Mark, MarkLink, SiteId, ThreadId};
 use super::collect::Trace;
 use super::dialect::Dialect;
-use super::layout::{Layout, Use};
-use crate::state::args::NO_ARGS;
-use crate::state::builder::{Builder, LabelId, NewSpan, SpanId, TrackId};
-use crate::state::flag;
+use super::placement::{Placer, Use};
+use crate::state::builder::{Builder, NewSpan};
 use crate::state::notes::{NoteKind, UNCLOSED};
-use crate::state::part::Instant;
+use crate::state::tables::Instant;
+use crate::state::{Flags, IdVec, LabelId, SpanId, TrackId};
 
 const UNMATCHED_END: NoteKind =
     NoteKind::notice("unmatched-end", "ends whose begin is not in the file were skipped");
@@ -19,39 +18,36 @@ const UNMATCHED_END: NoteKind =
 /// The marks among which an end looks for its begin.
 #[derive(PartialEq, Eq, Hash)]
 enum Family<'a> {
-    Context { thread: u32 },
+    Context { thread: ThreadId },
     Nestable { category: &'a str, id: u64 },
     Stepped { name: &'a str, id: u64 },
 }
 
 struct Open {
     span: SpanId,
-    site: u32,
+    site: SiteId,
     /// For `S`: the step in progress, and where the next one would start.
     step: Option<SpanId>,
     step_start: i64,
 }
 
-pub fn pair_marks<'a>(trace: &'a Trace, dialect: Dialect, layout: &mut Layout<'a>, builder: &mut Builder) {
+pub fn pair_marks<'a>(trace: &'a Trace, dialect: Dialect, placer: &mut Placer<'a>, builder: &mut Builder) {
     // MXNet writes each operator twice: as `B` and `E`, and again as `b` and `e`.
     let begins = trace.marks.iter().filter(|mark| dialect == Dialect::Mxnet && mark.phase == b'B');
     let twinned: FxHashSet<&str> = begins.map(|mark| &*trace.site(mark.site).category).collect();
     // An end whose name no begin has must not search all the begins that such ends leave open.
-    let mut is_begun = vec![false; trace.sites.items.len()];
-    trace
-        .marks
-        .iter()
-        .filter(|mark| b"BbS(".contains(&mark.phase))
-        .for_each(|mark| is_begun[mark.site as usize] = true);
+    let mut is_begun = IdVec::zeroed(trace.sites.items.len());
+    for mark in trace.marks.iter().filter(|mark| b"BbS(".contains(&mark.phase)) {
+        is_begun[mark.site] = true;
+    }
     let begun_names: FxHashSet<&str> =
-        trace.sites.items.iter().zip(&is_begun).filter(|site| *site.1).map(|site| &*site.0.name).collect();
-    let is_hopeless = |end: &Mark, name: &str| {
-        !is_begun[end.site as usize] && !name.is_empty() && !begun_names.contains(name)
-    };
+        is_begun.ids().filter(|&site| is_begun[site]).map(|site| &*trace.site(site).name).collect();
+    let is_hopeless =
+        |end: &Mark, name: &str| !is_begun[end.site] && !name.is_empty() && !begun_names.contains(name);
     let mut pairer = Pairer {
         trace,
         dialect,
-        layout,
+        placer,
         builder,
         on_thread: trace.threads.items.iter().map(|_| Vec::new()).collect(),
         in_family: FxHashMap::default(),
@@ -62,7 +58,10 @@ pub fn pair_marks<'a>(trace: &'a Trace, dialect: Dialect, layout: &mut Layout<'a
         let nestable = Family::Nestable { category: &site.category, id: mark.id };
         let stepped = Family::Stepped { name: &site.name, id: mark.id };
         match mark.phase {
-            b'B' => pairer.on_thread[mark.thread as usize].push(Open::new(mark.link, mark)),
+            _ if let MarkLink::Opens(span) = mark.link => {
+                pairer.on_thread[mark.thread].push(Open::new(span, mark))
+            }
+            _ if let MarkLink::Step(step) = mark.link => pairer.step(stepped, step, mark),
             b'E' | b'e' | b')' if is_hopeless(mark, &site.name) => pairer.close(None, mark),
             b'E' => pairer.end_on_thread(mark),
             b'b' | b'e' if twinned.contains(&*site.category) => {}
@@ -71,7 +70,7 @@ pub fn pair_marks<'a>(trace: &'a Trace, dialect: Dialect, layout: &mut Layout<'a
             b'(' => pairer.begin(Family::Context { thread: mark.thread }, mark),
             b')' => pairer.end(Family::Context { thread: mark.thread }, mark),
             b'S' => pairer.begin(stepped, mark),
-            b'T' | b'p' => pairer.step(stepped, mark),
+
             b'F' => pairer.end(stepped, mark),
             _ => pairer.instant(mark),
         }
@@ -93,16 +92,16 @@ impl Open {
 struct Pairer<'a, 'b> {
     trace: &'a Trace,
     dialect: Dialect,
-    layout: &'b mut Layout<'a>,
+    placer: &'b mut Placer<'a>,
     builder: &'b mut Builder,
-    on_thread: Vec<Vec<Open>>,
+    on_thread: IdVec<ThreadId, Vec<Open>>,
     in_family: FxHashMap<Family<'a>, Vec<Open>>,
-    async_labels: FxHashMap<(u32, bool), LabelId>,
+    async_labels: FxHashMap<(SiteId, bool), LabelId>,
 }
 
 impl<'a> Pairer<'a, '_> {
     fn end_on_thread(&mut self, mark: &Mark) {
-        let open = take_match(self.trace, &mut self.on_thread[mark.thread as usize], mark);
+        let open = take_match(self.trace, &mut self.on_thread[mark.thread], mark);
         self.close(open, mark);
     }
 
@@ -120,21 +119,23 @@ impl<'a> Pairer<'a, '_> {
     }
 
     /// `T` names the stretch after it, and `p` the stretch before it.
-    fn step(&mut self, family: Family<'a>, mark: &Mark) {
+    fn step(&mut self, family: Family<'a>, site: SiteId, mark: &Mark) {
         let Some(mut open) = self.in_family.get_mut(&family).and_then(Vec::pop) else {
             return self.instant(mark);
         };
-        open.step.take().into_iter().for_each(|step| self.set_end(step, mark.time));
+        if let Some(step) = open.step.take() {
+            self.set_end(step, mark.time);
+        }
         let start = if mark.phase == b'T' { mark.time } else { open.step_start };
-        let track = self.builder.spans[open.span as usize].track;
-        let label = self.label(mark.link, false);
+        let track = self.builder.spans[open.span].track;
+        let label = self.label(site, false);
         let step = self.builder.span(NewSpan {
             start,
             end: start,
             track,
             label,
             args: mark.args,
-            flags: flag::UNCLOSED,
+            flags: Flags::UNCLOSED,
         });
         self.builder.parents.push((step, open.span));
         match mark.phase {
@@ -144,7 +145,7 @@ impl<'a> Pairer<'a, '_> {
         self.in_family.entry(family).or_default().push(Open { step_start: mark.time, ..open });
     }
 
-    fn label(&mut self, site: u32, is_context: bool) -> LabelId {
+    fn label(&mut self, site: SiteId, is_context: bool) -> LabelId {
         let new_label = || self.dialect.async_label(self.trace.site(site), is_context, self.builder);
         *self.async_labels.entry((site, is_context)).or_insert_with(new_label)
     }
@@ -154,17 +155,24 @@ impl<'a> Pairer<'a, '_> {
         let is_context = mark.phase == b'(';
         let label = self.label(mark.site, is_context);
         let track = match is_context && self.dialect != Dialect::Mxnet {
-            true => self.layout.track(mark.thread, Use::of(self.builder.label_kind(label)), self.builder),
+            true => self.placer.track(mark.thread, Use::of(self.builder.label_kind(label)), self.builder),
             false => self.async_track(mark),
         };
-        self.builder.span(NewSpan { start, end: start, track, label, args: mark.args, flags: flag::UNCLOSED })
+        self.builder.span(NewSpan {
+            start,
+            end: start,
+            track,
+            label,
+            args: mark.args,
+            flags: Flags::UNCLOSED,
+        })
     }
 
     fn async_track(&mut self, mark: &Mark) -> TrackId {
         match self.dialect {
             // There the id is just the thread.
-            Dialect::Mxnet => self.layout.calling_track(mark.thread, self.builder),
-            _ => self.layout.async_track(mark.thread, &self.trace.site(mark.site).category, self.builder),
+            Dialect::Mxnet => self.placer.calling_track(mark.thread, self.builder),
+            _ => self.placer.async_track(mark.thread, &self.trace.site(mark.site).category, self.builder),
         }
     }
 
@@ -175,31 +183,33 @@ impl<'a> Pairer<'a, '_> {
                 .notes
                 .add(&UNMATCHED_END, || format!("`{}`", self.trace.site(mark.site).name));
         };
-        open.step.into_iter().chain([open.span]).for_each(|span| self.set_end(span, mark.time));
-        if mark.args != NO_ARGS {
+        for span in open.step.into_iter().chain([open.span]) {
+            self.set_end(span, mark.time);
+        }
+        if mark.args.is_some() {
             self.builder.end_args.push((open.span, mark.args));
         }
     }
 
     fn set_end(&mut self, span: SpanId, time: i64) {
-        let span = &mut self.builder.spans[span as usize];
+        let span = &mut self.builder.spans[span];
         span.end = time;
-        span.flags = span.flags & !flag::UNCLOSED;
+        span.flags.set(Flags::UNCLOSED, false);
     }
 
     fn instant(&mut self, mark: &Mark) {
-        let track = match (mark.phase, self.layout.main_track(mark.thread)) {
+        let track = match (mark.phase, self.placer.main_track(mark.thread)) {
             (b'i', Some(track)) => track,
-            (b'i', None) => self.layout.track(mark.thread, Use::Host, self.builder),
+            (b'i', None) => self.placer.track(mark.thread, Use::Host, self.builder),
             _ => self.async_track(mark),
         };
-        let label = self.layout.label(mark.site, self.builder);
+        let label = self.placer.label(mark.site, self.builder);
         self.builder.instants.push(Instant {
             time: mark.time,
             track,
             label,
             args: mark.args,
-            scope: mark.scope as u8,
+            scope: mark.scope,
         });
     }
 
@@ -209,8 +219,8 @@ impl<'a> Pairer<'a, '_> {
             open.flat_map(|open| open.step.into_iter().chain([open.span])).collect();
         unclosed.sort_unstable();
         for span in unclosed {
-            self.builder.spans[span as usize].end = self.trace.extent.last;
-            let name = self.builder.label_name(self.builder.spans[span as usize].label).to_owned();
+            self.builder.spans[span].end = self.trace.extent.last;
+            let name = self.builder.name_of(span).to_owned();
             self.builder.notes.add(&UNCLOSED, || format!("`{name}`"));
         }
     }

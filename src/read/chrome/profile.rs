@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::batch::{BROKEN_EVENT, Mark, Site, Thread, canonical_id, time_of};
+use super::batch::{BROKEN_EVENT, Mark, MarkLink, Site, Thread, canonical_id, time_of};
 use super::collect::{Trace, member};
 use crate::json::{self, elements, unescape};
 use crate::state::Scope;
@@ -43,7 +43,7 @@ pub fn add_samples(trace: &mut Trace) {
             site,
             thread,
             args,
-            link: 0,
+            link: MarkLink::None,
             phase,
             scope,
             binds_to_enclosing: false,

@@ -32,7 +32,7 @@ pub fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
         marks_shutdown: preamble.declares(Record::CalibrationErr, "calibration_err"),
     };
     let log = Log::new(builder, traits);
-    let counts = vec![0; preamble.layouts.len()];
+    let counts = vec![0; preamble.declarations.len()];
     let mut parser = Parser {
         preamble,
         counts,
@@ -49,9 +49,9 @@ pub fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     if !parser.unread.is_empty() && !parser.is_lost {
         parser.log.builder.notes.add(&TRUNCATED, || format!("inside the record at byte {}", parser.offset));
     }
-    let counted = parser.preamble.layouts.into_iter().zip(parser.counts).filter(|counted| counted.1 > 0);
+    let counted = parser.preamble.declarations.into_iter().zip(parser.counts).filter(|counted| counted.1 > 0);
     parser.log.builder.header.record_counts =
-        counted.filter_map(|(layout, count)| Some((layout?.name, count))).collect();
+        counted.filter_map(|(declaration, count)| Some((declaration?.name, count))).collect();
     parser.log.finish()
 }
 
@@ -135,7 +135,7 @@ impl Parser<'_> {
         let mut fields = Fields::default();
         while let Some((id, body)) = rest.split_first_chunk() {
             let id = u32::from_le_bytes(*id) as usize;
-            let Some(Some(layout)) = self.preamble.layouts.get(id) else {
+            let Some(Some(declaration)) = self.preamble.declarations.get(id) else {
                 self.log
                     .builder
                     .notes
@@ -143,10 +143,10 @@ impl Parser<'_> {
                 self.is_lost = true;
                 break;
             };
-            let Some(length) = layout.decode(body, self.dimensions, &mut fields) else { break };
+            let Some(length) = declaration.decode(body, self.dimensions, &mut fields) else { break };
             rest = &body[length..];
             self.counts[id] += 1;
-            match layout.record {
+            match declaration.record {
                 Some(Record::MaxDimDesc) => self.dimensions = fields.numbers[0].min(MOST_DIMENSIONS) as usize,
                 Some(record) => self.log.accept(record, &fields),
                 None => {}

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::log::{Entry, Log};
+use super::entries::{Entries, Entry};
 use super::names::Subject;
 use super::record::{Fields, Record};
 use super::tracks::{MEMORY_KINDS, Place};
 use crate::state::Kind;
-use crate::state::catalog::{Bounds, Catalog};
+use crate::state::builder::Builder;
+use crate::state::tasking::catalog::{Bounds, Catalog};
 use crate::state::tasking::{Transfer, Use};
 
 #[derive(Default)]
@@ -154,13 +155,13 @@ impl Data {
     }
 
     /// Adds the spans of instances, copies and fills.
-    pub fn place(&mut self, log: &mut Log) {
+    pub fn place(&mut self, entries: &mut Entries, builder: &mut Builder) {
         for (key, Lifetime { entry, memory, bytes }) in std::mem::take(&mut self.lifetimes) {
             let Some(entry) = entry.filter(|_| memory != 0) else { continue };
             let name = self.catalog.instance_name(&self.catalog.instances[&key]);
-            let label = log.builder.label_named(&name, &name, "", Kind::Instance, "instance");
-            let span = log.add_entry(entry, Subject::Labelled(label), Place::Memory(memory));
-            log.builder.bytes.extend(span.map(|span| (span, bytes)));
+            let label = builder.label_named(&name, &name, "", Kind::Instance, "instance");
+            let span = entries.add(entry, Subject::Labelled(label), Place::Memory(memory), builder);
+            builder.bytes.extend(span.map(|span| (span, bytes)));
         }
         let mut labels = FxHashMap::default();
         for movement in &self.movements {
@@ -169,13 +170,15 @@ impl Data {
                 let category = if movement.is_fill { "fill" } else { "copy" };
                 let label = *labels
                     .entry(name)
-                    .or_insert_with(|| log.builder.label_named(name, name, "", Kind::Copy, category));
-                let Some(span) = log.add_entry(movement.entry, Subject::Labelled(label), place) else {
+                    .or_insert_with(|| builder.label_named(name, name, "", Kind::Copy, category));
+                let Some(span) = entries.add(movement.entry, Subject::Labelled(label), place, builder) else {
                     break;
                 };
-                log.builder.bytes.extend((piece == 0).then_some((span, movement.bytes)));
+                if piece == 0 {
+                    builder.bytes.push((span, movement.bytes));
+                }
                 for request in requests {
-                    log.builder.tasking.transfers.push(Transfer {
+                    builder.tasking.transfers.push(Transfer {
                         span,
                         bytes: movement.bytes,
                         ..request.transfer

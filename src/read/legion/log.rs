@@ -4,15 +4,16 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{self, Call};
 use super::data::Data;
-use super::names::{Names, Subject};
+use super::entries::{Entries, Entry};
+use super::names::Subject;
 use super::node_of;
 use super::record::{Fields, RECORDS, Record};
-use super::tracks::{Place, Places};
-use crate::state::builder::{Anchor, Builder, NewEdge, NewSpan, SpanId};
+use super::tracks::Place;
+use crate::state::builder::{Anchor, Builder, NewEdge};
 use crate::state::notes::{NoteKind, TRUNCATED};
-use crate::state::part::Wait;
-use crate::state::tasking::{Event, EventKind, IndexLaunch, Launch, Message, NO_PARENT, Operation, Slice};
-use crate::state::{Clock, EdgeKind, Process, TIME_LIMIT};
+use crate::state::tables::Wait;
+use crate::state::tasking::{Event, EventKind, IndexLaunch, Message, Operation, Slice};
+use crate::state::{Clock, EdgeKind, EventKey, Maybe, Process, SpanId, TIME_LIMIT};
 use crate::{Error, Result};
 
 const NEWEST_KNOWN_VERSION: u32 = 1012;
@@ -21,7 +22,7 @@ const NEWER_VERSION: NoteKind = NoteKind::notice(
     "newer-version",
     "the log is of a newer version than this build knows; only known records and fields were read",
 );
-const BAD_TIMES: NoteKind = NoteKind::damage("broken-event", "records with impossible times were skipped");
+
 const STRAY_WAIT: NoteKind =
     NoteKind::damage("stray-wait", "waits whose task is not in the file were skipped");
 const CHECKING: NoteKind = NoteKind::notice("checking-mode", "the run was slowed by checking modes");
@@ -39,31 +40,11 @@ pub struct Traits {
     pub marks_shutdown: bool,
 }
 
-/// The fields that everything which is launched has.
-#[derive(Clone, Copy)]
-pub struct Entry {
-    pub operation: u64,
-    pub creator: u64,
-    pub awaited: u64,
-    pub key: u64,
-    /// Created, ready, started and stopped.
-    pub times: [u64; 4],
-}
-
-impl Entry {
-    #[inline(always)]
-    pub fn of(fields: &Fields) -> Entry {
-        let [operation, creator, awaited, key, times @ ..] = fields.first::<8>();
-        Entry { operation, creator, awaited, key, times }
-    }
-}
-
 pub struct Log<'a> {
     pub builder: &'a mut Builder,
     traits: Traits,
     process: Process,
-    names: Names,
-    places: Places,
+    entries: Entries,
     data: Data,
     calls: Vec<Call>,
     /// The latest task and meta task, each with its operation and kind. Waits directly follow their owner.
@@ -77,8 +58,8 @@ pub struct Log<'a> {
 impl<'a> Log<'a> {
     pub fn new(builder: &'a mut Builder, traits: Traits) -> Self {
         builder.header.clock = Clock { zero: 0, wall: None, aligned: true };
-        let (process, names, places, data, calls, wait_owners, responses, is_whole) = Default::default();
-        Log { builder, traits, process, names, places, data, calls, wait_owners, responses, is_whole }
+        let (process, entries, data, calls, wait_owners, responses, is_whole) = Default::default();
+        Log { builder, traits, process, entries, data, calls, wait_owners, responses, is_whole }
     }
 
     #[inline(always)]
@@ -89,13 +70,13 @@ impl<'a> Log<'a> {
         match record {
             OperationInstance => tasking.operations.push(Operation {
                 id: first,
-                parent: if self.traits.operations_have_parents { second } else { NO_PARENT },
-                kind: self.names.operation_kinds.number(third),
-                provenance: self.names.provenances.number(fourth),
+                parent: self.traits.operations_have_parents.then_some(second).into(),
+                kind: self.entries.names.operation_kinds.number(third),
+                provenance: self.entries.names.provenances.number(fourth),
             }),
             MultiTask => tasking
                 .index_launches
-                .push(IndexLaunch { operation: first, task: self.names.index_tasks.number(second) }),
+                .push(IndexLaunch { operation: first, task: self.entries.names.index_tasks.number(second) }),
             SliceOwner => tasking.slices.push(Slice { operation: second, owner: first }),
             TaskInfo | ImplicitTaskInfo | GPUTaskInfo => self.add_task(record, fields),
             MetaInfo | MessageInfo => self.add_meta_task(record, fields),
@@ -112,7 +93,9 @@ impl<'a> Log<'a> {
                 Place::Partition,
             )),
             PhysicalInstanceUsage => {
-                self.data.new_use(fields).into_iter().for_each(|new| tasking.uses.push(new))
+                if let Some(new) = self.data.new_use(fields) {
+                    tasking.uses.push(new);
+                }
             }
 
             EventMergerInfo
@@ -131,7 +114,7 @@ impl<'a> Log<'a> {
 
             MetaDesc | OpDesc | MapperCallDesc | RuntimeCallDesc | MapperName | Provenance | TaskKind
             | TaskVariant => {
-                self.names.accept(record, fields);
+                self.entries.names.accept(record, fields);
             }
             InstTimelineInfo
             | InstUsageInfo
@@ -143,7 +126,7 @@ impl<'a> Log<'a> {
             MemDesc | ProcMDesc | IndexSpacePointDesc | IndexSpaceRectDesc | IndexSpaceEmptyDesc
             | IndexSpaceDesc | IndexSubSpaceDesc | IndexPartitionDesc | IndexSpaceSizeDesc | FieldDesc
             | FieldSpaceDesc | LogicalRegionDesc => self.data.describe(record, fields),
-            ProcDesc => drop(self.places.processor_kinds.insert(first, second)),
+            ProcDesc => drop(self.entries.places.processor_kinds.insert(first, second)),
             MachineDesc | ZeroTime | RuntimeConfig | CalibrationErr | MaxDimDesc => {
                 self.describe_run(record, fields)
             }
@@ -176,26 +159,9 @@ impl<'a> Log<'a> {
         }
     }
 
-    /// `None` if the times are impossible.
     #[inline(always)]
-    fn new_span(&mut self, start: u64, stop: u64, subject: Subject, place: Place) -> Option<NewSpan> {
-        if start > stop || stop >= TIME_LIMIT as u64 {
-            self.builder.notes.add(&BAD_TIMES, || format!("from {start} to {stop} ns"));
-            return None;
-        }
-        let label = self.names.subjects.number(subject);
-        let track = self.places.places.number(place);
-        Some(NewSpan { start: start as i64, end: stop as i64, track, label, ..NewSpan::default() })
-    }
-
-    #[inline(always)]
-    pub fn add_entry(&mut self, entry: Entry, subject: Subject, place: Place) -> Option<SpanId> {
-        let Entry { operation, creator, awaited, key, times: [created, ready, start, stop] } = entry;
-        let span = self.new_span(start, stop, subject, place)?;
-        let span = self.builder.span(span);
-        let [created, ready] = [created, ready].map(|time| time.min(stop) as i64);
-        self.builder.tasking.launches.push(Launch { span, operation, key, creator, awaited, created, ready });
-        Some(span)
+    fn add_entry(&mut self, entry: Entry, subject: Subject, place: Place) -> Option<SpanId> {
+        self.entries.add(entry, subject, place, self.builder)
     }
 
     #[inline(always)]
@@ -241,7 +207,7 @@ impl<'a> Log<'a> {
             Record::MessageInfo => [spawn, created],
             // Older logs have no time of sending, only how long the handler took to become ready.
             _ if !self.traits.has_message_records
-                && self.names.unordered_messages.get(kind as usize) == Some(&true) =>
+                && self.entries.names.unordered_messages.get(kind as usize) == Some(&true) =>
             {
                 [created, ready]
             }
@@ -249,8 +215,8 @@ impl<'a> Log<'a> {
         };
         if sent.max(received) < TIME_LIMIT as u64 {
             let sender = match record {
-                Record::MessageInfo if entry.creator == 0 => 0,
-                _ => u32::from((entry.creator >> 47) as u16) + 1,
+                Record::MessageInfo if entry.creator == 0 => Maybe::NONE,
+                _ => u32::from((entry.creator >> 47) as u16).into(),
             };
             self.builder.tasking.messages.push(Message {
                 sender,
@@ -281,7 +247,7 @@ impl<'a> Log<'a> {
             return self.builder.notes.add(&STRAY_WAIT, || format!("operation {operation}"));
         };
         let [start, ready, end] = [start, ready, end].map(|time| time.min(TIME_LIMIT as u64) as i64);
-        self.builder.waits.push(Wait { span, start, ready, end, event });
+        self.builder.waits.push(Wait { span, start, ready, end, event: EventKey::of(event) });
     }
 
     /// In a text log, the lines of several threads may be mixed.
@@ -289,8 +255,8 @@ impl<'a> Log<'a> {
         const LOOK_BACK: usize = 10_000;
         let launches = &self.builder.tasking.launches;
         let recent = launches.operation.iter().zip(&launches.span).rev().take(LOOK_BACK);
-        recent.filter(|launch| *launch.0 == operation).map(|launch| *launch.1).find(|&span| {
-            match self.names.subjects.keys[self.builder.spans[span as usize].label as usize] {
+        recent.filter(|&(&owner, _)| owner == operation).map(|(_, &span)| span).find(|&span| {
+            match self.entries.names.subjects.keys[self.builder.spans[span].label] {
                 Subject::Meta(found) => is_meta && found == kind,
                 Subject::Task { .. } => !is_meta,
                 _ => false,
@@ -315,7 +281,7 @@ impl<'a> Log<'a> {
                     key: caller,
                     times: [start, start, start, stop],
                 };
-                let place = if self.places.is_gpu(processor) {
+                let place = if self.entries.places.is_gpu(processor) {
                     Place::Device(processor)
                 } else {
                     Place::Processor(processor)
@@ -325,8 +291,8 @@ impl<'a> Log<'a> {
             }
         };
         let operation = (record == Record::MapperCallInfo).then_some(operation);
-        let span = self.new_span(start, stop, subject, Place::Processor(processor));
-        self.calls.extend(span.map(|span| Call { caller, span, operation }));
+        let span = self.entries.new_span([start, stop], subject, Place::Processor(processor), self.builder);
+        self.calls.extend(span.map(|span| Call { caller: EventKey::of(caller), span, operation }));
     }
 
     #[inline(always)]
@@ -341,19 +307,20 @@ impl<'a> Log<'a> {
         let time = time.min(TIME_LIMIT as u64 - 1) as i64;
         let count = inputs.iter().filter(|&&input| input != 0).count();
         for input in inputs.into_iter().filter(|&input| input != 0).chain((count == 0).then_some(0)) {
-            self.builder.tasking.events.push(Event { key, actor, time, input, kind: kind as u8 });
+            let [key, actor, input] = [key, actor, input].map(EventKey::of);
+            self.builder.tasking.events.push(Event { key, actor, time, input, kind });
         }
     }
 
     pub fn finish(mut self) -> Result<()> {
         let mut data = std::mem::take(&mut self.data);
-        data.place(&mut self);
+        data.place(&mut self.entries, self.builder);
         calls::nest(std::mem::take(&mut self.calls), self.builder);
-        self.names.resolve(self.builder);
+        self.entries.names.resolve(self.builder);
         self.time_responses();
         self.check_completeness();
 
-        let Log { builder, process, places, .. } = self;
+        let Log { builder, process, entries: Entries { places, .. }, .. } = self;
         // Logs of 2022 do not name their node, but its processors do the work.
         let busy_processor = places
             .places
@@ -390,18 +357,17 @@ impl<'a> Log<'a> {
         }
         let Builder { tasking, spans, .. } = self.builder;
         let launches = &mut tasking.launches;
-        let mut subjects: FxHashMap<u64, Option<usize>> =
+        let mut subjects: FxHashMap<Maybe<EventKey>, Option<usize>> =
             self.responses.iter().map(|&(row, _)| (launches.creator[row], None)).collect();
         for (row, key) in launches.key.iter().enumerate() {
-            subjects.get_mut(key).map(|subject| subject.get_or_insert(row));
+            if let Some(subject) = subjects.get_mut(key) {
+                subject.get_or_insert(row);
+            }
         }
         for &(row, is_completion) in &self.responses {
             if let Some(subject) = subjects[&launches.creator[row]] {
-                launches.ready[row] = if is_completion {
-                    spans[launches.span[subject] as usize].end
-                } else {
-                    launches.ready[subject]
-                };
+                launches.ready[row] =
+                    if is_completion { spans[launches.span[subject]].end } else { launches.ready[subject] };
                 launches.created[row] = launches.ready[row];
             }
         }

@@ -6,6 +6,7 @@
 mod binary;
 mod calls;
 mod data;
+mod entries;
 mod log;
 mod names;
 mod preamble;
@@ -14,15 +15,18 @@ mod spy;
 mod text;
 mod tracks;
 
+pub use tracks::traffic_of_channel;
+
 use super::Format;
 
-pub const BINARY: Format = Format {
-    title: "Legion Prof log",
-    recognises: |head| head.starts_with(preamble::SIGNATURE),
-    read: binary::read,
-};
+pub const BINARY: Format = Format::new(
+    "Legion Prof log",
+    |head| head.starts_with(preamble::SIGNATURE),
+    |inputs, builder| binary::read(&mut inputs[0], builder),
+);
 
-pub const TEXT: Format = Format { title: "Legion text log", recognises: text::recognises, read: text::read };
+pub const TEXT: Format =
+    Format::new("Legion text log", text::recognises, |inputs, builder| text::read(&mut inputs[0], builder));
 
 /// The node that a processor or memory belongs to.
 fn node_of(id: u64) -> u32 {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::record::{Fields, Record};
-use crate::state::Kind;
-use crate::state::builder::{Builder, LabelId};
+use crate::state::builder::Builder;
+use crate::state::ids::Id;
+use crate::state::{IdVec, Kind, LabelId, StringId};
 
 const PARTITION_NAMES: [&str; 16] = [
     "Union",
@@ -45,27 +46,24 @@ pub enum Subject {
     Labelled(LabelId),
 }
 
-/// Numbers keys in order of first use. Neighbouring records mostly share theirs.
-pub struct Numbered<K> {
-    pub keys: Vec<K>,
-    numbers: FxHashMap<K, u32>,
-    last: u32,
+/// Gives keys provisional ids, in order of first use. Neighbouring records mostly share theirs.
+pub struct Numbered<K, I> {
+    pub keys: IdVec<I, K>,
+    numbers: FxHashMap<K, I>,
+    last: I,
 }
 
-impl<K> Default for Numbered<K> {
+impl<K, I: Default> Default for Numbered<K, I> {
     fn default() -> Self {
-        Numbered { keys: Vec::new(), numbers: FxHashMap::default(), last: 0 }
+        Numbered { keys: IdVec::default(), numbers: FxHashMap::default(), last: I::default() }
     }
 }
 
-impl<K: Copy + Eq + std::hash::Hash> Numbered<K> {
+impl<K: Copy + Eq + std::hash::Hash, I: Id> Numbered<K, I> {
     #[inline(always)]
-    pub fn number(&mut self, key: K) -> u32 {
-        if self.keys.get(self.last as usize) != Some(&key) {
-            self.last = *self.numbers.entry(key).or_insert_with(|| {
-                self.keys.push(key);
-                self.keys.len() as u32 - 1
-            });
+    pub fn number(&mut self, key: K) -> I {
+        if self.keys.get(self.last) != Some(&key) {
+            self.last = *self.numbers.entry(key).or_insert_with(|| self.keys.add(key));
         }
         self.last
     }
@@ -73,10 +71,10 @@ impl<K: Copy + Eq + std::hash::Hash> Numbered<K> {
 
 #[derive(Default)]
 pub struct Names {
-    pub subjects: Numbered<Subject>,
-    pub operation_kinds: Numbered<u64>,
-    pub provenances: Numbered<u64>,
-    pub index_tasks: Numbered<u64>,
+    pub subjects: Numbered<Subject, LabelId>,
+    pub operation_kinds: Numbered<u64, StringId>,
+    pub provenances: Numbered<u64, StringId>,
+    pub index_tasks: Numbered<u64, StringId>,
     /// By the record that gave the name, and its ids.
     texts: BTreeMap<(u8, u64, u64), String>,
     /// The meta tasks that handle messages which may arrive in any order.
@@ -164,14 +162,20 @@ impl Names {
 
     /// Replaces every number that stood for a name.
     pub fn resolve(&self, builder: &mut Builder) {
-        let labels: Vec<LabelId> =
+        let labels: IdVec<LabelId, LabelId> =
             self.subjects.keys.iter().map(|&subject| self.label(subject, builder)).collect();
-        builder.spans.iter_mut().for_each(|span| span.label = labels[span.label as usize]);
+        for span in builder.spans.iter_mut() {
+            span.label = labels[span.label];
+        }
 
-        let mut replace = |numbers: &mut [u32], keys: &Numbered<u64>, text: &dyn Fn(u64) -> String| {
-            let strings: Vec<u32> = keys.keys.iter().map(|&key| builder.strings.intern(&text(key))).collect();
-            numbers.iter_mut().for_each(|number| *number = strings[*number as usize]);
-        };
+        let mut replace =
+            |numbers: &mut [StringId], keys: &Numbered<u64, StringId>, text: &dyn Fn(u64) -> String| {
+                let strings: IdVec<StringId, StringId> =
+                    keys.keys.iter().map(|&key| builder.strings.intern(&text(key))).collect();
+                for number in numbers {
+                    *number = strings[*number];
+                }
+            };
         let text_of = |record| move |id| self.text(record, id, 0).unwrap_or_default().to_owned();
         replace(&mut builder.tasking.operations.kind, &self.operation_kinds, &text_of(Record::OpDesc));
         replace(&mut builder.tasking.operations.provenance, &self.provenances, &text_of(Record::Provenance));

@@ -14,10 +14,10 @@ pub struct Preamble {
     /// Only logs from 1009 on state it here.
     pub version: Option<u32>,
     /// By kind id.
-    pub layouts: Vec<Option<Layout>>,
+    pub declarations: Vec<Option<Declaration>>,
 }
 
-pub struct Layout {
+pub struct Declaration {
     pub name: String,
     /// `None` for a record that is only skipped.
     pub record: Option<Record>,
@@ -59,29 +59,30 @@ impl Preamble {
     pub fn parse(text: &str) -> Result<Preamble> {
         let mut lines = text.lines();
         let version = lines.next().and_then(|line| line.rsplit(' ').next()?.parse().ok());
-        let mut layouts: Vec<Option<Layout>> = Vec::new();
+        let mut declarations: Vec<Option<Declaration>> = Vec::new();
         // From 1009, the second line names the release.
         for line in lines.filter(|line| line.contains("{id:")) {
-            let (id, layout) =
-                Layout::parse(line).filter(|parsed| parsed.0 < MOST_KINDS).ok_or_else(|| {
+            let (id, declaration) =
+                Declaration::parse(line).filter(|parsed| parsed.0 < MOST_KINDS).ok_or_else(|| {
                     Error::new(format!("the preamble has a line that cannot be understood: `{line:.100}`"))
                         .help("copy the log again")
                 })?;
-            layouts.resize_with(layouts.len().max(id + 1), || None);
-            layouts[id] = Some(layout);
+            declarations.resize_with(declarations.len().max(id + 1), || None);
+            declarations[id] = Some(declaration);
         }
-        Ok(Preamble { version, layouts })
+        Ok(Preamble { version, declarations })
     }
 
     pub fn declares(&self, record: Record, field: &str) -> bool {
-        let mut layouts = self.layouts.iter().flatten().filter(|layout| layout.record == Some(record));
-        layouts.any(|layout| layout.fields.iter().any(|declared| declared.name == field))
+        let mut declarations =
+            self.declarations.iter().flatten().filter(|declaration| declaration.record == Some(record));
+        declarations.any(|declaration| declaration.fields.iter().any(|declared| declared.name == field))
     }
 }
 
-impl Layout {
+impl Declaration {
     /// `Name {id:18, op_id:UniqueID:8, name:string:-1}`.
-    fn parse(line: &str) -> Option<(usize, Layout)> {
+    fn parse(line: &str) -> Option<(usize, Declaration)> {
         let (name, body) = line.split_once("{id:")?;
         let mut items = body.trim_end().strip_suffix('}')?.split(',').map(str::trim);
         let id = items.next()?.parse().ok()?;
@@ -113,7 +114,7 @@ impl Layout {
                 slot: record.and_then(|record| record.slot(name)),
             });
         }
-        Some((id, Layout { name: name.trim().into(), record, fixed: fixed_layout(&fields), fields }))
+        Some((id, Declaration { name: name.trim().into(), record, fixed: fixed_layout(&fields), fields }))
     }
 
     /// Reads the record at the start of `bytes` and returns its length, or `None` if it is not all there.

@@ -61,7 +61,7 @@ impl SpyLog {
             let to = value(to, to_radix)?;
             if from != 0 && to != 0 {
                 self.has_events |= kind != SpyLinkKind::ParentToChild;
-                builder.tasking.spy_links.push(SpyLink { from, to, kind: kind as u8 });
+                builder.tasking.spy_links.push(SpyLink { from, to, kind });
             }
         }
         Some(())

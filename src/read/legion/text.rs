@@ -229,7 +229,9 @@ fn decode<'a>(mut rest: &'a [u8], record: Record, layout: &str) -> Option<Fields
                 let length = rest.iter().take(most_digits).take_while(|byte| !is_space(byte)).count();
                 let number =
                     i128::from_str_radix(std::str::from_utf8(rest.split_off(..length)?).ok()?, radix).ok()?;
-                record.slot(name).into_iter().for_each(|slot| fields.numbers[slot] = number as u64);
+                if let Some(slot) = record.slot(name) {
+                    fields.numbers[slot] = number as u64;
+                }
             }
         }
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::names::Numbered;
 use super::node_of;
 use crate::state::builder::{Builder, NewTrack, Resource};
-use crate::state::catalog::Catalog;
-use crate::state::{Nesting, TrackKind};
+use crate::state::tasking::catalog::Catalog;
+use crate::state::{Nesting, ProcessId, StringId, TrackId, TrackKind, Traffic};
 
 const PROCESSOR_KINDS: [&str; 9] =
     ["External", "GPU", "CPU", "Utility", "IO", "ProcGroup", "ProcSet", "OpenMP", "Python"];
@@ -49,9 +49,33 @@ pub enum Place {
     Memory(u64),
 }
 
+impl Place {
+    fn traffic(self) -> Traffic {
+        match self {
+            Place::Copy { .. } | Place::Unplaced => Traffic::Copy,
+            Place::Fill(_) => Traffic::Fill,
+            Place::Gather(_) => Traffic::Gather,
+            Place::Scatter(_) => Traffic::Scatter,
+            Place::Partition => Traffic::Partition,
+            Place::Device(_) | Place::Processor(_) | Place::Memory(_) => Traffic::None,
+        }
+    }
+}
+
+/// In the snapshots of the first release, only a channel's name tells what it carries.
+pub fn traffic_of_channel(name: &str) -> Traffic {
+    match name.split(' ').next() {
+        Some("Fill") => Traffic::Fill,
+        Some("Gather") => Traffic::Gather,
+        Some("Scatter") => Traffic::Scatter,
+        Some("Dependent") => Traffic::Partition,
+        _ => Traffic::Copy,
+    }
+}
+
 #[derive(Default)]
 pub struct Places {
-    pub places: Numbered<Place>,
+    pub places: Numbered<Place, TrackId>,
     pub processor_kinds: BTreeMap<u64, u64>,
 }
 
@@ -65,7 +89,7 @@ impl Places {
                 self.places.number(Place::Device(id));
             }
         }
-        let mut sorted = self.places.keys.clone();
+        let mut sorted = self.places.keys.to_vec();
         sorted.sort();
         let mut groups = BTreeMap::new();
         for &place in &self.places.keys {
@@ -81,8 +105,9 @@ impl Places {
                 (Place::Memory(_), _) => (i64::MAX, "memories".into(), None),
                 _ => (i64::MAX - 1, "channels".into(), None),
             };
-            let group =
-                *groups.entry(group_order).or_insert_with(|| builder.group(0, &title, device, group_order));
+            let group = *groups
+                .entry(group_order)
+                .or_insert_with(|| builder.group(ProcessId::FIRST, &title, device, group_order));
             let order = if kind == TrackKind::Processor {
                 0
             } else {
@@ -92,7 +117,7 @@ impl Places {
             let track = builder.track(NewTrack {
                 group,
                 name,
-                role: 0,
+                role: StringId::EMPTY,
                 id: id as i64,
                 kind,
                 nesting: Nesting::Concurrent,
@@ -103,8 +128,11 @@ impl Places {
                 .get(&id)
                 .filter(|_| kind == TrackKind::Memory)
                 .map_or(0, |memory| memory.capacity);
-            let [home, peer_home] = [id, peer].map(|id| if id == 0 { 0 } else { node_of(id) + 1 });
-            builder.resources.push((track, Resource { class, capacity, peer: peer as i64, home, peer_home }));
+            let [home, peer_home] = [id, peer].map(|id| (id != 0).then(|| node_of(id)).into());
+            builder.resources.push((
+                track,
+                Resource { class, capacity, peer: peer as i64, home, peer_home, traffic: place.traffic() },
+            ));
         }
     }
 

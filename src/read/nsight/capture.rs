@@ -6,12 +6,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::Result;
+use crate::read::labels::Labelling;
 use crate::read::sqlite::{Database, Value};
-use crate::state::args::{ArgsId, NO_ARGS};
-use crate::state::builder::{Builder, GroupId, LabelId, NewTrack, TrackId};
+use crate::state::builder::{Builder, NewTrack};
 use crate::state::notes::NoteKind;
-use crate::state::strings::{EMPTY, StringId};
-use crate::state::{Clock, Kind, Nesting, Process, TIME_LIMIT, TrackKind};
+use crate::state::{
+    ArgsId, Clock, GroupId, Kind, LabelId, Maybe, Nesting, Process, ProcessId, StringId, TIME_LIMIT, TrackId,
+    TrackKind,
+};
 
 const BAD_ROW: NoteKind = NoteKind::damage(
     "broken-event",
@@ -24,7 +26,7 @@ const EVENTS_LOST: NoteKind = NoteKind::notice(
 
 /// The tracks that a thread may have.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
+pub enum ThreadTrack {
     PushPop,
     StartEnd,
     Cuda,
@@ -34,7 +36,7 @@ pub enum Role {
     Overhead,
 }
 
-impl Role {
+impl ThreadTrack {
     const TITLES: [&str; 7] =
         ["NVTX", "NVTX start/end", "CUDA API", "MPI", "OS runtime", "CPU samples", "profiler overhead"];
 }
@@ -80,10 +82,10 @@ pub struct Capture<'a> {
     /// What the export added to every time.
     shift: i64,
     /// By process key: the process and the group of its threads.
-    processes: FxHashMap<i64, (u32, GroupId)>,
+    processes: FxHashMap<i64, (ProcessId, GroupId)>,
     /// Threads' tracks by role. Rows come grouped by thread, so the last one is tried first.
     tracks: [ThreadTracks; 7],
-    last_track: Option<(i64, Role, TrackId)>,
+    last_track: Option<(i64, ThreadTrack, TrackId)>,
     role_titles: [StringId; 7],
     pub thread_names: FxHashMap<i64, String>,
     labels: FxHashMap<(Option<i64>, &'static str), LabelId>,
@@ -113,7 +115,7 @@ impl<'a> Capture<'a> {
         })?;
         Ok(Capture {
             database,
-            role_titles: Role::TITLES.map(|title| builder.strings.intern(title)),
+            role_titles: ThreadTrack::TITLES.map(|title| builder.strings.intern(title)),
             builder,
             strings,
             shift,
@@ -159,10 +161,10 @@ impl<'a> Capture<'a> {
     }
 
     /// Args from those of `members` that are not null.
-    pub fn args<'v>(&mut self, members: impl IntoIterator<Item = (&'v str, Value<'v>)>) -> ArgsId {
+    pub fn args<'v>(&mut self, members: impl IntoIterator<Item = (&'v str, Value<'v>)>) -> Maybe<ArgsId> {
         let mut members = members.into_iter().filter(|member| member.1 != Value::Null).peekable();
         if members.peek().is_none() {
-            return NO_ARGS;
+            return Maybe::NONE;
         }
         self.builder.args.push(|record| {
             for (position, (key, value)) in members.enumerate() {
@@ -180,7 +182,7 @@ impl<'a> Capture<'a> {
         thread.integer().is_some_and(|thread| self.processes.contains_key(&process_key(thread)))
     }
 
-    pub fn process(&mut self, global_id: i64) -> (u32, GroupId) {
+    pub fn process(&mut self, global_id: i64) -> (ProcessId, GroupId) {
         *self.processes.entry(process_key(global_id)).or_insert_with(|| {
             let pid = process_key(global_id) & 0xff_ffff;
             let process = self.builder.process(Process { pid: Some(pid), ..Process::default() });
@@ -189,7 +191,7 @@ impl<'a> Capture<'a> {
     }
 
     #[inline]
-    pub fn track(&mut self, thread: Value, role: Role) -> TrackId {
+    pub fn track(&mut self, thread: Value, role: ThreadTrack) -> TrackId {
         let thread = thread.integer().unwrap_or(0);
         match self.last_track {
             Some((last_thread, last_role, track)) if (last_thread, last_role) == (thread, role) => track,
@@ -197,16 +199,26 @@ impl<'a> Capture<'a> {
         }
     }
 
-    fn find_track(&mut self, thread: i64, role: Role) -> TrackId {
+    fn find_track(&mut self, thread: i64, role: ThreadTrack) -> TrackId {
         let track = self.tracks[role as usize].get(thread).unwrap_or_else(|| {
             let group = self.process(thread).1;
-            let nesting =
-                if let Role::StartEnd | Role::Overhead = role { Nesting::Concurrent } else { Nesting::Stack };
+            let nesting = if let ThreadTrack::StartEnd | ThreadTrack::Overhead = role {
+                Nesting::Concurrent
+            } else {
+                Nesting::Stack
+            };
             let id = thread & 0xff_ffff;
             let title = self.role_titles[role as usize];
             let kind = TrackKind::Thread;
-            let track =
-                self.builder.track(NewTrack { group, name: EMPTY, role: title, id, kind, nesting, order: 0 });
+            let track = self.builder.track(NewTrack {
+                group,
+                name: StringId::EMPTY,
+                role: title,
+                id,
+                kind,
+                nesting,
+                order: 0,
+            });
             self.tracks[role as usize].insert(thread, track);
             track
         });
@@ -226,19 +238,18 @@ impl<'a> Capture<'a> {
             }
             let rank = name.strip_prefix("MPI Rank ").and_then(|rank| rank.parse().ok());
             if let (Some(rank), Some(&(process, _))) = (rank, processes.get(&process_key(thread))) {
-                builder.header.processes[process as usize].rank = Some(rank);
+                builder.header.processes[process].rank = Some(rank);
             }
         }
         let process_of = |id: Value| processes.get(&process_key(id.integer()?)).copied();
         database.scan("MPI_RANKS", ["globalTid", "rank"], |&[thread, rank]| {
             if let Some((process, _)) = process_of(thread) {
-                builder.header.processes[process as usize].rank =
-                    rank.integer().and_then(|rank| rank.try_into().ok());
+                builder.header.processes[process].rank = rank.integer().and_then(|rank| rank.try_into().ok());
             }
         })?;
         database.scan("PROCESSES", ["globalPid", "name"], |&[id, name]| {
             if let (Some((process, group)), Some(path)) = (process_of(id), name.text()) {
-                let described = &mut builder.header.processes[process as usize];
+                let described = &mut builder.header.processes[process];
                 described.name = path.rsplit(['/', '\\']).next().unwrap_or_default().into();
                 let title = format!("{} (pid {})", described.name, described.pid.unwrap_or_default());
                 builder.describe_group(group, process, &title, None, -1);
@@ -246,7 +257,9 @@ impl<'a> Capture<'a> {
         })?;
         database.scan("TARGET_INFO_GPU", ["id", "deviceId", "name"], |&[id, old_id, name]| {
             let id = id.integer().or(old_id.integer()).and_then(|id| id.try_into().ok());
-            id.zip(name.text()).into_iter().for_each(|(id, name)| builder.name_device(id, &name));
+            if let Some((id, name)) = id.zip(name.text()) {
+                builder.name_device(id, &name);
+            }
         })?;
         // The texts themselves may name paths and other processes.
         database.scan("DIAGNOSTIC_EVENT", ["text"], |&[text]| {

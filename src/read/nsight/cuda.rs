@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::capture::{Capture, Role};
+use super::capture::{Capture, ThreadTrack};
 use crate::Result;
-use crate::read::correlation::{Calls, Correlation};
+use crate::read::labels::Labelling;
 use crate::read::sqlite::Value;
-use crate::state::builder::{GroupId, LabelId, NewSpan, NewTrack, SpanId, SyncRecord, TrackId};
-use crate::state::{Kind, Nesting, TrackKind};
+use crate::state::builder::{NewSpan, NewTrack};
+use crate::state::endpoints::{Correlation, EventWait};
+use crate::state::{Flags, GroupId, Kind, LabelId, Nesting, ProcessId, SpanId, TrackId, TrackKind};
 
 const PREFIX: &str = "CUPTI_ACTIVITY_KIND_";
 
@@ -36,13 +37,12 @@ const MEMORY_KINDS: [&str; 8] =
 
 pub fn read(capture: &mut Capture) -> Result<()> {
     let calls = read_calls(capture)?;
-    let mut devices =
-        Devices { capture, groups: FxHashMap::default(), tracks: FxHashMap::default(), work: Vec::new() };
+    let mut devices = Devices { capture, groups: FxHashMap::default(), tracks: FxHashMap::default() };
     devices.read_kernels()?;
     devices.read_copies()?;
     devices.read_graphs()?;
     devices.read_synchronisation(&calls)?;
-    calls.link_launches(devices.capture.builder, &devices.work);
+    capture.builder.leave_waits_to_linking();
     Ok(())
 }
 
@@ -50,6 +50,17 @@ pub fn read(capture: &mut Capture) -> Result<()> {
 fn table_name(capture: &Capture, short_name: &str) -> String {
     let names = ["", "_V3", "_V2"].map(|suffix| format!("{PREFIX}{short_name}{suffix}"));
     names.iter().find(|name| capture.database.has(name)).unwrap_or(&names[0]).clone()
+}
+
+/// By process and correlation id, which other tables refer to them by.
+struct Calls(Vec<((ProcessId, i64), SpanId)>);
+
+impl Calls {
+    /// A runtime call shares its id with the driver's calls inside it.
+    fn with_id(&self, process: ProcessId, id: i64) -> impl Iterator<Item = SpanId> {
+        let first = self.0.partition_point(|&(key, _)| key < (process, id));
+        self.0[first..].iter().take_while(move |&&(key, _)| key == (process, id)).map(|&(_, call)| call)
+    }
 }
 
 fn read_calls(capture: &mut Capture) -> Result<Calls> {
@@ -63,16 +74,20 @@ fn read_calls(capture: &mut Capture) -> Result<Calls> {
             && let Some((start, end)) = capture.interval(&table, start, end)
         {
             let category = if class.integer() == Some(1) { "cuda_driver" } else { "cuda_runtime" };
-            let track = capture.track(thread, Role::Cuda);
+            let track = capture.track(thread, ThreadTrack::Cuda);
             let label = capture.label(name, Kind::Api, category);
             let failure = if result.integer() == Some(0) { Value::Null } else { result };
             let args = capture.args([("correlation", correlation), ("result", failure)]);
-            let span = capture.builder.span(NewSpan { start, end, track, label, args, flags: 0 });
+            let span = capture.builder.span(NewSpan { start, end, track, label, args, flags: Flags::NONE });
             let process = capture.process(thread.integer().unwrap_or(0)).0;
-            calls.extend(correlation.integer().map(|id| (Correlation { process, id }, span)));
+            if let Some(id) = correlation.integer() {
+                calls.push(((process, id), span));
+                capture.builder.correlations.push(Correlation { span, id });
+            }
         }
     })?;
-    Ok(Calls::new(calls))
+    calls.sort_by_key(|&(key, _)| key);
+    Ok(Calls(calls))
 }
 
 /// The columns that every device table has.
@@ -88,7 +103,7 @@ macro_rules! with_place {
 /// A call that recorded an event on a stream.
 struct Recording {
     time: i64,
-    call: SpanId,
+    correlation: i64,
     stream: i64,
     sync_id: Option<i64>,
 }
@@ -96,10 +111,9 @@ struct Recording {
 struct Devices<'a, 'b> {
     capture: &'b mut Capture<'a>,
     /// By process and device.
-    groups: FxHashMap<(u32, i64), GroupId>,
+    groups: FxHashMap<(ProcessId, i64), GroupId>,
     /// By group, stream, and whether it is for overlays.
     tracks: FxHashMap<(GroupId, i64, bool), TrackId>,
-    work: Vec<(Correlation, SpanId)>,
 }
 
 impl Devices<'_, '_> {
@@ -205,7 +219,7 @@ impl Devices<'_, '_> {
     fn read_synchronisation(&mut self, calls: &Calls) -> Result<()> {
         let table = table_name(self.capture, "SYNCHRONIZATION");
         let events = self.read_events(calls)?;
-        let mut records = Vec::new();
+
         let streams = self.streams();
         let mut devices = FxHashMap::default();
         self.capture.database.scan(&table, with_place!("eventId", "eventSyncId"), |row| {
@@ -221,9 +235,14 @@ impl Devices<'_, '_> {
                     .map_or(device, |own| own.1)
             }));
             let builder = &*self.capture.builder;
-            let cause = |(id, time)| calls.cause(builder, Correlation { process, id }, time);
+            let cause = |(id, time): (i64, i64)| {
+                calls.with_id(process, id).min_by_key(|&call| {
+                    let start = builder.spans[call].start;
+                    (start > time, start.abs_diff(time))
+                })
+            };
             let call = correlation.integer().zip(self.capture.time(start)).and_then(cause);
-            let name = match call.map_or("", |call| builder.label_name(builder.spans[call as usize].label)) {
+            let name = match call.map_or("", |call| builder.name_of(call)) {
                 call if call.contains("StreamWaitEvent") => "Stream Wait Event",
                 call if call.contains("Event") => "Event Sync",
                 call if call.contains("Stream") => "Stream Sync",
@@ -241,31 +260,32 @@ impl Devices<'_, '_> {
                 // Events are reused. Without a number for each use, it is the latest recording before the call.
                 let recordings =
                     event.integer().and_then(|id| events.get(&(process, id))).map_or(&[][..], Vec::as_slice);
-                let earlier = &recordings[..recordings.partition_point(|recording| {
-                    recording.time <= self.capture.builder.spans[call as usize].start
-                })];
+                let earlier = &recordings[..recordings
+                    .partition_point(|recording| recording.time <= self.capture.builder.spans[call].start)];
                 let numbered =
                     earlier.iter().rev().take(64).find(|recording| {
                         recording.sync_id.is_some() && recording.sync_id == sync_id.integer()
                     });
-                let (event_stream, event_call) =
-                    numbered.or(earlier.last()).map(|recording| (recording.stream, recording.call)).unzip();
-                records.push(SyncRecord { call, overlay, event_stream, event_call });
+                if let Some(&Recording { stream, correlation, .. }) = numbered.or(earlier.last()) {
+                    self.capture.builder.event_waits.push(EventWait {
+                        span: overlay,
+                        stream,
+                        recorded_by: correlation,
+                    });
+                }
             }
-        })?;
-        self.capture.builder.sync_records = Some(records);
-        Ok(())
+        })
     }
 
     /// The process, device and id of each stream so far.
-    fn streams(&self) -> Vec<(u32, i64, i64)> {
-        let places: FxHashMap<GroupId, (u32, i64)> =
+    fn streams(&self) -> Vec<(ProcessId, i64, i64)> {
+        let places: FxHashMap<GroupId, (ProcessId, i64)> =
             self.groups.iter().map(|(&place, &group)| (group, place)).collect();
         self.tracks.keys().map(|(group, stream, _)| (places[group].0, places[group].1, *stream)).collect()
     }
 
     /// Each event's recordings in time order, by process and event.
-    fn read_events(&mut self, calls: &Calls) -> Result<FxHashMap<(u32, i64), Vec<Recording>>> {
+    fn read_events(&mut self, calls: &Calls) -> Result<FxHashMap<(ProcessId, i64), Vec<Recording>>> {
         let table = table_name(self.capture, "CUDA_EVENT");
         let mut events = FxHashMap::<_, Vec<Recording>>::default();
         self.capture.database.scan(
@@ -277,18 +297,20 @@ impl Devices<'_, '_> {
                     return;
                 };
                 let process = self.capture.process(process).0;
-                if let Some(call) = calls.all_with(Correlation { process, id }).next() {
-                    let time = self.capture.builder.spans[call as usize].start;
+                if let Some(call) = calls.with_id(process, id).next() {
+                    let time = self.capture.builder.spans[call].start;
                     events.entry((process, event)).or_default().push(Recording {
                         time,
-                        call,
+                        correlation: id,
                         stream,
                         sync_id,
                     });
                 }
             },
         )?;
-        events.values_mut().for_each(|recordings| recordings.sort_by_key(|recording| recording.time));
+        for recordings in events.values_mut() {
+            recordings.sort_by_key(|recording| recording.time);
+        }
         Ok(events)
     }
 
@@ -307,12 +329,12 @@ impl Devices<'_, '_> {
         let track =
             self.track(process, device.integer().unwrap_or(0), stream.integer().unwrap_or(NONE), is_overlay);
         let args = self.capture.args([("correlation", correlation)].into_iter().chain(details));
-        let span = self.capture.builder.span(NewSpan { start, end, track, label, args, flags: 0 });
-        self.work.extend(correlation.integer().map(|id| (Correlation { process, id }, span)));
+        let span = self.capture.builder.span(NewSpan { start, end, track, label, args, flags: Flags::NONE });
+        self.capture.builder.correlations.extend(correlation.integer().map(|id| Correlation { span, id }));
         Some(span)
     }
 
-    fn track(&mut self, process: u32, device: i64, stream: i64, is_overlay: bool) -> TrackId {
+    fn track(&mut self, process: ProcessId, device: i64, stream: i64, is_overlay: bool) -> TrackId {
         let builder = &mut *self.capture.builder;
         let new_group = || builder.group(process, &format!("GPU {device}"), device.try_into().ok(), device);
         let group = *self.groups.entry((process, device)).or_insert_with(new_group);

@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::capture::{Capture, Role};
+use super::capture::{Capture, ThreadTrack};
 use crate::Result;
 use crate::read::sqlite::Value;
-use crate::state::Kind;
 use crate::state::builder::NewSpan;
-use crate::state::part::Instant;
+use crate::state::tables::Instant;
+use crate::state::{Flags, Kind, Scope};
 
 pub fn read(capture: &mut Capture) -> Result<()> {
     read_os_calls(capture)?;
@@ -22,7 +22,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 let Some((start, end)) = capture.interval(table, start, end) else { return };
                 // The profiler's own processes have overhead too, and are no part of the run.
                 if capture.has_process(thread) {
-                    let track = capture.track(thread, Role::Overhead);
+                    let track = capture.track(thread, ThreadTrack::Overhead);
                     let label = capture.label(name, Kind::Overlay, "overhead");
                     capture.builder.span(NewSpan { start, end, track, label, ..NewSpan::default() });
                 }
@@ -40,7 +40,7 @@ fn read_os_calls(capture: &mut Capture) -> Result<()> {
         if class.integer().is_none_or(|class| class == CALL)
             && let Some((start, end)) = capture.interval("OSRT_API", start, end)
         {
-            let track = capture.track(thread, Role::Os);
+            let track = capture.track(thread, ThreadTrack::Os);
             let label = capture.label(name, Kind::Os, "osrt");
             capture.builder.span(NewSpan { start, end, track, label, ..NewSpan::default() });
         }
@@ -54,12 +54,12 @@ fn read_mpi_calls(capture: &mut Capture, table: &str) -> Result<()> {
     let mut previous = None;
     capture.database.scan(table, columns, |&[start, end, thread, name, details @ ..]| {
         let Some((start, end)) = capture.interval(table, start, end) else { return };
-        let track = capture.track(thread, Role::Mpi);
+        let track = capture.track(thread, ThreadTrack::Mpi);
         let label = capture.label(name, Kind::Mpi, "mpi");
         // One call can have a row for each of its requests, as `MPI_Waitall` does.
         if previous.replace((start, end, track, label)) != Some((start, end, track, label)) {
             let args = capture.args(DETAILS.into_iter().zip(details));
-            capture.builder.span(NewSpan { start, end, track, label, args, flags: 0 });
+            capture.builder.span(NewSpan { start, end, track, label, args, flags: Flags::NONE });
         }
     })
 }
@@ -88,7 +88,7 @@ fn read_samples(capture: &mut Capture) -> Result<()> {
             let details = serde_json::json!({ "stack": names }).to_string();
             capture.builder.args.push(|record| record.extend(details.bytes()))
         });
-        let track = capture.track(thread, Role::Samples);
-        capture.builder.instants.push(Instant { time, track, label, args, scope: 0 });
+        let track = capture.track(thread, ThreadTrack::Samples);
+        capture.builder.instants.push(Instant { time, track, label, args, scope: Scope::Thread });
     })
 }

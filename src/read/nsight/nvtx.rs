@@ -2,15 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::capture::{Capture, Role, process_key};
+use super::capture::{Capture, ThreadTrack, process_key};
 use crate::Result;
+use crate::read::labels::Labelling;
 use crate::read::sqlite::Value;
-use crate::state::args::{ArgsId, NO_ARGS};
-use crate::state::builder::{LabelId, NewSpan};
+use crate::state::builder::NewSpan;
 use crate::state::notes::{NoteKind, UNCLOSED};
-use crate::state::part::Instant;
-use crate::state::strings::{Interner, StringId};
-use crate::state::{Kind, flag};
+use crate::state::strings::Interner;
+use crate::state::tables::Instant;
+use crate::state::{ArgsId, Flags, IdVec, Kind, LabelId, Maybe, Scope, SpanId, StringId};
 
 const TABLE: &str = "NVTX_EVENTS";
 
@@ -40,17 +40,17 @@ struct Name {
     style: Style,
 }
 
-/// Domains may be named after their first use, so spans are labelled with numbers into `names` at first.
+/// Domains may be named after their first use, so spans are labelled with provisional ids into `names` at first.
 #[derive(Default)]
 struct Reader {
     texts: Interner,
-    names: Vec<Name>,
-    numbers: FxHashMap<Name, u32>,
+    names: IdVec<LabelId, Name>,
+    numbers: FxHashMap<Name, LabelId>,
     /// Saves decoding and interning for each row: by raw text, the name that it last had.
-    recent: FxHashMap<Box<[u8]>, (Name, u32)>,
+    recent: FxHashMap<Box<[u8]>, (Name, LabelId)>,
     domains: FxHashMap<(i64, i64), String>,
     categories: FxHashMap<(i64, i64, i64), String>,
-    without_end: Vec<u32>,
+    without_end: Vec<SpanId>,
 }
 
 pub fn read(capture: &mut Capture) -> Result<()> {
@@ -107,12 +107,14 @@ pub fn read(capture: &mut Capture) -> Result<()> {
             };
             let label = reader.number(text, Some((process, domain)).filter(|_| domain != 0), style);
             let args = if details.iter().all(|value| matches!(value, Value::Null)) {
-                NO_ARGS
+                Maybe::NONE
             } else {
                 reader.args(capture, *details, process, domain)
             };
-            let track =
-                capture.track(thread, if style == Style::StartEnd { Role::StartEnd } else { Role::PushPop });
+            let track = capture.track(
+                thread,
+                if style == Style::StartEnd { ThreadTrack::StartEnd } else { ThreadTrack::PushPop },
+            );
             let Some((start_time, end_time)) =
                 capture.interval(TABLE, start, if end == Value::Null { start } else { end })
             else {
@@ -124,7 +126,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                     track,
                     label,
                     args,
-                    scope: 0,
+                    scope: Scope::Thread,
                 });
             }
             let span = capture.builder.span(NewSpan {
@@ -133,7 +135,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 track,
                 label,
                 args,
-                flags: if details[2] == Value::Null { 0 } else { flag::ENDED_ELSEWHERE },
+                flags: if details[2] == Value::Null { Flags::NONE } else { Flags::ENDED_ELSEWHERE },
             });
             if end == Value::Null {
                 reader.without_end.push(span);
@@ -141,14 +143,18 @@ pub fn read(capture: &mut Capture) -> Result<()> {
         },
     )?;
     let labels = reader.labels(capture);
-    capture.builder.spans.iter_mut().for_each(|span| span.label = labels[span.label as usize]);
-    capture.builder.instants.iter_mut().for_each(|instant| instant.label = labels[instant.label as usize]);
+    for span in capture.builder.spans.iter_mut() {
+        span.label = labels[span.label];
+    }
+    for instant in &mut capture.builder.instants {
+        instant.label = labels[instant.label];
+    }
     close_open_ranges(capture, &reader.without_end)
 }
 
 impl Reader {
     #[inline]
-    fn number(&mut self, text: Value, domain: Option<(i64, i64)>, style: Style) -> u32 {
+    fn number(&mut self, text: Value, domain: Option<(i64, i64)>, style: Style) -> LabelId {
         /// With PyTorch's `op_id`s no name repeats, and remembering them all would not pay.
         const MOST_RECENT: usize = 4096;
         if let Value::Text(raw) = text
@@ -158,10 +164,7 @@ impl Reader {
             return number;
         }
         let name = Name { text: self.texts.intern(&text.text().unwrap_or_default()), domain, style };
-        let number = *self.numbers.entry(name).or_insert_with(|| {
-            self.names.push(name);
-            self.names.len() as u32 - 1
-        });
+        let number = *self.numbers.entry(name).or_insert_with(|| self.names.add(name));
         if let Value::Text(raw) = text
             && self.recent.len() < MOST_RECENT
         {
@@ -170,7 +173,7 @@ impl Reader {
         number
     }
 
-    fn args(&self, capture: &mut Capture, details: [Value; 11], process: i64, domain: i64) -> ArgsId {
+    fn args(&self, capture: &mut Capture, details: [Value; 11], process: i64, domain: i64) -> Maybe<ArgsId> {
         let [category, color, end_thread, json, json_id, unsigned, numbers @ ..] = details;
         let category_name = category.integer().and_then(|id| self.categories.get(&(process, domain, id)));
         let color = color.integer().map(|argb| format!("#{:06x}", argb & 0xff_ffff));
@@ -195,7 +198,7 @@ impl Reader {
         ])
     }
 
-    fn labels(&self, capture: &mut Capture) -> Vec<LabelId> {
+    fn labels(&self, capture: &mut Capture) -> IdVec<LabelId, LabelId> {
         let label = |name: &Name| {
             let domain = name.domain.map(|domain| self.domains.get(&domain));
             capture.builder.notes.add_many(&UNNAMED_DOMAIN, (domain == Some(None)).into(), || {
@@ -214,7 +217,7 @@ impl Reader {
 }
 
 /// nsys closes ranges that were open at exit without saying so, and one release does it on the wrong clock.
-fn close_open_ranges(capture: &mut Capture, without_end: &[u32]) -> Result<()> {
+fn close_open_ranges(capture: &mut Capture, without_end: &[SpanId]) -> Result<()> {
     let mut length = None;
     let mut target_start = None;
     capture.database.scan("ANALYSIS_DETAILS", ["duration", "startTime"], |&[duration, start]| {
@@ -228,14 +231,14 @@ fn close_open_ranges(capture: &mut Capture, without_end: &[u32]) -> Result<()> {
         let stray = target_start
             .filter(|&start| start > length)
             .map_or(0..0, |start| start..start.saturating_add(length).saturating_add(1));
-        for (id, span) in builder.spans.iter_mut().enumerate() {
+        for (id, span) in builder.spans.ids().zip(builder.spans.iter_mut()) {
             if stray.contains(&span.end) {
                 span.start -= if stray.contains(&span.start) { stray.start } else { 0 };
                 span.end = (span.end - stray.start).max(span.start);
-                span.flags |= flag::UNCLOSED;
+                span.flags.set(Flags::UNCLOSED, true);
                 builder.notes.add(&WRONG_CLOCK, String::new);
             } else if span.end == length {
-                unclosed.push(id as u32);
+                unclosed.push(id);
             }
         }
     }
@@ -243,11 +246,13 @@ fn close_open_ranges(capture: &mut Capture, without_end: &[u32]) -> Result<()> {
         let times =
             builder.spans.iter().map(|span| span.end).chain(builder.instants.iter().map(|mark| mark.time));
         let last_time = times.max().unwrap_or(0);
-        without_end.iter().for_each(|&span| builder.spans[span as usize].end = last_time);
+        for &span in without_end {
+            builder.spans[span].end = last_time;
+        }
     }
     for &span in unclosed.iter().chain(without_end) {
-        builder.spans[span as usize].flags |= flag::UNCLOSED;
-        let name = builder.label_name(builder.spans[span as usize].label).to_owned();
+        builder.spans[span].flags.set(Flags::UNCLOSED, true);
+        let name = builder.name_of(span).to_owned();
         builder.notes.add(&UNCLOSED, || format!("`{name}`"));
     }
     Ok(())

@@ -1,20 +1,37 @@
 //! `.nsys-rep` and `.qdrep`, a closed format that only `nsys` can export.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::progress::Silent;
+use crate::read::format::Listing;
 use crate::read::sqlite::Database;
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
 use crate::{Error, Result};
 
 pub const REPORT: Format = Format {
-    title: "Nsight Systems report",
-    recognises: |head| head.starts_with(b"NVIDIA Tegra Profiler Report "),
-    read,
+    group,
+    ..Format::new("Nsight Systems report", recognises, |inputs, builder| read(&mut inputs[0], builder))
 };
+
+fn recognises(head: &[u8]) -> bool {
+    head.starts_with(b"NVIDIA Tegra Profiler Report ")
+}
+
+/// A report is not read where its export lies beside it.
+fn group(listing: &mut Listing) {
+    let all: HashSet<PathBuf> = listing.files.iter().cloned().collect();
+    let is_exported = |path: &mut PathBuf| {
+        path.extension().is_some_and(|extension| extension == "nsys-rep" || extension == "qdrep")
+            && ["sqlite", "sqlite.gz", "sqlite.zst"]
+                .iter()
+                .any(|export| all.contains(&path.with_extension(export)))
+    };
+    listing.copies.extend(listing.files.extract_if(.., is_exported));
+}
 
 fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     let by_hand = format!(

@@ -2,20 +2,20 @@
 
 use std::io::Read;
 
+use super::file_sets;
 use super::recorder::{Place, Record, Recorder, copying_agent};
 use crate::error::InFile;
-use crate::json;
 use crate::read::limits::{RECORD_BYTES, too_long};
 use crate::read::sqlite::Value;
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
 use crate::state::notes::{NoteKind, PASSED_OVER, TRUNCATED};
-use crate::{Error, Result};
+use crate::{Error, Result, json};
 
 pub const FORMAT: Format = Format {
-    title: "rocprof CSV",
-    recognises: |head| Header::find(head).is_some(),
-    read: |input, builder| read(std::slice::from_mut(input), builder),
+    group: file_sets::group,
+    is_by_product: file_sets::is_by_product,
+    ..Format::new("rocprof CSV", |head| Header::find(head).is_some(), read)
 };
 
 const BROKEN_ROW: NoteKind = NoteKind::damage("broken-event", "rows that could not be read were skipped");
@@ -118,7 +118,7 @@ pub fn has_kernels(head: &[u8]) -> bool {
 }
 
 /// Reads the tables of one process.
-pub fn read(inputs: &mut [Input], builder: &mut Builder) -> Result<()> {
+fn read(inputs: &mut [Input], builder: &mut Builder) -> Result<()> {
     let headers: Vec<Option<Header>> = inputs.iter().map(|input| Header::find(input.head())).collect();
     let has = |table| headers.iter().flatten().any(|header| header.table == table);
     if !headers.iter().flatten().any(|header| !matches!(header.table, Table::Agents | Table::Statistics)) {
@@ -205,9 +205,9 @@ impl Reader<'_> {
             if cells.iter().all(<[u8]>::is_empty) {
                 continue;
             }
-            short_line.take().inspect(|line| {
-                self.recorder.builder.notes.add(&BROKEN_ROW, || format!("{name}, line {line}"))
-            });
+            if let Some(line) = short_line.take() {
+                self.recorder.builder.notes.add(&BROKEN_ROW, || format!("{name}, line {line}"));
+            }
             if cells.len() < header.keys.len() {
                 short_line = Some(line);
             } else if let Some(time) = [START, END].map(|keys| row.cell(keys)).into_iter().find(is_formatted)
@@ -230,8 +230,9 @@ impl Reader<'_> {
         if table.get_ref().limit() == 0 {
             return Err(too_long("a run of empty lines", RECORD_BYTES));
         }
-        short_line
-            .inspect(|line| self.recorder.builder.notes.add(&TRUNCATED, || format!("{name}, line {line}")));
+        if let Some(line) = short_line {
+            self.recorder.builder.notes.add(&TRUNCATED, || format!("{name}, line {line}"));
+        }
         Ok(())
     }
 

@@ -14,8 +14,11 @@ use crate::{Error, Result};
 
 const ROOT: &[u8] = b"rocprofiler-sdk-tool";
 
-pub const FORMAT: Format =
-    Format { title: "rocprofv3 JSON", recognises: |head| start_of(head).is_some(), read };
+pub const FORMAT: Format = Format::new(
+    "rocprofv3 JSON",
+    |head| start_of(head).is_some(),
+    |inputs, builder| read(&mut inputs[0], builder),
+);
 
 const BROKEN: NoteKind =
     NoteKind::damage("truncated", "the JSON is broken; every whole record before that place was read");
@@ -58,7 +61,9 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
         Ok(()) => {}
     }
     let mut recorder = Recorder::new(builder);
-    tools.iter().for_each(|tool| add_tool(tool, &mut recorder));
+    for tool in &tools {
+        add_tool(tool, &mut recorder);
+    }
     recorder.finish();
     Ok(())
 }
@@ -83,7 +88,7 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
     let strings = tool.members.object("strings");
     let host = metadata.object("node").text("hostname").into_owned();
     let process = recorder.process(&host, metadata.number("pid").unwrap_or(0));
-    recorder.builder.header.processes[process as usize].host = Some(host).filter(|host| !host.is_empty());
+    recorder.builder.header.processes[process].host = Some(host).filter(|host| !host.is_empty());
     for agent in tool.members.objects("agents") {
         let number = agent.number("gpu_index").and_then(|index| index.try_into().ok());
         recorder.gpus.extend(
@@ -147,9 +152,9 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
                         .map_or("counter", |name| name);
                     *sums.entry(name).or_default() += value.text("value").parse().unwrap_or(f64::NAN);
                 }
-                sums.into_iter().for_each(|(name, sum)| {
-                    recorder.amount(Record { name, ..record }, place.agent, Some(sum))
-                });
+                for (name, sum) in sums {
+                    recorder.amount(Record { name, ..record }, place.agent, Some(sum));
+                }
             }
             b"memory_copy" => {
                 let [source, target] =

@@ -1,9 +1,9 @@
 //! AMD ROCm. Thread traces count the cycles of one kernel's instructions. Everything else is an ordinary GPU run,
-//! which each reader passes to one `recorder`. `layout` knows which files of an output folder belong together.
+//! which each reader passes to one `recorder`. `file_sets` knows which files of an output folder belong together.
 
 pub mod csv;
+pub mod file_sets;
 pub mod json;
-pub mod layout;
 mod recorder;
 mod rocpd;
 mod rpd;
@@ -40,11 +40,4 @@ pub fn holds_kernels(mut input: Input) -> bool {
         || ((json::FORMAT.recognises)(input.head())
             && input.read_to_end(&mut text).is_ok()
             && memchr::memmem::find(&text, b"\"dispatch_info\"").is_some())
-}
-
-pub fn undecoded() -> Error {
-    Error::new("this is a raw thread trace, which has to be decoded first").help(
-        "give the ui_output_* folder that rocprofv3 wrote beside it; if there is none, install AMD's rocprof-trace-decoder \
-         and record again with `rocprofv3 --att --att-library-path FOLDER_OF_THE_DECODER -- COMMAND`",
-    )
 }

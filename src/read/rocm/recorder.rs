@@ -3,13 +3,16 @@
 use rustc_hash::FxHashMap;
 
 use crate::json;
-use crate::read::correlation::{Calls, Correlation};
+use crate::read::labels::Labelling;
 use crate::read::sqlite::Value;
-use crate::state::args::{ArgsId, NO_ARGS};
-use crate::state::builder::{Builder, GroupId, NewSpan, NewTrack, SpanId, TrackId};
+use crate::state::builder::{Builder, NewSpan, NewTrack};
+use crate::state::endpoints::Correlation;
 use crate::state::notes::NoteKind;
-use crate::state::part::{Counter, Instant, Sample};
-use crate::state::{Kind, Nesting, Process, TIME_LIMIT, TrackKind};
+use crate::state::tables::{Counter, Instant, Sample};
+use crate::state::{
+    ArgsId, CounterId, Flags, GroupId, Kind, Maybe, Nesting, Process, ProcessId, Scope, SpanId, StringId,
+    TIME_LIMIT, TrackId, TrackKind,
+};
 
 const BROKEN_ROW: NoteKind = NoteKind::damage("broken-event", "records without usable times were skipped");
 
@@ -23,9 +26,9 @@ pub struct Record<'a> {
     pub category: &'a str,
     pub times: [Option<i64>; 2],
     /// `None` for the first process, since most formats have only one and not every record names it.
-    pub process: Option<u32>,
+    pub process: Option<ProcessId>,
     pub correlation: Option<i64>,
-    pub args: ArgsId,
+    pub args: Maybe<ArgsId>,
 }
 
 /// Where device work ran.
@@ -51,36 +54,34 @@ pub struct Recorder<'a> {
     pub gpus: FxHashMap<i64, (u32, String)>,
     /// The format itself calls its agents GPUs.
     pub numbers_gpus: bool,
-    processes: FxHashMap<(String, i64), u32>,
+    processes: FxHashMap<(String, i64), ProcessId>,
     /// By process and agent.
-    groups: FxHashMap<(u32, Option<i64>), GroupId>,
+    groups: FxHashMap<(ProcessId, Option<i64>), GroupId>,
     tracks: FxHashMap<(GroupId, Lane), TrackId>,
-    counters: FxHashMap<(GroupId, u32), u32>,
-    calls: Vec<(Correlation, SpanId)>,
-    work: Vec<(Correlation, SpanId)>,
+    counters: FxHashMap<(GroupId, StringId), CounterId>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(builder: &'a mut Builder) -> Self {
-        let (gpus, processes, groups, tracks, counters, calls, work) = Default::default();
-        Recorder { builder, gpus, numbers_gpus: false, processes, groups, tracks, counters, calls, work }
+        let (gpus, processes, groups, tracks, counters) = Default::default();
+        Recorder { builder, gpus, numbers_gpus: false, processes, groups, tracks, counters }
     }
 
     /// `origin` tells equal pids of different hosts or sessions apart.
-    pub fn process(&mut self, origin: &str, pid: i64) -> u32 {
+    pub fn process(&mut self, origin: &str, pid: i64) -> ProcessId {
         *self
             .processes
             .entry((origin.into(), pid))
             .or_insert_with(|| self.builder.process(Process { pid: Some(pid), ..Process::default() }))
     }
 
-    pub fn args<'v>(&mut self, members: impl IntoIterator<Item = (&'v str, Value<'v>)>) -> ArgsId {
+    pub fn args<'v>(&mut self, members: impl IntoIterator<Item = (&'v str, Value<'v>)>) -> Maybe<ArgsId> {
         let mut members = members
             .into_iter()
             .filter(|member| !matches!(member.1, Value::Null | Value::Text(b"")))
             .peekable();
         if members.peek().is_none() {
-            return NO_ARGS;
+            return Maybe::NONE;
         }
         self.builder.args.push(|record| {
             for (position, (key, value)) in members.enumerate() {
@@ -95,7 +96,7 @@ impl<'a> Recorder<'a> {
 
     pub fn call(&mut self, record: Record, thread: i64) {
         let span = self.add(record, Kind::Api, None, Lane::Calls(thread));
-        self.calls.extend(correlated(record, span));
+        self.correlate(record, span);
     }
 
     /// A marker of thread 0 is a start/stop range, which belongs to no thread's nesting.
@@ -107,7 +108,13 @@ impl<'a> Recorder<'a> {
         if let Some((time, _)) = self.times(record) {
             let track = self.track(record.process, None, Lane::Markers(thread));
             let label = self.builder.label(record.name, "", Kind::Range, record.category);
-            self.builder.instants.push(Instant { time, track, label, args: record.args, scope: 0 });
+            self.builder.instants.push(Instant {
+                time,
+                track,
+                label,
+                args: record.args,
+                scope: Scope::Thread,
+            });
         }
     }
 
@@ -138,20 +145,20 @@ impl<'a> Recorder<'a> {
         let group = self.group(record.process, Some(agent));
         let name = self.builder.strings.intern(record.name);
         let counter = *self.counters.entry((group, name)).or_insert_with(|| {
-            self.builder.counter(Counter { group, name, series: name, id: 0, is_amount: is_amount.into() })
+            self.builder.counter(Counter { group, name, series: name, id: StringId::EMPTY, is_amount })
         });
         self.builder.samples.push(Sample { counter, time, value });
     }
 
     pub fn finish(self) {
-        let Recorder { builder, gpus, numbers_gpus, groups, calls, work, .. } = self;
+        let Recorder { builder, gpus, numbers_gpus, groups, .. } = self;
         if builder.header.processes.is_empty() {
             builder.process(Process::default());
         }
         let mut groups: Vec<_> = groups.into_iter().collect();
         groups.sort_unstable();
         for ((process, agent), group) in groups {
-            let pid = builder.header.processes[process as usize].pid;
+            let pid = builder.header.processes[process].pid;
             let (name, device) = match agent.map(|agent| (agent, gpus.get(&agent))) {
                 None => (pid.map_or("process".into(), |pid| format!("process {pid}")), None),
                 Some((_, Some(&(number, _)))) => (format!("GPU {number}"), Some(number)),
@@ -166,13 +173,19 @@ impl<'a> Recorder<'a> {
                 .filter(|gpu| !gpu.1.is_empty() && !builder.header.devices.contains(gpu));
             builder.header.devices.extend(named.cloned());
         }
-        Calls::new(calls).link_launches(builder, &work);
+
         let starts =
             builder.spans.iter().map(|span| span.start).chain(builder.instants.iter().map(|mark| mark.time));
         let zero = starts.min().or(builder.samples.iter().map(|sample| sample.time).min());
         // Without events there is nothing to align, and a zero must not move that of other files.
         (builder.header.clock.zero, builder.header.clock.aligned) = (zero.unwrap_or(0), zero.is_none());
-        builder.sync_records = Some(Vec::new());
+        builder.leave_waits_to_linking();
+    }
+
+    fn correlate(&mut self, record: Record, span: Option<SpanId>) {
+        if let Some((span, id)) = span.zip(record.correlation) {
+            self.builder.correlations.push(Correlation { span, id });
+        }
     }
 
     fn times(&mut self, record: Record) -> Option<(i64, i64)> {
@@ -187,7 +200,7 @@ impl<'a> Recorder<'a> {
     fn add_work(&mut self, record: Record, kind: Kind, place: Place) -> Option<SpanId> {
         let lane = place.queue.map(Lane::Queue).or(place.stream.map(Lane::Copies));
         let span = self.add(record, kind, Some(place.agent), lane.unwrap_or(Lane::Copies(0)));
-        self.work.extend(correlated(record, span));
+        self.correlate(record, span);
         span
     }
 
@@ -195,18 +208,18 @@ impl<'a> Recorder<'a> {
         let (start, end) = self.times(record)?;
         let track = self.track(record.process, agent, lane);
         let label = self.builder.label(record.name, "", kind, record.category);
-        Some(self.builder.span(NewSpan { start, end, track, label, args: record.args, flags: 0 }))
+        Some(self.builder.span(NewSpan { start, end, track, label, args: record.args, flags: Flags::NONE }))
     }
 
-    fn group(&mut self, process: Option<u32>, agent: Option<i64>) -> GroupId {
+    fn group(&mut self, process: Option<ProcessId>, agent: Option<i64>) -> GroupId {
         // It is described at the end, when all processes and agents are known.
         *self
             .groups
-            .entry((process.unwrap_or(0), agent))
-            .or_insert_with(|| self.builder.group(0, "", None, 0))
+            .entry((process.unwrap_or(ProcessId::FIRST), agent))
+            .or_insert_with(|| self.builder.undescribed_group())
     }
 
-    fn track(&mut self, process: Option<u32>, agent: Option<i64>, lane: Lane) -> TrackId {
+    fn track(&mut self, process: Option<ProcessId>, agent: Option<i64>, lane: Lane) -> TrackId {
         use Nesting::{Concurrent, Stack};
         let group = self.group(process, agent);
         *self.tracks.entry((group, lane)).or_insert_with(|| {
@@ -221,10 +234,6 @@ impl<'a> Recorder<'a> {
             self.builder.track(NewTrack { group, name, role, id, kind, nesting, order: 0 })
         })
     }
-}
-
-fn correlated(record: Record, span: Option<SpanId>) -> Option<(Correlation, SpanId)> {
-    Some((Correlation { process: record.process.unwrap_or(0), id: record.correlation? }, span?))
 }
 
 /// The agent whose copy it is: the GPU, and of two the source.

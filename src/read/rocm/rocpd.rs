@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::recorder::{Place, Record, Recorder, copying_agent};
-use crate::json;
 use crate::read::sqlite::{Database, Value};
+use crate::state::ProcessId;
 use crate::state::builder::Builder;
-use crate::{Error, Result};
+use crate::{Error, Result, json};
 
 type Id = (u64, i64);
 
@@ -44,7 +44,7 @@ struct Tables<'a> {
     database: &'a Database,
     strings: FxHashMap<Id, String>,
     events: FxHashMap<Id, Event>,
-    processes: FxHashMap<Id, u32>,
+    processes: FxHashMap<Id, ProcessId>,
     threads: FxHashMap<Id, i64>,
     /// A number for each agent that holds across sessions.
     agents: FxHashMap<Id, i64>,
@@ -105,8 +105,7 @@ impl<'a> Tables<'a> {
         let processes =
             by_id(database, "rocpd_info_process", ["guid", "id", "pid", "nid"], |&[guid, _, pid, node]| {
                 let process = recorder.process(&text(guid), pid.integer().unwrap_or(0));
-                recorder.builder.header.processes[process as usize].host =
-                    hosts.get(&id(guid, node)).cloned();
+                recorder.builder.header.processes[process].host = hosts.get(&id(guid, node)).cloned();
                 process
             })?;
         let threads =

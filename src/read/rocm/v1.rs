@@ -14,7 +14,8 @@ use crate::state::builder::Builder;
 use crate::state::notes::{NoteKind, TRUNCATED};
 use crate::{Error, Result};
 
-pub const FORMAT: Format = Format { title: "rocprof v1 JSON", recognises, read };
+pub const FORMAT: Format =
+    Format::new("rocprof v1 JSON", recognises, |inputs, builder| read(&mut inputs[0], builder));
 
 const BROKEN_EVENT: NoteKind = NoteKind::damage("broken-event", "events that could not be read were skipped");
 
@@ -63,9 +64,9 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     bind_flows(&flows, &mut slices);
     let mut recorder = Recorder::new(builder);
     recorder.numbers_gpus = true;
-    slices.iter().for_each(|slice| {
-        add(slice, titles.get(&lane(&slice.fields)[0]).map_or("", |title| title), &mut recorder)
-    });
+    for slice in &slices {
+        add(slice, titles.get(&lane(&slice.fields)[0]).map_or("", |title| title), &mut recorder);
+    }
     recorder.finish();
     Ok(())
 }

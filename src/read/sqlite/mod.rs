@@ -12,7 +12,6 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::Input;
 use super::input::OnDisk;
 use super::limits::{RECORD_BYTES, too_long};
-
 use crate::{Error, Result};
 
 pub fn recognises(head: &[u8]) -> bool {

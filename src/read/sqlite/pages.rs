@@ -50,7 +50,9 @@ impl PageFile {
     ) -> io::Result<()> {
         let mut slots = vec![None; positions.iter().flatten().max().map_or(0, |last| last + 1)];
         for (slot, position) in positions.iter().enumerate() {
-            position.iter().for_each(|&position| slots[position] = Some(slot));
+            if let Some(position) = *position {
+                slots[position] = Some(slot);
+            }
         }
         let key_slot = row_id.and_then(|position| *slots.get(position)?);
         let mut reader = PageReader { file: self, pages_left: self.page_count };
@@ -77,7 +79,9 @@ impl PageFile {
                         let (key, record) = reader.record(cell, &mut spilled)?;
                         let mut row = [Value::Null; N];
                         decode(record, &slots, &mut row).ok_or_else(malformed)?;
-                        key_slot.iter().for_each(|&slot| row[slot] = Value::Integer(key));
+                        if let Some(slot) = key_slot {
+                            row[slot] = Value::Integer(key);
+                        }
                         visit(&row);
                     }
                 }

@@ -16,14 +16,14 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-pub(super) use stamp::Stamp;
+pub use stamp::Stamp;
 pub use upkeep::CacheEntry;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use super::contents::Contents;
 use crate::atomic::AtomicFile;
 use crate::error::InFile;
-use crate::state::{Part, State, StoredPart};
+use crate::state::{Part, StoredPart};
 use crate::{Error, Result};
 
 const DEFAULT_SIZE_CAP: u64 = 10 << 30;
@@ -60,12 +60,12 @@ impl Cache {
         self.size_cap
     }
 
-    pub(super) fn entry_path(&self, stamp: &Stamp) -> PathBuf {
+    pub fn entry_path(&self, stamp: &Stamp) -> PathBuf {
         self.folder.join(stamp.entry_name())
     }
 
     /// An input's entry and its parts, or why there is none.
-    pub(super) fn fetch(&self, stamp: &Stamp) -> Result<(PathBuf, Vec<StoredPart>), String> {
+    pub fn fetch(&self, stamp: &Stamp) -> Result<(PathBuf, Vec<StoredPart>), String> {
         let entry = self.entry_path(stamp);
         let Ok(file) = open_as_used(&entry) else {
             return Err(self
@@ -80,9 +80,9 @@ impl Cache {
     }
 
     /// Returns the entry, and its file in case another command evicts it at once.
-    pub(super) fn store(&self, stamp: &Stamp, parts: Vec<Part>) -> Result<(PathBuf, File)> {
+    pub fn store(&self, stamp: &Stamp, parts: Vec<Part>) -> Result<(PathBuf, File)> {
         let entry = self.entry_path(stamp);
-        let file = self.write(&entry, |file| super::save::save_parts(parts.into_iter().map(Ok), file))?;
+        let file = self.write(&entry, |file| super::save(parts.into_iter().map(Ok), file))?;
         if let Some(outdated) =
             self.last_stamp(stamp.path_hash).filter(|last| last.entry_name() != stamp.entry_name())
         {
@@ -93,21 +93,21 @@ impl Cache {
         Ok((entry, file))
     }
 
-    pub(super) fn store_run(&self, state: &State) -> Result<PathBuf> {
+    pub fn store_run(&self, parts: impl Iterator<Item = Result<Part>>) -> Result<PathBuf> {
         let new = self.create()?;
-        super::save(state, &new.file).in_file(&self.folder)?;
+        super::save(parts, &new.file).in_file(&self.folder)?;
         let entry = self.folder.join(format!("{:032x}.spw", hash_from(&new.file, 0).in_file(&self.folder)?));
         new.commit(&entry, true).in_file(&self.folder)?;
         Ok(entry)
     }
 
-    pub(super) fn answer_path(&self, entries: &[PathBuf], question: &str) -> PathBuf {
+    pub fn answer_path(&self, entries: &[PathBuf], question: &str) -> PathBuf {
         let names: Vec<_> = entries.iter().map(|entry| entry.file_name()).collect();
         self.folder.join(format!("{:032x}.answer", xxh3_128(format!("{names:?} {question}").as_bytes())))
     }
 
     /// A sound answer, at its first byte.
-    pub(super) fn recall(&self, path: &Path) -> Option<File> {
+    pub fn recall(&self, path: &Path) -> Option<File> {
         let mut file = open_as_used(path).ok()?;
         let actual = hash_from(&file, CHECKSUM_BYTES).ok()?;
         let mut stated = [0; CHECKSUM_BYTES];
@@ -116,7 +116,7 @@ impl Cache {
     }
 
     /// Returns the answer that `fill` wrote, at its first byte.
-    pub(super) fn remember(&self, path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<File> {
+    pub fn remember(&self, path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<File> {
         self.write(path, |mut file| {
             file.write_all(&[0; CHECKSUM_BYTES])?;
             fill(file)?;
@@ -161,7 +161,10 @@ fn hash_from(mut file: &File, start: usize) -> std::io::Result<u128> {
 
 /// The modification time of a cache file is when it was last used.
 fn open_as_used(path: &Path) -> std::io::Result<File> {
-    File::open(path).inspect(|file| drop(file.set_modified(SystemTime::now())))
+    let file = File::open(path)?;
+    // A cache that is read-only still serves.
+    let _ = file.set_modified(SystemTime::now());
+    Ok(file)
 }
 
 fn parse_size(text: &str) -> Option<u64> {

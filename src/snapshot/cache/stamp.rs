@@ -8,8 +8,6 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::read;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     /// For people; `path_hash` is exact even if the path is not UTF-8.
@@ -30,12 +28,19 @@ struct FileStamp {
 }
 
 impl Stamp {
-    /// What is read of an archive depends on `dispatch`, so each has an entry of its own.
-    pub fn of(path: &Path, companions: &[PathBuf], dispatch: Option<u64>) -> io::Result<Stamp> {
+    /// `journals` hold changes to the input, and need not exist. What is read of it may depend on a `choice`, so each
+    /// has an entry of its own.
+    pub fn of(
+        path: &Path,
+        journals: &[PathBuf],
+        companions: &[PathBuf],
+        choice: Option<u64>,
+        reader_revision: u32,
+    ) -> io::Result<Stamp> {
         // The file's own name is kept, since snapshots and ranks go by it even if it is a link.
         let full: PathBuf =
             crate::atomic::folder_of(path).canonicalize()?.join(path.file_name().unwrap_or_default());
-        let journals = read::journals(path).into_iter().filter_map(|journal| fs::metadata(journal).ok());
+        let journals = journals.iter().filter_map(|journal| fs::metadata(journal).ok());
         // SQLite gives a journal its database's owner on opening it, which moves the change time.
         let journals = journals.filter(|journal| journal.len() > 0).map(|journal| FileStamp::of(&journal));
         let files = std::iter::once(FileStamp::of(&fs::metadata(path)?))
@@ -45,9 +50,9 @@ impl Stamp {
             path: full.display().to_string(),
             path_hash: xxh3_64_with_seed(
                 full.as_os_str().as_encoded_bytes(),
-                dispatch.map_or(0, |number| !number),
+                choice.map_or(0, |number| !number),
             ),
-            reader: format!("{}+{}", env!("CARGO_PKG_VERSION"), read::REVISION),
+            reader: format!("{}+{}", env!("CARGO_PKG_VERSION"), reader_revision),
             files: files.chain(companions.iter().map(FileStamp::of)).collect(),
         })
     }

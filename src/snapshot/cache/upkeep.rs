@@ -103,7 +103,7 @@ impl Cache {
     }
 
     /// Drops the least recently used files until the cache fits its cap, but none that are `in_use`.
-    pub(in crate::snapshot) fn trim(&self, in_use: &[PathBuf]) {
+    pub fn trim(&self, in_use: &[PathBuf]) {
         let in_use: HashSet<&PathBuf> = in_use.iter().collect();
         let files = self.own_files().unwrap_or_default();
         let mut total: u64 = files.iter().map(|file| file.bytes).sum();

@@ -124,8 +124,8 @@ export function decodeDetails(bytes, position, span) {
 }
 
 /**
- * `id` and `row` are -1 without a span. `shift` takes the path's clock back to the timeline's.
- * @typedef {{start: number, end: number, name: number, reason: number, isGap: boolean, isInferred: boolean, id: number, row: number, shift: number}} Step
+ * `id` and `row` are -1 without a span. 
+ * @typedef {{start: number, end: number, name: number, reason: number, isGap: boolean, isInferred: boolean, id: number, row: number}} Step
  */
 
 /** @param {Uint8Array} bytes @param {number} start @returns {Step[]} */
@@ -142,9 +142,9 @@ export function decodeSteps(bytes, start) {
       isInferred: !!(bits & 2),
       id: -1,
       row: -1,
-      shift: 0,
+      
     };
-    if (bits & 1) [step.id, step.row, step.shift] = [(id += reader.signed()), reader.unsigned(), reader.signed()];
+    if (bits & 1) [step.id, step.row] = [(id += reader.signed()), reader.unsigned()];
     steps.push(step);
     start = end;
   }

@@ -1,21 +1,20 @@
 //! What is shown of a selected span, in one file for each leaf of spans.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::arrangement::Arrangement;
 use super::encoder::Encoder;
-use super::layout::Layout;
 use super::tree::LEAF_SIZE;
 use crate::Result;
-use crate::analysis::events::{Dependencies, SpanRef};
-use crate::analysis::operations::OperationTree;
-use crate::analysis::{group_range, grouped};
+use crate::link::Crossing;
+use crate::link::tasks::{Dependencies, OperationTree};
 use crate::state::args::Args;
-use crate::state::catalog::Catalog;
-use crate::state::tasking::Launch;
-use crate::state::{EdgeKind, Kind, Part, flag, one_by_one};
+use crate::state::tasking::catalog::Catalog;
+use crate::state::tasking::{Launch, LaunchIndex};
+use crate::state::{
+    EdgeKind, EventKey, Flags, Grouped, IdRange, Kind, Maybe, Part, PartId, SpanId, SpanRef, numbered,
+};
 use crate::viewer::files::Packer;
 
 /// In each direction. A top-level task may have launched a million others.
@@ -50,44 +49,60 @@ struct Link {
 
 struct Facts<'a> {
     parts: &'a [Part],
-    layout: &'a Layout,
+    arrangement: &'a Arrangement,
     operations: OperationTree<'a>,
     dependencies: Dependencies,
     catalog: Catalog,
     links: Vec<Link>,
-    /// Positions in `links` by the span that they lead to, and by the one that they leave; and where each span's end.
-    sides: [(Vec<u32>, Vec<u32>); 2],
+    /// Positions in `links`, by the number of the span that they lead to, and of the one that they leave.
+    arriving: Grouped<usize, u32>,
+    leaving: Grouped<usize, u32>,
 }
 
-pub fn pack(parts: &[Part], layout: &Layout, packer: &Packer) -> Result<()> {
+pub fn pack(
+    parts: &[Part],
+    crossings: &[Crossing],
+    arrangement: &Arrangement,
+    packer: &Packer,
+) -> Result<()> {
     let (operations, dependencies) = rayon::join(|| OperationTree::of(parts), || Dependencies::of(parts));
-    let links: Vec<Link> = one_by_one(parts)
-        .enumerate()
-        .flat_map(|(number, _)| links(parts, number, layout, &dependencies))
-        .collect();
+    let mut links: Vec<Link> =
+        numbered(parts).flat_map(|(id, _)| links(parts, id, arrangement, &dependencies)).collect();
+    links.extend(crossings.iter().map(|crossing| Link {
+        from: arrangement.number(crossing.from.span),
+        to: arrangement.number(crossing.to.span),
+        leaves: crossing.from.time,
+        arrives: crossing.to.time,
+        kind: crossing.kind,
+        is_inferred: crossing.is_inferred,
+    }));
     let span_count = parts.iter().map(|part| part.spans.len()).sum();
-    let side =
-        |end: fn(&Link) -> u32| grouped(span_count, &links.iter().map(end).zip(0..).collect::<Vec<_>>());
-    let sides = rayon::join(|| side(|link| link.to), || side(|link| link.from)).into();
-    let facts = Facts { parts, layout, operations, dependencies, catalog: Catalog::of(parts)?, links, sides };
-    one_by_one(parts).enumerate().try_for_each(|(number, part)| {
-        let launches = if part.launches.is_empty() { Vec::new() } else { part.launch_rows() };
-        (0..part.spans.len()).into_par_iter().step_by(LEAF_SIZE).try_for_each(|first| {
-            let leaf = facts.leaf(number, first..part.spans.len().min(first + LEAF_SIZE), &launches)?;
-            packer.add(format!("details/{}", layout.parts[number].first_span as usize + first), &leaf);
+    let by = |end: fn(&Link) -> u32| {
+        Grouped::new(span_count, &Vec::from_iter(links.iter().map(|link| end(link) as usize).zip(0..)))
+    };
+    let (arriving, leaving) = rayon::join(|| by(|link| link.to), || by(|link| link.from));
+    let catalog = Catalog::of(parts)?;
+    let facts = Facts { parts, arrangement, operations, dependencies, catalog, links, arriving, leaving };
+    for (id, part) in numbered(parts) {
+        let launches = LaunchIndex::of(&part.tasking);
+        (0..part.spans.len()).into_par_iter().step_by(LEAF_SIZE).try_for_each(|first| -> Result<()> {
+            let leaf =
+                facts.leaf(id, IdRange::of(first..part.spans.len().min(first + LEAF_SIZE)), &launches)?;
+            packer.add(format!("details/{}", arrangement.parts[id].first_span as usize + first), &leaf);
             Ok(())
-        })
-    })
+        })?;
+    }
+    Ok(())
 }
 
 /// Those that lead into one part.
-fn links(parts: &[Part], number: usize, layout: &Layout, dependencies: &Dependencies) -> Vec<Link> {
-    let part = &parts[number];
-    let first = layout.parts[number].first_span;
-    let link = |from: Option<SpanRef>, leaves, to: u32, arrives, kind| {
+fn links(parts: &[Part], id: PartId, arrangement: &Arrangement, dependencies: &Dependencies) -> Vec<Link> {
+    let part = &parts[id];
+    let first = arrangement.parts[id].first_span;
+    let link = |from: Option<SpanRef>, leaves, to: SpanId, arrives, kind| {
         Some(Link {
-            from: layout.number(from?),
-            to: first + to,
+            from: arrangement.number(from?),
+            to: first + to.number(),
             leaves,
             arrives: part.run_time(arrives),
             kind,
@@ -95,7 +110,7 @@ fn links(parts: &[Part], number: usize, layout: &Layout, dependencies: &Dependen
         })
     };
     let of_launch = |launch: Launch| {
-        let start = part.spans.start[launch.span as usize];
+        let start = part.spans.start[launch.span];
         let awaited = dependencies
             .awaited(&launch)
             .and_then(|cause| link(cause.span, cause.time, launch.span, start, EdgeKind::Event));
@@ -107,27 +122,21 @@ fn links(parts: &[Part], number: usize, layout: &Layout, dependencies: &Dependen
             EdgeKind::Launch,
         ))
     };
-    let mut links: Vec<Link> = (0..part.launches.len())
+    let mut links: Vec<Link> = (0..part.tasking.launches.len())
         .into_par_iter()
-        .flat_map_iter(|row| of_launch(part.launches.row(row)))
+        .flat_map_iter(|row| of_launch(part.tasking.launches.row(row)))
         .collect();
     links.extend(part.waits.rows().filter_map(|wait| {
         let cause = dependencies.cause_of(wait.event)?;
         link(cause.span, cause.time, wait.span, wait.ready, EdgeKind::Sync)
     }));
-    links.extend(
-        part.edges.rows().filter(|edge| part.kind_of(edge.to as usize) != Kind::Overlay).filter_map(|edge| {
-            let from = Some(SpanRef::new(number, edge.from as usize));
-            let found = link(
-                from,
-                part.run_time(edge.leaves),
-                edge.to,
-                edge.arrives,
-                EdgeKind::from_code(edge.kind),
-            )?;
-            Some(Link { is_inferred: edge.inferred != 0, ..found })
-        }),
-    );
+    links.extend(part.edges.rows().filter(|edge| part.kind_of(edge.to) != Kind::Overlay).filter_map(
+        |edge| {
+            let from = Some(SpanRef::new(id, edge.from));
+            let found = link(from, part.run_time(edge.leaves), edge.to, edge.arrives, edge.kind)?;
+            Some(Link { is_inferred: edge.inferred, ..found })
+        },
+    ));
     links.retain(|link| link.from != link.to);
     links
 }
@@ -160,30 +169,30 @@ impl<'a> Page<'a> {
 }
 
 impl<'a> Facts<'a> {
-    fn leaf(&self, number: usize, spans: Range<usize>, launches: &[Option<u32>]) -> Result<Vec<u8>> {
-        let part = &self.parts[number];
-        let first = self.layout.parts[number].first_span;
+    fn leaf(&self, id: PartId, spans: IdRange<SpanId>, launches: &LaunchIndex) -> Result<Vec<u8>> {
+        let part = &self.parts[id];
+        let first = self.arrangement.parts[id].first_span;
         let mut page = Page::default();
         let mut members = Vec::new();
-        let args_of = |span: usize| [part.spans.args[span], part.spans.end_args[span]];
+        let args_of = |span: SpanId| part.spans.records(span);
         let args = Args::fetch(part, spans.clone().flat_map(args_of))?;
         for span in spans.clone() {
-            let label = part.labels.row(part.spans.label[span] as usize);
-            let own = first + span as u32;
+            let label = part.label_of(span);
+            let own = first + span.number();
             let start = part.run_time(part.spans.start[span]);
             if label.raw_name != label.name {
                 page.text("recorded as", part.string(label.raw_name));
             }
-            if part.spans.flags[span] & flag::UNCLOSED != 0 {
+            if part.spans.flags[span].has(Flags::UNCLOSED) {
                 page.text("end", "not recorded");
             }
-            if args_of(span) != [0; 2] {
+            if args_of(span) != [Maybe::NONE; 2] {
                 members.clear();
                 args.write_members(args_of(span), &mut members);
                 page.fact("args", Sort::Args).text(members.strip_suffix(b",").unwrap_or(&members));
             }
-            if let Some(&Some(launch)) = launches.get(span) {
-                self.add_launch(part, part.launches.row(launch as usize), own, &mut page);
+            if let Some(launch) = launches.row(span) {
+                self.add_launch(part, part.tasking.launches.row(launch), own, &mut page);
             }
             self.add_links(own, start, &mut page);
             page.out.unsigned(0u8);
@@ -194,11 +203,11 @@ impl<'a> Facts<'a> {
     }
 
     fn add_launch(&self, part: &'a Part, launch: Launch, own: u32, page: &mut Page<'a>) {
-        let span = launch.span as usize;
+        let span = launch.span;
         let operation = self.operations.get(launch.operation);
         for (key, number) in [("operation", launch.operation), ("bytes", part.spans.bytes[span])]
             .into_iter()
-            .filter(|fact| fact.1 != 0)
+            .filter(|&(_, number)| number != 0)
         {
             page.fact(key, Sort::Number).unsigned(number);
         }
@@ -207,25 +216,27 @@ impl<'a> Facts<'a> {
         }
         for (key, time) in [("created", launch.created), ("ready", launch.ready)]
             .into_iter()
-            .filter(|fact| fact.1 != part.spans.start[span])
+            .filter(|&(_, time)| time != part.spans.start[span])
         {
             page.fact(key, Sort::Time).signed(time - part.spans.start[span]);
         }
         match part.kind_of(span) {
-            Kind::Instance => self
-                .catalog
-                .instance_label(launch.key)
-                .into_iter()
-                .for_each(|label| page.text("instance", label)),
+            Kind::Instance => {
+                if let Some(label) =
+                    launch.key.get().and_then(|EventKey(key)| self.catalog.instance_label(key))
+                {
+                    page.text("instance", label);
+                }
+            }
             Kind::Task | Kind::Copy | Kind::Partition => {
                 for instance in self
                     .operations
                     .instances(launch.operation)
-                    .filter_map(|key| self.dependencies.span_of(key))
+                    .filter_map(|key| self.dependencies.span_of(EventKey::of(key)))
                     .take(MOST_LINKS)
                 {
                     page.fact("Instances used", Sort::Span)
-                        .signed(i64::from(self.layout.number(instance)) - i64::from(own));
+                        .signed(i64::from(self.arrangement.number(instance)) - i64::from(own));
                 }
             }
             _ => {}
@@ -233,12 +244,10 @@ impl<'a> Facts<'a> {
     }
 
     fn add_links(&self, own: u32, start: i64, page: &mut Page<'a>) {
-        for ((positions, ends), (sort, more)) in self
-            .sides
-            .iter()
-            .zip([(Sort::WaitedFor, "more that it waited for"), (Sort::Released, "more that waited for it")])
-        {
-            let positions = &positions[group_range(ends, own as usize)];
+        for (positions, sort, more) in [
+            (&self.arriving[own as usize], Sort::WaitedFor, "more that it waited for"),
+            (&self.leaving[own as usize], Sort::Released, "more that waited for it"),
+        ] {
             for link in positions.iter().take(MOST_LINKS).map(|&position| self.links[position as usize]) {
                 let other = if link.from == own { link.to } else { link.from };
                 let out = page.fact(link.kind.as_str(), sort).signed(i64::from(other) - i64::from(own));

@@ -4,12 +4,11 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::arrangement::Arrangement;
 use super::encoder::Encoder;
-use super::layout::Layout;
 use crate::Result;
-use crate::analysis::events::SpanRef;
-use crate::analysis::path::{CriticalPath, Reason, Row};
-use crate::state::Part;
+use crate::analysis::path::{CriticalPath, PathTrackId, Reason, Row, Step};
+use crate::state::{Locator, Nesting, Part, PartId, SpanId, SpanRef, TrackId};
 use crate::viewer::files::Packer;
 
 const MOST_ROWS: usize = 12;
@@ -22,7 +21,7 @@ struct Overview<'a> {
     rest: Value,
 }
 
-pub fn pack(path: &CriticalPath, parts: &[Part], layout: &Layout, packer: &Packer) -> Result<()> {
+pub fn pack(path: &CriticalPath, parts: &[Part], arrangement: &Arrangement, packer: &Packer) -> Result<()> {
     let rest = json!({
         "start": path.start_ns,
         "end": path.end_ns,
@@ -33,24 +32,22 @@ pub fn pack(path: &CriticalPath, parts: &[Part], layout: &Layout, packer: &Packe
     });
     packer.add_json("path", &Overview { rows: &path.rows[..path.rows.len().min(MOST_ROWS)], rest })?;
 
-    // Each step is its length, name and reason, and if it has a span: that, its row, and the shift of its clock.
+    // Each step is its length, name and reason, and if it has a span: that and its row.
     let mut out = Encoder::default();
-    let mut finder = Finder { path, parts, tracks: FxHashMap::default() };
+    let mut finder = Finder { path, parts, locator: Locator::of(parts), tracks: FxHashMap::default() };
     let mut last_span = 0;
     for step in &path.steps {
-        let span = step.span.and_then(|span| finder.find(span));
-        out.unsigned(step.end_ns.abs_diff(step.start_ns)).unsigned(step.name);
+        let span = finder.find(step);
+        out.unsigned(step.end_ns.abs_diff(step.start_ns)).unsigned(step.name().number());
         out.unsigned(
             (step.reason as u8) << 3
-                | u8::from(step.is_gap()) << 2
+                | u8::from(step.is_gap) << 2
                 | u8::from(step.is_inferred) << 1
                 | u8::from(span.is_some()),
         );
         if let Some(span) = span {
-            let number = span.part as usize;
-            let row = span.span as usize;
-            out.delta(layout.number(span), &mut last_span).unsigned(layout.parts[number].rows[row]);
-            out.signed(parts[number].offset.saturating_sub(path.parts[number].offset));
+            out.delta(arrangement.number(span), &mut last_span)
+                .unsigned(arrangement.parts[span.part].rows[span.span]);
         }
     }
     packer.add("steps", &out.0);
@@ -61,39 +58,38 @@ pub fn pack(path: &CriticalPath, parts: &[Part], layout: &Layout, packer: &Packe
 struct Finder<'a> {
     path: &'a CriticalPath,
     parts: &'a [Part],
-    tracks: FxHashMap<(u32, usize), Option<usize>>,
+    locator: Locator,
+    tracks: FxHashMap<PathTrackId, Option<TrackId>>,
 }
 
 impl Finder<'_> {
-    fn find(&mut self, span: SpanRef) -> Option<SpanRef> {
-        let (own, row) = span.in_parts(&self.path.parts);
-        let drawn = self.parts.get(span.part as usize)?;
-        let is_same_layout = own.tracks.len() == drawn.tracks.len();
-        if is_same_layout && own.spans.len() == drawn.spans.len() {
-            return Some(span);
+    fn find(&mut self, step: &Step) -> Option<SpanRef> {
+        match self.path.span_of(step) {
+            Some(stored) => self.locator.find(stored),
+            None => self.find_by_time(step).map(|span| SpanRef::new(PartId::FIRST, span)),
         }
-        let place = |part: &Part, track: usize| {
-            (
-                part.string(part.groups.name[part.tracks.group[track] as usize]).to_owned(),
-                part.track_name(track),
-            )
+    }
+
+    /// For a span that was drawn for the path, and again for the timeline.
+    fn find_by_time(&mut self, step: &Step) -> Option<SpanId> {
+        let part = self.parts.first()?;
+        let wanted = &self.path.tracks[step.track.get()?];
+        let is_wanted = |&track: &TrackId| {
+            part.string(part.groups.name[part.tracks.group[track]]) == wanted.group
+                && part.track_name(track) == wanted.name
         };
-        let track = own.tracks.containing(row);
-        let same = || (0..drawn.tracks.len()).find(|&other| place(drawn, other) == place(own, track));
-        let rows = drawn.tracks.spans(if is_same_layout {
-            track
-        } else {
-            (*self.tracks.entry((span.part, track)).or_insert_with(same))?
-        });
-        let first = rows.start
-            + drawn.spans.start[rows.clone()].partition_point(|&start| start < own.spans.start[row]);
-        let mut together =
-            (first..rows.end).take_while(|&other| drawn.spans.start[other] == drawn.spans.start[first]);
-        let is_it = |&other: &usize| {
-            drawn.kind_of(other) == own.kind_of(row)
-                && drawn.spans.start[other] <= own.spans.end[row]
-                && (drawn.name_of(other) == own.name_of(row) || !is_same_layout)
+        let track =
+            (*self.tracks.entry(step.track.get()?).or_insert_with(|| part.tracks.ids().find(is_wanted)))?;
+        let time = part.local_time(if step.is_gap { step.end_ns } else { step.start_ns });
+        let started = part.spans.started_by(part.tracks.spans(track), time);
+        let is_it = |&span: &SpanId| {
+            part.spans.end[span] >= time && part.name_of(span) == self.path.names[step.span_name].name
         };
-        together.find(is_it).map(|row| SpanRef::new(span.part as usize, row))
+        if part.tracks.nesting[track] == Nesting::Concurrent {
+            return started.rev().find(is_it);
+        }
+        // The path has another name for the wave itself.
+        let latest = started.last()?;
+        part.spans.lineage(latest).find(is_it).or_else(|| part.spans.lineage(latest).last())
     }
 }

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::encoder::Encoder;
 use super::tree::{self, Bounds, Items, Node};
-use crate::Result;
-use crate::analysis::utilization::{pools, resources};
-use crate::state::waves::WaveState;
-use crate::state::{Part, State, one_by_one};
+use crate::analysis::utilization::{area, pools, resources};
+use crate::state::tables::Counter;
+use crate::state::thread_trace::WaveState;
+use crate::state::{CounterId, IdVec, Part, one_by_one};
 use crate::viewer::files::Packer;
 
 /// Each value holds until the next.
@@ -34,27 +34,27 @@ pub struct Plot {
     root: Node,
 }
 
-pub fn pack(state: &State, parts: &[Part], packer: &Packer) -> Result<Vec<Plot>> {
+pub fn pack(listing: Option<&Part>, parts: &[Part], packer: &Packer) -> Vec<Plot> {
     let mut all = utilization(parts);
     all.extend(one_by_one(parts).flat_map(counters));
-    if state.is_thread_trace() {
-        all.extend(wave_states(&state.part(0)?));
+    if let Some(part) = listing {
+        all.extend(wave_states(part));
     }
     let write = |(number, series): (usize, Series)| {
         let (min, max) = series
             .samples
             .iter()
-            .fold((0f64, 0f64), |(min, max), sample| (min.min(sample.1), max.max(sample.1)));
-        let area = series.samples.windows(2).map(|pair| (pair[1].0 - pair[0].0) as f64 * pair[0].1).sum();
+            .fold((0f64, 0f64), |(min, max), &(_, value)| (min.min(value), max.max(value)));
+        let area = area(&series.samples);
         let root = tree::build(&series, 0..series.samples.len(), 0, &format!("plots/{number}"), packer);
         Plot { name: series.name, group: series.group, rank: series.rank, min, max, area, root }
     };
-    Ok(all.into_par_iter().enumerate().filter(|series| !series.1.samples.is_empty()).map(write).collect())
+    all.into_par_iter().enumerate().filter(|(_, series)| !series.samples.is_empty()).map(write).collect()
 }
 
 /// In percent, for each class of resource on each rank.
 fn utilization(parts: &[Part]) -> Vec<Series> {
-    let resources = resources(parts, |part, track| part.tracks.class[track] != 0, |label| label.has_row());
+    let resources = resources(parts, |part, track| part.tracks.is_resource(track), |label| label.has_row());
     let used = pools(&resources)
         .into_par_iter()
         .filter(|pool| pool.members.iter().any(|member| member.span_count > 0));
@@ -76,8 +76,8 @@ fn utilization(parts: &[Part]) -> Vec<Series> {
 }
 
 fn counters(part: &Part) -> Vec<Series> {
-    let describe = |counter: crate::state::part::Counter| {
-        let group = part.groups.row(counter.group as usize);
+    let describe = |counter: Counter| {
+        let group = part.groups.row(counter.group);
         let mut words = Vec::from([counter.name, counter.id, counter.series].map(|id| part.string(id)));
         words.retain(|word| !word.is_empty());
         words.dedup();
@@ -91,29 +91,30 @@ fn counters(part: &Part) -> Vec<Series> {
         Series {
             name,
             group: "Counters",
-            rank: part.header.processes[group.process as usize].rank.unwrap_or_default(),
+            rank: part.header.processes[group.process].rank.unwrap_or_default(),
             samples: Vec::new(),
         }
     };
-    let mut all: Vec<Series> = part.counters.rows().map(describe).collect();
-    part.samples.rows().for_each(|sample| {
-        all[sample.counter as usize].samples.push((part.run_time(sample.time), sample.value))
-    });
-    all
+    let mut all: IdVec<CounterId, Series> = part.counters.rows().map(describe).collect();
+    for sample in part.samples.rows() {
+        all[sample.counter].samples.push((part.run_time(sample.time), sample.value));
+    }
+    all.into_vec()
 }
 
 fn wave_states(part: &Part) -> Vec<Series> {
     let mut changes = vec![Vec::new(); WaveState::ALL.len()];
-    for wave in 0..part.waves.len() {
-        part.for_each_state(wave, |state, start, end| {
+    for wave in part.thread_trace.waves.ids() {
+        part.thread_trace.for_each_state(wave, |state, start, end| {
             changes[state as usize].extend([(part.run_time(start), 1.0), (part.run_time(end), -1.0)])
         });
     }
     let count = |(mut changes, state): (Vec<(i64, f64)>, &WaveState)| {
-        changes.sort_by_key(|change| change.0);
-        let levels = changes.chunk_by(|a, b| a.0 == b.0).scan(0.0, |level, together| {
-            *level += together.iter().map(|change| change.1).sum::<f64>();
-            Some((together[0].0, *level))
+        changes.sort_by_key(|&(time, _)| time);
+        let levels = changes.chunk_by(|(a, _), (b, _)| a == b).scan(0.0, |level, together| {
+            *level += together.iter().map(|(_, change)| change).sum::<f64>();
+            let (time, _) = together[0];
+            Some((time, *level))
         });
         Series { name: state.as_str().into(), group: "Wave states", rank: 0, samples: levels.collect() }
     };
@@ -131,11 +132,11 @@ fn add_value(value: f64, out: &mut Encoder) {
 
 impl Items for Series {
     fn bounds(&self, sample: usize) -> Bounds {
-        let start = self.samples[sample].0;
+        let (start, _) = self.samples[sample];
         Bounds {
             start,
             last_start: start,
-            end: self.samples.get(sample + 1).map_or(start, |next| next.0),
+            end: self.samples.get(sample + 1).map_or(start, |&(next, _)| next),
             first_row: 0,
             last_row: 0,
         }
@@ -145,16 +146,14 @@ impl Items for Series {
     fn encode(&self, range: Range<usize>, grain: i64) -> Option<Vec<u8>> {
         let mut out = Encoder::default();
         let mut last = 0;
-        let cell = |sample: &(i64, f64)| sample.0.div_euclid(grain.max(1));
+        let cell = |(time, _): &(i64, f64)| time.div_euclid(grain.max(1));
         for run in self.samples[range].chunk_by(|a, b| grain > 0 && cell(a) == cell(b)) {
             let (start, value) = run[run.len() - 1];
             if run.len() > 1 {
-                let area: f64 = run.windows(2).map(|pair| (pair[1].0 - pair[0].0) as f64 * pair[0].1).sum();
-                add_value(
-                    if start > run[0].0 { area / (start - run[0].0) as f64 } else { value },
-                    out.delta(run[0].0, &mut last),
-                );
-                add_value(run.iter().map(|sample| sample.1).fold(f64::MIN, f64::max), &mut out);
+                let (first, _) = run[0];
+                let mean = if start > first { area(run) / (start - first) as f64 } else { value };
+                add_value(mean, out.delta(first, &mut last));
+                add_value(run.iter().map(|&(_, value)| value).fold(f64::MIN, f64::max), &mut out);
             }
             add_value(value, out.delta(start, &mut last));
             if grain > 0 {

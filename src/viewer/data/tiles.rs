@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::arrangement::{Arrangement, PartArrangement};
 use super::encoder::Encoder;
-use super::layout::{Layout, PartLayout};
 use super::tree::{self, Bounds, Items, LEAF_SIZE, Node};
-use crate::state::{Part, one_by_one};
+use crate::state::{IdRange, Part, SpanId, one_by_one};
 use crate::viewer::files::Packer;
 
 const MOST_ITEMS: usize = 20_000;
@@ -21,12 +21,12 @@ enum Sort {
 }
 
 /// Returns a tree for each part.
-pub fn pack(parts: &[Part], layout: &Layout, packer: &Packer) -> Vec<Node> {
-    packer.add("index", &index(parts, layout));
-    let filled = one_by_one(parts).zip(&layout.parts).filter(|(part, _)| !part.spans.is_empty());
-    let tree_of = |(part, own): (&Part, &PartLayout)| {
+pub fn pack(parts: &[Part], arrangement: &Arrangement, packer: &Packer) -> Vec<Node> {
+    packer.add("index", &index(parts, arrangement));
+    let filled = one_by_one(parts).zip(&arrangement.parts).filter(|(part, _)| !part.spans.is_empty());
+    let tree_of = |(part, own): (&Part, &PartArrangement)| {
         tree::build(
-            &Spans { part, own, layout },
+            &Spans { part, own, arrangement },
             0..part.spans.len(),
             own.first_span as usize,
             "spans",
@@ -37,20 +37,22 @@ pub fn pack(parts: &[Part], layout: &Layout, packer: &Packer) -> Vec<Node> {
 }
 
 /// For each leaf, the names in it and how often, so that a search loads only leaves with a match.
-fn index(parts: &[Part], layout: &Layout) -> Vec<u8> {
+fn index(parts: &[Part], arrangement: &Arrangement) -> Vec<u8> {
     let mut out = Encoder::default();
-    let mut counts = vec![0u32; layout.names.len()];
+    let mut counts = vec![0u32; arrangement.names.len()];
     let mut seen = BTreeSet::new();
-    for (part, own) in one_by_one(parts).zip(&layout.parts) {
+    for (part, own) in one_by_one(parts).zip(&arrangement.parts) {
         for labels in part.spans.label.chunks(LEAF_SIZE) {
-            for name in labels.iter().map(|&label| own.names[label as usize]) {
+            for name in labels.iter().map(|&label| own.names[label]) {
                 counts[name as usize] += 1;
-                seen.extend((counts[name as usize] == 1).then_some(name));
+                if counts[name as usize] == 1 {
+                    seen.insert(name);
+                }
             }
             out.unsigned(seen.len() as u64);
-            std::mem::take(&mut seen)
-                .into_iter()
-                .for_each(|name| _ = out.unsigned(name).unsigned(std::mem::take(&mut counts[name as usize])));
+            for name in std::mem::take(&mut seen) {
+                out.unsigned(name).unsigned(std::mem::take(&mut counts[name as usize]));
+            }
         }
     }
     out.0
@@ -58,8 +60,8 @@ fn index(parts: &[Part], layout: &Layout) -> Vec<u8> {
 
 struct Spans<'a> {
     part: &'a Part,
-    own: &'a PartLayout,
-    layout: &'a Layout,
+    own: &'a PartArrangement,
+    arrangement: &'a Arrangement,
 }
 
 /// Short spans that follow each other in one row.
@@ -68,8 +70,13 @@ struct Merger {
     start: i64,
     end: i64,
     count: u32,
-    /// The length and name of the longest.
-    longest: (i64, u32),
+    longest: Longest,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Longest {
+    length: i64,
+    name: u32,
 }
 
 #[derive(Default)]
@@ -90,23 +97,22 @@ impl Tile {
     }
 
     fn merger(&mut self, row: u32, merger: Option<Merger>) {
-        merger.inspect(|merger| {
-            _ = self
-                .item(Sort::Merged, merger.longest.1, row, merger.start, merger.end)
-                .unsigned(merger.count)
-        });
+        if let Some(merger) = merger {
+            self.item(Sort::Merged, merger.longest.name, row, merger.start, merger.end)
+                .unsigned(merger.count);
+        }
     }
 }
 
 impl Spans<'_> {
-    fn add_exactly(&self, span: usize, name: u32, grain: i64, tile: &mut Tile) {
+    fn add_exactly(&self, span: SpanId, name: u32, grain: i64, tile: &mut Tile) {
         let part = self.part;
-        let Bounds { start, end, first_row: row, .. } = self.bounds(span);
+        let Bounds { start, end, first_row: row, .. } = self.bounds(span.index());
         tile.item(Sort::Span, name, row, start, end);
         tile.out
-            .delta(self.own.first_span + span as u32, &mut tile.last_span)
+            .delta(self.own.first_span + span.number(), &mut tile.last_span)
             .unsigned(part.spans.parent_distance[span]);
-        for wait in part.waits.within(span..span + 1).map(|wait| part.waits.row(wait)) {
+        for wait in part.waits.of(span) {
             for (sort, start, end) in
                 [(Sort::Waiting, wait.start, wait.ready), (Sort::Ready, wait.ready, wait.end)]
             {
@@ -120,7 +126,8 @@ impl Spans<'_> {
 
 impl Items for Spans<'_> {
     #[inline]
-    fn bounds(&self, span: usize) -> Bounds {
+    fn bounds(&self, item: usize) -> Bounds {
+        let span = SpanId::new(item);
         let start = self.part.run_time(self.part.spans.start[span]);
         let row = self.own.rows[span];
         Bounds {
@@ -133,12 +140,13 @@ impl Items for Spans<'_> {
     }
 
     fn encode(&self, spans: Range<usize>, grain: i64) -> Option<Vec<u8>> {
+        let spans = IdRange::<SpanId>::of(spans);
         let first_row = self.own.rows[spans.clone()].iter().copied().min()?;
         let mut tile = Tile::default();
         let mut mergers = Vec::<Option<Merger>>::new();
         for span in spans {
-            let name = self.own.names[self.part.spans.label[span] as usize];
-            let Bounds { start, end, first_row: row, .. } = self.bounds(span);
+            let name = self.own.names[self.part.spans.label[span]];
+            let Bounds { start, end, first_row: row, .. } = self.bounds(span.index());
             if grain == 0 {
                 self.add_exactly(span, name, grain, &mut tile);
                 continue;
@@ -148,23 +156,33 @@ impl Items for Spans<'_> {
             }
             mergers.resize(mergers.len().max((row - first_row) as usize + 1), None);
             match &mut mergers[(row - first_row) as usize] {
-                _ if self.layout.names[name as usize].is_hidden => {}
+                _ if self.arrangement.names[name as usize].is_hidden => {}
                 _ if end - start >= 2 * grain => self.add_exactly(span, name, grain, &mut tile),
                 Some(open)
-                    if start - open.start < grain || (start - open.end < grain && open.longest.1 == name) =>
+                    if start - open.start < grain
+                        || (start - open.end < grain && open.longest.name == name) =>
                 {
                     *open = Merger {
                         end: end.max(open.end),
                         count: open.count + 1,
-                        longest: open.longest.max((end - start, name)),
+                        longest: open.longest.max(Longest { length: end - start, name }),
                         ..*open
                     };
                 }
-                open => tile
-                    .merger(row, open.replace(Merger { start, end, count: 1, longest: (end - start, name) })),
+                open => tile.merger(
+                    row,
+                    open.replace(Merger {
+                        start,
+                        end,
+                        count: 1,
+                        longest: Longest { length: end - start, name },
+                    }),
+                ),
             }
         }
-        (first_row..).zip(mergers).for_each(|(row, merger)| tile.merger(row, merger));
+        for (row, merger) in (first_row..).zip(mergers) {
+            tile.merger(row, merger);
+        }
         (grain == 0 || tile.count <= MOST_ITEMS).then_some(tile.out.0)
     }
 }

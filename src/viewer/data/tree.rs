@@ -77,6 +77,9 @@ pub fn build(items: &impl Items, range: Range<usize>, first: usize, folder: &str
         }
     };
     let name = format!("{folder}/{}-{}", first + range.start, range.len());
-    let file = items.encode(range.clone(), grain).map(|data| packer.add(&name, &data)).map(|()| name);
+    let file = items.encode(range.clone(), grain).map(|data| {
+        packer.add(&name, &data);
+        name
+    });
     Node { first: first + range.start, count: range.len(), bounds, grain, file, children }
 }

@@ -4,24 +4,23 @@ use std::ops::Range;
 
 use super::text::{DERIVED, FlowEnd, Text};
 use crate::Result;
-use crate::analysis::events::SpanRef;
 use crate::analysis::pieces::Phase;
-use crate::state::args::{Args, NO_ARGS};
+use crate::state::args::Args;
 use crate::state::export::WholeSpan;
-use crate::state::part::Label;
-use crate::state::{Nesting, Part, Scope};
-use crate::write::timeline::{Flow, Slices, Tasking, Threads, close_object, title, write_member};
+use crate::state::tables::Label;
+use crate::state::{IdRange, IdVec, LabelId, Maybe, Nesting, Part, PartId, SpanId, SpanRef};
+use crate::write::timeline::{Flow, Place, Slices, Tasking, Threads, close_object, title, write_member};
 
 pub struct Events<'a> {
     part: &'a Part,
     threads: &'a Threads,
     slices: Slices<'a>,
-    /// By label: the members `cat` and `name`, after a comma and without the name's closing quote.
-    titles: Vec<Vec<u8>>,
-    /// By span. Only explicit parents need a number for their children to name.
-    is_explicit_parent: Vec<bool>,
-    /// By span. It has an edge, and starts together with another span, so flows name it by number.
-    is_ambiguous: Vec<bool>,
+    /// The members `cat` and `name`, after a comma and without the name's closing quote.
+    titles: IdVec<LabelId, Vec<u8>>,
+    /// Only explicit parents need a number for their children to name.
+    is_explicit_parent: IdVec<SpanId, bool>,
+    /// It has an edge, and starts together with another span, so flows name it by number.
+    is_ambiguous: IdVec<SpanId, bool>,
 }
 
 impl<'a> Events<'a> {
@@ -33,21 +32,18 @@ impl<'a> Events<'a> {
             text.0
         };
         let titles = part.labels.rows().map(members).collect();
-        let mut is_explicit_parent = vec![false; part.spans.len()];
-        for track in
-            (0..part.tracks.len()).filter(|&track| part.tracks.nesting_of(track) == Nesting::Concurrent)
-        {
-            part.tracks
-                .spans(track)
-                .filter_map(|span| part.spans.parent(span))
-                .for_each(|parent| is_explicit_parent[parent] = true);
+        let mut is_explicit_parent = IdVec::zeroed(part.spans.len());
+        for track in part.tracks.ids().filter(|&track| part.tracks.nesting[track] == Nesting::Concurrent) {
+            for parent in part.tracks.spans(track).filter_map(|span| part.spans.parent(span)) {
+                is_explicit_parent[parent] = true;
+            }
         }
-        let mut is_ambiguous = vec![false; part.spans.len()];
-        let starts = &part.spans.start;
-        for span in part.edges.from.iter().chain(part.edges.to.iter()).map(|&span| span as usize) {
-            is_ambiguous[span] = [span.wrapping_sub(1), span + 1]
-                .iter()
-                .any(|&other| starts.get(other) == Some(&starts[span]));
+        let mut is_ambiguous = IdVec::zeroed(part.spans.len());
+        let starts: &[i64] = &part.spans.start;
+        for &span in part.edges.from.iter().chain(part.edges.to.iter()) {
+            let neighbours = [span.index().wrapping_sub(1), span.index() + 1];
+            is_ambiguous[span] =
+                neighbours.iter().any(|&other| starts.get(other) == Some(&starts[span.index()]));
         }
         Events { part, threads, slices: Slices::of(part, tasking), titles, is_explicit_parent, is_ambiguous }
     }
@@ -55,13 +51,13 @@ impl<'a> Events<'a> {
     pub fn spans(&self, rows: Range<usize>) -> Result<Vec<u8>> {
         let part = self.part;
         let mut text = Text::default();
-        let (shown, args) = self.slices.details.shown(rows)?;
+        let (shown, args) = self.slices.details.shown(IdRange::of(rows))?;
         for span in shown {
-            let (pid, tid) = self.threads.place(part, span);
+            let place = self.threads.place(part, span);
             let mut is_first = true;
             self.slices.pieces.for_each(span, |phase: Phase, start, end| {
-                text.begin("X", pid, tid, part.run_time(start)).micros("dur", end - start);
-                text.raw(&self.titles[part.spans.label[span] as usize]).raw(phase.suffix()).raw("\"");
+                text.begin("X", place, part.run_time(start)).micros("dur", end - start);
+                text.raw(&self.titles[part.spans.label[span]]).raw(phase.suffix()).raw("\"");
                 if std::mem::take(&mut is_first) {
                     self.describe(span, &args, &mut text);
                 } else {
@@ -73,19 +69,24 @@ impl<'a> Events<'a> {
         Ok(text.0)
     }
 
+    /// It counts through all parts.
+    fn number_of(&self, span: SpanId) -> u64 {
+        self.threads.before.spans + u64::from(span.number())
+    }
+
     /// What the first piece of a span says of all of it.
-    fn describe(&self, span: usize, args: &Args, text: &mut Text) {
+    fn describe(&self, span: SpanId, args: &Args, text: &mut Text) {
         let part = self.part;
         let spans = &self.part.spans;
         if self.is_explicit_parent[span] || self.is_ambiguous[span] {
-            text.number("span", self.threads.before.spans + span as u64);
+            text.number("span", self.number_of(span));
         }
         if let Some(parent) = spans.parent(span).filter(|&parent| self.is_explicit_parent[parent]) {
-            text.number("parent_span", self.threads.before.spans + parent as u64);
+            text.number("parent_span", self.number_of(parent));
         }
         text.raw(",");
         if self.slices.pieces.is_cut(span) {
-            let waits = part.waits.within(span..span + 1).map(|wait| part.waits.row(wait));
+            let waits = part.waits.of(span);
             let waits_ns = waits
                 .map(|wait| [wait.start, wait.ready, wait.end].map(|time| time.abs_diff(spans.start[span])))
                 .collect();
@@ -99,10 +100,10 @@ impl<'a> Events<'a> {
         let part = self.part;
         let mut text = Text::default();
         self.slices.for_each_instant(rows, |instant, args| {
-            let (pid, tid) = self.threads.of_track(part, instant.track as usize);
-            text.begin("i", pid, tid, part.run_time(instant.time));
-            text.raw(",\"s\":").string(Scope::from_code(instant.scope).as_str());
-            text.raw(&self.titles[instant.label as usize]).raw("\",\"args\":").raw(args).raw("}");
+            let place = self.threads.of_track(part, instant.track);
+            text.begin("i", place, part.run_time(instant.time));
+            text.raw(",\"s\":").string(instant.scope.as_str());
+            text.raw(&self.titles[instant.label]).raw("\",\"args\":").raw(args).raw("}");
         })?;
         Ok(text.0)
     }
@@ -113,26 +114,20 @@ impl<'a> Events<'a> {
         let mut more = Text::default();
         let args = Args::fetch(part, part.edges.args[rows.clone()].iter().copied())?;
         for (row, edge) in rows.map(|row| (row, part.edges.row(row))) {
-            // Both ends are in this part, so its number is of no use.
-            let Some(flow) = Flow::of_edge(part, 0, row) else { continue };
+            // Both ends are in this part, so its id is of no use.
+            let Some(flow) = Flow::of_edge(part, PartId::FIRST, row) else { continue };
             more.0.clear();
-            let kind = flow.kind.as_str();
-            match edge.label.checked_sub(1) {
-                Some(label) => more.raw(&self.titles[label as usize]).raw("\""),
-                None => more
-                    .raw(",\"cat\":")
-                    .string(kind)
-                    .raw(",\"name\":\"")
-                    .raw(kind)
-                    .raw(if edge.inferred == 0 { "\"" } else { " (inferred)\"" }),
+            match edge.label.get() {
+                Some(label) => more.raw(&self.titles[label]).raw("\""),
+                None => more.flow_title(flow),
             };
-            if edge.args != NO_ARGS {
-                args.write_members([edge.args, NO_ARGS], &mut more.raw(",\"args\":{").0);
+            if edge.args.is_some() {
+                args.write_members([edge.args, Maybe::NONE], &mut more.raw(",\"args\":{").0);
                 close_object(&mut more.0);
             }
             let ends = [flow.from, flow.to].map(|SpanRef { span, .. }| FlowEnd {
-                place: self.threads.place(part, span as usize),
-                span: self.is_ambiguous[span as usize].then(|| self.threads.before.spans + u64::from(span)),
+                place: self.threads.place(part, span),
+                span: self.is_ambiguous[span].then(|| self.number_of(span)),
             });
             text.flow(self.threads.first_edge() + row as u64, flow, ends, &more.0);
         }
@@ -143,8 +138,12 @@ impl<'a> Events<'a> {
         let part = self.part;
         let mut text = Text::default();
         for sample in rows.map(|row| part.samples.row(row)) {
-            let counter = part.counters.row(sample.counter as usize);
-            text.begin("C", self.threads.pid(counter.group), 0, part.run_time(sample.time));
+            let counter = part.counters.row(sample.counter);
+            text.begin(
+                "C",
+                Place { pid: self.threads.pid(counter.group), tid: 0 },
+                part.run_time(sample.time),
+            );
             text.raw(",\"name\":").string(part.string(counter.name));
             if !part.string(counter.id).is_empty() {
                 text.raw(",\"id\":").string(part.string(counter.id));

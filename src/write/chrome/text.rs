@@ -1,7 +1,7 @@
 //! Appends JSON events to a buffer.
 
 use crate::json::write_string;
-use crate::write::timeline::Flow;
+use crate::write::timeline::{Flow, Place};
 
 /// Marks an event that only redraws what others say, so our reader skips it.
 pub const DERIVED: &str = ",\"spanwise_derived\":1";
@@ -33,7 +33,7 @@ impl Text {
         self
     }
 
-    pub fn begin(&mut self, phase: &str, pid: u32, tid: u32, time: i64) -> &mut Self {
+    pub fn begin(&mut self, phase: &str, Place { pid, tid }: Place, time: i64) -> &mut Self {
         self.raw(",\n{\"ph\":\"")
             .raw(phase)
             .raw("\"")
@@ -43,15 +43,22 @@ impl Text {
     }
 
     /// Metadata about something that is not in the model.
-    pub fn derived_metadata(&mut self, name: &str, pid: u32, tid: u32, args: serde_json::Value) {
-        self.begin("M", pid, tid, 0).raw(DERIVED).raw(",\"name\":").string(name);
+    pub fn derived_metadata(&mut self, name: &str, place: Place, args: serde_json::Value) {
+        self.begin("M", place, 0).raw(DERIVED).raw(",\"name\":").string(name);
         self.raw(",\"args\":").raw(args.to_string()).raw("}");
+    }
+
+    /// The members that name a flow by its kind, each after a comma.
+    pub fn flow_title(&mut self, flow: Flow) -> &mut Self {
+        let kind = flow.kind.as_str();
+        let suffix = if flow.is_inferred { " (inferred)" } else { "" };
+        self.raw(",\"cat\":").string(kind).raw(",\"name\":\"").raw(kind).raw(suffix).raw("\"")
     }
 
     /// Both ends of a flow. `more` is members for each, and starts with a comma.
     pub fn flow(&mut self, id: u64, flow: Flow, [from, to]: [FlowEnd; 2], more: &[u8]) {
         for (phase, end, time) in [("s", from, flow.leaves), ("f", to, flow.arrives)] {
-            self.begin(phase, end.place.0, end.place.1, time).number("id", id).raw(more);
+            self.begin(phase, end.place, time).number("id", id).raw(more);
             if let Some(span) = end.span {
                 self.number("span", span);
             }
@@ -61,8 +68,7 @@ impl Text {
 }
 
 pub struct FlowEnd {
-    /// The pid and tid.
-    pub place: (u32, u32),
+    pub place: Place,
     /// The span's number, where the time alone would not tell it from another.
     pub span: Option<u64>,
 }

@@ -7,7 +7,7 @@ use std::io::Write;
 
 use rustc_hash::FxHashMap;
 
-use super::table::for_terminal;
+use super::print::for_terminal;
 use crate::Result;
 use crate::analysis::Total;
 use crate::analysis::summary::Summary;

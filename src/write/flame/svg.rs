@@ -4,11 +4,11 @@ use std::io::Write;
 
 use super::{Flames, Frame, Placed};
 use crate::Result;
-use crate::state::{Kind, State};
+use crate::ops::Selected;
+use crate::state::Kind;
 use crate::units::{counted, percent};
+use crate::write::print::for_terminal;
 use crate::write::report::titles::Titles;
-use crate::write::run_title;
-use crate::write::table::for_terminal;
 
 /// Beyond this many, browsers are slow, so the narrowest are left out.
 const MOST_FRAMES: usize = 20_000;
@@ -28,8 +28,8 @@ text { font: 12px Verdana, 'DejaVu Sans', sans-serif; fill: #111 }
 .found rect { fill: #e86fe8 }";
 
 impl Flames<'_> {
-    /// `state` gives the heading.
-    pub fn write_svg(&self, state: &State, out: &mut dyn Write) -> Result<()> {
+    /// `run` gives the heading.
+    pub fn write_svg(&self, run: &Selected, out: &mut dyn Write) -> Result<()> {
         let mut placed = Vec::from_iter(self.placed());
         let whole = self.frames[0].total;
         let mut caption = format!("{} of exclusive time, summed over all tracks", self.unit.time(whole));
@@ -44,7 +44,7 @@ impl Flames<'_> {
         let titles = Titles::new(placed.iter().map(|placed| placed.frame.name));
         let rows = placed.iter().map(|placed| placed.depth + 1).max().unwrap_or(0);
         let height = HEADER_HEIGHT + ROW_HEIGHT * rows + 34;
-        let heading = escaped(&for_terminal(&run_title(state)));
+        let heading = escaped(&for_terminal(&run.state().title()));
         let swatch = |(kind, title)| {
             let fill = colour(&Frame { kind: Some(kind), ..Frame::default() });
             format!("<tspan fill=\"{fill}\">■</tspan> {title}")

@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Tree;
-use super::tracks::is_response;
-use crate::analysis::events::{Dependencies, SpanRef};
+use super::tracks::{is_response, times};
 use crate::analysis::pieces::Phase;
+use crate::link::tasks::Dependencies;
 use crate::state::tasking::SpyLinkKind;
-use crate::state::{Kind, TrackKind};
+use crate::state::{Kind, Part, PartId, SpanId, SpanRef, TrackKind, numbered};
 
 #[derive(Default)]
 pub struct Relatives {
@@ -30,9 +30,9 @@ pub struct Relations {
 
 impl Relations {
     pub fn of(tree: &Tree, path: Option<&[SpanRef]>) -> Relations {
-        let links = || tree.parts.iter().flat_map(|part| part.spy_links.rows());
+        let links = || tree.parts.iter().flat_map(|part| part.tasking.spy_links.rows());
         let mut relations = Relations::default();
-        if links().any(|link| link.kind != SpyLinkKind::ParentToChild as u8) {
+        if links().any(|link| link.kind != SpyLinkKind::ParentToChild) {
             relations.add_from_spy(tree);
             relations.path = relations.heaviest_chain(tree);
         } else if let Some(path) = path {
@@ -71,23 +71,21 @@ impl Relations {
             {
                 self.order(cause, task);
             }
-            tree.operations
-                .get(operation)
-                .parent
-                .and_then(|parent| tasks.get(&parent))
-                .inspect(|&&parent| self.adopt(parent, task));
+            if let Some(&parent) = tree.operations.get(operation).parent.and_then(|parent| tasks.get(&parent))
+            {
+                self.adopt(parent, task);
+            }
         }
     }
 
     fn add_from_spy(&mut self, tree: &Tree) {
         let tasks = tasks_by_operation(tree);
         // By kind, and by the end that a link leads to.
-        let mut sources: FxHashMap<(u8, u64), Vec<u64>> = FxHashMap::default();
-        for link in tree.parts.iter().flat_map(|part| part.spy_links.rows()) {
+        let mut sources: FxHashMap<(SpyLinkKind, u64), Vec<u64>> = FxHashMap::default();
+        for link in tree.parts.iter().flat_map(|part| part.tasking.spy_links.rows()) {
             sources.entry((link.kind, link.to)).or_default().push(link.from);
         }
-        let sources =
-            |kind: SpyLinkKind, to: u64| sources.get(&(kind as u8, to)).into_iter().flatten().copied();
+        let sources = |kind: SpyLinkKind, to: u64| sources.get(&(kind, to)).into_iter().flatten().copied();
         let mut earlier: BTreeMap<SpanRef, BTreeSet<SpanRef>> = BTreeMap::new();
         for (&operation, &task) in &tasks {
             let events = reachable(sources(SpyLinkKind::EventToOperation, operation), |event| {
@@ -108,48 +106,59 @@ impl Relations {
             let ancestors = reachable(parents_of(operation), |above| {
                 parents_of(above).take(if tasks.contains_key(&above) { 0 } else { usize::MAX })
             });
-            ancestors
-                .iter()
-                .filter_map(|ancestor| tasks.get(ancestor))
-                .for_each(|&parent| self.adopt(parent, task));
+            for &parent in ancestors.iter().filter_map(|ancestor| tasks.get(ancestor)) {
+                self.adopt(parent, task);
+            }
         }
         for (&task, direct) in &earlier {
             let implied =
                 reachable(direct.iter().flat_map(|other| earlier[other].iter().copied()), |other| {
                     earlier[&other].iter().copied()
                 });
-            direct.iter().filter(|other| !implied.contains(other)).for_each(|&other| self.order(other, task));
+            for &other in direct.iter().filter(|other| !implied.contains(other)) {
+                self.order(other, task);
+            }
         }
-        for (number, part) in tree.parts.iter().enumerate() {
-            let is_helper = |&span: &usize| {
+        for (number, part) in numbered(tree.parts) {
+            let is_helper = |&span: &SpanId| {
                 matches!(part.kind_of(span), Kind::Meta | Kind::Mapper) && !is_response(part, span)
             };
-            for helper in (0..part.spans.len()).filter(is_helper).map(|span| SpanRef::new(number, span)) {
+            for helper in part.spans.ids().filter(is_helper).map(|span| SpanRef::new(number, span)) {
                 let Some(&task) = tree.launch(helper).and_then(|launch| tasks.get(&launch.operation)) else {
                     continue;
                 };
-                let [helper_end, task_end] =
-                    [helper, task].map(|span| super::tracks::times(tree.parts, span).1);
+                let (_, helper_end) = times(tree.parts, helper);
+                let (_, task_end) = times(tree.parts, task);
                 if helper_end < task_end { self.order(helper, task) } else { self.order(task, helper) }
             }
         }
     }
 
     fn heaviest_chain(&self, tree: &Tree) -> Vec<SpanRef> {
-        // Each span's score, best predecessor and best child. A span that is still open scores nothing.
-        let mut scores: FxHashMap<SpanRef, (i64, [Option<SpanRef>; 2])> = FxHashMap::default();
+        /// The heaviest chain that ends with a span. It leads through one predecessor and one child.
+        struct Chain {
+            weight: i64,
+            through: [Option<SpanRef>; 2],
+        }
+        // A span that is still open has none yet.
+        let mut chains: FxHashMap<SpanRef, Chain> = FxHashMap::default();
         let mut pending: Vec<(SpanRef, bool)> = self.of_span.keys().map(|&span| (span, false)).collect();
         let mut opened = FxHashSet::default();
         while let Some((span, is_ready)) = pending.pop() {
             let relatives = [&self.of_span[&span].before, &self.of_span[&span].children];
             if is_ready {
-                let best = relatives
-                    .map(|spans| spans.iter().filter_map(|other| Some((scores.get(other)?.0, *other))).max());
-                let mut score = best.iter().flatten().fold(0i64, |sum, best| sum.saturating_add(best.0));
-                tree.pieces[span.part as usize].for_each(span.span as usize, |phase, start, end| {
-                    score = score.saturating_add(if phase == Phase::Running { end - start } else { 0 });
+                let heaviest = relatives.map(|spans| {
+                    spans.iter().filter_map(|other| Some((chains.get(other)?.weight, *other))).max()
                 });
-                scores.insert(span, (score, best.map(|best| best.map(|best| best.1))));
+                let mut weight =
+                    heaviest.iter().flatten().fold(0i64, |sum, &(weight, _)| sum.saturating_add(weight));
+                tree.pieces[span.part].for_each(span.span, |phase, start, end| {
+                    weight = weight.saturating_add(if phase == Phase::Running { end - start } else { 0 });
+                });
+                chains.insert(
+                    span,
+                    Chain { weight, through: heaviest.map(|best| best.map(|(_, other)| other)) },
+                );
             } else if opened.insert(span) {
                 pending.push((span, true));
                 pending.extend(relatives.into_iter().flatten().map(|&other| (other, false)));
@@ -157,10 +166,10 @@ impl Relations {
         }
         let mut chain = Vec::new();
         let mut pending =
-            Vec::from_iter(scores.iter().map(|(&span, score)| (score.0, span)).max().map(|top| top.1));
-        while let Some(span) = pending.pop().filter(|_| chain.len() < 2 * scores.len()) {
+            Vec::from_iter(chains.keys().copied().max_by_key(|span| (chains[span].weight, *span)));
+        while let Some(span) = pending.pop().filter(|_| chain.len() < 2 * chains.len()) {
             chain.push(span);
-            pending.extend(scores[&span].1.into_iter().flatten());
+            pending.extend(chains[&span].through.into_iter().flatten());
         }
         chain.reverse();
         chain
@@ -169,18 +178,19 @@ impl Relations {
 
 fn is_on_processor(tree: &Tree, span: SpanRef) -> bool {
     let (part, row) = span.in_parts(tree.parts);
-    part.tracks.kind[part.tracks.containing(row)] == TrackKind::Processor as u8
+    part.tracks.kind[part.tracks.containing(row)] == TrackKind::Processor
 }
 
 fn tasks_by_operation(tree: &Tree) -> BTreeMap<u64, SpanRef> {
-    let of_part = |(number, part): (usize, &crate::state::Part)| {
+    let of_part = |(number, part): (PartId, &Part)| {
         let tasks = part
+            .tasking
             .launches
             .rows()
-            .filter(|launch| matches!(part.kind_of(launch.span as usize), Kind::Task | Kind::Overlay));
-        tasks.map(|launch| (launch.operation, SpanRef::new(number, launch.span as usize))).collect::<Vec<_>>()
+            .filter(|launch| matches!(part.kind_of(launch.span), Kind::Task | Kind::Overlay));
+        tasks.map(|launch| (launch.operation, SpanRef::new(number, launch.span))).collect::<Vec<_>>()
     };
-    tree.parts.iter().enumerate().flat_map(of_part).collect()
+    numbered(tree.parts).flat_map(of_part).collect()
 }
 
 /// `starts`, and everything that `next` leads to from them.

@@ -15,13 +15,14 @@ use rayon::prelude::*;
 use serde_json::json;
 use tsv::Tsv;
 
-use crate::analysis::events::SpanRef;
-use crate::analysis::operations::OperationTree;
-use crate::analysis::path::CriticalPath;
 use crate::analysis::pieces::Pieces;
 use crate::analysis::utilization::{Pool, Resource, pools, resources};
-use crate::state::catalog::Catalog;
-use crate::state::{Part, State, TrackKind};
+use crate::link::State;
+use crate::link::tasks::OperationTree;
+use crate::ops::Timeline;
+use crate::state::tasking::catalog::Catalog;
+use crate::state::tasking::{Launch, LaunchIndex};
+use crate::state::{EventKey, IdVec, Locator, Part, PartId, SpanRef, TrackKind, numbered};
 use crate::{Error, Result};
 
 /// The order of processors and then memories in `utils.json`.
@@ -34,19 +35,18 @@ struct Tree<'a> {
     parts: &'a [Part],
     operations: OperationTree<'a>,
     catalog: Catalog,
-    /// By part.
-    pieces: Vec<Pieces<'a>>,
-    launch_rows: Vec<Vec<Option<u32>>>,
-    first_uids: Vec<u64>,
+    pieces: IdVec<PartId, Pieces<'a>>,
+    launches: IdVec<PartId, LaunchIndex>,
+    first_uids: IdVec<PartId, u64>,
     instance_uids: BTreeMap<u64, u64>,
     relations: Relations,
 }
 
-/// `path` must be of the same state.
-pub fn write(state: &State, path: Option<&CriticalPath>, folder: &Path) -> Result<()> {
+pub fn write(timeline: &Timeline, folder: &Path) -> Result<()> {
+    let state = timeline.spans.state();
     let parts = state.all_parts()?;
     let (resources, tree) = rayon::join(
-        || resources(&parts, |part, track| part.tracks.class[track] != 0, |label| !label.is_hidden()),
+        || resources(&parts, |part, track| part.tracks.is_resource(track), |label| !label.is_hidden()),
         || Tree::new(folder, &parts),
     );
     if resources.is_empty() && parts.iter().any(|part| !part.spans.is_empty()) {
@@ -54,7 +54,15 @@ pub fn write(state: &State, path: Option<&CriticalPath>, folder: &Path) -> Resul
             .help("use --format chrome"));
     }
     let mut tree = tree?;
-    let path = path.map(|path| path.in_parts(&parts));
+    let path = timeline.path.as_ref().map(|path| {
+        let locator = Locator::of(&parts);
+        Vec::from_iter(
+            path.steps
+                .iter()
+                .filter(|step| !step.is_gap)
+                .filter_map(|step| locator.find(path.span_of(step)?)),
+        )
+    });
     tree.relations = Relations::of(&tree, path.as_deref());
     ["tsv", "json"].iter().try_for_each(|name| fs::create_dir(folder.join(name)))?;
     let mut tracks = tracks::arrange(&tree, &resources);
@@ -98,32 +106,31 @@ impl<'a> Tree<'a> {
             operations: OperationTree::of(parts),
             catalog: Catalog::of(parts)?,
             pieces: parts.iter().map(Pieces::of).collect(),
-            launch_rows: parts.iter().map(Part::launch_rows).collect(),
+            launches: parts.iter().map(|part| LaunchIndex::of(&part.tasking)).collect(),
             first_uids,
             instance_uids: BTreeMap::new(),
             relations: Relations::default(),
         };
-        for (number, part) in parts.iter().enumerate() {
-            let memories =
-                (0..part.tracks.len()).filter(|&track| part.tracks.kind[track] == TrackKind::Memory as u8);
-            for span in
-                memories.flat_map(|track| part.tracks.spans(track)).map(|span| SpanRef::new(number, span))
-            {
-                tree.instance_uids.extend(tree.launch(span).map(|launch| (launch.key, tree.uid(span))));
+        for (id, part) in numbered(parts) {
+            let instances = part.tracks.of_kind(TrackKind::Memory).flat_map(|track| part.tracks.spans(track));
+            for span in instances.map(|span| SpanRef::new(id, span)) {
+                if let Some(EventKey(key)) = tree.launch(span).and_then(|launch| launch.key.get()) {
+                    tree.instance_uids.insert(key, tree.uid(span));
+                }
             }
         }
         Ok(tree)
     }
 
     fn uid(&self, span: SpanRef) -> u64 {
-        self.first_uids[span.part as usize] + u64::from(span.span)
+        self.first_uids[span.part] + u64::from(span.span.number())
     }
 
     /// Node, processor and `prof_uid`.
     fn triple(&self, span: SpanRef) -> [u64; 3] {
         let (part, row) = span.in_parts(self.parts);
         let track = part.tracks.row(part.tracks.containing(row));
-        [track.home.saturating_sub(1).into(), titles::processor_index(track.id as u64), self.uid(span)]
+        [track.home.get().unwrap_or(0).into(), titles::processor_index(track.id as u64), self.uid(span)]
     }
 
     /// A cell of triples.
@@ -135,9 +142,9 @@ impl<'a> Tree<'a> {
         }
     }
 
-    fn launch(&self, span: SpanRef) -> Option<crate::state::tasking::Launch> {
-        let row = self.launch_rows[span.part as usize][span.span as usize]?;
-        Some(self.parts[span.part as usize].launches.row(row as usize))
+    fn launch(&self, span: SpanRef) -> Option<Launch> {
+        let row = self.launches[span.part].row(span.span)?;
+        Some(self.parts[span.part].tasking.launches.row(row))
     }
 }
 

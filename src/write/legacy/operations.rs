@@ -9,27 +9,39 @@ use super::Tree;
 use super::tracks::{Track, is_response, task_title};
 use super::tsv::Tsv;
 use crate::Result;
+use crate::state::tasking::Launch;
 use crate::state::{Kind, Part, TrackKind};
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Task {
+    operation: u64,
+    track: usize,
+    /// Among the track's spans.
+    position: usize,
+}
 
 pub fn write(tree: &Tree, tracks: &[Track]) -> Result<()> {
     let mut ids: Vec<u64> = tree.parts.iter().flat_map(mentioned).collect();
     ids.par_sort_unstable();
     ids.dedup();
 
-    // Sorted: a task's operation, its track, and its position there.
-    let mut tasks: Vec<(u64, usize, usize)> = Vec::new();
+    let mut tasks = Vec::new();
     for (number, track) in
         tracks.iter().enumerate().filter(|(_, track)| track.resource.kind == TrackKind::Processor)
     {
         for (position, &span) in track.spans.iter().enumerate() {
             let (part, row) = span.in_parts(tree.parts);
             if let Kind::Task | Kind::Overlay = part.kind_of(row) {
-                tasks.extend(tree.launch(span).map(|launch| (launch.operation, number, position)));
+                tasks.extend(tree.launch(span).map(|launch| Task {
+                    operation: launch.operation,
+                    track: number,
+                    position,
+                }));
             }
         }
     }
     tasks.par_sort_unstable();
-    tasks.dedup_by_key(|task| task.0);
+    tasks.dedup_by_key(|task| task.operation);
 
     let processors: Vec<String> =
         tracks.iter().map(|track| track.resource.name.replace("GPU Host", "GPU")).collect();
@@ -41,13 +53,13 @@ pub fn write(tree: &Tree, tracks: &[Track]) -> Result<()> {
             let operation = tree.operations.get(id);
             let mut digits = itoa::Buffer::new();
             table.number(id).optional(operation.parent);
-            match (tasks.next_if(|task| task.0 == id), operation.task, operation.kind) {
-                (Some((_, track, position)), ..) => {
+            match (tasks.next_if(|task| task.operation == id), operation.task, operation.kind) {
+                (Some(Task { track, position, .. }), ..) => {
                     let (part, span) = tracks[track].spans[position].in_parts(tree.parts);
                     table
                         .text(&task_title(part, span, id))
                         .text(&processors[track])
-                        .number(tracks[track].levels.0[position] + 2)
+                        .number(tracks[track].levels.of_interval[position] + 2)
                 }
                 (_, Some(task), _) => table.joined(&[task, " <", digits.format(id), ">"]).cells("\t\t"),
                 (.., "") => table.joined(&["Operation <", digits.format(id), ">"]).cells("\t\t"),
@@ -63,22 +75,15 @@ pub fn write(tree: &Tree, tracks: &[Track]) -> Result<()> {
 }
 
 fn mentioned(part: &Part) -> impl Iterator<Item = u64> {
-    let works_for = |(_, span): &(&u64, &u32)| {
-        part.kind_of(**span as usize) != Kind::Range && !is_response(part, **span as usize)
-    };
-    let launched = part
-        .launches
-        .operation
-        .iter()
-        .zip(part.launches.span.iter())
-        .filter(works_for)
-        .map(|launch| launch.0);
+    let works_for =
+        |launch: &Launch| part.kind_of(launch.span) != Kind::Range && !is_response(part, launch.span);
+    let launched = part.tasking.launches.rows().filter(works_for).map(|launch| launch.operation);
     let columns = [
-        &part.operations.id,
-        &part.index_launches.operation,
-        &part.slices.operation,
-        &part.slices.owner,
-        &part.uses.operation,
+        &part.tasking.operations.id,
+        &part.tasking.index_launches.operation,
+        &part.tasking.slices.operation,
+        &part.tasking.slices.owner,
+        &part.tasking.uses.operation,
     ];
-    columns.into_iter().flat_map(|column| column.iter()).chain(launched).copied()
+    columns.into_iter().flat_map(|column| column.iter()).copied().chain(launched)
 }

@@ -1,25 +1,24 @@
 //! The wording of the tree's titles and file names. In a title, `$` is a line break.
 
 use crate::analysis::utilization::Resource;
-use crate::state::TrackKind;
-use crate::state::catalog::{Catalog, Instance};
 use crate::state::tasking::Transfer;
+use crate::state::tasking::catalog::{Catalog, Instance};
+use crate::state::{TrackKind, Traffic};
 
 /// Processors, then channels by sort, then memories.
 pub fn order(resource: &Resource) -> (usize, u64, u64, u32, bool) {
     let sort = match resource.kind {
         TrackKind::Processor => 0,
         TrackKind::Memory => 6,
-        _ => ["Fill", "Gather", "Scatter", "Dependent"]
-            .iter()
-            .position(|&word| word == first_word(resource))
-            .map_or(1, |at| at + 2),
+        _ => match resource.traffic {
+            Traffic::None | Traffic::Copy => 1,
+            Traffic::Fill => 2,
+            Traffic::Gather => 3,
+            Traffic::Scatter => 4,
+            Traffic::Partition => 5,
+        },
     };
     (sort, resource.peer, resource.id, resource.ranks[0], resource.class.ends_with("Host"))
-}
-
-fn first_word(resource: &Resource) -> &str {
-    resource.name.split(' ').next().unwrap_or_default()
 }
 
 /// Classes come from a file, which must not choose where we write.
@@ -37,7 +36,8 @@ pub fn of_resource(resource: &Resource, catalog: &Catalog) -> (String, String) {
     let Resource { id, peer, class, .. } = resource;
     let long = |id: &u64| file_safe(&catalog.memory_title(*id)).replace(' ', "_");
     let short = |id: &u64| short_memory(*id, catalog);
-    let (stem, text) = match (resource.kind, first_word(resource)) {
+    let one_ended = |sort: &str| (format!("(None,_{},_{sort})", long(id)), format!("{sort} {}", short(id)));
+    let (stem, text) = match (resource.kind, resource.traffic) {
         (TrackKind::Processor, _) => {
             let side = ["Device", "Host"]
                 .iter()
@@ -46,10 +46,10 @@ pub fn of_resource(resource: &Resource, catalog: &Catalog) -> (String, String) {
             (format!("Proc_{id:#x}{side}"), format!("{class} Proc {}", processor_index(*id)))
         }
         (TrackKind::Memory, _) => (format!("Mem_{id:#x}"), short(id)),
-        (_, "Dependent") => (format!("(Node{},_DepPart)", resource.ranks[0]), resource.name.clone()),
-        (_, sort @ ("Fill" | "Gather" | "Scatter")) => {
-            (format!("(None,_{},_{sort})", long(id)), format!("{sort} {}", short(id)))
-        }
+        (_, Traffic::Partition) => (format!("(Node{},_DepPart)", resource.ranks[0]), resource.name.clone()),
+        (_, Traffic::Fill) => one_ended("Fill"),
+        (_, Traffic::Gather) => one_ended("Gather"),
+        (_, Traffic::Scatter) => one_ended("Scatter"),
         _ => (format!("({},_{},_Copy)", long(peer), long(id)), format!("{} to {}", short(peer), short(id))),
     };
     (format!("tsv/{stem}.tsv"), text)
@@ -137,15 +137,13 @@ pub fn of_instance(instance: &Instance, bytes: u64, catalog: &Catalog) -> String
 fn field_list(instance: &Instance, field_space: u64, catalog: &Catalog) -> String {
     let mut list = String::new();
     for (number, &(_, field, alignment)) in
-        instance.fields.iter().filter(|field| field.0 == field_space).enumerate()
+        instance.fields.iter().filter(|&&(space, ..)| space == field_space).enumerate()
     {
-        list += ["$Fields: [", ",$", ","][if number == 0 {
-            0
-        } else if number % 5 == 1 {
-            1
-        } else {
-            2
-        }];
+        list += match number {
+            0 => "$Fields: [",
+            _ if number % 5 == 1 => ",$",
+            _ => ",",
+        };
         list += &format!("fid:{field}");
         list.extend(catalog.field_name(field_space, field).map(|name| format!(":{name}")));
         list.extend(alignment.map(|alignment| format!(":align={alignment}")));

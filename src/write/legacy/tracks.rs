@@ -13,11 +13,10 @@ use super::dependencies::Relatives;
 use super::tsv::Tsv;
 use super::{Tree, titles};
 use crate::Result;
-use crate::analysis::events::SpanRef;
-use crate::analysis::pieces::{Phase, stack_into_levels};
+use crate::analysis::pieces::{Levels, Phase, stack_into_levels};
 use crate::analysis::utilization::Resource;
 use crate::state::tasking::{Launch, Transfer};
-use crate::state::{Kind, Part, TrackKind};
+use crate::state::{EventKey, Kind, Part, PartId, SpanId, SpanRef, TrackId, TrackKind, Traffic};
 
 const COLUMNS: &str = "level level_ready ready start end color opacity title initiation in out children parents prof_uid op_id instances";
 
@@ -28,14 +27,13 @@ pub struct Track<'a> {
     pub resource: &'a Resource,
     /// In order of start.
     pub spans: Vec<SpanRef>,
-    /// Each span's level, and how many there are.
-    pub levels: (Vec<u32>, u32),
-    ready_levels: Option<(Vec<u32>, u32)>,
+    pub levels: Levels,
+    ready_levels: Option<Levels>,
 }
 
 impl Track<'_> {
     pub fn listed_levels(&self) -> u32 {
-        self.levels.1.max(if self.resource.kind == TrackKind::Processor { 1 } else { 3 })
+        self.levels.count.max(if self.resource.kind == TrackKind::Processor { 1 } else { 3 })
     }
 }
 
@@ -44,9 +42,8 @@ pub fn times(parts: &[Part], span: SpanRef) -> (i64, i64) {
     (part.run_time(part.spans.start[span]), part.run_time(part.spans.end[span]))
 }
 
-pub fn is_response(part: &Part, span: usize) -> bool {
-    part.kind_of(span) == Kind::Meta
-        && part.string(part.labels.category[part.spans.label[span] as usize]) == "profiler"
+pub fn is_response(part: &Part, span: SpanId) -> bool {
+    part.meaning_of(span).is_profiling
 }
 
 /// The tracks that have anything on them. A GPU keeps both of its sides.
@@ -57,16 +54,23 @@ pub fn arrange<'a>(tree: &Tree, resources: &'a [Resource]) -> Vec<Track<'a>> {
             || resources.iter().any(|other| is_twin(resource, other) && other.span_count > 0)
     };
     let arrange_one = |resource: &'a Resource| {
-        let shown = |&(number, track): &(usize, usize)| {
+        let shown = |&(number, track): &(PartId, TrackId)| {
             let part = &tree.parts[number];
-            let is_shown = |&span: &usize| !part.labels.row(part.spans.label[span] as usize).is_hidden();
-            part.tracks.spans(track).filter(is_shown).map(move |span| SpanRef::new(number, span))
+
+            part.tracks
+                .spans(track)
+                .filter(|&span| part.is_shown(span))
+                .map(move |span| SpanRef::new(number, span))
         };
         let mut spans: Vec<SpanRef> = resource.tracks.iter().flat_map(shown).collect();
         if resource.tracks.len() > 1 {
-            spans.sort_by_key(|&span| (times(tree.parts, span).0, Reverse(times(tree.parts, span).1)));
+            spans.sort_by_key(|&span| {
+                let (start, end) = times(tree.parts, span);
+                (start, Reverse(end))
+            });
         }
-        let version = tree.parts[resource.tracks[0].0].header.version.unwrap_or(0);
+        let (first_part, _) = resource.tracks[0];
+        let version = tree.parts[first_part].header.version.unwrap_or(0);
         let has_ready_levels =
             resource.kind == TrackKind::Processor && version <= LAST_VERSION_WITH_READY_LEVELS;
         let levels = stack_into_levels(spans.iter().map(|&span| times(tree.parts, span)));
@@ -75,7 +79,7 @@ pub fn arrange<'a>(tree: &Tree, resources: &'a [Resource]) -> Vec<Track<'a>> {
     resources.par_iter().filter(is_used).map(arrange_one).collect()
 }
 
-fn ready_levels(tree: &Tree, spans: &[SpanRef]) -> (Vec<u32>, u32) {
+fn ready_levels(tree: &Tree, spans: &[SpanRef]) -> Levels {
     const LONG_NS: i64 = 10_000;
     let interval = |(position, &span): (usize, &SpanRef)| {
         let (part, row) = span.in_parts(tree.parts);
@@ -89,10 +93,12 @@ fn ready_levels(tree: &Tree, spans: &[SpanRef]) -> (Vec<u32>, u32) {
     };
     let mut intervals: Vec<_> = spans.iter().enumerate().map(interval).collect();
     intervals.sort();
-    let (stacked, count) = stack_into_levels(intervals.iter().map(|interval| (interval.0, interval.3)));
-    let mut levels = vec![0; spans.len()];
-    intervals.iter().zip(stacked).for_each(|(interval, level)| levels[interval.2] = level);
-    (levels, count)
+    let stacked = stack_into_levels(intervals.iter().map(|&(start, _, _, end)| (start, end)));
+    let mut of_interval = vec![0; spans.len()];
+    for (&(_, _, position, _), level) in intervals.iter().zip(stacked.of_interval) {
+        of_interval[position] = level;
+    }
+    Levels { of_interval, count: stacked.count }
 }
 
 /// What all rows of one span share.
@@ -106,17 +112,16 @@ struct Entry<'a> {
 
 pub fn write(tree: &Tree, track: &Track) -> Result<()> {
     const SPANS_AT_ONCE: usize = 4096;
-    let mut file = File::create(tree.folder.join(titles::of_resource(track.resource, &tree.catalog).0))?;
+    let (file_name, _) = titles::of_resource(track.resource, &tree.catalog);
+    let mut file = File::create(tree.folder.join(file_name))?;
     file.write_all(&Tsv::with_header(COLUMNS).bytes)?;
     let mut transfers: FxHashMap<SpanRef, Vec<Transfer>> = FxHashMap::default();
     for &(number, index) in track.resource.tracks.iter().filter(|_| track.resource.kind == TrackKind::Channel)
     {
         let part = &tree.parts[number];
         let spans = tree.parts[number].tracks.spans(index);
-        for (row, &span) in
-            part.transfers.span.iter().enumerate().filter(|(_, span)| spans.contains(&(**span as usize)))
-        {
-            transfers.entry(SpanRef::new(number, span as usize)).or_default().push(part.transfers.row(row));
+        for transfer in part.tasking.transfers.rows().filter(|transfer| spans.contains(transfer.span)) {
+            transfers.entry(SpanRef::new(number, transfer.span)).or_default().push(transfer);
         }
     }
     let mut rows = Tsv::default();
@@ -144,8 +149,9 @@ fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &
     }
     .end_row();
 
-    let level = track.listed_levels() - track.levels.0[position];
-    let ready_level = track.ready_levels.as_ref().map_or(level, |(levels, count)| count - levels[position]);
+    let level = track.listed_levels() - track.levels.of_interval[position];
+    let ready_level =
+        track.ready_levels.as_ref().map_or(level, |levels| levels.count - levels.of_interval[position]);
     let ready_level = (track.resource.kind == TrackKind::Processor).then_some(ready_level);
     let colour = colour_of(part.name_of(row));
     let mut relatives = tree.relations.of_span.get(&span);
@@ -172,7 +178,7 @@ fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &
     };
     let [created, ready] =
         launch.map_or([start; 2], |launch| [launch.created, launch.ready].map(|time| part.run_time(time)));
-    let pieces = &tree.pieces[span.part as usize];
+    let pieces = &tree.pieces[span.part];
     match part.kind_of(row) {
         Kind::Instance => {
             write_row(None, created, start, "0.45\t", " (deferred)");
@@ -197,9 +203,9 @@ fn write_span(tree: &Tree, track: &Track, position: usize, entry: Entry, rows: &
     }
 }
 
-pub fn task_title(part: &Part, span: usize, operation: u64) -> String {
+pub fn task_title(part: &Part, span: SpanId, operation: u64) -> String {
     let name = part.name_of(span);
-    let variant = part.string(part.labels.domain[part.spans.label[span] as usize]);
+    let variant = part.string(part.labels.domain[part.spans.label[span]]);
     let mut digits = itoa::Buffer::new();
     let variant = if variant == name || variant.is_empty() { [""; 3] } else { [" [", variant, "]"] };
     [name, variant[0], variant[1], variant[2], " <", digits.format(operation), ">"].concat()
@@ -209,7 +215,7 @@ pub fn task_title(part: &Part, span: usize, operation: u64) -> String {
 fn worked_for(tree: &Tree, span: SpanRef) -> Option<u64> {
     let (part, row) = span.in_parts(tree.parts);
     let root = part.spans.lineage(row).last()?;
-    let operation = tree.launch(SpanRef::new(span.part as usize, root))?.operation;
+    let operation = tree.launch(SpanRef::new(span.part, root))?.operation;
     (operation != 0 || part.kind_of(root) == Kind::Meta).then_some(operation)
 }
 
@@ -238,17 +244,16 @@ fn entry<'a>(tree: &'a Tree, span: SpanRef, transfers: &FxHashMap<SpanRef, Vec<T
         },
         Kind::Copy => {
             let transfers = transfers.get(&span).map_or(&[][..], Vec::as_slice);
-            let is_fill = part.string(part.labels.category[part.spans.label[row] as usize]) == "fill";
+            let is_fill = part.tracks.traffic[part.tracks.containing(row)] == Traffic::Fill;
             let title = titles::of_movement(name, is_fill, part.spans.bytes[row], transfers, &tree.catalog);
             let instances =
                 Some(transfers.iter().flat_map(|transfer| [transfer.source, transfer.target]).collect());
             Entry { instances, ..plain(title.into(), Some(operation)) }
         }
         Kind::Instance => {
-            let title = tree
-                .catalog
-                .instances
-                .get(&key)
+            let title = key
+                .get()
+                .and_then(|EventKey(key)| tree.catalog.instances.get(&key))
                 .map(|instance| titles::of_instance(instance, part.spans.bytes[row], &tree.catalog));
             plain(title.map_or(name.into(), Cow::Owned), Some(operation))
         }

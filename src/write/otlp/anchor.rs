@@ -37,9 +37,10 @@ impl FromStr for TraceParent {
     }
 }
 
-/// Unix nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct StartTime(pub(super) i64);
+pub struct StartTime {
+    pub(super) unix_ns: i64,
+}
 
 impl FromStr for StartTime {
     type Err = &'static str;
@@ -53,7 +54,7 @@ impl FromStr for StartTime {
                 [9, 6, 3, 0].into_iter().filter_map(|shift| scaled(text.as_bytes(), shift)).find(is_possible)
             }),
         };
-        let time = nanos.filter(is_possible).map(|nanos| StartTime(nanos as i64));
+        let time = nanos.filter(is_possible).map(|nanos| StartTime { unix_ns: nanos as i64 });
         time.ok_or("expected a time with its zone, such as 2025-03-01T12:00:00Z, a Unix time, or `now`")
     }
 }
@@ -93,7 +94,7 @@ mod tests {
             "1709251199500000",
             "1709251199500000000",
         ];
-        assert_eq!(same.map(str::parse), [Ok(StartTime(1_709_251_199_500_000_000)); 7]);
+        assert_eq!(same.map(str::parse), [Ok(StartTime { unix_ns: 1_709_251_199_500_000_000 }); 7]);
         for wrong in ["2023-02-29T00:00:00Z", "2024-13-01T00:00:00Z", "2024-01-01T00:00:00", "-5", "soon"] {
             assert!(wrong.parse::<StartTime>().is_err(), "{wrong}");
         }

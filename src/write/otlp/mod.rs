@@ -16,8 +16,9 @@ use self::receiver::Receiver;
 pub use self::settings::Settings;
 use self::spans::Spans;
 use self::trace::Trace;
-use super::timeline::{BATCH, Tasking, Timeline};
-use crate::state::State;
+use super::timeline::{BATCH, Scene, Tasking};
+use crate::ops::Timeline;
+use crate::state::IdRange;
 use crate::units::{count, counted};
 use crate::{Error, Result};
 
@@ -36,16 +37,17 @@ pub struct Receipt {
 
 /// Fails unless every span arrived. `tell` hears of retries and of the receiver's warnings.
 pub fn publish(
-    state: &State,
+    timeline: &Timeline,
     settings: &Settings,
     options: &Options,
     tell: &dyn Fn(&str),
 ) -> Result<Receipt> {
     let receiver = Receiver::new(settings)?;
-    let timeline = Timeline::of(state)?;
-    let trace = Trace::of(state, &timeline, options)?;
+    let state = timeline.spans.state();
+    let scene = Scene::of(state)?;
+    let trace = Trace::of(state, &scene, options)?;
     let mut delivery = Delivery::new((!options.is_dry_run).then_some(receiver), tell);
-    let failure = match deliver(&timeline, &trace, settings, &mut delivery) {
+    let failure = match deliver(&scene, &trace, settings, &mut delivery) {
         Ok(()) if delivery.rejected == 0 => {
             return Ok(Receipt { trace_id: trace.id, spans: delivery.arrived, requests: delivery.requests });
         }
@@ -63,19 +65,24 @@ pub fn publish(
 }
 
 /// A request has the spans of one process.
-fn deliver(timeline: &Timeline, trace: &Trace, settings: &Settings, delivery: &mut Delivery) -> Result<()> {
-    let tasking = Tasking::of(&timeline.task_parts)?;
+fn deliver(scene: &Scene, trace: &Trace, settings: &Settings, delivery: &mut Delivery) -> Result<()> {
+    let tasking = Tasking::of(&scene.task_parts)?;
+    let joining = scene.joining_flows(&tasking)?;
     let mut root = trace.root.clone();
-    for part in timeline.parts() {
-        let (number, part) = &part?;
-        let spans = Spans::of(trace, part, *number, &tasking)?;
-        let process_of = |&track: &usize| part.groups.process[part.tracks.group[track] as usize];
-        for tracks in Vec::from_iter(0..part.tracks.len()).chunk_by(|a, b| process_of(a) == process_of(b)) {
+    for part in scene.parts() {
+        let (id, part) = &part?;
+        let spans = Spans::of(trace, part, *id, &tasking, &joining)?;
+        for tracks in
+            Vec::from_iter(part.tracks.ids()).chunk_by(|&a, &b| part.process_id(a) == part.process_id(b))
+        {
             let resource = spans::resource(part.process_of(tracks[0]), &settings.resource);
-            let rows = part.tracks.spans(tracks[0]).start..part.tracks.spans(tracks[tracks.len() - 1]).end;
+            let rows = IdRange::new(
+                part.tracks.spans(tracks[0]).start,
+                part.tracks.spans(tracks[tracks.len() - 1]).end,
+            );
             let mut batch = Vec::new();
             for first in rows.clone().step_by(BATCH) {
-                let (shown, args) = spans.details.shown(first..rows.end.min(first + BATCH))?;
+                let (shown, args) = spans.details.shown(IdRange::new(first, rows.end.min(first + BATCH)))?;
                 let root = root.take_if(|_| !shown.is_empty());
                 for span in root.into_iter().chain(shown.into_iter().map(|span| spans.span(span, &args))) {
                     batch.push(span);

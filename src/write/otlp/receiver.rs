@@ -28,7 +28,7 @@ pub enum Answer {
     TooLarge,
 }
 
-struct Setback {
+struct FailedAttempt {
     error: Error,
     may_pass: bool,
     retry_after: Option<Duration>,
@@ -70,7 +70,7 @@ impl<'a> Receiver<'a> {
         }
         let mut retries = 0;
         loop {
-            let Setback { error, may_pass, retry_after } = match self.attempt(&body) {
+            let FailedAttempt { error, may_pass, retry_after } = match self.attempt(&body) {
                 Ok(answer) => return Ok(answer),
                 Err(setback) => setback,
             };
@@ -89,7 +89,7 @@ impl<'a> Receiver<'a> {
         }
     }
 
-    fn attempt(&self, body: &[u8]) -> Result<Answer, Setback> {
+    fn attempt(&self, body: &[u8]) -> Result<Answer, FailedAttempt> {
         let mut request = http::Request::new(body);
         *request.method_mut() = http::Method::POST;
         *request.uri_mut() = self.settings.url.clone();
@@ -112,7 +112,7 @@ impl<'a> Receiver<'a> {
                 read.map_err(|error| self.no_reply(error.into()))?;
                 Ok(Answer::Taken(self.partial_success(&reply)))
             }
-            status => Err(Setback {
+            status => Err(FailedAttempt {
                 error: self.refusal(status, if is_page { b"a web page" } else { &reply }),
                 may_pass: matches!(status.as_u16(), 429 | 502..=504),
                 retry_after: head.headers.get(RETRY_AFTER).and_then(pause_asked_for),
@@ -144,7 +144,7 @@ impl<'a> Receiver<'a> {
         }
     }
 
-    fn no_reply(&self, error: ureq::Error) -> Setback {
+    fn no_reply(&self, error: ureq::Error) -> FailedAttempt {
         let check_address =
             "check that --endpoint is a receiver of OTLP over HTTP, not gRPC, and that it runs";
         let (may_pass, help) = match &error {
@@ -160,7 +160,11 @@ impl<'a> Receiver<'a> {
             _ => (false, check_address),
         };
         let cause = Error::from(error.into_io()).to_string();
-        Setback { error: Error::new(format!("no reply: {cause}")).help(help), may_pass, retry_after: None }
+        FailedAttempt {
+            error: Error::new(format!("no reply: {cause}")).help(help),
+            may_pass,
+            retry_after: None,
+        }
     }
 
     fn quoted(&self, words: &str) -> String {

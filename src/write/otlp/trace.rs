@@ -4,10 +4,10 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::schema::{SPAN_KIND_INTERNAL, Span};
 use super::{Options, TraceParent};
-use crate::analysis::events::SpanRef;
-use crate::state::State;
-use crate::write::timeline::Timeline;
-use crate::write::{NO_NAME, run_title};
+use crate::link::State;
+use crate::state::SpanRef;
+use crate::write::NO_NAME;
+use crate::write::timeline::Scene;
 use crate::{Error, Result};
 
 pub struct Trace {
@@ -25,12 +25,12 @@ pub struct Trace {
 
 impl Trace {
     /// The ids depend on what is published and nothing else, so that a second time gives the same.
-    pub fn of(state: &State, timeline: &Timeline, options: &Options) -> Result<Trace> {
-        let wall = options.start_time.map(|time| time.0).or(state.wall_origin()).ok_or_else(|| {
+    pub fn of(state: &State, scene: &Scene, options: &Options) -> Result<Trace> {
+        let wall = options.start_time.map(|time| time.unix_ns).or(state.wall_origin()).ok_or_else(|| {
             Error::usage("this run has no wall clock, and receivers need one")
                 .help("say when it began, as in --start-time 2025-03-01T12:00:00Z or --start-time now")
         })?;
-        let wall = wall.saturating_sub(timeline.shift);
+        let wall = wall.saturating_sub(scene.shift);
         if wall < 0 {
             return Err(Error::usage("this run would begin before 1970").help("give a later --start-time"));
         }
@@ -41,7 +41,7 @@ impl Trace {
         hash.update(
             &[&wall.to_le_bytes()[..], &caller.trace.to_le_bytes(), &caller.span.to_le_bytes()].concat(),
         );
-        for part in timeline.parts() {
+        for part in scene.parts() {
             let (_, part) = part?;
             let spans = &part.spans;
             let labels = &part.labels;
@@ -50,10 +50,12 @@ impl Trace {
             let names = [part.text.bytes.bytes(), labels.name.bytes(), labels.visibility.bytes()];
             let columns =
                 [spans.start.bytes(), spans.end.bytes(), spans.label.bytes(), part.tracks.spans_end.bytes()];
-            names.into_iter().chain(columns).for_each(|bytes| hash.update(bytes));
-            for span in (0..spans.len()).filter(|&span| !labels.row(spans.label[span] as usize).is_hidden()) {
-                let [start, end] = [spans.start[span], spans.end[span]].map(|time| part.run_time(time));
-                span_count = span_count + 1;
+            for bytes in names.into_iter().chain(columns) {
+                hash.update(bytes);
+            }
+            for span in spans.ids().filter(|&span| part.is_shown(span)) {
+                let [start, end] = part.times(span);
+                span_count += 1;
                 extent = [extent[0].min(start), extent[1].max(end)];
             }
         }
@@ -70,7 +72,7 @@ impl Trace {
             trace.root_id = caller.span;
         } else if span_count > 0 {
             let span_id = trace.span_id(None);
-            trace.root = Some(Span { span_id, ..trace.span(&run_title(state), extent) });
+            trace.root = Some(Span { span_id, ..trace.span(&state.title(), extent) });
             trace.span_count += 1;
         }
         Ok(trace)
@@ -78,7 +80,8 @@ impl Trace {
 
     /// `None` stands for the root.
     pub fn span_id(&self, span: Option<SpanRef>) -> Vec<u8> {
-        let number = |span: SpanRef| (u64::from(span.part) << 32 | u64::from(span.span)) + 1;
+        let number =
+            |span: SpanRef| (u64::from(span.part.number()) << 32 | u64::from(span.span.number())) + 1;
         span.map_or(self.root_id, |span| scrambled(self.seed.wrapping_add(number(span)))).to_be_bytes().into()
     }
 

@@ -4,14 +4,13 @@ use std::ops::Range;
 
 use super::packets::{Caption, FlowMark, Packets, Track};
 use crate::Result;
-use crate::analysis::events::SpanRef;
 use crate::analysis::pieces::Phase;
-use crate::state::{Part, Scope};
-use crate::write::timeline::{Flows, Slices, Threads, group_title, title};
+use crate::state::{IdRange, Part, PartId, Scope, SpanId, SpanRef};
+use crate::write::timeline::{Flows, Place, Slices, Threads, group_title, title};
 
 pub struct Events<'a> {
     pub part: &'a Part,
-    pub number: usize,
+    pub id: PartId,
     pub threads: Threads,
     pub slices: Slices<'a>,
     pub flows: Flows<'a>,
@@ -23,10 +22,12 @@ impl Events<'_> {
     pub fn descriptors(&self) -> Vec<u8> {
         let part = self.part;
         let mut packets = Packets::new();
-        for group in 0..part.groups.len() as u32 {
+        for group in part.groups.ids() {
             packets.process(self.threads.pid(group), &group_title(part, group));
         }
-        for (pid, tid, title) in (0..part.tracks.len()).flat_map(|track| self.threads.titles(part, track)) {
+        for (Place { pid, tid }, title) in
+            part.tracks.ids().flat_map(|track| self.threads.titles(part, track))
+        {
             packets.thread(Track::Thread(tid), pid, tid, &title);
         }
         for (number, counter) in (self.first_counter..).zip(part.counters.rows()) {
@@ -41,7 +42,7 @@ impl Events<'_> {
     pub fn spans(&self, rows: Range<usize>) -> Result<Vec<u8>> {
         let part = self.part;
         let mut packets = Packets::new();
-        let (shown, args) = self.slices.details.shown(rows)?;
+        let (shown, args) = self.slices.details.shown(IdRange::of(rows))?;
         let mut pieces = Vec::new();
         let mut object = Vec::new();
         for span in shown {
@@ -49,8 +50,8 @@ impl Events<'_> {
             self.slices.pieces.for_each(span, |phase, start, end| {
                 pieces.push((phase, [start, end].map(|time| part.run_time(time))))
             });
-            let label = part.labels.row(part.spans.label[span] as usize);
-            let track = Track::Thread(self.threads.place(part, span).1);
+            let label = part.label_of(span);
+            let track = Track::Thread(self.threads.place(part, span).tid);
             let title = title(part, label);
             let category = part.string(label.category);
             let (owners, marks) = self.flow_marks(span, &pieces);
@@ -68,9 +69,9 @@ impl Events<'_> {
     }
 
     /// The ends of a span's flows, and before them the piece that has each, in order.
-    fn flow_marks(&self, span: usize, pieces: &[(Phase, [i64; 2])]) -> (Vec<usize>, Vec<FlowMark>) {
-        let piece_at = |time: i64| pieces.partition_point(|piece| piece.1[0] <= time).saturating_sub(1);
-        let own = SpanRef::new(self.number, span);
+    fn flow_marks(&self, span: SpanId, pieces: &[(Phase, [i64; 2])]) -> (Vec<usize>, Vec<FlowMark>) {
+        let piece_at = |time: i64| pieces.partition_point(|&(_, [start, _])| start <= time).saturating_sub(1);
+        let own = SpanRef::new(self.id, span);
         let mut marks = Vec::new();
         for (id, flow) in self.flows.at(span, self.threads.first_edge()) {
             if flow.from == own {
@@ -78,8 +79,9 @@ impl Events<'_> {
             }
             if flow.to == own {
                 let piece = piece_at(flow.arrives);
+                let (_, [piece_start, _]) = pieces[piece];
                 // A terminating id that came first would be dropped.
-                marks.push((piece, FlowMark { terminates: pieces[piece].1[0] > flow.leaves, id }));
+                marks.push((piece, FlowMark { terminates: piece_start > flow.leaves, id }));
             }
         }
         marks.sort_unstable();
@@ -90,13 +92,13 @@ impl Events<'_> {
         let part = self.part;
         let mut packets = Packets::new();
         self.slices.for_each_instant(rows, |instant, args| {
-            let (pid, tid) = self.threads.of_track(part, instant.track as usize);
-            let track = match Scope::from_code(instant.scope) {
+            let Place { pid, tid } = self.threads.of_track(part, instant.track);
+            let track = match instant.scope {
                 Scope::Thread => Track::Thread(tid),
                 Scope::Process => Track::Process(pid),
                 Scope::Global => Track::Global,
             };
-            let label = part.labels.row(instant.label as usize);
+            let label = part.labels.row(instant.label);
             let caption = Caption { name: &title(part, label), category: part.string(label.category), args };
             packets.instant(track, part.run_time(instant.time), caption);
         })?;
@@ -106,7 +108,7 @@ impl Events<'_> {
     pub fn samples(&self, rows: Range<usize>) -> Vec<u8> {
         let mut packets = Packets::new();
         for sample in rows.map(|row| self.part.samples.row(row)) {
-            let track = Track::Counter(self.first_counter + sample.counter);
+            let track = Track::Counter(self.first_counter + sample.counter.number());
             packets.sample(track, self.part.run_time(sample.time), sample.value);
         }
         packets.finish()

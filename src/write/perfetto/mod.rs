@@ -10,27 +10,27 @@ use std::io::Write;
 use self::events::Events;
 use self::packets::{Caption, Packets, Track};
 use super::timeline::{
-    Flows, Numbers, PATH_CATEGORY, PATH_TITLE, Slices, Tasking, Threads, Timeline, in_batches,
+    Flows, Numbers, PATH_CATEGORY, PATH_TITLE, Scene, Slices, Tasking, Threads, in_batches,
 };
 use crate::Result;
-use crate::analysis::path::CriticalPath;
-use crate::state::State;
+use crate::ops::Timeline;
 
-/// `path` is drawn as a track of its own.
-pub fn write(state: &State, path: Option<&CriticalPath>, out: &mut dyn Write) -> Result<()> {
-    let timeline = Timeline::of(state)?;
-    let tasking = Tasking::of(&timeline.task_parts)?;
-    let mut numbers = Numbers::after(&tasking);
+/// The path is drawn as a track of its own.
+pub fn write(timeline: &Timeline, out: &mut dyn Write) -> Result<()> {
+    let scene = Scene::of(timeline.spans.state())?;
+    let tasking = Tasking::of(&scene.task_parts)?;
+    let joining = scene.joining_flows(&tasking)?;
+    let mut numbers = Numbers::after(&joining);
     let mut counters = 0;
     let mut deliver = |packets: &[u8]| Ok(out.write_all(packets)?);
-    for part in timeline.parts() {
-        let (number, part) = &part?;
+    for part in scene.parts() {
+        let (id, part) = &part?;
         let events = Events {
             part,
-            number: *number,
+            id: *id,
             threads: Threads::assign(part, &mut numbers),
             slices: Slices::of(part, &tasking),
-            flows: Flows::of(part, *number, &tasking),
+            flows: Flows::of(part, *id, &joining),
             first_counter: counters,
         };
         counters += part.counters.len() as u32;
@@ -48,10 +48,12 @@ pub fn write(state: &State, path: Option<&CriticalPath>, out: &mut dyn Write) ->
             let track = Track::Counter(counters);
             counters += 1;
             packets.counter(track, pid, &format!("{} utilization", curve.class));
-            curve.steps.into_iter().for_each(|(time, fraction)| packets.sample(track, time, fraction));
+            for (time, fraction) in curve.steps {
+                packets.sample(track, time, fraction);
+            }
         }
     }
-    for slices in timeline.paths(path) {
+    for slices in scene.paths(timeline.path.as_ref()) {
         let pid = numbers.next_pid();
         packets.process(pid, PATH_TITLE);
         packets.thread(Track::Path(pid), pid, pid, PATH_TITLE);

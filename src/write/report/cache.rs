@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use crate::snapshot::CacheEntry;
 use crate::units::{bytes, counted};
-use crate::write::table::{Block, Grid, Heading, Report, left_out};
+use crate::write::print::{Block, Grid, Heading, Report, left_out};
 
 #[derive(Serialize)]
 pub struct CacheReport {

@@ -2,7 +2,7 @@
 
 use crate::analysis::devices::{Device, Idle, Stream};
 use crate::units::{bytes, counted, duration, percent};
-use crate::write::table::{Block, Cell, Grid, Heading, Tone};
+use crate::write::print::{Block, Cell, Grid, Heading, Tone};
 
 /// Blank where there is none of it, so that a column without any is not drawn.
 fn time(nanos: i64) -> Cell {

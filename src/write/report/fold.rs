@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::path::Step;
+use crate::analysis::path::{CriticalPath, NameId, Step};
 
 const LONGEST_CYCLE: usize = 12;
 
@@ -23,13 +23,16 @@ pub struct Line {
 }
 
 /// What counts as short grows until there are at most `most_lines`.
-pub fn fold(steps: &[Step], most_lines: usize) -> Vec<Line> {
+pub fn fold(path: &CriticalPath, most_lines: usize) -> Vec<Line> {
+    let steps = &path.steps;
     let length = steps.last().map_or(0, |last| last.end_ns - steps[0].start_ns);
     let mut short = if steps.len() <= most_lines { 0 } else { length / 2000 + 1 };
     loop {
         let is_short = |step: &Step| step.end_ns - step.start_ns < short;
-        let lines =
-            fold_repeats(&steps.chunk_by(|a, b| is_short(a) && is_short(b)).map(join).collect::<Vec<_>>());
+        let lines = fold_repeats(
+            path,
+            &steps.chunk_by(|a, b| is_short(a) && is_short(b)).map(join).collect::<Vec<_>>(),
+        );
         if lines.len() <= most_lines.max(1) {
             return lines;
         }
@@ -38,11 +41,13 @@ pub fn fold(steps: &[Step], most_lines: usize) -> Vec<Line> {
 }
 
 fn join(steps: &[Step]) -> Line {
-    let mut times: FxHashMap<u32, i64> = FxHashMap::default();
-    steps.iter().for_each(|step| *times.entry(step.name).or_default() += step.end_ns - step.start_ns);
+    let mut times: FxHashMap<NameId, i64> = FxHashMap::default();
+    for step in steps {
+        *times.entry(step.name()).or_default() += step.end_ns - step.start_ns;
+    }
     let longest = *steps
         .iter()
-        .max_by_key(|step| (times[&step.name], step.end_ns - step.start_ns))
+        .max_by_key(|step| (times[&step.name()], step.end_ns - step.start_ns))
         .unwrap_or(&steps[0]);
     let start_ns = steps[0].start_ns;
     let is_inferred = steps.iter().any(|step| step.is_inferred);
@@ -60,10 +65,11 @@ fn join(steps: &[Step]) -> Line {
     }
 }
 
-fn fold_repeats(mut lines: &[Line]) -> Vec<Line> {
+fn fold_repeats(path: &CriticalPath, mut lines: &[Line]) -> Vec<Line> {
     // Runs of short steps count as alike whatever is in them.
     let likeness = |line: &Line| {
-        (line.steps_each == 1).then(|| (line.longest.name, line.longest.span.map(|span| span.part)))
+        (line.steps_each == 1)
+            .then(|| (line.longest.name(), path.track_of(&line.longest).map(|track| track.part)))
     };
     let mut folded = Vec::new();
     while !lines.is_empty() {

@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use crate::analysis::info::{Info, ProcessInfo};
 use crate::units::{Unit, count, date};
-use crate::write::table::{Block, Grid, Heading, Report, left_out};
+use crate::write::print::{Block, Grid, Heading, Report, left_out};
 
 impl Report for Info {
     type Row = ProcessInfo;

@@ -7,7 +7,7 @@ use crate::analysis::devices::Device;
 use crate::analysis::steps::{Step, Steps};
 use crate::analysis::summary::Summary;
 use crate::units::{Unit, count, counted, signed_percent};
-use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
 pub struct ListReport<T> {
     summary: Summary,

@@ -5,16 +5,50 @@ mod devices;
 mod diff;
 mod fold;
 mod info;
-mod kernel;
+
 mod lists;
 mod path;
 mod ranks;
 mod summary;
+mod thread_trace;
 pub(crate) mod titles;
 mod utilization;
 
+use std::io::Write;
+
 pub use cache::CacheReport;
 pub use diff::DiffReport;
-pub use kernel::KernelReport;
-pub use lists::ListReport;
-pub use summary::SummaryReport;
+use lists::ListReport;
+use summary::SummaryReport;
+use thread_trace::ThreadTraceReport;
+
+use super::print::{Options, write};
+use crate::Result;
+use crate::ops::Summarized;
+use crate::state::Note;
+
+pub fn write_summary(
+    answer: Summarized,
+    notes: &[Note],
+    options: &Options,
+    out: &mut dyn Write,
+) -> Result<()> {
+    match answer {
+        Summarized::Rows(summary, grouping) => {
+            write(SummaryReport { summary, grouping, notes }, notes, options, out)
+        }
+        Summarized::Ranks(ranks) => write(ranks, notes, options, out),
+        Summarized::Tracks(utilization) => write(utilization, notes, options, out),
+        Summarized::Devices(summary) => write(ListReport::of_devices(summary), notes, options, out),
+        Summarized::Steps(summary) => write(ListReport::of_steps(summary), notes, options, out),
+        Summarized::Counters(summary) => write(ListReport::of_counters(summary), notes, options, out),
+        Summarized::Kernel(profile, summary) => {
+            write(ThreadTraceReport::overview(profile, *summary), notes, options, out)
+        }
+        Summarized::Instructions(profile) => {
+            write(ThreadTraceReport::by_instruction(profile), notes, options, out)
+        }
+        Summarized::Sources(profile) => write(ThreadTraceReport::by_source(profile), notes, options, out),
+        Summarized::Waves(profile) => write(ThreadTraceReport::by_wave(profile), notes, options, out),
+    }
+}

@@ -2,10 +2,11 @@ use serde::{Serialize, Serializer};
 
 use super::fold;
 use super::titles::Titles;
-use crate::analysis::path::{ClockOffset, CriticalPath, Reason, Row, Step, WhatIf};
+use crate::analysis::path::{CriticalPath, Reason, Row, Step, WhatIf};
+use crate::link::ClockOffset;
 use crate::state::Kind;
 use crate::units::{Unit, count, counted, percent};
-use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -51,7 +52,7 @@ struct SpelledStep<'a> {
     name: &'a str,
     kind: &'a str,
     rank: u32,
-    track: String,
+    track: &'a str,
     reason: Reason,
     inferred: bool,
     /// For a step in which no span ran: the span that was held up.
@@ -65,24 +66,23 @@ impl Serialize for Steps<'_> {
 }
 
 fn spell<'a>(path: &'a CriticalPath, step: &Step) -> SpelledStep<'a> {
-    let name = &path.names[step.name as usize];
-    let span = step.span.map(|span| span.in_parts(&path.parts));
-    let track = span.map(|(part, span)| (part, part.tracks.containing(span)));
+    let name = &path.names[step.name()];
+    let track = path.track_of(step);
     SpelledStep {
         start_ns: step.start_ns,
         end_ns: step.end_ns,
         name: &name.name,
-        kind: name.kind,
-        rank: track.map_or(0, |(part, track)| part.rank_of(track)),
-        track: track.map(|(part, track)| part.track_name(track)).unwrap_or_default(),
+        kind: name.kind_name(),
+        rank: track.map_or(0, |track| track.rank),
+        track: track.map_or("", |track| &track.name),
         reason: step.reason,
         inferred: step.is_inferred,
-        held_up: span.filter(|_| step.is_gap()).map(|(part, span)| part.name_of(span)),
+        held_up: (step.is_gap && track.is_some()).then(|| &*path.names[step.span_name].name),
     }
 }
 
 fn row_title(row: &Row, titles: &Titles) -> String {
-    titles.of(&row.name, &row.domain, Kind::from_name(row.kind))
+    titles.of(&row.name, &row.domain, row.kind)
 }
 
 impl Report for CriticalPath {
@@ -179,12 +179,13 @@ fn head(path: &CriticalPath) -> Vec<String> {
 
 /// Whether the device or the host bounds a run that has both.
 fn work_by_place(path: &CriticalPath) -> Option<String> {
-    let is_device = |row: &Row| [Kind::Kernel, Kind::Graph, Kind::Copy].map(Kind::as_str).contains(&row.kind);
-    let has_kernels = path.names.iter().any(|row| is_device(row) && row.kind != Kind::Copy.as_str());
+    let is_device = |row: &Row| row.kind.is_some_and(Kind::is_device_work);
+    let has_kernels = path.names.iter().any(|row| is_device(row) && row.kind != Some(Kind::Copy));
     let [device, host] = [true, false].map(|wanted| {
-        let work = path.steps.iter().filter(|step| {
-            step.reason == Reason::Work && is_device(&path.names[step.name as usize]) == wanted
-        });
+        let work = path
+            .steps
+            .iter()
+            .filter(|step| step.reason == Reason::Work && is_device(&path.names[step.name()]) == wanted);
         percent(
             work.map(|step| i128::from(step.end_ns - step.start_ns)).sum(),
             (path.end_ns - path.start_ns).into(),
@@ -223,7 +224,7 @@ fn names_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
             bar(row.on_path_ns as f64 / length as f64),
             row.total_ns.map(|time| path.unit.time(time)).unwrap_or_default().into(),
             row.gain_ns.map(|time| path.unit.time(time)).unwrap_or_default().into(),
-            Cell::toned(if row.total_ns.is_some() { row.kind } else { "" }, Tone::Faint),
+            Cell::toned(if row.total_ns.is_some() { row.kind_name() } else { "" }, Tone::Faint),
             row_title(row, titles).into(),
         ]
     };
@@ -231,8 +232,7 @@ fn names_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
 }
 
 fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
-    let has_several_ranks = path.parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
-    let lines = fold::fold(&path.steps, top.saturating_mul(2));
+    let lines = fold::fold(path, top.saturating_mul(2));
     let has_repeats = lines.iter().any(|line| line.repeats > 1);
     let headings = vec![
         Heading::number(if has_repeats { "First at" } else { "Start" }),
@@ -245,7 +245,7 @@ fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
     ];
     let cells = |line: fold::Line| {
         let step = spell(path, &line.longest);
-        let name = row_title(&path.names[line.longest.name as usize], titles);
+        let name = row_title(&path.names[line.longest.name()], titles);
         let what = match (line.steps_each, step.held_up) {
             (2.., _) => format!("{} short steps, led by {name}", count(line.steps_each as u64)),
             (_, Some(held_up)) => format!("{name} before {}", titles.of(held_up, "", None)),
@@ -261,7 +261,7 @@ fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
             path.unit.time(line.start_ns).into(),
             path.unit.time(line.time_ns).into(),
             repeats.into(),
-            if has_several_ranks { step.rank.to_string() } else { String::new() }.into(),
+            if path.has_several_ranks { step.rank.to_string() } else { String::new() }.into(),
             format!(
                 "{}{}",
                 if line.is_mixed { "mixed" } else { step.reason.as_str() },

@@ -4,7 +4,7 @@ use super::titles::Titles;
 use crate::analysis::Total;
 use crate::analysis::ranks::{Basis, NameSpread, Rank, Ranks, Straggler};
 use crate::units::{Unit, count, counted};
-use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
 impl Report for Ranks {
     type Row = Rank;

@@ -9,7 +9,7 @@ use crate::analysis::rows::Grouping;
 use crate::analysis::summary::{Row, Summary};
 use crate::state::{Kind, Note, Severity};
 use crate::units::{Unit, bytes, count, counted, percent};
-use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
 /// What people came for is first, and what mostly waits is last.
 const KIND_ORDER: [Kind; Kind::ALL.len()] = {
@@ -147,7 +147,9 @@ impl SummaryReport<'_> {
         let mut blocks = Vec::new();
         let mut shown_count = 0;
         let mut by_kind = [const { Vec::new() }; Kind::ALL.len()];
-        self.leading(top).for_each(|row| by_kind[row.kind as usize].push(row));
+        for row in self.leading(top) {
+            by_kind[row.kind as usize].push(row);
+        }
         for kind in KIND_ORDER {
             let shown: Vec<&Row> = by_kind[kind as usize].iter().copied().take(top_of_kind).collect();
             if !shown.is_empty() {

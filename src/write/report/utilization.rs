@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use crate::analysis::utilization::{Row, Utilization};
 use crate::units::{Unit, bytes, count};
-use crate::write::table::{Block, Grid, Heading, Report, bar, left_out};
+use crate::write::print::{Block, Grid, Heading, Report, bar, left_out};
 
 impl Report for Utilization {
     type Row = Row;

@@ -1,9 +1,8 @@
 //! The arrows between spans.
 
 use super::Tasking;
-use crate::analysis::events::SpanRef;
-use crate::state::part::Label;
-use crate::state::{EdgeKind, Part};
+use crate::link::Crossing;
+use crate::state::{EdgeKind, IdVec, Part, PartId, SpanId, SpanRef};
 
 /// An arrow between two spans that are shown. Each time is in run time, and inside its span.
 #[derive(Clone, Copy)]
@@ -13,61 +12,104 @@ pub struct Flow {
     pub to: SpanRef,
     pub arrives: i64,
     pub kind: EdgeKind,
+    pub is_inferred: bool,
 }
 
 impl Flow {
-    /// `None` if either end is hidden. `parts` are those of `from` and `to`.
-    pub(super) fn fitted(self, parts: [&Part; 2]) -> Option<Flow> {
-        let ends = [(parts[0], self.from.span as usize), (parts[1], self.to.span as usize)];
-        let [from, to] = ends.map(|(part, span)| {
-            let is_shown = part.labels.visibility[part.spans.label[span] as usize] != Label::HIDDEN;
-            let [start, end] = [part.spans.start[span], part.spans.end[span]].map(|time| part.run_time(time));
-            // A flow binds to the slice that is open at its time, which a slice is not at its very end.
-            is_shown.then_some(move |time: i64| time.min(end.saturating_sub(1)).max(start))
-        });
-        let inside_from = from?;
-        let inside_to = to?;
-        // Perfetto takes the ends in time order.
-        let leaves = inside_from(self.leaves.min(inside_to(self.arrives)));
-        Some(Flow { leaves, arrives: inside_to(self.arrives.max(leaves)), ..self })
+    /// `None` if either end is hidden.
+    pub(super) fn fitted(self, from_part: &Part, to_part: &Part) -> Option<Flow> {
+        let is_shown = from_part.is_shown(self.from.span) && to_part.is_shown(self.to.span);
+        is_shown.then(|| self.inside(from_part.times(self.from.span), to_part.times(self.to.span)))
     }
 
-    /// The flow of an edge of the part that has this `number`.
-    pub fn of_edge(part: &Part, number: usize, row: usize) -> Option<Flow> {
+    fn inside(self, from_times: [i64; 2], to_times: [i64; 2]) -> Flow {
+        // A flow binds to the slice that is open at its time, which a slice is not at its very end.
+        let clamp = |time: i64, [start, end]: [i64; 2]| time.min(end.saturating_sub(1)).max(start);
+        // Perfetto takes the ends in time order.
+        let leaves = clamp(self.leaves.min(clamp(self.arrives, to_times)), from_times);
+        Flow { leaves, arrives: clamp(self.arrives.max(leaves), to_times), ..self }
+    }
+
+    pub fn of_edge(part: &Part, id: PartId, row: usize) -> Option<Flow> {
         let edge = part.edges.row(row);
-        let [from, to] = [edge.from, edge.to].map(|span| SpanRef::new(number, span as usize));
-        let [leaves, arrives] = [edge.leaves, edge.arrives].map(|time| part.run_time(time));
-        Flow { from, leaves, to, arrives, kind: EdgeKind::from_code(edge.kind) }.fitted([part; 2])
+        let flow = Flow {
+            from: SpanRef::new(id, edge.from),
+            leaves: part.run_time(edge.leaves),
+            to: SpanRef::new(id, edge.to),
+            arrives: part.run_time(edge.arrives),
+            kind: edge.kind,
+            is_inferred: edge.inferred,
+        };
+        flow.fitted(part, part)
+    }
+
+    /// `shift` is added to its times.
+    fn of_crossing(Crossing { from, to, kind, is_inferred }: Crossing, shift: i64) -> Flow {
+        let shifted = |time: i64| time.saturating_add(shift);
+        let leaves = shifted(from.time);
+        let arrives = shifted(to.time);
+        Flow { from: from.span, leaves, to: to.span, arrives, kind, is_inferred }
+            .inside(from.span_times.map(shifted), to.span_times.map(shifted))
+    }
+}
+
+/// A span at one end of a flow, and that flow's position in a list.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Attachment {
+    pub span: SpanId,
+    pub flow: u32,
+}
+
+/// The flows that are in no part's edges, since they may join two parts: those of tasks, and those between ranks.
+pub struct JoiningFlows {
+    pub flows: Vec<Flow>,
+    pub attachments: IdVec<PartId, Vec<Attachment>>,
+}
+
+impl JoiningFlows {
+    pub(super) fn new(tasking: &Tasking, crossings: Vec<Crossing>, shift: i64, part_count: usize) -> Self {
+        let mut flows = tasking.flows();
+        flows.extend(crossings.into_iter().map(|crossing| Flow::of_crossing(crossing, shift)));
+        let mut attachments = IdVec::filled(Vec::new(), part_count);
+        for (position, flow) in (0..).zip(&flows) {
+            for end in [flow.from, flow.to] {
+                attachments[end.part].push(Attachment { span: end.span, flow: position });
+            }
+        }
+        JoiningFlows { flows, attachments }
     }
 }
 
 /// A part's flows by span, for formats in which spans carry them.
 pub struct Flows<'a> {
     part: &'a Part,
-    number: usize,
-    of_tasks: &'a [Flow],
-    /// Each span with a flow that it has. Flows count through `of_tasks`, and on through the part's edges.
-    ends: Vec<(u32, u32)>,
+    id: PartId,
+    joining: &'a [Flow],
+    /// Flows count through `joining`, and on through the part's edges.
+    attachments: Vec<Attachment>,
 }
 
 impl<'a> Flows<'a> {
-    pub fn of(part: &'a Part, number: usize, tasking: &'a Tasking) -> Self {
-        let mut ends = tasking.flow_ends.get(number).cloned().unwrap_or_default();
+    pub fn of(part: &'a Part, id: PartId, joining: &'a JoiningFlows) -> Self {
+        let mut attachments = joining.attachments[id].clone();
         for spans in [&part.edges.from, &part.edges.to] {
-            ends.extend(spans.iter().copied().zip(tasking.flows.len() as u32..));
+            let positions = joining.flows.len() as u32..;
+            attachments.extend(spans.iter().zip(positions).map(|(&span, flow)| Attachment { span, flow }));
         }
-        ends.sort_unstable();
-        ends.dedup();
-        Flows { part, number, of_tasks: &tasking.flows, ends }
+        attachments.sort_unstable();
+        attachments.dedup();
+        Flows { part, id, joining: &joining.flows, attachments }
     }
 
     /// The flows that leave or reach a span, each with its id. The part's edges have theirs from `first_edge` on.
-    pub fn at(&self, span: usize, first_edge: u64) -> impl Iterator<Item = (u64, Flow)> {
-        let first = self.ends.partition_point(|end| (end.0 as usize) < span);
-        let own = self.ends[first..].iter().take_while(move |end| end.0 as usize == span);
-        own.filter_map(move |&(_, flow)| match (flow as usize).checked_sub(self.of_tasks.len()) {
-            Some(row) => Some((first_edge + row as u64, Flow::of_edge(self.part, self.number, row)?)),
-            None => Some((u64::from(flow) + 1, self.of_tasks[flow as usize])),
+    pub fn at(&self, span: SpanId, first_edge: u64) -> impl Iterator<Item = (u64, Flow)> {
+        let first = self.attachments.partition_point(|attachment| attachment.span < span);
+        let own = self.attachments[first..].iter().take_while(move |attachment| attachment.span == span);
+        own.map(|attachment| attachment.flow as usize).filter_map(move |position| {
+            match position.checked_sub(self.joining.len()) {
+                Some(row) => Some((first_edge + row as u64, Flow::of_edge(self.part, self.id, row)?)),
+                None => Some((position as u64 + 1, self.joining[position])),
+            }
         })
     }
 }

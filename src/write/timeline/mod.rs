@@ -10,14 +10,15 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-pub use self::flows::{Flow, Flows};
+pub use self::flows::{Flow, Flows, JoiningFlows};
 pub use self::slices::{Details, Slices, title};
 pub use self::tasking::Tasking;
-pub use self::threads::{FIRST_TID, Numbers, Threads, group_title};
+pub use self::threads::{FIRST_TID, Numbers, Place, Threads, group_title};
 pub use self::value::Value;
 use crate::Result;
 use crate::analysis::path::CriticalPath;
-use crate::state::{Part, State};
+use crate::link::{State, crossings};
+use crate::state::{Part, PartId};
 
 /// Rows are formatted this many at a time, which bounds memory.
 pub const BATCH: usize = 1 << 13;
@@ -26,7 +27,7 @@ pub const PATH_TITLE: &str = "critical path";
 pub const PATH_CATEGORY: &str = "critical_path";
 
 /// A run in which nothing lies before zero, since Perfetto would drop it.
-pub struct Timeline<'a> {
+pub struct Scene<'a> {
     state: &'a State,
     /// What was added to all times.
     pub shift: i64,
@@ -43,31 +44,35 @@ pub struct PathSlice<'a> {
     pub args: Vec<u8>,
 }
 
-impl<'a> Timeline<'a> {
+impl<'a> Scene<'a> {
     pub fn of(state: &'a State) -> Result<Self> {
-        let mut timeline = Timeline { state, shift: 0, task_parts: Vec::new() };
+        let mut scene = Scene { state, shift: 0, task_parts: Vec::new() };
         let mut has_tasks = false;
         for part in state.parts() {
             let part = part?;
-            timeline.shift = part.first_start().unwrap_or(0).saturating_neg().max(timeline.shift);
-            has_tasks |= part.tracks.class.iter().any(|&class| class != 0);
+            scene.shift = part.first_start().unwrap_or(0).saturating_neg().max(scene.shift);
+            has_tasks |= part.tracks.ids().any(|track| part.tracks.is_resource(track));
         }
         if has_tasks {
-            timeline.task_parts = state.all_parts()?.into_iter().map(|part| timeline.shifted(part)).collect();
+            scene.task_parts = state.all_parts()?.into_iter().map(|part| scene.shifted(part)).collect();
         }
-        Ok(timeline)
+        Ok(scene)
     }
 
     fn shifted(&self, part: Part) -> Part {
         Part { offset: part.offset.saturating_add(self.shift), ..part }
     }
 
-    /// Each part with its number, loaded when it is reached.
-    pub fn parts(&self) -> impl Iterator<Item = Result<(usize, Part)>> {
-        (0..self.state.part_count()).map(|number| match self.task_parts.get(number) {
-            Some(part) => Ok((number, part.clone())),
-            None => Ok((number, self.shifted(self.state.part(number)?))),
+    /// Each part with its id, loaded when it is reached.
+    pub fn parts(&self) -> impl Iterator<Item = Result<(PartId, Part)>> {
+        self.state.part_ids().map(|id| match self.task_parts.get(id.index()) {
+            Some(part) => Ok((id, part.clone())),
+            None => Ok((id, self.shifted(self.state.part(id)?))),
         })
+    }
+
+    pub fn joining_flows(&self, tasking: &Tasking) -> Result<JoiningFlows> {
+        Ok(JoiningFlows::new(tasking, crossings(self.state)?, self.shift, self.state.part_count()))
     }
 
     /// The slices of each track that a critical path needs.
@@ -82,13 +87,12 @@ impl<'a> Timeline<'a> {
                 let mut args = b"{".to_vec();
                 write_member("reason", &step.reason, &mut args);
                 write_member("inferred", &step.is_inferred, &mut args);
-                if let Some((part, span)) = step.span.map(|span| span.in_parts(&path.parts)) {
-                    let track = part.tracks.containing(span);
-                    write_member("rank", &part.rank_of(track), &mut args);
-                    write_member("track", &part.track_name(track), &mut args);
+                if let Some(track) = path.track_of(step) {
+                    write_member("rank", &track.rank, &mut args);
+                    write_member("track", &track.name, &mut args);
                 }
                 close_object(&mut args);
-                PathSlice { start, end, name: &path.names[step.name as usize].name, args }
+                PathSlice { start, end, name: &path.names[step.name()].name, args }
             })
         })
     }

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Tasking;
+use super::JoiningFlows;
 use crate::analysis::pieces::stack_into_levels;
-use crate::state::{Part, TrackKind};
+use crate::state::{GroupId, IdVec, Part, SpanId, TrackId, TrackKind};
 
 /// Perfetto drops slices that nest deeper than 512, so deeper ones continue on another thread.
 const MOST_DEPTH: usize = 500;
@@ -24,9 +24,9 @@ pub struct Numbers {
 }
 
 impl Numbers {
-    /// The flows of tasks have the first ids, from 1.
-    pub fn after(tasking: &Tasking) -> Numbers {
-        Numbers { flows: tasking.flows.len() as u64, ..Numbers::default() }
+    /// The joining flows have the first ids, from 1.
+    pub fn after(joining: &JoiningFlows) -> Numbers {
+        Numbers { flows: joining.flows.len() as u64, ..Numbers::default() }
     }
 
     /// A pid for something that is no group.
@@ -36,23 +36,31 @@ impl Numbers {
     }
 }
 
+/// Where an event is drawn.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub pid: u32,
+    pub tid: u32,
+}
+
 pub struct Threads {
     /// What earlier parts have taken.
     pub before: Numbers,
-    /// By span.
-    lanes: Vec<u32>,
-    /// By track, and one more at the end.
-    first_tids: Vec<u32>,
+    lanes: IdVec<SpanId, u32>,
+    /// With one more at the end.
+    first_tids: IdVec<TrackId, u32>,
 }
 
 impl Threads {
     pub fn assign(part: &Part, numbers: &mut Numbers) -> Threads {
         let before = *numbers;
-        let mut lanes = vec![0; part.spans.len()];
-        let mut has_instants = vec![false; part.tracks.len()];
-        part.instants.track.iter().for_each(|&track| has_instants[track as usize] = true);
-        let mut first_tids = vec![FIRST_TID + numbers.threads];
-        for (track, has_instants) in has_instants.into_iter().enumerate() {
+        let mut lanes = IdVec::zeroed(part.spans.len());
+        let mut has_instants = IdVec::filled(false, part.tracks.len());
+        for &track in part.instants.track.iter() {
+            has_instants[track] = true;
+        }
+        let mut first_tids = IdVec::from(vec![FIRST_TID + numbers.threads]);
+        for (track, &has_instants) in has_instants.with_ids() {
             numbers.threads += assign_lanes(part, track, &mut lanes).max(has_instants.into());
             first_tids.push(FIRST_TID + numbers.threads);
         }
@@ -64,8 +72,8 @@ impl Threads {
         Threads { before, lanes, first_tids }
     }
 
-    pub fn pid(&self, group: u32) -> u32 {
-        self.before.groups + 1 + group
+    pub fn pid(&self, group: GroupId) -> u32 {
+        self.before.groups + 1 + group.number()
     }
 
     /// The id of the flow of the part's first edge.
@@ -73,42 +81,39 @@ impl Threads {
         self.before.flows + 1
     }
 
-    /// The pid and tid of a track's first lane.
-    pub fn of_track(&self, part: &Part, track: usize) -> (u32, u32) {
-        (self.pid(part.tracks.group[track]), self.first_tids[track])
+    /// That of a track's first lane.
+    pub fn of_track(&self, part: &Part, track: TrackId) -> Place {
+        Place { pid: self.pid(part.tracks.group[track]), tid: self.first_tids[track] }
     }
 
-    /// The pid and tid of a span.
-    pub fn place(&self, part: &Part, span: usize) -> (u32, u32) {
-        let (pid, first_tid) = self.of_track(part, part.tracks.containing(span));
-        (pid, first_tid + self.lanes[span])
+    pub fn place(&self, part: &Part, span: SpanId) -> Place {
+        let first = self.of_track(part, part.tracks.containing(span));
+        Place { tid: first.tid + self.lanes[span], ..first }
     }
 
-    /// The pid, tid and title of each lane of a track.
-    pub fn titles(&self, part: &Part, track: usize) -> impl Iterator<Item = (u32, u32, String)> {
-        let (pid, first_tid) = self.of_track(part, track);
+    /// The place and title of each lane of a track.
+    pub fn titles(&self, part: &Part, track: TrackId) -> impl Iterator<Item = (Place, String)> {
+        let first = self.of_track(part, track);
         let name = part.track_name(track);
-        (first_tid..self.first_tids[track + 1]).zip(1..).map(move |(tid, lane)| {
-            (pid, tid, if lane > 1 { format!("{name} (lane {lane})") } else { name.clone() })
+        (first.tid..self.first_tids[track + 1]).zip(1..).map(move |(tid, lane)| {
+            (Place { tid, ..first }, if lane > 1 { format!("{name} (lane {lane})") } else { name.clone() })
         })
     }
 }
 
-pub fn group_title(part: &Part, group: u32) -> String {
-    let group = part.groups.row(group as usize);
-    let rank = part.header.processes[group.process as usize].rank.unwrap_or_default();
-    format!("rank {rank}: {}", part.string(group.name))
+pub fn group_title(part: &Part, group: GroupId) -> String {
+    format!("rank {}: {}", part.rank_of_group(group), part.string(part.groups.name[group]))
 }
 
 /// Fills in the lanes of a track's spans, and returns how many there are.
-fn assign_lanes(part: &Part, track: usize, lanes: &mut [u32]) -> u32 {
+fn assign_lanes(part: &Part, track: TrackId, lanes: &mut IdVec<SpanId, u32>) -> u32 {
     let spans = &part.spans;
     // Spans that are cut into pieces cannot hold their calls, so each gets a lane to itself.
-    if part.tracks.kind[track] == TrackKind::Processor as u8 {
-        let (levels, count) =
+    if part.tracks.kind[track] == TrackKind::Processor {
+        let levels =
             stack_into_levels(part.tracks.spans(track).map(|span| (spans.start[span], spans.end[span])));
-        lanes[part.tracks.spans(track)].copy_from_slice(&levels);
-        return count;
+        lanes[part.tracks.spans(track)].copy_from_slice(&levels.of_interval);
+        return levels.count;
     }
     let mut threads = FxHashMap::default();
     let mut open_ends = Vec::<Vec<i64>>::new();

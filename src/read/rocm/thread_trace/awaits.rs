@@ -3,8 +3,9 @@
 
 use std::collections::VecDeque;
 
-use crate::state::table::Writer;
-use crate::state::waves::{Await, Awaits};
+use crate::state::columnar::Writer;
+use crate::state::thread_trace::{Await, Awaits, CodeId, InstructionId};
+use crate::state::{IdRange, IdVec, Maybe};
 
 /// The counters. Later generations split the first two.
 const SHARED: usize = 0;
@@ -70,10 +71,9 @@ impl Effect {
                 ("samplecnt", SAMPLE),
                 ("bvhcnt", BVH),
             ];
-            counters
-                .iter()
-                .filter(|counter| counter.0 == name)
-                .for_each(|counter| limits[counter.1] = count.map(|count| count as u8));
+            if let Some(&(_, counter)) = counters.iter().find(|(known, _)| *known == name) {
+                limits[counter] = count.map(|count| count as u8);
+            }
         };
         let operand = operands.split([',', ' ']).rfind(|word| !word.is_empty()).and_then(number);
         match mnemonic.split('_').skip(2).collect::<Vec<_>>()[..] {
@@ -96,13 +96,13 @@ impl Effect {
 }
 
 /// `executed` are rows of the listing, in order. The result counts from the wave's first instruction.
-pub fn replay(executed: &[u32], effects: &[Effect]) -> Writer<Awaits> {
-    let mut queues: [VecDeque<u32>; COUNTERS] = Default::default();
+pub fn replay(executed: &[Maybe<CodeId>], effects: &IdVec<CodeId, Effect>) -> Writer<Awaits> {
+    let mut queues: [VecDeque<InstructionId>; COUNTERS] = Default::default();
     let mut is_unordered = [false; COUNTERS];
     let mut flat = Vec::new();
     let mut awaits = Writer::<Awaits>::default();
-    for (position, &code) in (0..).zip(executed) {
-        match effects.get(code as usize).unwrap_or(&Effect::None) {
+    for (position, code) in IdRange::below(executed.len()).zip(executed) {
+        match code.get().map_or(&Effect::None, |code| &effects[code]) {
             Effect::None => {}
             &Effect::Access { counter, is_ordered } => {
                 queues[counter].push_back(position);
@@ -125,7 +125,9 @@ pub fn replay(executed: &[u32], effects: &[Effect]) -> Writer<Awaits> {
                         let flat_count = if counter <= LOAD { flat.len() } else { 0 };
                         let count = queues[counter].len().saturating_sub(limit);
                         let retired = flat.drain(..flat_count).chain(queues[counter].drain(..count));
-                        retired.for_each(|access| awaits.push(Await { wait: position, access, in_flight }));
+                        for access in retired {
+                            awaits.push(Await { wait: position, access, in_flight });
+                        }
                     }
                 }
             }
@@ -139,9 +141,15 @@ mod tests {
     use super::*;
 
     fn retired(generation: u64, program: &[&str]) -> Vec<(u32, u32)> {
-        let effects: Vec<Effect> = program.iter().map(|text| Effect::of(text, generation)).collect();
-        let awaits = replay(&Vec::from_iter(0..program.len() as u32), &effects);
-        awaits.wait.into_iter().zip(awaits.access).collect()
+        let effects: IdVec<CodeId, Effect> =
+            program.iter().map(|text| Effect::of(text, generation)).collect();
+        let awaits = replay(&Vec::from_iter(effects.ids().map(Maybe::from)), &effects);
+        awaits
+            .wait
+            .into_iter()
+            .zip(awaits.access)
+            .map(|(wait, access)| (wait.number(), access.number()))
+            .collect()
     }
 
     #[test]

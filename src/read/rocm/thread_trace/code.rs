@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use super::awaits::Effect;
 use super::{Origin, items};
+use crate::state::IdVec;
 use crate::state::builder::Builder;
-use crate::state::waves::{Code, CodeRow, InstructionClass, StallReason, StallReasons};
+use crate::state::thread_trace::{Code, CodeId, CodeRow, InstructionClass, StallReason, StallReasons};
 use crate::{Error, Result};
 
 const STALL_REASONS: [&str; 10] = [
@@ -26,9 +27,9 @@ pub struct Listing {
     pub code: Code,
     pub stall_reasons: StallReasons,
     /// By row.
-    pub effects: Vec<Effect>,
+    pub effects: IdVec<CodeId, Effect>,
     /// By the number that wave files use.
-    pub rows: FxHashMap<i64, u32>,
+    pub rows: FxHashMap<i64, CodeId>,
     /// The first function that ran.
     pub kernel: Option<String>,
 }
@@ -36,21 +37,21 @@ pub struct Listing {
 pub fn read(document: &Value, origin: Origin, builder: &mut Builder) -> Result<Listing> {
     let mut code = Vec::new();
     let mut reasons = Vec::new();
-    let mut effects = Vec::new();
+    let mut effects = IdVec::default();
     let mut rows = FxHashMap::default();
     let mut function = None;
     let mut kernel = None;
-    for (position, cells) in (0..).zip(items(&document["code"])) {
+    for (position, cells) in items(&document["code"]).iter().enumerate() {
+        let id = CodeId::new(position);
         let number = |column: usize| cells[column].as_u64().unwrap_or(0);
         let text = cells[0]
             .as_str()
             .ok_or_else(|| Error::new(format!("row {position} of its code.json has no instruction")))?;
         let source = cells[3].as_str().unwrap_or_default();
         let class = class_of(text);
-        let mut row =
-            CodeRow { text: builder.strings.intern(text), class: class as u8, ..CodeRow::default() };
+        let mut row = CodeRow { text: builder.strings.intern(text), class, ..CodeRow::default() };
         if origin.is_rocprofv2 {
-            row.line = position.into();
+            row.line = position as u64;
             row.hits = number(6);
             row.latency = number(7);
         } else {
@@ -62,18 +63,16 @@ pub fn read(document: &Value, origin: Origin, builder: &mut Builder) -> Result<L
             function = Some(if source.is_empty() { text.trim_start_matches([';', ' ']) } else { source });
         } else {
             row.source = builder.strings.intern(source);
-            rows.insert(row.line as i64, position);
+            rows.insert(row.line as i64, id);
             kernel = kernel
                 .or(function.filter(|_| row.hits > 0 || row.issued_samples > 0 || row.stalled_samples > 0));
         }
         for (index, samples) in items(&cells[12]).iter().enumerate() {
             let name = STALL_REASONS.get(index).unwrap_or(&"unknown");
             let samples = samples.as_u64().unwrap_or(0);
-            reasons.extend((samples > 0).then(|| StallReason {
-                code: position,
-                reason: builder.strings.intern(name),
-                samples,
-            }));
+            if samples > 0 {
+                reasons.push(StallReason { code: id, reason: builder.strings.intern(name), samples });
+            }
         }
         effects.push(Effect::of(text, origin.generation));
         code.push(row);

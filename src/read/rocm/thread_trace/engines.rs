@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Files, Origin, items, numbered, time};
-use crate::state::builder::{Builder, GroupId};
+use super::{Origin, items, numbered, time};
+use crate::read::folder::Folder;
+use crate::state::builder::Builder;
 use crate::state::notes::NoteKind;
-use crate::state::part::{Counter, Sample};
-use crate::state::waves::{OCCUPANCY, ThreadTrace, Wave};
+use crate::state::tables::{Counter, Sample};
+use crate::state::thread_trace::{OCCUPANCY, ThreadTrace, Wave, engine_name};
+use crate::state::{GroupId, ProcessId};
 
 const SEPARATE_CLOCKS: NoteKind = NoteKind::notice(
     "separate-clocks",
@@ -36,7 +38,7 @@ pub struct Engines {
 
 impl Engines {
     pub fn read(
-        files: &Files,
+        files: &Folder,
         manifest: &Value,
         origin: Origin,
         waves: &[Wave],
@@ -63,7 +65,7 @@ impl Engines {
 
         let mut known = BTreeMap::new();
         for (engine, shift) in shifts {
-            let group = builder.group(0, &format!("SE {engine}"), None, engine.into());
+            let group = builder.group(ProcessId::FIRST, &engine_name(engine), None, engine.into());
             let changes = changes.get(&engine).map_or(&[][..], Vec::as_slice);
             facts.launches += changes.iter().map(|change| change.waves.max(0) as u64).sum::<u64>();
             facts.compute_units +=
@@ -184,7 +186,7 @@ fn add_performance_counters(
 }
 
 fn add_counter(group: GroupId, names: [&str; 2], samples: BTreeMap<i64, f64>, builder: &mut Builder) {
-    let is_amount = (names[0] != OCCUPANCY).into();
+    let is_amount = names[0] != OCCUPANCY;
     let [name, series] = names.map(|name| builder.strings.intern(name));
     let counter = builder.counter(Counter { group, name, series, is_amount, ..Counter::default() });
     builder.samples.extend(samples.into_iter().map(|(time, value)| Sample { counter, time, value }));

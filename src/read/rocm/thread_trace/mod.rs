@@ -3,27 +3,46 @@
 mod awaits;
 mod code;
 mod engines;
-mod files;
+mod finding;
 mod sources;
 mod wave;
 
 use std::path::Path;
 
-pub use files::Files;
+pub use finding::check_run;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use self::engines::Engines;
+use self::finding::{LISTING, MANIFEST};
 use self::wave::Recording;
+use crate::read::format::Folders;
+use crate::read::labels::Labelling;
+use crate::read::{Folder, Format};
 use crate::state::builder::{Builder, NewSpan, NewTrack};
+use crate::state::column::{Cell, Column};
+use crate::state::ids::Id;
 use crate::state::notes::NoteKind;
-use crate::state::waves::{Awaits, Instructions, States, ThreadTrace, UNPLACED, Wave, Waves};
+use crate::state::thread_trace::{
+    Awaits, InstructionId, Instructions, StateRunId, States, ThreadTrace, Wave, WaveTables, Waves,
+};
 use crate::state::{Kind, Nesting, Part, Process, TIME_LIMIT, TrackKind};
 use crate::units::Unit;
 use crate::{Error, Result};
 
-pub const MANIFEST: &str = "filenames.json";
+pub const FORMAT: Format = Format {
+    refusal: finding::refusal,
+    folders: Some(Folders {
+        recognises: finding::is_thread_trace,
+        is_sign: finding::is_sign,
+        resolve: finding::resolve,
+        choose: finding::choose,
+        read,
+    }),
+    // No single file is one.
+    ..Format::new("folders of ROCm thread traces", |_| false, |_, _| Ok(()))
+};
 
 const MISSING_WAVE: NoteKind = NoteKind::damage(
     "missing-wave",
@@ -64,7 +83,7 @@ fn time(number: &Value) -> Option<i64> {
     number.as_i64().filter(|time| time.unsigned_abs() < TIME_LIMIT as u64 / 8)
 }
 
-pub fn read(files: &Files, mut builder: Builder) -> Result<Part> {
+fn read(files: &Folder, mut builder: Builder) -> Result<Part> {
     let manifest = files.required_json(MANIFEST)?;
     if manifest.get("wave_filenames").is_none() {
         return Err(Error::unrecognised(format!("its {MANIFEST} is not that of a thread trace")));
@@ -74,7 +93,7 @@ pub fn read(files: &Files, mut builder: Builder) -> Result<Part> {
         is_rocprofv2: manifest.get("version").is_none() && manifest.get("gfxip").is_none(),
         generation,
     };
-    let listing = code::read(&files.required_json("code.json")?, origin, &mut builder)?;
+    let listing = code::read(&files.required_json(LISTING)?, origin, &mut builder)?;
     let listed = listed_waves(&manifest, &mut builder);
     let recordings: Vec<Option<Recording>> = listed
         .par_iter()
@@ -83,7 +102,7 @@ pub fn read(files: &Files, mut builder: Builder) -> Result<Part> {
     let mut waves = Vec::new();
     for ((wave, name), recording) in listed.into_iter().zip(&recordings) {
         builder.notes.add_many(&MISSING_WAVE, recording.is_none().into(), || name.into());
-        waves.push(recording.as_ref().map_or(Wave { is_missing: 1, ..wave }, |read| Wave {
+        waves.push(recording.as_ref().map_or(Wave { is_missing: true, ..wave }, |read| Wave {
             start: read.start,
             end: read.end,
             unit: read.unit,
@@ -97,16 +116,16 @@ pub fn read(files: &Files, mut builder: Builder) -> Result<Part> {
     let engines = Engines::read(files, &manifest, origin, &waves, &mut facts, &mut builder);
     facts.kernel = listing.kernel.clone().or(engines.kernel.clone()).unwrap_or_else(|| "kernel".into());
     let shifts: Vec<i64> = waves.iter().map(|wave| engines.shift(wave.engine)).collect();
-    waves
-        .iter_mut()
-        .zip(&shifts)
-        .for_each(|(wave, shift)| (wave.start, wave.end) = (wave.start + shift, wave.end + shift));
+    for (wave, shift) in waves.iter_mut().zip(&shifts) {
+        wave.start += shift;
+        wave.end += shift;
+    }
     add_spans(&waves, &facts.kernel, &engines, &mut builder);
     let source_files = sources::read(files, &mut builder);
 
     let recordings: Vec<Recording> = recordings.into_iter().map(Option::unwrap_or_default).collect();
     let (instructions, states, awaits) = join(&recordings, &shifts, &mut waves)?;
-    let unplaced = instructions.code.iter().filter(|&&code| code == UNPLACED).count();
+    let unplaced = instructions.code.iter().filter(|code| code.is_none()).count();
     builder.notes.add_many(&UNPLACED_INSTRUCTION, unplaced as u64, String::new);
     builder.notes.add_many(&NO_WAVES, (waves.is_empty() && !is_sampled).into(), String::new);
     let writer = if origin.is_rocprofv2 { "rocprofv2" } else { "rocprofv3" };
@@ -115,23 +134,19 @@ pub fn read(files: &Files, mut builder: Builder) -> Result<Part> {
     builder.header.unit = Unit::Cycles;
     builder.header.thread_trace = Some(facts);
 
-    let code = listing.code;
-    let stall_reasons = listing.stall_reasons;
-    let is_whole = waves.iter().all(|wave| wave.is_missing == 0);
-    let mut part = Part {
-        code,
-        stall_reasons,
+    let mut thread_trace = WaveTables {
+        code: listing.code,
+        stall_reasons: listing.stall_reasons,
         waves: Waves::from_rows(&waves),
         instructions,
         states,
         awaits,
         source_files,
-        ..builder.finish()?.0
     };
-    if is_whole && !waves.is_empty() {
-        part.recount_code();
+    if !waves.is_empty() && waves.iter().all(|wave| !wave.is_missing) {
+        thread_trace.recount_code();
     }
-    Ok(part)
+    Ok(Part { thread_trace, ..builder.finish()? })
 }
 
 /// Each wave with the name of its file.
@@ -199,37 +214,32 @@ fn join(
     shifts: &[i64],
     waves: &mut [Wave],
 ) -> Result<(Instructions, States, Awaits)> {
-    fn column<T: crate::state::column::Cell>(
-        recordings: &[Recording],
-        of: fn(&Recording) -> &[T],
-    ) -> crate::state::column::Column<T> {
+    fn column<I: Id, T: Cell>(recordings: &[Recording], of: fn(&Recording) -> &[T]) -> Column<I, T> {
         recordings.iter().map(of).collect::<Vec<_>>().concat().into()
     }
-    let mut instruction_count = 0u32;
-    let mut state_count = 0u32;
-    let mut awaits = crate::state::table::Writer::<Awaits>::default();
+    let mut instruction_count = 0;
+    let mut state_count = 0;
+    let mut awaits = crate::state::columnar::Writer::<Awaits>::default();
     for (wave, recording) in waves.iter_mut().zip(recordings) {
-        let after = |count: u32, more: usize| {
-            count.checked_add(more.try_into().ok()?).filter(|&count| count < UNPLACED)
-        };
-        let ends = after(instruction_count, recording.instructions.time.len())
-            .zip(after(state_count, recording.states.state.len()));
-        (wave.instructions_end, wave.states_end) =
-            ends.ok_or_else(|| Error::new("more than 4 billion instructions in one trace"))?;
-        awaits.wait.extend(recording.awaits.wait.iter().map(|row| instruction_count + row));
-        awaits.access.extend(recording.awaits.access.iter().map(|row| instruction_count + row));
+        awaits.wait.extend(recording.awaits.wait.iter().map(|&row| row + instruction_count));
+        awaits.access.extend(recording.awaits.access.iter().map(|&row| row + instruction_count));
         awaits.in_flight.extend(&recording.awaits.in_flight);
-        instruction_count = wave.instructions_end;
-        state_count = wave.states_end;
+        instruction_count += recording.instructions.time.len();
+        state_count += recording.states.state.len();
+        if instruction_count.max(state_count) >= u32::MAX as usize {
+            return Err(Error::new("more than 4 billion instructions in one trace"));
+        }
+        wave.instructions_end = InstructionId::new(instruction_count);
+        wave.states_end = StateRunId::new(state_count);
     }
     let mut instructions = Instructions::default();
     let mut states = States::default();
     rayon::scope(|scope| {
         scope.spawn(|_| {
-            let mut times = Vec::with_capacity(instruction_count as usize);
-            recordings.iter().zip(shifts).for_each(|(wave, shift)| {
-                times.extend(wave.instructions.time.iter().map(|time| time + shift))
-            });
+            let mut times = Vec::with_capacity(instruction_count);
+            for (wave, shift) in recordings.iter().zip(shifts) {
+                times.extend(wave.instructions.time.iter().map(|time| time + shift));
+            }
             instructions.time = times.into();
         });
         scope.spawn(|_| instructions.stall = column(recordings, |wave| &wave.instructions.stall));

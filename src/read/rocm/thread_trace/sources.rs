@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::Files;
 use crate::json;
+use crate::read::Folder;
 use crate::state::builder::Builder;
 use crate::state::notes::NoteKind;
-use crate::state::waves::{SourceFile, SourceFiles};
+use crate::state::thread_trace::{SourceFile, SourceFiles};
 
 const MISSING_SOURCE: NoteKind = NoteKind::detail("missing-source", "copies of source files are missing");
 
 /// `snapshots.json` has a level of objects for each part of a path, and then the name of the copy.
-pub fn read(files: &Files, builder: &mut Builder) -> SourceFiles {
+pub fn read(files: &Folder, builder: &mut Builder) -> SourceFiles {
     let tree = files.json("snapshots.json", &mut builder.notes);
     let mut pending = vec![(String::new(), &tree)];
     let mut found = Vec::new();

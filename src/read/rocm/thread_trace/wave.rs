@@ -3,16 +3,15 @@
 use super::code::Listing;
 use super::{Origin, awaits};
 use crate::json::{self, Scan, Scanner, Stop};
-use crate::state::TIME_LIMIT;
-use crate::state::table::Writer;
-use crate::state::waves::{Awaits, Instruction, Instructions, StateRun, States, UNPLACED, WaveState};
+use crate::state::columnar::Writer;
+use crate::state::thread_trace::{Awaits, Instruction, Instructions, StateRun, States, WaveState};
+use crate::state::{Maybe, TIME_LIMIT};
 
 #[derive(Default)]
 pub struct Recording {
     pub start: i64,
     pub end: i64,
-    /// Plus one; 0 if unknown.
-    pub unit: u32,
+    pub unit: Maybe<u32>,
     pub instructions: Writer<Instructions>,
     pub states: Writer<States>,
     pub awaits: Writer<Awaits>,
@@ -29,18 +28,21 @@ pub fn read(text: &[u8], listing: &Listing, origin: Origin) -> Option<Recording>
         b"begin" | b"end" => {
             integer(scanner).and_then(checked_time).map(|time| times[usize::from(key == b"end")] = Some(time))
         }
-        b"cu" => integer(scanner).map(|unit| wave.unit = u32::try_from(unit.saturating_add(1)).unwrap_or(0)),
+        b"cu" => integer(scanner).map(|unit| wave.unit = u32::try_from(unit).ok().into()),
         b"instructions" => rows(scanner, |[time, _, stall, duration, line]| {
             // rocprofv2 has a delay in that place, which is no part of the duration.
             let duration = cycles(duration)?;
             let stall = if origin.is_rocprofv2 { 0 } else { cycles(stall)? };
-            let code = listing.rows.get(&line).copied().unwrap_or(UNPLACED);
+            let code = listing.rows.get(&line).copied().into();
             wave.instructions.push(Instruction { time: checked_time(time)?, stall, duration, code });
             Ok(())
         }),
         b"timeline" => rows(scanner, |[state, length]| {
-            let state = u8::try_from(state).map_or(WaveState::Empty, WaveState::from_code);
-            cycles(length).map(|cycles| wave.states.push(StateRun { state: state as u8, cycles }))
+            let state = usize::try_from(state)
+                .ok()
+                .and_then(|code| WaveState::ALL.get(code).copied())
+                .unwrap_or_default();
+            cycles(length).map(|cycles| wave.states.push(StateRun { state, cycles }))
         }),
         _ => scanner.value().map(drop),
     };
@@ -92,7 +94,7 @@ fn integer(scanner: &mut Scanner) -> Scan<i64> {
     let mut at = scanner.at;
     while let Some(digit @ b'0'..=b'9') = scanner.text.get(at) {
         number = number.wrapping_mul(10).wrapping_add(i64::from(digit - b'0'));
-        at = at + 1;
+        at += 1;
     }
     if (1..=MOST_DIGITS).contains(&(at - scanner.at)) && matches!(scanner.text.get(at), Some(b',' | b']')) {
         scanner.at = at;

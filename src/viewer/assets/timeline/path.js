@@ -71,9 +71,8 @@ export class PathOverlay {
   drawMarks(scene) {
     scene.context.fillStyle = scene.colours.path;
     this.#forEachVisible(scene, (step, from, to) => {
-      const shift = scene.xOf(step.start + step.shift) - scene.xOf(step.start);
       if (step.row >= 0 && !step.isGap)
-        scene.context.fillRect(from + shift, scene.topOf(step.row) + ROW_HEIGHT - 2, to - from, 3);
+        scene.context.fillRect(from, scene.topOf(step.row) + ROW_HEIGHT - 2, to - from, 3);
     });
   }
 

@@ -5,8 +5,8 @@ use crate::analysis::Total;
 use crate::analysis::diff::{CodeChanges, Row, Status, Times, Verdict};
 use crate::analysis::path::Reason;
 use crate::units::counted;
+use crate::write::print::{Block, Cell, Grid, Heading};
 use crate::write::report::titles::Titles;
-use crate::write::table::{Block, Cell, Grid, Heading};
 
 pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
     let diff = &report.diff;

@@ -10,7 +10,7 @@ use crate::analysis::diff::{Diff, Interval, Judgement, Row, Side, SortBy, Status
 use crate::analysis::rows::Key;
 use crate::state::Kind;
 use crate::units::{Unit, count, signed_percent};
-use crate::write::table::{Block, Cell, Grid, Heading, Report, Tone, left_out};
+use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, left_out};
 
 pub struct DiffReport {
     pub diff: Diff,
@@ -223,9 +223,10 @@ impl DiffReport {
                 share.map(signed_percent).unwrap_or_default().into(),
                 share.map(|_| interval_text(row.judgement)).unwrap_or_default().into(),
                 match row.delta_on_path_ns {
-                    Some(0) if row.delta_exclusive_ns != 0 => {
-                        Cell::toned(if self.diff.has_blind_path { "unknown" } else { "hidden" }, Tone::Faint)
-                    }
+                    Some(0) if row.delta_exclusive_ns != 0 => Cell::toned(
+                        if self.diff.path_lacks_dependencies { "unknown" } else { "hidden" },
+                        Tone::Faint,
+                    ),
                     on_path => on_path.map(|time| self.toned_change(time)).unwrap_or_default(),
                 },
             ];

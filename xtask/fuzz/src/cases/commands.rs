@@ -2,142 +2,141 @@
 
 use std::fs;
 use std::io::Cursor;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use spanwise::analysis::diff::{self, Gate, Sampling, SortBy, UnitsPerSecond};
-use spanwise::analysis::messages::{self, LatencyLimit};
-use spanwise::analysis::path::{Options, WhatIf, critical_path};
-use spanwise::analysis::rows::Grouping;
-use spanwise::analysis::{info, kernel, ranks, summary, utilization};
-use spanwise::progress::Silent;
-use spanwise::snapshot::{self, Loader};
-use spanwise::sql::Database;
-use spanwise::state::{Selection, State};
-use spanwise::write::flame::Flames;
-use spanwise::write::report::{DiffReport, KernelReport, SummaryReport};
-use spanwise::write::table::{self, Format, Report};
-use spanwise::write::{chrome, legacy, perfetto};
-use spanwise::{Result, viewer};
+use spanwise::Result;
+use spanwise::ops::{
+    self, DiffRequest, Focus, LatencyLimit, Loader, PathRequest, Run, Sampling, Selection, Silent,
+    SummarizeBy, WhatIf,
+};
+use spanwise::viewer::{SiteRequest, Subject};
+use spanwise::write::{self, DiffReport, Flames, Format, Report};
 
 use super::Files;
 
-pub fn open(files: &Files, scratch: &Path) -> Result<State> {
+const LIMIT: LatencyLimit = LatencyLimit { threshold_ns: 1000, percentage: 5.0 };
+
+/// Text, whose bars and shares do arithmetic of their own.
+const AS_TEXT: write::Options = write::Options { format: Format::Text, top: None, width: Some(80) };
+
+
+
+pub fn open(files: &Files, scratch: &Path) -> Result<Run> {
     let folder = scratch.join("run");
     fs::create_dir_all(&folder)?;
     let path = |name: &str| folder.join(name.replace('/', "_").trim_start_matches('.'));
     files.iter().try_for_each(|(name, bytes)| fs::write(path(name), bytes))?;
-    let run = if let [(name, _)] = &files[..] { path(name) } else { folder.clone() };
-    Ok(Loader::new(None, Arc::new(Silent), None).open(&[run])?.state)
+    open_paths(&[if let [(name, _)] = &files[..] { path(name) } else { folder.clone() }])
 }
 
-pub fn saved(state: &State) -> Result<Vec<u8>> {
+fn open_paths(paths: &[PathBuf]) -> Result<Run> {
+    Run::open(paths, &Loader::new(None, Arc::new(Silent), None))
+}
+
+pub fn saved(run: &Run, focus: &Focus) -> Result<Vec<u8>> {
     let mut file = Cursor::new(Vec::new());
-    snapshot::save(state, &mut file).map(|()| file.into_inner())
+    run.select(focus)?.save(&mut file).map(|()| file.into_inner())
 }
 
-/// Is given a run, another to compare it with, and a scratch folder.
-type Command = fn(&State, &State, &Path) -> Result<()>;
+/// Is given a scratch folder too.
+type Command = fn(&Run, &Focus, &Path) -> Result<()>;
 
-const COMMANDS: &[Command] = &[
-    |state, _, _| summarize(state),
-    |state, _, scratch| export(state, scratch),
-    |state, _, _| profile_kernel(state),
-    |state, _, _| query(state),
-    |state, _, scratch| reopen(state, scratch),
-    |state, other, _| compare([state, other]),
-    |state, _, _| view(state),
-];
+const COMMANDS: &[Command] = &[summarize, export, profile_kernel, query, reopen, compare, view];
 
 /// Runs all commands on the run and on its middle third, or only one on one of them, which `choice` picks.
-pub fn run(state: &State, scratch: &Path, choice: Option<usize>) {
-    let Ok(parts) = state.all_parts() else { return };
-    let times: Vec<i64> =
-        parts.iter().flat_map(|part| [part.first_start(), part.last_end()]).flatten().collect();
-    let third = |of: i128| {
-        Some(((i128::from(*times.first()?) * (3 - of) + i128::from(*times.last()?) * of) / 3) as i64)
-    };
-    let middle = Selection { from: third(1), to: third(2), shortest_call: 100, ..Selection::default() };
-    let middle = state.select(&middle).unwrap_or_else(|_| state.clone());
-    let cases = COMMANDS.iter().flat_map(|command| [(command, state, &middle), (command, &middle, state)]);
-    for (number, (command, state, other)) in cases.enumerate() {
+pub fn run(run: &Run, scratch: &Path, choice: Option<usize>) {
+    let whole = Focus::default();
+    let Ok(info) = run.info(&whole) else { return };
+    let third = info.duration_ns / 3;
+    let middle =
+        Selection { from: Some(third), to: Some(2 * third), shortest_call: 100, ..Selection::default() };
+    let focuses = [whole, middle.into()];
+    let cases = COMMANDS.iter().flat_map(|command| focuses.iter().map(move |focus| (command, focus)));
+    for (number, (command, focus)) in cases.enumerate() {
         if choice.is_none_or(|choice| choice % (2 * COMMANDS.len()) == number) {
-            let _ = command(state, other, scratch);
+            let _ = command(run, focus, scratch);
         }
     }
 }
 
 /// Whatever was read must be a sound snapshot, or the cache would never serve it.
-fn reopen(state: &State, scratch: &Path) -> Result<()> {
-    let reopened = open(&vec![("saved.spw".into(), &saved(state)?[..])], &scratch.join("saved"));
-    reopened.and_then(|state| state.all_parts()).expect("its own snapshot opens");
+fn reopen(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
+    let reopened = open(&vec![("saved.spw".into(), &saved(run, focus)?[..])], &scratch.join("saved"));
+    reopened.and_then(|run| run.info(&Focus::default())).expect("its own snapshot opens");
     Ok(())
 }
 
-fn view(state: &State) -> Result<()> {
-    let _ = (
-        viewer::Files::temporary(|pack| viewer::pack_run(state, &[], pack)),
-        viewer::source_files(state, None),
-    );
-    messages::check(state, LatencyLimit { threshold_ns: 1000, percentage: 5.0 }).map(drop)
+fn view(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
+    let subject = Subject { run, paths: &[scratch.into()], notes: run.notes(LIMIT)? };
+    SiteRequest { focus, source_root: None, keeps_files: false }.site(subject, None).map(drop)
 }
 
-/// As text, whose bars and shares do arithmetic of their own.
 fn show(report: impl Report) -> Result<()> {
-    let options = table::Options { format: Format::Text, top: None, width: Some(80) };
-    table::write(report, &[], &options, &mut std::io::sink())
+    write::report(report, &[], &AS_TEXT, &mut std::io::sink())
 }
 
-fn summary_by(grouping: Grouping, state: &State) -> Result<summary::Summary> {
-    summary::summarize(state, &summary::Options { grouping, step: None, most_steps: 100 })
+fn show_summaries(run: &Run, focus: &Focus, views: &[SummarizeBy]) -> Result<()> {
+    views.iter().try_for_each(|&by| {
+        write::write_summary(
+            run.summarize(focus, by)?,
+            run.notes_from_reading(),
+            &AS_TEXT,
+            &mut std::io::sink(),
+        )
+    })
 }
 
-fn summarize(state: &State) -> Result<()> {
-    for grouping in [Grouping::Name, Grouping::Stack] {
-        show(SummaryReport { summary: summary_by(grouping, state)?, grouping, notes: state.notes() })?;
-    }
-    show(info::describe(state)?)?;
-    show(utilization::by_track(state)?)?;
-    show(ranks::by_rank(state, &[])?)
+fn summarize(run: &Run, focus: &Focus, _: &Path) -> Result<()> {
+    show(run.info(focus)?)?;
+    show_summaries(
+        run,
+        focus,
+        &[SummarizeBy::Name, SummarizeBy::Stack, SummarizeBy::Track, SummarizeBy::Rank],
+    )
 }
 
-fn profile_kernel(state: &State) -> Result<()> {
-    show(KernelReport::overview(kernel::profile(state)?, summary_by(Grouping::Name, state)?))?;
-    show(KernelReport::by_instruction(kernel::profile(state)?))?;
-    show(KernelReport::by_wave(kernel::profile(state)?))
+fn profile_kernel(run: &Run, focus: &Focus, _: &Path) -> Result<()> {
+    show_summaries(run, focus, &[SummarizeBy::Instruction, SummarizeBy::Wave])
 }
 
-fn export(state: &State, scratch: &Path) -> Result<()> {
-    let slowest = summary_by(Grouping::Name, state)?.rows.into_iter().next();
-    let what_ifs = slowest.map(|row| WhatIf { name: row.name, factor: 3.0 }).into_iter().collect();
-    let options = Options { what_ifs, has_gains: true, ..Options::default() };
-    let path = critical_path(state, &options).or_else(|_| critical_path(state, &Options::default()))?;
-    let timeline = if state.is_thread_trace() { kernel::as_timeline(state)?.0 } else { state.clone() };
+fn export(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
+    let stacks = run.stacks(focus)?;
+    let what_ifs = stacks.rows.first().map(|row| WhatIf { name: row.name.clone(), factor: 3.0 });
+    let request = PathRequest { what_ifs: what_ifs.into_iter().collect(), has_gains: true };
+    let path =
+        run.critical_path(focus, &request).or_else(|_| run.critical_path(focus, &PathRequest::default()))?;
+    let selected = run.select(focus)?;
+    let timeline = selected.timeline(true)?;
     let mut text = Vec::new();
-    chrome::write(&timeline, Some(&path), &mut text)?;
+    write::chrome(&timeline, &mut text)?;
     serde_json::from_slice::<serde::de::IgnoredAny>(&text).expect("the export is strict JSON");
-    perfetto::write(&timeline, Some(&path), &mut text)?;
-    Flames::of(&summary_by(Grouping::Stack, state)?).write_svg(state, &mut text)?;
-    let _ = legacy::write(state, Some(&path), &tempfile::tempdir_in(scratch)?.keep());
+    write::perfetto(&timeline, &mut text)?;
+    Flames::of(&stacks).write_svg(&selected, &mut text)?;
+    let _ = write::legion_legacy(&run.legacy_timeline(focus, true)?, &tempfile::tempdir_in(scratch)?.keep());
     show(path)
 }
 
-fn query(state: &State) -> Result<()> {
-    let database = Database::open(state)?;
-    spanwise::tables::schema(state.unit()).iter().try_for_each(|table| {
-        database.ask(&format!("SELECT * FROM {}", table.name), |mut answer| {
+fn query(run: &Run, focus: &Focus, _: &Path) -> Result<()> {
+    let selected = run.select(focus)?;
+    selected.tables().iter().try_for_each(|table| {
+        selected.query(&format!("SELECT * FROM {}", table.name), |mut answer| {
             while answer.next_row()?.is_some() {}
             Ok(())
         })
     })
 }
 
-fn compare(states: [&State; 2]) -> Result<()> {
-    let sampling = Sampling { path_collectives: Some(Vec::new()), ..Sampling::default() };
-    let [whole, middle] = states.map(|state| diff::sample(state, &sampling));
-    let (whole, middle, sort_by) = (whole?, middle?, SortBy::Delta);
-    let sides = &mut [("a".into(), vec![whole.clone(), middle.clone()]), ("b".into(), vec![whole, middle])];
-    sides[1].1.pop();
-    let diff = diff::compare(sides, sort_by, UnitsPerSecond::default(), Gate::default());
+/// The run and its selection as repeats, against the run alone.
+fn compare(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
+    let paths = ["whole.spw", "selected.spw"].map(|name| scratch.join(name));
+    fs::write(&paths[0], saved(run, &Focus::default())?)?;
+    fs::write(&paths[1], saved(run, focus)?)?;
+    let request = DiffRequest {
+        sampling: Sampling { has_path: true, ..Sampling::default() },
+        ..DiffRequest::default()
+    };
+    let diff = ops::diff(&[paths.to_vec(), paths[..1].to_vec()], &request, LIMIT, open_paths)?.diff;
+    let sort_by = request.sort_by;
     show(DiffReport { diff, relative: false, hide_counts: false, sort_by, has_stacks: false, per: None })
 }

@@ -38,7 +38,7 @@ impl Target {
             Some(pack) => commands::open(&vec![("packed".into(), &pack(&split(case))[..])], folder.path()),
             None => commands::open(&split(case), folder.path()),
         };
-        opened.map(|state| commands::run(&state, folder.path(), choice)).is_ok()
+        opened.map(|run| commands::run(&run, folder.path(), choice)).is_ok()
     }
 }
 

@@ -45,12 +45,9 @@ pub fn chrome() -> Seeds {
     // Our own exports are a dialect too.
     for case in [&seeds[1], &legion_binary()[0]].map(Vec::clone) {
         let (scratch, mut export) = (tempfile::tempdir().unwrap(), Vec::new());
-        spanwise::write::chrome::write(
-            &commands::open(&split(&case), scratch.path()).unwrap(),
-            None,
-            &mut export,
-        )
-        .unwrap();
+        let run = commands::open(&split(&case), scratch.path()).unwrap();
+        let timeline = run.select(&Default::default()).unwrap().timeline(false).unwrap();
+        spanwise::write::chrome(&timeline, &mut export).unwrap();
         seeds.push(export);
     }
     seeds
@@ -142,7 +139,9 @@ pub fn thread_traces_and_archives() -> Seeds {
 pub fn snapshots() -> Seeds {
     let entries = |case: &Vec<u8>| {
         let scratch = tempfile::tempdir().unwrap();
-        let snapshot = commands::saved(&commands::open(&split(case), scratch.path()).unwrap()).unwrap();
+        let snapshot =
+            commands::saved(&commands::open(&split(case), scratch.path()).unwrap(), &Default::default())
+                .unwrap();
         let mut archive = zip::ZipArchive::new(Cursor::new(snapshot)).unwrap();
         joined((0..archive.len()).map(|index| {
             let (mut entry, mut bytes) = (archive.by_index(index).unwrap(), Vec::new());

@@ -1,0 +1,194 @@
+//! What is asked of a path, and the answer. That is plain data, which needs no part of the run.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::Total;
+use crate::link::ClockOffset;
+use crate::state::columnar::coded_enum;
+use crate::state::ids::ids;
+use crate::state::maybe::nullable_ids;
+use crate::state::{IdVec, Kind, Maybe, Note, PartId, SpanId, StoredSpan};
+use crate::units::Unit;
+
+coded_enum! {
+    /// Why a stretch of the path took time.
+    Reason {
+        Work = "work",
+        /// From asking for work until it could begin.
+        Launch = "launch",
+        /// Ready, and waiting for a processor or stream.
+        Queue = "queue",
+        Communication = "communication",
+        /// The runtime's own work, and the time that it takes to pass an event on.
+        Runtime = "runtime",
+        #[default]
+        Unexplained = "unexplained",
+    }
+}
+
+ids! {
+    /// A row of [`CriticalPath::names`]. The first are those of the reasons.
+    NameId,
+    PathTrackId,
+}
+nullable_ids!(PathTrackId);
+
+impl From<Reason> for NameId {
+    fn from(reason: Reason) -> NameId {
+        NameId::new(reason as usize)
+    }
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Options {
+    pub what_ifs: Vec<WhatIf>,
+    /// Whether the gain is worked out for the top rows, which takes a replay.
+    pub has_gains: bool,
+}
+
+/// `NAME=FACTOR`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WhatIf {
+    pub name: String,
+    pub factor: f64,
+}
+
+impl WhatIf {
+    /// A name may be given with its domain, as tables print it.
+    pub(super) fn means(&self, name: &str, domain: &str) -> bool {
+        let before = || self.name.strip_prefix(domain)?.strip_prefix(':');
+        let after = || self.name.strip_suffix(']')?.strip_suffix(domain)?.strip_suffix(" [");
+        self.name == name || !domain.is_empty() && [before(), after()].contains(&Some(name))
+    }
+}
+
+impl FromStr for WhatIf {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, factor) = text.rsplit_once('=').ok_or("expected NAME=FACTOR, such as solve=0.5")?;
+        let factor = factor.trim().parse().ok().filter(|factor: &f64| factor.is_finite() && *factor >= 0.0);
+        Ok(WhatIf {
+            name: name.into(),
+            factor: factor.ok_or("the factor must be a number, 0 or more; 0.5 halves the time")?,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CriticalPath {
+    pub unit: Unit,
+    pub start_ns: i64,
+    pub end_ns: i64,
+    /// The length under `what_ifs`, if there are any.
+    pub predicted_ns: Option<i64>,
+    pub what_ifs: Vec<WhatIf>,
+    pub clock_offsets: Vec<ClockOffset>,
+    pub reasons: BTreeMap<Reason, i64>,
+    /// Longest first. Hidden names are left out.
+    pub rows: Vec<Row>,
+    pub steps: Vec<Step>,
+    pub notes: Vec<Note>,
+    /// What it is the path of, if not of the whole run.
+    pub subject: Option<String>,
+    /// The paths of what ran on clocks of its own.
+    pub others: Vec<CriticalPath>,
+    pub has_several_ranks: bool,
+    /// What steps refer to.
+    pub names: IdVec<NameId, Row>,
+    pub tracks: IdVec<PathTrackId, PathTrack>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Row {
+    /// Time in which no span ran goes by its reason, as in `(queue)`, and has no kind.
+    pub name: String,
+    pub domain: String,
+    #[serde(with = "kind_or_none")]
+    pub kind: Option<Kind>,
+    pub on_path_ns: i64,
+    /// The inclusive time of all spans of the name in the window.
+    pub total_ns: Option<Total>,
+    /// How much shorter the run would be if the name took no time.
+    pub gain_ns: Option<i64>,
+    #[serde(skip)]
+    pub(super) is_hidden: bool,
+}
+
+impl Row {
+    pub fn kind_name(&self) -> &'static str {
+        kind_or_none::name(self.kind)
+    }
+}
+
+mod kind_or_none {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::state::Kind;
+
+    pub fn name(kind: Option<Kind>) -> &'static str {
+        kind.map_or("none", Kind::as_str)
+    }
+
+    pub fn serialize<S: Serializer>(kind: &Option<Kind>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(name(*kind))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Kind>, D::Error> {
+        Ok(Kind::from_name(&String::deserialize(deserializer)?))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PathTrack {
+    /// `None` for a track that was only drawn for the path, and is not stored.
+    pub part: Option<PartId>,
+    pub rank: u32,
+    pub group: String,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Step {
+    pub start_ns: i64,
+    pub end_ns: i64,
+    pub reason: Reason,
+    /// No span ran.
+    pub is_gap: bool,
+    /// The path reached it over a dependency that was not recorded.
+    pub is_inferred: bool,
+    /// Of the span that ran, or else of the one that was held up. Without a track, there is none.
+    pub track: Maybe<PathTrackId>,
+    pub span_name: NameId,
+    pub(super) stored_id: SpanId,
+}
+
+impl Step {
+    /// The row that its time counts for.
+    pub fn name(&self) -> NameId {
+        if self.is_gap { self.reason.into() } else { self.span_name }
+    }
+}
+
+impl CriticalPath {
+    pub fn track_of(&self, step: &Step) -> Option<&PathTrack> {
+        Some(&self.tracks[step.track.get()?])
+    }
+
+    pub fn span_of(&self, step: &Step) -> Option<StoredSpan> {
+        Some(StoredSpan { part: self.track_of(step)?.part?, span: step.stored_id })
+    }
+
+    /// Multiplies the times of the steps, for drawing them in another unit.
+    pub fn scale_steps(&mut self, factor: f64) {
+        for time in self.steps.iter_mut().flat_map(|step| [&mut step.start_ns, &mut step.end_ns]) {
+            *time = (*time as f64 * factor).round() as i64;
+        }
+        for other in &mut self.others {
+            other.scale_steps(factor);
+        }
+    }
+}

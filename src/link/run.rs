@@ -1,0 +1,199 @@
+//! A run, as analyses see it.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::across::Links;
+use super::{clocks, ranks};
+use crate::Result;
+use crate::meaning::{self, Vocabulary};
+use crate::state::{
+    Header, IdRange, IdVec, Note, Notes, Part, PartId, Selection, StoredPart, Window, clip, fill_in_names,
+    relabel,
+};
+use crate::units::{Unit, counted};
+
+/// One run: all its ranks on one clock, seen through a selection.
+#[derive(Clone)]
+pub struct State {
+    pub(super) parts: IdVec<PartId, PlacedPart>,
+    notes: Vec<Note>,
+    wall_origin: Option<i64>,
+    /// Names by the placeholders that some parts have for them.
+    known_names: Arc<FxHashMap<String, String>>,
+    links: Arc<Links>,
+    vocabulary: Vocabulary,
+    pub(super) selection: Selection,
+    pub(super) window: Option<Window>,
+}
+
+#[derive(Clone)]
+pub(super) struct PlacedPart {
+    /// Its header has the ranks that linking gave.
+    pub stored: StoredPart,
+    stored_as: PartId,
+    /// By the part's own clock.
+    offset: i64,
+}
+
+/// The notes of these parts, each with its file.
+pub fn notes_of<'a>(headers: impl Iterator<Item = &'a Header>) -> Vec<Note> {
+    let located = |header: &'a Header| {
+        header.notes.iter().map(|note| Note { file: Some(header.source.clone()), ..note.clone() })
+    };
+    headers.flat_map(located).collect()
+}
+
+impl State {
+    /// Joins parts by their headers alone. `notes` are those that belong to no one part.
+    pub fn new(mut parts: Vec<StoredPart>, mut notes: Notes) -> State {
+        parts.sort_by(|a, b| ranks::natural_key(&a.header.source).cmp(&ranks::natural_key(&b.header.source)));
+        let headers: Vec<&Header> = parts.iter().map(|part| &part.header).collect();
+        let (offsets, wall_origin) = clocks::as_recorded(&headers, &mut notes);
+        ranks::assign(&mut parts.iter_mut().map(|part| &mut part.header).collect::<Vec<_>>(), &mut notes);
+        let notes = [notes_of(parts.iter().map(|part| &part.header)), notes.into_vec()].concat();
+        let known_names = parts.iter().flat_map(|part| part.header.known_names.iter().cloned()).collect();
+        let placed = IdRange::below(parts.len()).zip(parts).zip(offsets);
+        State {
+            parts: placed
+                .map(|((stored_as, stored), offset)| PlacedPart { stored, stored_as, offset })
+                .collect(),
+            notes,
+            wall_origin,
+            known_names: Arc::new(known_names),
+            links: Arc::default(),
+            vocabulary: Vocabulary::default(),
+            selection: Selection::default(),
+            window: None,
+        }
+    }
+
+    pub fn with_vocabulary(&self, vocabulary: &Vocabulary) -> State {
+        State { vocabulary: vocabulary.clone(), ..self.clone() }
+    }
+
+    /// The links between its ranks. Nothing but names may be selected yet.
+    pub fn find_links(&self) -> Result<Links> {
+        if self.process_count() > 1 { Links::of(self.parts()) } else { Ok(Links::default()) }
+    }
+
+    /// With the links that `find_links` gave, and on their clock.
+    pub fn with_links(self, links: Links) -> State {
+        State { links: Arc::new(links), ..self }
+    }
+
+    pub fn links(&self) -> &Links {
+        &self.links
+    }
+
+    pub fn part_count(&self) -> usize {
+        self.parts.len()
+    }
+
+    pub fn part_ids(&self) -> IdRange<PartId> {
+        self.parts.ids()
+    }
+
+    pub fn process_count(&self) -> usize {
+        self.headers().map(|header| header.processes.len()).sum()
+    }
+
+    /// Loads one part, with the selection applied.
+    pub fn part(&self, id: PartId) -> Result<Part> {
+        let mut part = self.whole_part(id)?;
+        clip(&mut part, self.window, &self.selection);
+        let recorded_names = part.labels.name.clone();
+        relabel(&mut part, &self.selection);
+        meaning::assign(&mut part, &recorded_names, &self.vocabulary);
+        Ok(part)
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Result<Part>> {
+        self.part_ids().map(|id| self.part(id))
+    }
+
+    /// All parts at once, for work that follows references between them.
+    pub fn all_parts(&self) -> Result<Vec<Part>> {
+        let load = |index| {
+            let part = self.part(PartId::new(index))?;
+            part.set_aside(self.part_count());
+            Ok(part)
+        };
+        (0..self.part_count()).into_par_iter().map(load).collect()
+    }
+
+    /// The same selection, over all of the run's time.
+    pub fn without_window(&self) -> State {
+        State { window: None, ..self.clone() }
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = &Header> {
+        self.parts.iter().map(|part| &part.stored.header)
+    }
+
+    /// A part with its ranks and clock offset, whatever is selected.
+    pub(super) fn whole_part(&self, id: PartId) -> Result<Part> {
+        let placed = &self.parts[id];
+        let shift = self.links.shifts.get(placed.stored_as).copied().unwrap_or(0);
+        let mut part = Part {
+            header: placed.stored.header.clone(),
+            offset: placed.offset.saturating_add(shift),
+            stored_as: placed.stored_as,
+            ..placed.stored.source.load()?
+        };
+        fill_in_names(&mut part, &self.known_names);
+        Ok(part)
+    }
+
+    /// The parts of a snapshot of the run as it is selected.
+    pub fn parts_to_save(&self) -> impl Iterator<Item = Result<Part>> {
+        self.part_ids().map(|id| {
+            if self.selection.is_everything() {
+                return self.parts[id].stored.source.load();
+            }
+            // Ranks and time zero must stay what they are, although other parts may be gone.
+            let mut part = self.part(id)?;
+            part.header.clock.zero = part.local_time(0);
+            // Linking a piece of a run, or under other names, would infer other waits than the whole has.
+            part.header.linked_by = None;
+            Ok(part)
+        })
+    }
+
+    /// What it is called where it needs a name: its first file, and how many more it has.
+    pub fn title(&self) -> String {
+        let first = self.headers().next().map_or("", |header| &header.source);
+        match self.part_count() as u64 {
+            ..2 => first.into(),
+            parts => format!("{first} and {}", counted(parts - 1, "more file")),
+        }
+    }
+
+    pub fn unit(&self) -> Unit {
+        self.headers().next().map_or(Unit::default(), |header| header.unit)
+    }
+
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// Unix nanoseconds at the run's zero.
+    pub fn wall_origin(&self) -> Option<i64> {
+        self.wall_origin
+    }
+
+    pub fn vocabulary(&self) -> &Vocabulary {
+        &self.vocabulary
+    }
+
+    pub fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
+    /// The selected stretch of run time.
+    pub fn window(&self) -> Option<Window> {
+        self.window
+    }
+}

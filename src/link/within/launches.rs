@@ -1,0 +1,86 @@
+//! Joins host calls to the device work and the records that share their correlation ids.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::{Evidence, Moment, edge};
+use crate::state::endpoints::Correlation;
+use crate::state::tables::Edge;
+use crate::state::{EdgeKind, Kind, Part, ProcessId, SpanId};
+
+/// What a profiler recorded of a call that waits, or that makes a stream wait.
+#[derive(Clone, Copy)]
+pub struct SyncRecord {
+    /// The record as it is drawn, on a track with the id of the stream that it is about.
+    pub overlay: SpanId,
+    /// For an event: the stream that it was recorded on, and the call that did so.
+    pub event_stream: Option<i64>,
+    pub event_call: Option<SpanId>,
+}
+
+/// By call.
+pub type SyncRecords = FxHashMap<SpanId, SyncRecord>;
+
+/// Returns an edge to each piece of work and each record from the call that caused it.
+pub fn follow_correlations(part: &Part) -> (Vec<Edge>, SyncRecords) {
+    let (calls, effects): (Vec<Correlation>, Vec<Correlation>) =
+        part.facts.correlations.rows().partition(|row| part.kind_of(row.span) == Kind::Api);
+    let calls = Calls::new(part, &calls);
+    let launch = |effect: &Correlation| {
+        let call = calls.cause(effect.id, effect.span)?;
+        let [from, to] = [call, effect.span].map(|span| Moment::start_of(span, part));
+        Some(edge(EdgeKind::Launch, from, to, Evidence::Recorded))
+    };
+    let launches: Vec<Edge> = effects.par_iter().filter_map(launch).collect();
+
+    let event_waits: FxHashMap<SpanId, _> =
+        part.facts.event_waits.rows().map(|wait| (wait.span, wait)).collect();
+    let record = |launch: &Edge| {
+        let event = event_waits.get(&launch.to);
+        let record = SyncRecord {
+            overlay: launch.to,
+            event_stream: event.map(|event| event.stream),
+            event_call: event.and_then(|event| calls.cause(event.recorded_by, launch.to)),
+        };
+        (launch.from, record)
+    };
+    let records =
+        launches.iter().filter(|launch| part.kind_of(launch.to) == Kind::Overlay).map(record).collect();
+    (launches, records)
+}
+
+struct Calls<'a> {
+    part: &'a Part,
+    /// In order of their keys.
+    calls: Vec<(Key, SpanId)>,
+}
+
+/// Ids repeat between processes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    process: Option<ProcessId>,
+    id: i64,
+}
+
+fn key(part: &Part, id: i64, span: SpanId) -> Key {
+    let has_owners = part.header.processes.len() > 1 && !part.header.lacks_device_owners;
+    Key { process: has_owners.then(|| part.process_id(part.tracks.containing(span))), id }
+}
+
+impl<'a> Calls<'a> {
+    fn new(part: &'a Part, calls: &[Correlation]) -> Self {
+        let mut calls = Vec::from_iter(calls.iter().map(|call| (key(part, call.id, call.span), call.span)));
+        calls.par_sort_by_key(|&(key, _)| key);
+        Calls { part, calls }
+    }
+
+    /// The call with this id that is behind `effect`. Of several, as in traces that were merged, it is the last to
+    /// start before that.
+    fn cause(&self, id: i64, effect: SpanId) -> Option<SpanId> {
+        let wanted = key(self.part, id, effect);
+        let from_first = &self.calls[self.calls.partition_point(|&(key, _)| key < wanted)..];
+        let starts = &self.part.spans.start;
+        let alike = from_first.iter().take_while(|&&(key, _)| key == wanted).map(|&(_, call)| call);
+        alike.min_by_key(|&call| (starts[call] > starts[effect], starts[call].abs_diff(starts[effect])))
+    }
+}

@@ -1,0 +1,242 @@
+//! Host calls that waited for the device, and streams that waited for each other.
+
+use super::launches::{SyncRecord, SyncRecords};
+use super::queues::{Queues, Stream, queues};
+use super::{Evidence, Moment, edge};
+use crate::state::tables::Edge;
+use crate::state::{Awaited, EdgeKind, IdRange, IdVec, LabelId, Part, Role, SpanId, TrackKind};
+use crate::thresholds::{
+    BLOCKED_COPY_NS, BLOCKED_LAUNCH_NS, DEVICE_CLOCK_ERROR_NS, LAUNCH_LATENCY_NS, LONG_QUEUE, STREAM_WAKE_NS,
+};
+
+/// `known` are the edges so far, with the launches among them.
+pub fn edges(part: &Part, known: &[Edge], records: &SyncRecords) -> Vec<Edge> {
+    let processes = queues(part, known);
+    let Some(queues) = processes.values().next() else { return Vec::new() };
+    let mut is_launcher = IdVec::<SpanId, bool>::zeroed(part.spans.len());
+    for stream in processes.values().flat_map(|queues| &queues.streams) {
+        for call in stream.work.clone().filter_map(|work| stream.call_of(work)) {
+            is_launcher[call] = true;
+        }
+    }
+    let mut finder = Finder { part, queues, awaited_until: i64::MIN, edges: Vec::new() };
+    let has_polls = part.has_role(|role| role == Role::Poll);
+    for track in part.tracks.of_kind(TrackKind::Thread) {
+        let Some(of_process) = processes.get(&part.process_id(track)) else { continue };
+        finder.queues = of_process;
+        finder.awaited_until = i64::MIN;
+        let calls = part.tracks.spans(track);
+        // A watchdog polls too, but nothing waits for it.
+        if has_polls && is_launcher[calls.clone()].contains(&true) {
+            finder.explain_polls(calls.clone());
+        }
+        for call in calls {
+            let may_wait = match part.role_of(call) {
+                // A blocking copy that is not in the trace still waited for the work before it.
+                Role::CopyCall { is_async } => !is_async && !is_launcher[call],
+                role => matches!(role, Role::Blocking(_) | Role::Free | Role::StreamWait),
+            };
+            if may_wait {
+                finder.explain_call(call, records.get(&call));
+            }
+        }
+    }
+    let mut explained: Vec<SpanId> = finder.edges.iter().map(|edge| edge.to).collect();
+    explained.sort_unstable();
+    for of_process in processes.values() {
+        finder.queues = of_process;
+        for stream in &of_process.streams {
+            for work in stream.work.clone() {
+                finder.explain_copy_call(stream, work);
+                finder.explain_blocked_launch(stream, work);
+                if of_process.streams.len() > 1 && explained.binary_search(&work).is_err() {
+                    finder.explain_late_start(stream, work);
+                }
+            }
+        }
+    }
+    finder.edges
+}
+
+struct Finder<'a> {
+    part: &'a Part,
+    /// Those of the process at hand.
+    queues: &'a Queues,
+    /// The thread at hand has waited for all work that had ended by then.
+    awaited_until: i64,
+    edges: Vec<Edge>,
+}
+
+impl<'a> Finder<'a> {
+    /// A call stops waiting when the work ends; what is left of it is its own time.
+    fn add_sync(&mut self, work: Option<SpanId>, call: SpanId, evidence: Evidence) {
+        let Some(work) = work else { return };
+        let Part { spans, tracks, .. } = self.part;
+        // By the device's clock, the last short pieces of work may start only after the call has returned.
+        let earlier = IdRange::new(tracks.spans(tracks.containing(work)).start, work + 1);
+        let Some(work) = earlier.rev().find(|&work| spans.start[work] < spans.end[call]) else { return };
+        let leaves = spans.end[work].min(spans.end[call]).max(spans.start[work]);
+        // Work that ended before the call held up nothing before it, unless that was polling.
+        let was_done = leaves < spans.start[call] && self.part.role_of(call) != Role::Poll;
+        let arrives = leaves.max(spans.start[call].saturating_add(was_done.into())).min(spans.end[call]);
+        let from = Moment { span: work, time: leaves };
+        self.edges.push(edge(EdgeKind::Sync, from, Moment { span: call, time: arrives }, evidence));
+    }
+
+    /// The default stream waits for the others too, which no record says. The call then outlasts what is recorded.
+    fn add_recorded_sync(&mut self, recorded: Option<SpanId>, call: SpanId, ended_meanwhile: Option<SpanId>) {
+        let spans = &self.part.spans;
+        self.add_sync(recorded, call, Evidence::Recorded);
+        let explained_until = recorded.map_or(i64::MIN, |work| spans.end[work]).max(spans.start[call]);
+        if spans.end[call] - explained_until > STREAM_WAKE_NS {
+            let woke_it = ended_meanwhile.filter(|&work| spans.end[call] - spans.end[work] <= STREAM_WAKE_NS);
+            self.add_sync(woke_it, call, Evidence::Inferred);
+        }
+    }
+
+    /// Of the work that was launched before `from`, the last to end between two times.
+    fn ended_between(&self, from: i64, to: i64) -> Option<SpanId> {
+        let part = self.part;
+        let streams = self.queues.active(part, from, to + DEVICE_CLOCK_ERROR_NS);
+        let done = streams.filter_map(|stream| stream.last_done(part, from, to + DEVICE_CLOCK_ERROR_NS));
+        done.max_by_key(|&work| part.spans.end[work]).filter(|&work| part.spans.end[work] > from)
+    }
+
+    /// A thread that asked three times or more stops polling because work has ended since it last asked.
+    fn explain_polls(&mut self, calls: IdRange<SpanId>) {
+        let part = self.part;
+        let is_poll = |&label: &LabelId| part.meanings[label].role == Role::Poll;
+        let mut next = calls.start;
+        for alike in part.spans.label[calls].chunk_by(|a, b| is_poll(a) && is_poll(b)) {
+            next = next + alike.len();
+            if alike.len() > 2 {
+                let last = next - 1;
+                let work = self.ended_between(part.spans.start[last - 1], part.spans.end[last]);
+                self.add_sync(work, last, Evidence::Inferred);
+            }
+        }
+    }
+
+    fn explain_blocked_launch(&mut self, stream: &Stream, work: SpanId) {
+        let spans = &self.part.spans;
+        let Some(call) = stream.call_of(work) else { return };
+        if stream.ahead_of(work, LONG_QUEUE + 1).is_some()
+            && stream.call_of(work - 1) != Some(call)
+            && spans.end[work - LONG_QUEUE] > spans.end[call]
+            && spans.duration(call) > BLOCKED_LAUNCH_NS
+        {
+            self.add_sync(self.ended_between(spans.start[call], spans.end[call]), call, Evidence::Inferred);
+        }
+    }
+
+    /// The stream of that id, on the record's own device if there are several.
+    fn stream(&self, id: i64, record: &SyncRecord) -> Option<&'a Stream> {
+        let group = self.part.tracks.group[self.part.tracks.containing(record.overlay)];
+        self.queues.with_id(id).max_by_key(|stream| stream.group == group)
+    }
+
+    fn explain_call(&mut self, call: SpanId, record: Option<&SyncRecord>) {
+        let part = self.part;
+        let queues = self.queues;
+        let start = part.spans.start[call];
+        let end = part.spans.end[call];
+        let role = part.role_of(call);
+        let own_stream = record
+            .and_then(|record| self.stream(part.tracks.id[part.tracks.containing(record.overlay)], record));
+        // The event stands for what its stream had been given when it was recorded.
+        let before_event = record.and_then(|record| {
+            Some(
+                self.stream(record.event_stream?, record)?
+                    .launched_before(part.spans.start[record.event_call?]),
+            )
+        });
+        if role == Role::StreamWait {
+            if let Some((stream, work)) = own_stream.zip(before_event.and_then(Iterator::last)) {
+                self.add_stream_wait(stream, work, start);
+            }
+            return;
+        }
+        let ended_meanwhile = self.ended_between(start, end);
+        let is_done = |work: SpanId| part.spans.end[work] <= end + DEVICE_CLOCK_ERROR_NS;
+        let last_launched = |stream: &Stream| stream.launched_before(start).last();
+        match (role, own_stream, before_event) {
+            (Role::Blocking(Awaited::Device), ..) => {
+                let since = std::mem::replace(&mut self.awaited_until, start);
+                for work in queues.active(part, since, end + STREAM_WAKE_NS).filter_map(last_launched) {
+                    if part.spans.start[work] <= end && part.spans.end[work] <= end + STREAM_WAKE_NS {
+                        self.add_sync(Some(work), call, Evidence::Recorded);
+                    }
+                }
+            }
+            (Role::Blocking(Awaited::Stream), Some(stream), _) => {
+                self.add_recorded_sync(last_launched(stream), call, ended_meanwhile)
+            }
+            (Role::Blocking(Awaited::Event), _, Some(work)) => {
+                self.add_recorded_sync(work.last(), call, ended_meanwhile)
+            }
+            // It did not block, but it would if the work that was launched last took longer.
+            (Role::Blocking(Awaited::Stream), None, _) if ended_meanwhile.is_none() => {
+                let work = queues.last_launched_before(start).filter(|&work| is_done(work));
+                self.add_sync(work, call, Evidence::Inferred);
+            }
+            (Role::Free, ..)
+                if ended_meanwhile.is_none()
+                    || !queues.active(part, end, i64::MAX).filter_map(last_launched).all(is_done) => {}
+            _ => self.add_sync(ended_meanwhile, call, Evidence::Inferred),
+        }
+    }
+
+    /// What is launched on `stream` from `time` on waits for `work`.
+    fn add_stream_wait(&mut self, stream: &Stream, work: SpanId, time: i64) {
+        let spans = &self.part.spans;
+        let held = stream.launched_before(time).end;
+        if stream.work.contains(held) && !stream.work.contains(work) {
+            let from =
+                Moment { span: work, time: spans.end[work].min(spans.start[held]).max(spans.start[work]) };
+            self.edges.push(edge(
+                EdgeKind::Event,
+                from,
+                Moment::start_of(held, self.part),
+                Evidence::Recorded,
+            ));
+        }
+    }
+
+    fn explain_copy_call(&mut self, stream: &Stream, copy: SpanId) {
+        let spans = &self.part.spans;
+        let Some(call) = stream.call_of(copy) else { return };
+        if let Role::CopyCall { is_async } = self.part.role_of(call)
+            && (spans.start[call]..spans.end[call]).contains(&spans.start[copy])
+            && (!is_async || spans.duration(call) > BLOCKED_COPY_NS)
+        {
+            self.add_sync(Some(copy), call, if is_async { Evidence::Inferred } else { Evidence::Recorded });
+        }
+    }
+
+    /// Without records of events, and within graphs, a wait for another stream shows only in the timing.
+    fn explain_late_start(&mut self, stream: &Stream, held: SpanId) {
+        let part = self.part;
+        let call = stream.call_of(held);
+        let start = part.spans.start[held];
+        // A copy call blocks until its turn comes, so the copy could have started with the call.
+        let launch_end = call.map(|call| match part.role_of(call) {
+            Role::CopyCall { .. } if part.spans.end[call] > start => part.spans.start[call],
+            _ => part.spans.end[call].min(start),
+        });
+        let stream_free = stream.ahead_of(held, 1).map(|previous| part.spans.end[previous]);
+        let Some(could_start) = launch_end.max(stream_free).filter(|&time| time < start) else { return };
+        let is_in_graph = call.is_some_and(|call| part.role_of(call) == Role::Launch { is_graph: true });
+        if !is_in_graph && start - could_start <= LAUNCH_LATENCY_NS {
+            return;
+        }
+        let earliest = could_start.max(start - STREAM_WAKE_NS);
+        let others =
+            self.queues.active(part, earliest, start).filter(|other| other.work.start != stream.work.start);
+        let done = others.filter_map(|other| other.last_done(part, stream.launch_time(held) + 1, start));
+        let cause = done.max_by_key(|&work| part.spans.end[work]);
+        if let Some(work) = cause.filter(|&work| part.spans.end[work] > earliest) {
+            let [from, to] = [Moment::end_of(work, part), Moment::start_of(held, part)];
+            self.edges.push(edge(EdgeKind::Event, from, to, Evidence::Inferred));
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! A framework's hand-overs between threads: to the thread of the backward pass and back, and to the threads that run
+//! collectives and back. Nothing records them, so they are all inferred from when the main thread is quiet.
+
+use rustc_hash::FxHashSet;
+
+use super::{Evidence, Moment, edge};
+use crate::meaning::is_backward_thread;
+use crate::state::tables::Edge;
+use crate::state::{EdgeKind, GroupId, IdRange, Kind, Nesting, Part, SpanId, TrackId, TrackKind};
+use crate::thresholds::THREAD_WAKE_NS;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Job {
+    Backward,
+    Collectives,
+    Other,
+}
+
+struct Thread {
+    group: GroupId,
+    spans: IdRange<SpanId>,
+    job: Job,
+}
+
+/// A stretch of one stack track in which no span starts or ends.
+struct Quiet {
+    from: Option<Moment>,
+    until: Option<Moment>,
+    /// The innermost span is an operator.
+    is_computing: bool,
+}
+
+fn quiet_around(part: &Part, thread: &IdRange<SpanId>, time: i64) -> Quiet {
+    let spans = &part.spans;
+    let started = spans.started_by(thread.clone(), time);
+    let lineage = || started.clone().last().into_iter().flat_map(|last| spans.lineage(last));
+    let innermost = lineage().find(|&span| spans.end[span] > time);
+    let ended = lineage().take_while(|&span| spans.end[span] <= time).last();
+    let next = thread.contains(started.end).then(|| Moment::start_of(started.end, part));
+    let ahead = [innermost.map(|span| Moment::end_of(span, part)), next];
+    Quiet {
+        from: ended
+            .map(|span| Moment::end_of(span, part))
+            .or(innermost.map(|span| Moment::start_of(span, part))),
+        until: ahead.into_iter().flatten().min_by_key(|moment| moment.time),
+        is_computing: innermost.is_some_and(|span| part.meaning_of(span).computes),
+    }
+}
+
+fn handover(from: Moment, to: Moment) -> Edge {
+    edge(EdgeKind::Handover, from, to, Evidence::Inferred)
+}
+
+/// `None` for a track that is no thread of the framework.
+fn thread_of(part: &Part, track: TrackId) -> Option<Thread> {
+    let spans = part.tracks.spans(track);
+    let is_stack =
+        part.tracks.kind[track] == TrackKind::Thread && part.tracks.nesting[track] == Nesting::Stack;
+    if !is_stack || !spans.clone().any(|span| matches!(part.kind_of(span), Kind::Op | Kind::Range)) {
+        return None;
+    }
+    let job = match part.meaning_of(spans.start) {
+        first if first.runs_on_worker => Job::Collectives,
+        first if first.is_backward || is_backward_thread(part.string(part.tracks.name[track])) => {
+            Job::Backward
+        }
+        _ => Job::Other,
+    };
+    Some(Thread { group: part.tracks.group[track], spans, job })
+}
+
+pub fn edges(part: &Part) -> Vec<Edge> {
+    let mut edges = Vec::new();
+    if !part.meanings.iter().any(|meaning| meaning.is_backward || meaning.runs_on_worker) {
+        return edges;
+    }
+    let threads = Vec::from_iter(part.tracks.ids().filter_map(|track| thread_of(part, track)));
+    for of_process in threads.chunk_by(|a, b| a.group == b.group) {
+        let with_job =
+            |job| of_process.iter().filter(move |thread| thread.job == job).map(|thread| &thread.spans);
+        // A loader's thread may have more spans than the main one, but of few names.
+        let variety = |spans: &&IdRange<SpanId>| {
+            (FxHashSet::from_iter(&part.spans.label[(*spans).clone()]).len(), spans.len())
+        };
+        let Some(main) = with_job(Job::Other).max_by_key(variety) else { continue };
+        for helper in with_job(Job::Backward) {
+            link_backward_passes(part, main, helper.clone(), &mut edges);
+            for other in with_job(Job::Backward).filter(|&other| other != helper) {
+                link_helpers(part, other, helper, &mut edges);
+            }
+        }
+        let callers = Vec::from_iter(with_job(Job::Backward).chain([main]));
+        for span in with_job(Job::Collectives).cloned().flatten() {
+            if part.meaning_of(span).runs_on_worker {
+                link_collective(part, &callers, span, &mut edges);
+            }
+        }
+    }
+    edges
+}
+
+/// A pass is everything that the helper does while the main thread stays quiet.
+fn link_backward_passes(
+    part: &Part,
+    main: &IdRange<SpanId>,
+    mut helper: IdRange<SpanId>,
+    edges: &mut Vec<Edge>,
+) {
+    let spans = &part.spans;
+    while let Some(first) = helper.next() {
+        let quiet = quiet_around(part, main, spans.start[first]);
+        let resumes = quiet.until.map_or(i64::MAX, |until| until.time);
+        helper = spans.starting_from(helper, resumes);
+        let last = spans.lineage(helper.start - 1).last().unwrap_or(first);
+        // The main thread runs the CPU's share of a pass, and may do so in the middle of one of the helper's operators.
+        if spans.end[last] > resumes && quiet.is_computing {
+            continue;
+        }
+        if let Some(from) = quiet.from.filter(|_| spans.parent(first).is_none()) {
+            edges.push(handover(from, Moment::start_of(first, part)));
+        }
+        if let Some(until) = quiet.until {
+            edges.push(handover(Moment { span: last, time: spans.end[last].min(resumes) }, until));
+        }
+    }
+}
+
+/// Each device has its own backward thread. One that was idle goes on when another has ended an operator.
+fn link_helpers(part: &Part, giver: &IdRange<SpanId>, taker: &IdRange<SpanId>, edges: &mut Vec<Edge>) {
+    let spans = &part.spans;
+    let mut idle_since = i64::MIN;
+    for operator in taker.clone().filter(|&span| spans.parent(span).is_none()) {
+        let start = spans.start[operator];
+        if start.saturating_sub(idle_since) > THREAD_WAKE_NS
+            && let Some(from) = quiet_around(part, giver, start).from
+            && from.time > start - THREAD_WAKE_NS
+        {
+            edges.push(handover(from, Moment::start_of(operator, part)));
+        }
+        idle_since = spans.end[operator];
+    }
+}
+
+fn link_collective(part: &Part, callers: &[&IdRange<SpanId>], collective: SpanId, edges: &mut Vec<Edge>) {
+    let start = part.spans.start[collective];
+    let end = part.spans.end[collective];
+    let last_acts = callers.iter().filter_map(|caller| quiet_around(part, caller, start).from);
+    if let Some(from) = last_acts.max_by_key(|from| from.time) {
+        edges.push(handover(from, Moment::start_of(collective, part)));
+    }
+
+    // The end is stamped after the waiter is woken, so the waiter may be seen to go on just before it.
+    let probes =
+        [end, end - (end - start) / 20, end - (end - start) / 4].map(|time| time.max(end - THREAD_WAKE_NS));
+    for caller in callers {
+        // A thread was waiting if it goes on soon after the end, or within a tenth of its idle time.
+        let wait_around = |time: i64| {
+            let quiet = quiet_around(part, caller, time);
+            let until = quiet.until.filter(|_| !quiet.is_computing)?;
+            let waited = until.time.min(end) - quiet.from?.time.max(start);
+            let lingered = until.time - end;
+            (lingered.abs() <= waited && lingered <= THREAD_WAKE_NS.max(waited / 10))
+                .then_some((waited, until))
+        };
+        if let Some((_, until)) = probes.into_iter().filter_map(wait_around).max_by_key(|&(waited, _)| waited)
+        {
+            edges.push(handover(Moment { span: collective, time: end.min(until.time) }, until));
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Takes out of a name what differs from call to call.
+
+use std::borrow::Cow;
+
+use crate::state::Kind;
+
+/// What PyTorch's step annotations are folded to.
+pub(super) const STEP: &str = "ProfilerStep*";
+
+pub fn fold(name: &str, kind: Kind) -> Cow<'_, str> {
+    if name.strip_prefix("ProfilerStep#").is_some_and(is_number) {
+        return STEP.into();
+    }
+    if kind == Kind::Api
+        && let Some((call, version)) = name.rsplit_once("_v")
+        // Shorter suffixes, as in `cuMemAlloc_v2`, are part of the function's name.
+        && matches!(version.len(), 4 | 5)
+        && is_number(version)
+    {
+        return call.into();
+    }
+    [", seq = ", ", op_id = "].into_iter().fold(name.into(), without_counter)
+}
+
+fn without_counter<'a>(name: Cow<'a, str>, key: &str) -> Cow<'a, str> {
+    let Some((before, after)) = name.split_once(key) else { return name };
+    let (value, rest) = after.split_at(after.find(',').unwrap_or(after.len()));
+    if is_number(value.strip_prefix('-').unwrap_or(value)) { format!("{before}{rest}").into() } else { name }
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counters_go_and_everything_else_stays() {
+        for (raw, kind, folded) in [
+            ("ProfilerStep#12", Kind::Range, "ProfilerStep*"),
+            ("ProfilerStep#", Kind::Range, "ProfilerStep#"),
+            ("Optimizer.step#SGD.step", Kind::Range, "Optimizer.step#SGD.step"),
+            ("aten::mul, seq = 45328, op_id = 990726", Kind::Range, "aten::mul"),
+            ("aten::mul, op_id = 7, sizes = [[2]]", Kind::Range, "aten::mul, sizes = [[2]]"),
+            ("read, seq = long", Kind::Range, "read, seq = long"),
+            ("cudaLaunchKernel_v7000", Kind::Api, "cudaLaunchKernel"),
+            ("cudaGraphLaunch_v10000", Kind::Api, "cudaGraphLaunch"),
+            ("cuMemAlloc_v2", Kind::Api, "cuMemAlloc_v2"),
+            ("model_v2024", Kind::Range, "model_v2024"),
+        ] {
+            assert_eq!(fold(raw, kind), folded);
+        }
+    }
+}

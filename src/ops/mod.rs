@@ -1,0 +1,31 @@
+//! Every question that can be put to a run, as a typed request and its answer. The commands, the library's API and the
+//! viewer reach the analyses only through here, so they all give the same figures, and share one cache.
+//!
+//! A [`Loader`] opens a [`Run`]. Its methods take a [`Focus`], and give plain data or a [`Selected`] run to export.
+
+mod diff;
+mod focus;
+mod level;
+mod open;
+pub(crate) mod questions;
+mod run;
+mod selected;
+mod summarize;
+
+pub use diff::{Compared, DiffRequest, diff};
+pub use focus::Focus;
+pub use open::{Loader, Shard, Share};
+pub use run::Run;
+pub use selected::{Selected, Timeline};
+pub use summarize::{SummarizeBy, Summarized};
+
+pub use crate::analysis::diff::{Gate, Sampling, SortBy, UnitsPerSecond, Verdict};
+pub use crate::analysis::messages::LatencyLimit;
+pub use crate::analysis::path::{Options as PathRequest, WhatIf};
+pub use crate::analysis::rows::Grouping;
+pub use crate::analysis::summary::nothing_to_report;
+pub use crate::meaning::Vocabulary;
+pub use crate::progress::{Progress, Silent};
+pub use crate::snapshot::Cache;
+pub use crate::state::{Kind, NamePattern, Note, RankSet, Rename, Selection, Severity, Within, parse_time};
+pub use crate::units::Unit;

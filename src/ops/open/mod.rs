@@ -1,0 +1,9 @@
+//! From paths to parts: each input is taken from the cache, or else parsed, linked and put there.
+
+mod loader;
+mod shard;
+mod side_by_side;
+
+pub use loader::Loader;
+pub use shard::{Shard, Share};
+pub(super) use side_by_side::side_by_side;

@@ -1,0 +1,190 @@
+//! An opened run, and the answers that the cache keeps for it.
+
+use std::fs::File;
+use std::io::{Cursor, Read, Write};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::focus::Focus;
+use super::level::Level;
+use super::open::Loader;
+use super::questions::{BetweenRanks, Question};
+use super::selected::{Selected, Timeline};
+use crate::analysis::info::{self, Info};
+use crate::analysis::messages::LatencyLimit;
+use crate::analysis::path::{self, CriticalPath};
+use crate::link::{self, State};
+use crate::state::Note;
+use crate::units::Unit;
+use crate::{Error, Result, analysis};
+
+pub struct Run {
+    state: State,
+    /// The files that were read.
+    pub inputs: Vec<PathBuf>,
+    /// The cache entries that hold the run, if all of it is cached.
+    entries: Option<Vec<PathBuf>>,
+    loader: Loader,
+}
+
+/// Everything but the run that an answer depends on.
+#[derive(Serialize)]
+struct Key<'a, Request> {
+    name: &'a str,
+    revisions: [u32; 2],
+    focus: &'a Focus,
+    request: &'a Request,
+}
+
+impl Run {
+    /// Opens files, folders and snapshots as one run.
+    pub fn open(paths: &[PathBuf], loader: &Loader) -> Result<Run> {
+        let opened = loader.open(paths)?;
+        Ok(Run {
+            state: opened.state,
+            inputs: opened.inputs,
+            entries: opened.entries,
+            loader: loader.clone(),
+        })
+    }
+
+    pub fn unit(&self) -> Unit {
+        self.state.unit()
+    }
+
+    pub(super) fn has_instructions(&self) -> bool {
+        Level::of(&self.state).has_instructions
+    }
+
+    pub fn notes_from_reading(&self) -> &[Note] {
+        self.state.notes()
+    }
+
+    /// The notes from reading it, and what its messages reveal.
+    pub fn notes(&self, limit: LatencyLimit) -> Result<Vec<Note>> {
+        let mut notes = self.state.notes().to_vec();
+        if self.state.headers().any(|header| header.has_messages) {
+            notes.extend(self.remembered(&Focus::default(), &limit, || Ok(self.state.clone()))?);
+        }
+        Ok(notes)
+    }
+
+    pub fn info(&self, focus: &Focus) -> Result<Info> {
+        info::describe(&self.unlinked(focus)?)
+    }
+
+    pub fn critical_path(&self, focus: &Focus, request: &path::Options) -> Result<CriticalPath> {
+        self.ask_linked(focus, request)
+    }
+
+    /// For the outputs that go through the spans themselves.
+    pub fn select(&self, focus: &Focus) -> Result<Selected> {
+        Ok(Selected::new(self.linked(focus)?))
+    }
+
+    /// The same on the clocks that the ranks recorded, and without links between them.
+    pub fn select_as_recorded(&self, focus: &Focus) -> Result<Selected> {
+        Ok(Selected::new(self.unlinked(focus)?))
+    }
+
+    /// A snapshot of the first release keeps the times and the edges that it was saved with.
+    pub fn select_tables(&self, focus: &Focus) -> Result<Selected> {
+        let has_endpoints = self.state.headers().all(|header| header.has_endpoints);
+        if has_endpoints { self.select(focus) } else { self.select_as_recorded(focus) }
+    }
+
+    /// The spans keep the clocks that they were recorded on, as the runtime's own tools show them.
+    pub fn legacy_timeline(&self, focus: &Focus, has_path: bool) -> Result<Timeline> {
+        let spans = self.select_as_recorded(focus)?;
+        if has_path {
+            Ok(Timeline { spans, ..self.select(focus)?.with_path(true)? })
+        } else {
+            spans.with_path(false)
+        }
+    }
+
+    fn unlinked(&self, focus: &Focus) -> Result<State> {
+        self.state.with_vocabulary(&focus.vocabulary).select(&focus.selection)
+    }
+
+    fn linked(&self, focus: &Focus) -> Result<State> {
+        let mut state = self.state.with_vocabulary(&focus.vocabulary);
+        if state.process_count() > 1 {
+            let whole = focus.for_links();
+            state = state.with_links(self.remembered(&whole, &BetweenRanks, || self.unlinked(&whole))?);
+        }
+        state.select(&focus.selection)
+    }
+
+    pub(super) fn ask<Q: Question>(&self, focus: &Focus, question: &Q) -> Result<Q::Answer> {
+        self.remembered(focus, question, || self.unlinked(focus))
+    }
+
+    pub(super) fn ask_linked<Q: Question>(&self, focus: &Focus, question: &Q) -> Result<Q::Answer> {
+        self.remembered(focus, question, || self.linked(focus))
+    }
+
+    /// `state` gives the run as `focus` has it, and is not called if the cache has the answer.
+    fn remembered<Q: Question>(
+        &self,
+        focus: &Focus,
+        question: &Q,
+        state: impl FnOnce() -> Result<State>,
+    ) -> Result<Q::Answer> {
+        let Some(path) = self.answer_path(Q::NAME, focus, question) else {
+            return question.answer(&state()?);
+        };
+        let decode = |mut file: File| {
+            let mut json = Vec::new();
+            file.read_to_end(&mut json).ok()?;
+            serde_json::from_slice(&json).ok()
+        };
+        if let Some(answer) = self.loader.recall(&path).and_then(decode) {
+            return Ok(answer);
+        }
+        let answer = question.answer(&state()?)?;
+        if Q::is_worth_keeping(&answer) {
+            // Reading back a larger one would take longer than working it out.
+            const MOST_BYTES: usize = 32 << 20;
+            let mut json = Cursor::new(vec![0; MOST_BYTES].into_boxed_slice());
+            if serde_json::to_writer(&mut json, &answer).is_ok() {
+                let json = &json.get_ref()[..json.position() as usize];
+                self.loader.remember(&path, |mut file| Ok(file.write_all(json)?));
+            }
+        }
+        Ok(answer)
+    }
+
+    /// The same for a result that is too large for memory. It is the rest of the file, from its position on.
+    /// `None` if the cache cannot keep it, or if `fill` failed.
+    pub(crate) fn remembered_file(
+        &self,
+        name: &str,
+        focus: &Focus,
+        request: &impl Serialize,
+        fill: impl FnOnce(&File) -> Result<()>,
+    ) -> Option<File> {
+        let path = self.answer_path(name, focus, request)?;
+        self.loader.recall(&path).or_else(|| self.loader.remember(&path, fill))
+    }
+
+    fn answer_path(&self, name: &str, focus: &Focus, request: &impl Serialize) -> Option<PathBuf> {
+        let key = Key { name, revisions: [link::REVISION, analysis::REVISION], focus, request };
+        self.loader.answer_path(self.entries.as_ref()?, &serde_json::to_string(&key).ok()?)
+    }
+
+    /// The path of a snapshot of the selected run in the cache.
+    pub fn cached_snapshot(&self, selected: &Selected) -> Result<PathBuf> {
+        let state = selected.state();
+        if let (Some([entry]), true) = (self.entries.as_deref(), state.selection().is_everything()) {
+            // Loading repairs damage, so the path leads to a sound file.
+            state.parts().try_for_each(|part| part.map(drop))?;
+            return Ok(entry.clone());
+        }
+        self.loader.store_run(state.parts_to_save()).map_err(|error: Error| match error.advice() {
+            Some(_) => error,
+            None => error.help("name a file with -o, or set SPANWISE_CACHE_DIR to a writable folder"),
+        })
+    }
+}

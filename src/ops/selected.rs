@@ -1,0 +1,80 @@
+//! A run as it is selected, for the outputs that go through its spans.
+
+use std::io::{Seek, Write};
+
+use super::level::Level;
+use super::questions::Question;
+use crate::analysis::path::{self, CriticalPath};
+use crate::analysis::thread_trace::{NO_CLOCK_RATE, nanos_per_cycle};
+use crate::link::State;
+use crate::sql::schema::{self, Table}; use crate::sql::{Answer, Database};
+use crate::state::{Note, Part, PartId};
+use crate::{Result, snapshot};
+
+pub struct Selected(State);
+
+/// What a timeline shows. The path and the spans are on one clock.
+pub struct Timeline {
+    pub(crate) spans: Selected,
+    pub(crate) path: Option<CriticalPath>,
+    pub notes: Vec<Note>,
+}
+
+impl Selected {
+    pub(super) fn new(state: State) -> Selected {
+        Selected(state)
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        &self.0
+    }
+
+    /// Works an answer out, without the cache.
+    pub(crate) fn answer<Q: Question>(&self, question: &Q) -> Result<Q::Answer> {
+        question.answer(&self.0)
+    }
+
+    pub fn save(&self, file: impl Write + Seek) -> Result<()> {
+        snapshot::save(self.0.parts_to_save(), file)
+    }
+
+    pub fn tables(&self) -> Vec<Table> { schema::tables(self.0.unit()) }
+
+pub(crate) fn database(&self) -> Result<Database> { Database::open(&self.0) }
+
+/// Runs one statement of SQL, whose rows are computed as `read` asks for them.
+    pub fn query(&self, sql: &str, read: impl FnOnce(Answer) -> Result<()>) -> Result<()> {
+        self.database()?.ask(sql, read)
+    }
+
+    /// The part that has a kernel's listing and waves, if there is one.
+    pub(crate) fn part_with_listing(&self) -> Result<Option<Part>> {
+        if Level::of(&self.0).has_instructions { self.0.part(PartId::FIRST).map(Some) } else { Ok(None) }
+    }
+
+    /// With instructions drawn as spans, in the run's own unit.
+    pub(crate) fn as_spans(&self) -> Result<Selected> {
+        (Level::of(&self.0).as_spans)(&self.0, None).map(Selected)
+    }
+
+    /// With instructions drawn as spans, in nanoseconds if the run tells its clock rate.
+    pub fn timeline(&self, has_path: bool) -> Result<Timeline> {
+        let level = Level::of(&self.0);
+        let scale = nanos_per_cycle(&self.0);
+        let mut timeline = self.with_path(has_path)?;
+        if let Some((path, scale)) = timeline.path.as_mut().zip(scale) {
+            path.scale_steps(scale);
+        }
+        if level.has_instructions && scale.is_none() {
+            timeline.notes.push(NO_CLOCK_RATE.note(1, None));
+        }
+        Ok(Timeline { spans: Selected((level.as_spans)(&self.0, scale)?), ..timeline })
+    }
+
+    /// With just the spans that the run has.
+    pub(super) fn with_path(&self, has_path: bool) -> Result<Timeline> {
+        let path = if has_path { Some(self.answer(&path::Options::default())?) } else { None };
+        let notes = path.iter().flat_map(|path| path.notes.clone()).collect();
+        Ok(Timeline { spans: Selected(self.0.clone()), path, notes })
+    }
+}

@@ -1,0 +1,41 @@
+//! Recovers the facts that the first release left in args and names, for the snapshots that it saved.
+
+use super::{chrome, legion};
+use crate::Result;
+use crate::meaning::look_up;
+use crate::state::args::Args;
+use crate::state::endpoints::{Endpoint, Endpoints};
+use crate::state::strings::Interner;
+use crate::state::tables::Label;
+use crate::state::{IdVec, LabelId, Part, TrackKind, Traffic};
+
+pub fn recover_facts(part: &mut Part) -> Result<()> {
+    if part.header.has_endpoints {
+        return Ok(());
+    }
+    let traffic = |track| match part.tracks.kind[track] {
+        TrackKind::Channel => legion::traffic_of_channel(part.string(part.tracks.name[track])),
+        _ => Traffic::None,
+    };
+    part.tracks.traffic = part.tracks.ids().map(traffic).collect();
+    recover_endpoints(part)
+}
+
+fn recover_endpoints(part: &mut Part) -> Result<()> {
+    let communicates =
+        |label: Label| look_up(part.string(label.name), label.kind, "").role.is_communication();
+    let communicates: IdVec<LabelId, bool> = part.labels.rows().map(communicates).collect();
+    if !communicates.contains(&true) {
+        return Ok(());
+    }
+    let spans = Vec::from_iter(part.spans.ids().filter(|&span| communicates[part.spans.label[span]]));
+    let args = Args::fetch(part, spans.iter().map(|&span| part.spans.args[span]))?;
+    let mut strings = Interner::continuing(part.strings.ids().map(|id| part.string(id)));
+    let endpoint = |span| {
+        Some(chrome::Communication::in_args(args.record(part.spans.args[span]))?.endpoint(span, &mut strings))
+    };
+    let endpoints: Vec<Endpoint> = spans.into_iter().filter_map(endpoint).collect();
+    part.facts.endpoints = Endpoints::from_rows(&endpoints);
+    (part.strings, part.text) = strings.finish();
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The table of formats, and the questions that are put to all of them.
+
+use std::path::{Path, PathBuf};
+
+use super::format::{Folders, Format, Listing};
+use super::{chrome, legion, nsight, rocm, sqlite};
+use crate::Error;
+use crate::state::Notes;
+use crate::state::notes::SECOND_COPY;
+
+/// Tried in order, so formats without a signature come last.
+pub const FORMATS: &[Format] = &[
+    DATABASE,
+    nsight::REPORT,
+    legion::BINARY,
+    legion::TEXT,
+    rocm::json::FORMAT,
+    rocm::v1::FORMAT,
+    rocm::csv::FORMAT,
+    rocm::thread_trace::FORMAT,
+    chrome::FORMAT,
+];
+
+/// Databases show whose they are only by their tables.
+const DATABASE: Format =
+    Format::new("Nsight Systems and ROCm SQLite", sqlite::recognises, |inputs, builder| {
+        let database = sqlite::Database::open(&mut inputs[0])?;
+        rocm::read_database(&database, builder).unwrap_or_else(|| nsight::read(&database, builder))
+    });
+
+pub fn format_of(head: &[u8]) -> Option<&'static Format> {
+    FORMATS.iter().find(|format| (format.recognises)(head))
+}
+
+pub fn is_by_product(path: &Path) -> bool {
+    FORMATS.iter().any(|format| (format.is_by_product)(path))
+}
+
+pub fn refusal(path: &Path) -> Option<Error> {
+    FORMATS.iter().find_map(|format| (format.refusal)(path))
+}
+
+pub fn folder_formats() -> impl Iterator<Item = &'static Folders> {
+    FORMATS.iter().filter_map(|format| format.folders.as_ref())
+}
+
+/// The format of a folder on disk that is one recording.
+pub fn format_of_folder(folder: &Path) -> Option<&'static Folders> {
+    folder_formats().find(|format| (format.recognises)(folder))
+}
+
+/// Files that are parsed together.
+pub struct FileSet {
+    pub paths: Vec<PathBuf>,
+    /// The format that put them together. That of a single file shows in its content.
+    pub format: Option<&'static Format>,
+}
+
+pub fn group(files: Vec<PathBuf>, head_of: &dyn Fn(&Path) -> Vec<u8>, notes: &mut Notes) -> Vec<FileSet> {
+    let mut listing = Listing { files, head_of, sets: Vec::new(), copies: Vec::new() };
+    let mut sets = Vec::new();
+    for format in FORMATS {
+        (format.group)(&mut listing);
+        sets.extend(
+            listing
+                .sets
+                .drain(..)
+                .map(|paths| FileSet { format: (paths.len() > 1).then_some(format), paths }),
+        );
+    }
+    for copy in listing.copies {
+        notes.add(&SECOND_COPY, || copy.display().to_string());
+    }
+    sets.extend(listing.files.into_iter().map(|path| FileSet { paths: vec![path], format: None }));
+    sets.sort_by(|a, b| a.paths.cmp(&b.paths));
+    sets
+}

@@ -1,0 +1,85 @@
+//! What a part says of itself.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::{ArgsId, IdVec, ProcessId};
+use super::maybe::Maybe;
+use super::notes::Note;
+use super::thread_trace::ThreadTrace;
+use crate::units::Unit;
+
+/// What is known of a part without loading its tables.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Header {
+    /// The input's file name, without its folder.
+    pub source: String,
+    /// The format or producer, for display only.
+    pub format: String,
+    pub unit: Unit,
+    pub clock: Clock,
+    pub processes: IdVec<ProcessId, Process>,
+    /// Model names of the GPUs that did work, by device number.
+    pub devices: Vec<(u32, String)>,
+    /// How many ranks the run had, if the file says.
+    pub rank_count: Option<u32>,
+    /// The version of the format, if it has one.
+    pub version: Option<u32>,
+    /// Names that this part knows, each after the placeholder that other parts may use for it.
+    pub known_names: Vec<(String, String)>,
+    /// The args record that holds the part's `Catalog`, if it has one.
+    #[serde(with = "stored_as_number")]
+    pub catalog: Maybe<ArgsId>,
+    pub has_messages: bool,
+    pub thread_trace: Option<ThreadTrace>,
+    /// How many records of each kind the file has, for formats that are made of such.
+    pub record_counts: BTreeMap<String, u64>,
+    pub notes: Vec<Note>,
+    /// The revision of linking that worked out the part's linked edges, which is 0 before any has. `None` if the
+    /// part lacks the facts to work them out from, so that it keeps the edges that it has.
+    pub linked_by: Option<u32>,
+    /// The file does not say which process used which device, so correlation ids are not told apart by process.
+    pub lacks_device_owners: bool,
+    /// False in what the first release saved, which has no endpoints.
+    pub has_endpoints: bool,
+}
+
+/// How a part's own times relate to those of other parts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Clock {
+    /// The local time at which the recording began.
+    pub zero: i64,
+    /// Unix nanoseconds at local time 0, if known.
+    pub wall: Option<i64>,
+    /// The producer has aligned its processes already, so the wall clock must not shift them.
+    pub aligned: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub name: String,
+    pub pid: Option<i64>,
+    pub host: Option<String>,
+    /// The recorded rank. Linking numbers the processes that have none.
+    pub rank: Option<u32>,
+    /// Linking gave the rank.
+    #[serde(skip)]
+    pub is_numbered: bool,
+}
+
+/// As in a column.
+mod stored_as_number {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{ArgsId, Maybe};
+
+    pub fn serialize<S: Serializer>(record: &Maybe<ArgsId>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u32(bytemuck::cast(*record))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Maybe<ArgsId>, D::Error> {
+        u32::deserialize(deserializer).map(bytemuck::cast)
+    }
+}
