@@ -63,8 +63,9 @@ fn hand_over(mut command: Command) -> std::io::Result<ExitCode> {
 fn no_such_command<'a>(name: &str, plugins: impl Iterator<Item = &'a String>) -> Error {
     let root = crate::Cli::command();
     let known = root.get_subcommands().map(|command| command.get_name().to_owned()).chain(plugins.cloned());
-    let nearest =
-        known.map(|known| (strsim::jaro_winkler(name, &known), known)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let nearest = known
+        .map(|known| (strsim::jaro_winkler(name, &known), known))
+        .max_by(|(a, _), (b, _)| a.total_cmp(b));
     Error::usage(format!("no such command: `{name}`")).help(match nearest {
         _ if Path::new(name).exists() => format!("to read that file, try `spanwise summarize {name}`"),
         Some((likeness, nearest)) if likeness > 0.8 => {

@@ -18,7 +18,9 @@ fn say(label: &str, colour: AnsiColor, message: &str) {
 
 pub fn error(error: &Error) {
     say("error", AnsiColor::Red, &error.to_string());
-    error.advice().inspect(|advice| say("help", AnsiColor::Cyan, advice));
+    if let Some(advice) = error.advice() {
+        say("help", AnsiColor::Cyan, advice);
+    }
 }
 
 pub fn warning(message: &str) {
@@ -57,7 +59,9 @@ pub fn notes<'a>(notes: impl Iterator<Item = &'a Note>, each_file: bool) {
             ("note", AnsiColor::Cyan)
         };
         if each_file || alike.len() <= FILES_LISTED {
-            alike.iter().for_each(|note| say(label, colour, &describe(note)));
+            for note in alike {
+                say(label, colour, &describe(note));
+            }
         } else {
             let others = counted(alike.len() as u64 - 1, "more file");
             say(label, colour, &format!("{}; likewise in {others}, which -v lists", describe(alike[0])));
@@ -84,7 +88,9 @@ impl Reporter {
     }
 
     pub fn clear(&self) {
-        self.bar().take().inspect(|bar| bar.finish_and_clear());
+        if let Some(bar) = self.bar().take() {
+            bar.finish_and_clear();
+        }
     }
 
     fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
@@ -111,7 +117,9 @@ impl Progress for Reporter {
     }
 
     fn advance(&self, bytes: u64) {
-        self.bar().as_ref().inspect(|bar| bar.inc(bytes));
+        if let Some(bar) = self.bar().as_ref() {
+            bar.inc(bytes);
+        }
     }
 
     fn explain(&self, message: &str) {

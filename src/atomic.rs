@@ -107,7 +107,9 @@ pub fn sweep(folder: &Path) {
     let is_temporary =
         |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(is_temporary).for_each(|entry| drop(remove_if_abandoned(entry)));
+    for entry in entries.filter(is_temporary) {
+        let _ = remove_if_abandoned(entry);
+    }
 }
 
 pub fn folder_of(path: &Path) -> &Path {

@@ -86,7 +86,8 @@ impl Earlier {
     /// Writes through the name, as MXNet did, because it may be a link.
     fn put_back(mut self) -> Result<()> {
         let copied = fs::copy(&self.copy, DEFAULT_FILE);
-        let dated = copied.and_then(|_| File::open(DEFAULT_FILE)?.set_modified(self.stamp.0));
+        let (modified, _) = self.stamp;
+        let dated = copied.and_then(|_| File::open(DEFAULT_FILE)?.set_modified(modified));
         dated.map_err(|error| Error::from(error).in_file(DEFAULT_FILE).help(self.keep()))
     }
 

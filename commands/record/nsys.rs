@@ -52,7 +52,9 @@ fn record(job: &Job) -> Result<ExitStatus> {
         // Its progress bars end in a carriage return.
         let lines =
             said.lines().filter_map(|line| line.rsplit('\r').next()).filter(|line| !line.trim().is_empty());
-        lines.for_each(|line| crate::terminal::warning(&format!("nsys: {}", line.trim())));
+        for line in lines {
+            crate::terminal::warning(&format!("nsys: {}", line.trim()));
+        }
     }
     Ok(status)
 }

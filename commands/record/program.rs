@@ -85,7 +85,9 @@ pub fn run_through(profiler: &mut Command, find_program: impl Fn() -> Option<pid
         patience = patience.saturating_sub(PAUSE);
         // A profiler that hangs before it starts the program can still be stopped.
         let Some(pid) = program.or(patience.is_zero().then_some(profiler)) else { return };
-        signals(SENT.swap(0, Relaxed)).for_each(|signal| send(pid, signal));
+        for signal in signals(SENT.swap(0, Relaxed)) {
+            send(pid, signal);
+        }
         for signal in signals(TYPED.swap(0, Relaxed)) {
             // SAFETY: the call takes no pointer.
             let group = unsafe { libc::getpgid(pid) };

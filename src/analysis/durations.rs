@@ -50,10 +50,10 @@ impl Durations {
         let mut old = old.values().peekable();
         let mut merged = Packed::default();
         for equal in recent.chunk_by(|a, b| a == b) {
-            while let Some((value, count)) = old.next_if(|known| known.0 < equal[0]) {
+            while let Some((value, count)) = old.next_if(|&(value, _)| value < equal[0]) {
                 merged.push(value, count);
             }
-            let known = old.next_if(|known| known.0 == equal[0]).map_or(0, |known| known.1);
+            let known = old.next_if(|&(value, _)| value == equal[0]).map_or(0, |(_, count)| count);
             merged.push(equal[0], equal.len() as u64 + known);
         }
         for (value, count) in old {
@@ -103,7 +103,7 @@ mod tests {
             let mut durations = Durations::default();
             for part in &parts {
                 durations.pack();
-                part.iter().for_each(|&duration| durations.push(duration));
+                for &duration in part { durations.push(duration); }
             }
             prop_assert_eq!(durations.count(), parts.concat().len() as u64);
             prop_assert_eq!(durations.spread(), Spread::of(&mut parts.concat()));

@@ -48,7 +48,9 @@ impl ExclusiveTime {
                 self.open.pop();
             }
             now = next_start;
-            self.open.extend(ends.get(span).map(|&end| (span, end)));
+            if let Some(&end) = ends.get(span) {
+                self.open.push((span, end));
+            }
         }
     }
 

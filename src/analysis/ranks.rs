@@ -117,7 +117,8 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
                 .entry(rank)
                 .and_modify(|rank| rank.collective_ns += Total::from(Union::from_iter(meetings).length()));
         }
-        for device in super::devices::of_part(&part).0 {
+        let (devices, _) = super::devices::of_part(&part);
+        for device in devices {
             ranks.entry(device.rank).and_modify(|rank| rank.gpu_busy_ns += Total::from(device.busy_ns));
         }
     }

@@ -29,7 +29,8 @@ impl Spread {
         let percentiles = PERCENTS.map(|percent| {
             let rank = (count * percent).div_ceil(100) - 1;
             let from = std::mem::replace(&mut below, rank);
-            *durations[from..].select_nth_unstable(rank - from).1
+            let (_, &mut duration, _) = durations[from..].select_nth_unstable(rank - from);
+            duration
         });
         Spread::around(median, percentiles, durations.iter().map(|&duration| (duration, 1)), count as u64)
     }

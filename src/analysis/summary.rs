@@ -208,7 +208,9 @@ fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
     };
     let mut order: Vec<_> = rows.par_iter().enumerate().map(key_of).collect();
     let rest = |position: usize| (&rows[position].name, &rows[position].domain, rows[position].kind.as_str());
-    order.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| rest(a.1).cmp(&rest(b.1))));
+    order.par_sort_unstable_by(|&(a_key, a), &(b_key, b)| {
+        a_key.cmp(&b_key).then_with(|| rest(a).cmp(&rest(b)))
+    });
     order.into_iter().map(|(_, position)| std::mem::take(&mut rows[position])).collect()
 }
 

@@ -11,8 +11,8 @@ pub fn write_members(records: &[&[u8]], out: &mut Vec<u8>) {
         let mut scanner = Scanner::new(record);
         while let Ok(first) = scanner.peek() {
             let earlier = members.len();
-            let mut add = |key, value| match members[..earlier].iter_mut().find(|member| member.0 == key) {
-                Some(member) => member.1 = value,
+            let mut add = |key, value| match members[..earlier].iter_mut().find(|(known, _)| *known == key) {
+                Some((_, overridden)) => *overridden = value,
                 None => members.push((key, value)),
             };
             let scanned = match first {

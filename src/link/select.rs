@@ -79,7 +79,7 @@ impl State {
                 Error::usage(format!("--within: `{name}` has no instance {index}"))
                     .help(format!("instances count from 0, and the last is {}", count - 1))
             }
-            _ => Error::no_such_span("--within", first_miss.map_or("", |miss| miss.0)),
+            _ => Error::no_such_span("--within", first_miss.map_or("", |(name, ..)| name)),
         })
     }
 

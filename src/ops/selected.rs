@@ -7,7 +7,8 @@ use super::questions::Question;
 use crate::analysis::path::{self, CriticalPath};
 use crate::analysis::thread_trace::{NO_CLOCK_RATE, nanos_per_cycle};
 use crate::link::State;
-use crate::sql::schema::{self, Table}; use crate::sql::{Answer, Database};
+use crate::sql::schema::{self, Table};
+use crate::sql::{Answer, Database};
 use crate::state::{Note, Part, PartId};
 use crate::{Result, snapshot};
 
@@ -38,11 +39,15 @@ impl Selected {
         snapshot::save(self.0.parts_to_save(), file)
     }
 
-    pub fn tables(&self) -> Vec<Table> { schema::tables(self.0.unit()) }
+    pub fn tables(&self) -> Vec<Table> {
+        schema::tables(self.0.unit())
+    }
 
-pub(crate) fn database(&self) -> Result<Database> { Database::open(&self.0) }
+    pub(crate) fn database(&self) -> Result<Database> {
+        Database::open(&self.0)
+    }
 
-/// Runs one statement of SQL, whose rows are computed as `read` asks for them.
+    /// Runs one statement of SQL, whose rows are computed as `read` asks for them.
     pub fn query(&self, sql: &str, read: impl FnOnce(Answer) -> Result<()>) -> Result<()> {
         self.database()?.ask(sql, read)
     }

@@ -42,11 +42,11 @@ impl<'a> Input<'a> {
     /// `-` is standard input.
     pub fn open(path: &Path, progress: &'a dyn Progress) -> Result<Self> {
         if path == Path::new("-") {
-            return Self::new(Path::new("stdin"), Box::new(Metered(io::stdin(), progress)), false);
+            return Self::new(Path::new("stdin"), Box::new(Metered { source: io::stdin(), progress }), false);
         }
         let file = File::open(path).in_file(path)?;
         let is_file = file.metadata().in_file(path)?.is_file();
-        Self::new(path, Box::new(Metered(file, progress)), is_file)
+        Self::new(path, Box::new(Metered { source: file, progress }), is_file)
     }
 
     pub(super) fn in_memory(path: &Path, bytes: &'a [u8]) -> Result<Self> {
@@ -58,7 +58,7 @@ impl<'a> Input<'a> {
         let mut input = Input {
             path: path.into(),
             head: Cursor::default(),
-            rest: Box::new(Metered(stream, packed.clone())),
+            rest: Box::new(Metered { source: stream, progress: packed.clone() }),
             is_plain_file,
             stays_in_memory: false,
             damage: None,
@@ -196,12 +196,15 @@ impl Progress for Tally {
     }
 }
 
-struct Metered<R, P>(R, P);
+struct Metered<R, P> {
+    source: R,
+    progress: P,
+}
 
 impl<R: Read, P: std::ops::Deref<Target: Progress>> Read for Metered<R, P> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1.advance(count as u64);
+        let count = self.source.read(buffer)?;
+        self.progress.advance(count as u64);
         Ok(count)
     }
 }

@@ -40,7 +40,7 @@ pub fn unrecognised(input: &Input) -> Error {
     }
     let packers: [(&[u8], &str); 4] =
         [(b"\xfd7zXZ", "xz"), (b"BZh", "bzip2"), (b"7z\xbc\xaf", "7-Zip"), (b"\x04\x22\x4d\x18", "lz4")];
-    if let Some((_, packer)) = packers.iter().find(|packer| head.starts_with(packer.0)) {
+    if let Some((_, packer)) = packers.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Error::unrecognised(format!("this file is compressed with {packer}"))
             .help("unpack it first; spanwise itself reads gzip, zstd, tar and ZIP");
     }

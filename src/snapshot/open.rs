@@ -68,8 +68,9 @@ fn read_directory(contents: &Contents) -> Result<FxHashMap<Box<[u8]>, Entry>> {
     };
     let mut entries: Vec<(Box<[u8]>, Entry)> = (0..archive.len()).map(entry).collect::<Result<_>>()?;
     entries.sort_by_key(|(_, entry)| entry.extent.start);
-    for next in 1..entries.len() {
-        entries[next - 1].1.extent.end = entries[next].1.extent.start;
+    let mut next_start = contents.len();
+    for (_, entry) in entries.iter_mut().rev() {
+        entry.extent.end = std::mem::replace(&mut next_start, entry.extent.start);
     }
     Ok(entries.into_iter().collect())
 }

@@ -66,7 +66,7 @@ impl Filter {
 
     /// What all ranges of a column have in common.
     pub fn range(&self, column: Option<usize>) -> RangeInclusive<i64> {
-        let ranges = self.ranges.iter().filter(|range| Some(range.0) == column);
+        let ranges = self.ranges.iter().filter(|(bounded, _)| Some(*bounded) == column);
         ranges.fold(ANY, |all, (_, range)| *all.start().max(range.start())..=*all.end().min(range.end()))
     }
 

@@ -32,14 +32,14 @@ pub struct Shape {
 impl Shape {
     pub fn of(table: &Definition, filter: &Filter) -> Shape {
         let bounded = |hint| {
-            filter.ranges.iter().map(|range| range.0).find(|&column| table.fields[column].hint == hint)
+            filter.ranges.iter().map(|&(column, _)| column).find(|&column| table.fields[column].hint == hint)
         };
         let end = bounded(Hint::End);
         let ranged = match bounded(Hint::Start).or(end) {
             Some(_) => table.column_with(Hint::Start),
-            None => filter.ranges.first().map(|range| range.0),
+            None => filter.ranges.first().map(|&(column, _)| column),
         };
-        Shape { table: table.name, equal: filter.equal().map(|term| term.0).collect(), ranged, end }
+        Shape { table: table.name, equal: filter.equal().map(|(column, _)| column).collect(), ranged, end }
     }
 }
 
@@ -50,12 +50,9 @@ impl Index {
     }
 
     pub fn new(table: &Definition, view: &View, mut rows: Vec<u32>, shape: &Shape) -> Index {
-        shape
-            .equal
-            .iter()
-            .chain(&shape.ranged)
-            .rev()
-            .for_each(|&column| table.fields[column].sort(view, &mut rows));
+        for &column in shape.equal.iter().chain(&shape.ranged).rev() {
+            table.fields[column].sort(view, &mut rows);
+        }
         let ends_in = |field: &Field| {
             let time =
                 |&row: &u32| if let Value::Integer(time) = field.value(view, row) { time } else { i64::MAX };
@@ -87,7 +84,7 @@ impl Index {
         let compare = |row: u32, bound| {
             let terms = filter.equal().chain(bound);
             let values = terms.clone().map(|(column, _)| table.fields[column].value(view, row));
-            values.partial_cmp(terms.map(|term| term.1)).unwrap_or(std::cmp::Ordering::Equal)
+            values.partial_cmp(terms.map(|(_, wanted)| wanted)).unwrap_or(std::cmp::Ordering::Equal)
         };
         let first = self.rows.partition_point(|&row| compare(row, lowest).is_lt());
         let count = count_while(&self.rows[first..], |row| compare(row, highest).is_le());

@@ -55,8 +55,10 @@ impl Server {
     /// Calls `announce` once it is ready, and returns on Ctrl-C.
     pub fn serve(self, site: Site, announce: impl FnOnce() -> Result<()>) -> Result<()> {
         let shared = Arc::new((site.into_files(), self.names));
-        let router = axum::Router::new()
-            .fallback(move |request: Request| std::future::ready(respond(&request, &shared.0, &shared.1)));
+        let router = axum::Router::new().fallback(move |request: Request| {
+            let (files, names) = &*shared;
+            std::future::ready(respond(&request, files, names))
+        });
         self.listener.set_nonblocking(true)?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let listener = tokio::net::TcpListener::from_std(self.listener)?;

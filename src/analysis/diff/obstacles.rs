@@ -55,7 +55,7 @@ fn stranger<'a>(sides: [&Runs<'a>; 2]) -> Option<&'a Sample> {
     let counts = runs.map(|(side, run)| {
         (all().filter(|other| !side.shares_a_row(run, other)).count(), &side.samples[run])
     });
-    counts.filter(|run| run.0 > 0).max_by_key(|run| run.0).map(|run| run.1)
+    counts.filter(|&(count, _)| count > 0).max_by_key(|&(count, _)| count).map(|(_, run)| run)
 }
 
 /// The same among the repeats of one program, where the rows are not names.

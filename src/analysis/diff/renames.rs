@@ -27,9 +27,9 @@ pub fn likely(rows: &[Row]) -> Vec<Rename> {
     let mut pairs: Vec<(f64, &str, &str)> = pairs
         .filter(|(from, to)| from.kind.is_some() && from.kind == to.kind && from.name != to.name)
         .map(|(from, to)| (similarity(&from.name, &to.name), &*from.name, &*to.name))
-        .filter(|pair| pair.0 >= LEAST_SIMILARITY)
+        .filter(|&(similarity, ..)| similarity >= LEAST_SIMILARITY)
         .collect();
-    pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+    pairs.sort_by(|(a, ..), (b, ..)| b.total_cmp(a));
     let mut renames: Vec<Rename> = Vec::new();
     for (similarity, from, to) in pairs {
         if renames.iter().all(|known| known.from != from && known.to != to) {
@@ -45,7 +45,7 @@ pub fn pairs(rows: &[Row], renames: &[Rename]) -> Vec<[usize; 2]> {
         renames.iter().find(|rename| rename.from == name).map_or(name, |rename| &rename.to).to_owned()
     };
     let of =
-        |status| rows.iter().enumerate().filter(move |row| row.1.status == status && !renames.is_empty());
+        |status| rows.iter().enumerate().filter(move |(_, row)| row.status == status && !renames.is_empty());
     let mut added: FxHashMap<_, usize> = of(Status::Added)
         .rev()
         .map(|(place, Row { key, .. })| ((key.name.clone(), key.kind, key.stack.clone()), place))
@@ -54,7 +54,7 @@ pub fn pairs(rows: &[Row], renames: &[Rename]) -> Vec<[usize; 2]> {
         let stack =
             key.stack.as_ref().map(|stack| stack.split(';').map(renamed).collect::<Vec<_>>().join(";"));
         let new = Some((renamed(&key.name), key.kind, stack))
-            .filter(|new| new.0 != key.name || new.2 != key.stack)?;
+            .filter(|(name, _, stack)| *name != key.name || *stack != key.stack)?;
         Some([place, added.remove(&new)?])
     };
     of(Status::Removed).filter_map(pair).collect()
@@ -64,6 +64,6 @@ pub fn pairs(rows: &[Row], renames: &[Rename]) -> Vec<[usize; 2]> {
 fn similarity(a: &str, b: &str) -> f64 {
     let shared =
         a.split_inclusive("::").zip(b.split_inclusive("::")).take_while(|(a, b)| a == b && !a.contains('<'));
-    let start: usize = shared.map(|pair| pair.0.len()).sum();
+    let start: usize = shared.map(|(namespace, _)| namespace.len()).sum();
     strsim::sorensen_dice(&a[start..].to_lowercase(), &b[start..].to_lowercase())
 }

@@ -115,7 +115,7 @@ impl<'a> Runs<'a> {
 
     pub fn side(&self, name: &str) -> Side {
         let on_path = |sample: &Sample, reason| {
-            sample.path.iter().flatten().find(|time| time.0 == reason).map_or(0, |time| time.1.into())
+            sample.path.iter().flatten().find(|(own, _)| *own == reason).map_or(0, |&(_, time)| time.into())
         };
         let path = Reason::ALL
             .iter()

@@ -151,7 +151,7 @@ pub fn align(sides: &mut [Repeats]) -> Option<CodeChanges> {
     let Kernel { name, listing: reference, .. } = sides[0].samples[0].kernel.clone()?;
     let mut changes = None;
     fn operations(listing: &[(u64, String)]) -> Vec<&str> {
-        listing.iter().map(|row| row.1.split_whitespace().next().unwrap_or_default()).collect()
+        listing.iter().map(|(_, text)| text.split_whitespace().next().unwrap_or_default()).collect()
     }
     for sample in sides.iter_mut().flat_map(|side| &mut side.samples) {
         let kernel = sample.kernel.as_mut()?;
@@ -161,10 +161,16 @@ pub fn align(sides: &mut [Repeats]) -> Option<CodeChanges> {
             .iter()
             .filter(|step| step.tag() == DiffTag::Equal)
             .flat_map(|step| step.old_range().zip(step.new_range()));
-        let counterparts: FxHashMap<u64, &(u64, String)> =
-            pairs.map(|(old, new)| (own[new].0, &reference[old])).collect();
-        let changed =
-            own.iter().filter(|row| counterparts.get(&row.0).is_some_and(|old| old.1 != row.1)).count();
+        let counterparts: FxHashMap<u64, &(u64, String)> = pairs
+            .map(|(old, new)| {
+                let (line, _) = own[new];
+                (line, &reference[old])
+            })
+            .collect();
+        let changed = own
+            .iter()
+            .filter(|(line, text)| counterparts.get(line).is_some_and(|(_, old_text)| old_text != text))
+            .count();
         kernel.is_unrelated = kernel.name != name && 4 * counterparts.len() < own.len() + reference.len();
         changes = Some(CodeChanges {
             added: own.len() - counterparts.len(),

@@ -52,7 +52,7 @@ impl<T: Copy + Ord + Send> Index<T> {
 
     fn get(&self, id: u64) -> impl Iterator<Item = T> {
         let from_first = self.firsts.get(id).map_or(&[][..], |first| &self.sorted[first as usize..]);
-        from_first.iter().take_while(move |pair| pair.0 == id).map(|pair| pair.1)
+        from_first.iter().take_while(move |&&(operation, _)| operation == id).map(|&(_, value)| value)
     }
 }
 

@@ -25,6 +25,6 @@ pub fn side_by_side<T: Sync, R: Send>(
     };
     let workers = fitting.min(inputs.len()).min(rayon::current_num_threads());
     let mut results: Vec<(usize, R)> = (0..workers).into_par_iter().flat_map_iter(take_turns).collect();
-    results.sort_unstable_by_key(|result| result.0);
-    results.into_iter().map(|result| result.1).collect()
+    results.sort_unstable_by_key(|&(position, _)| position);
+    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -165,7 +165,7 @@ impl<K: Copy + Eq + Hash, I: Id> Numbering<K, I> {
 
     #[inline]
     fn number<T>(&mut self, key: K, items: &mut IdVec<I, T>, decode: impl FnOnce() -> T) -> I {
-        if let Some((_, id)) = self.last.filter(|last| last.0 == key) {
+        if let Some((_, id)) = self.last.filter(|(last, _)| *last == key) {
             return id;
         }
         let id = *self.ids.entry(key).or_insert_with(|| items.add(decode()));
@@ -310,7 +310,7 @@ impl<'a> BatchWriter<'a> {
             _ => mark.args = self.keep_args(event, matches!(phase, b'b' | b'S' | b'n' | b'i')),
         }
         if let b'T' | b'p' = phase {
-            let step = json::members(event.args).into_iter().find(|member| member.0 == b"step");
+            let step = json::members(event.args).into_iter().find(|(key, _)| *key == b"step");
             mark.link = MarkLink::Step(self.site(step.map_or(event.name, |(_, name)| unquote(name)), event));
         }
         let scope = event.get(b"s").and_then(|scope| Scope::from_name(&unescape(unquote(scope))));
@@ -353,7 +353,7 @@ impl<'a> BatchWriter<'a> {
                 self.batch.notes.add(&BAD_SAMPLE, &place);
                 continue;
             };
-            let key = [event.pid, event.name, written_id(event).0, member];
+            let key = [event.pid, event.name, written_id(event).text, member];
             let counter = self.series.number(key, &mut self.batch.series, || {
                 let [_, name, id, member] = key.map(|raw| unescape(raw).into_owned());
                 Series { pid: canonical_id(event.pid), name, id, member }
@@ -394,8 +394,8 @@ impl<'a> BatchWriter<'a> {
 
     #[inline]
     fn keep_args(&mut self, event: &Event, with_id: bool) -> Maybe<ArgsId> {
-        let id = if with_id { written_id(event).0 } else { &[] };
-        let details = || event.rare.iter().filter(|member| DETAIL_KEYS.contains(&member.0));
+        let id = if with_id { written_id(event).text } else { &[] };
+        let details = || event.rare.iter().filter(|(key, _)| DETAIL_KEYS.contains(key));
         if event.args.is_empty() && id.is_empty() && details().next().is_none() {
             return Maybe::NONE;
         }
@@ -434,15 +434,21 @@ pub fn canonical_id(raw: &[u8]) -> String {
 }
 
 /// The id's text, and whether it holds within its process only.
-fn written_id<'a>(event: &Event<'a>) -> (Raw<'a>, bool) {
+fn written_id<'a>(event: &Event<'a>) -> WrittenId<'a> {
     match event.get(b"id2").and_then(|id| json::members(id).pop()) {
-        Some((reach, id)) => (unquote(id), reach == b"local"),
-        None => (event.id, false),
+        Some((reach, id)) => WrittenId { text: unquote(id), is_local: reach == b"local" },
+        None => WrittenId { text: event.id, is_local: false },
     }
 }
 
+struct WrittenId<'a> {
+    text: Raw<'a>,
+    /// It holds within one process only.
+    is_local: bool,
+}
+
 fn scoped_id(event: &Event) -> u64 {
-    let (id, is_local) = written_id(event);
+    let WrittenId { text: id, is_local } = written_id(event);
     let process = if is_local { xxh3_64(event.pid) } else { 0 };
     let scope = event.get(b"scope").map_or(process, |scope| xxh3_64_with_seed(scope, process));
     // Plain numbers stay themselves, so that a launch flow's id can be compared with correlations.

@@ -125,7 +125,7 @@ impl Trace {
 
     /// The raw value of a top-level key.
     pub fn key(&self, name: &str) -> Option<&[u8]> {
-        self.keys.iter().find(|key| key.0 == name).map(|key| key.1.as_slice())
+        self.keys.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_slice())
     }
 
     pub fn site(&self, site: SiteId) -> &Site {
@@ -137,6 +137,6 @@ impl Trace {
 pub fn member<'a>(object: &'a [u8], key: &str) -> Option<&'a [u8]> {
     json::members(object)
         .into_iter()
-        .rfind(|member| member.0 == key.as_bytes())
-        .map(|member| json::unquote(member.1))
+        .rfind(|(name, _)| *name == key.as_bytes())
+        .map(|(_, value)| json::unquote(value))
 }

@@ -94,7 +94,7 @@ impl<'a> Event<'a> {
 
     /// The raw value of a key that has no field.
     pub fn get(&self, key: &[u8]) -> Option<&'a [u8]> {
-        self.rare.iter().find(|member| member.0 == key).map(|member| member.1)
+        self.rare.iter().find(|(name, _)| *name == key).map(|&(_, value)| value)
     }
 }
 

@@ -109,7 +109,9 @@ impl<'a> Pairer<'a, '_> {
         let span = self.open_span(mark);
         let nests = !matches!(family, Family::Stepped { .. });
         let open = self.in_family.entry(family).or_default();
-        self.builder.parents.extend(open.last().filter(|_| nests).map(|parent| (span, parent.span)));
+        if nests && let Some(parent) = open.last() {
+            self.builder.parents.push((span, parent.span));
+        }
         open.push(Open::new(span, mark));
     }
 

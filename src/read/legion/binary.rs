@@ -49,7 +49,7 @@ pub fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     if !parser.unread.is_empty() && !parser.is_lost {
         parser.log.builder.notes.add(&TRUNCATED, || format!("inside the record at byte {}", parser.offset));
     }
-    let counted = parser.preamble.declarations.into_iter().zip(parser.counts).filter(|counted| counted.1 > 0);
+    let counted = parser.preamble.declarations.into_iter().zip(parser.counts).filter(|&(_, count)| count > 0);
     parser.log.builder.header.record_counts =
         counted.filter_map(|(declaration, count)| Some((declaration?.name, count))).collect();
     parser.log.finish()

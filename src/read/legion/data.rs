@@ -62,7 +62,7 @@ impl Data {
             }
             Record::ProcMDesc => {
                 let nearest = &mut catalog.memories.entry(second).or_default().nearest;
-                *nearest = nearest.filter(|known| known.0 >= third).or(Some((third, id)));
+                *nearest = nearest.filter(|&(bandwidth, _)| bandwidth >= third).or(Some((third, id)));
             }
             Record::IndexPartitionDesc => drop(catalog.partitions.insert(id, second)),
             Record::FieldDesc => drop(
@@ -161,7 +161,9 @@ impl Data {
             let name = self.catalog.instance_name(&self.catalog.instances[&key]);
             let label = builder.label_named(&name, &name, "", Kind::Instance, "instance");
             let span = entries.add(entry, Subject::Labelled(label), Place::Memory(memory), builder);
-            builder.bytes.extend(span.map(|span| (span, bytes)));
+            if let Some(span) = span {
+                builder.bytes.push((span, bytes));
+            }
         }
         let mut labels = FxHashMap::default();
         for movement in &self.movements {

@@ -150,9 +150,12 @@ impl<'a> Log<'a> {
             Record::ZeroTime => header.clock.wall = Some(first as i64),
             Record::CalibrationErr => self.is_whole = true,
             Record::RuntimeConfig => {
-                let modes =
-                    RECORDS[record as usize].2.split(' ').zip(fields.numbers).filter(|mode| mode.1 != 0);
-                let modes: Vec<&str> = modes.map(|mode| mode.0).collect();
+                let modes = RECORDS[record as usize]
+                    .fields
+                    .split(' ')
+                    .zip(fields.numbers)
+                    .filter(|&(_, is_on)| is_on != 0);
+                let modes: Vec<&str> = modes.map(|(mode, _)| mode).collect();
                 self.builder.notes.add_many(&CHECKING, (!modes.is_empty()).into(), || modes.join(", "));
             }
             _ => {}
@@ -240,9 +243,10 @@ impl<'a> Log<'a> {
     fn add_wait(&mut self, record: Record, fields: &Fields) {
         let [operation, kind, start, ready, end, event] = fields.first();
         let is_meta = record == Record::MetaWaitInfo;
-        let latest = self.wait_owners[usize::from(is_meta)].filter(|owner| owner.0 == [operation, kind]);
+        let latest =
+            self.wait_owners[usize::from(is_meta)].filter(|(subject, _)| *subject == [operation, kind]);
         let Some(span) =
-            latest.map(|owner| owner.1).or_else(|| self.earlier_owner(is_meta, operation, kind as u32))
+            latest.map(|(_, span)| span).or_else(|| self.earlier_owner(is_meta, operation, kind as u32))
         else {
             return self.builder.notes.add(&STRAY_WAIT, || format!("operation {operation}"));
         };
@@ -292,7 +296,9 @@ impl<'a> Log<'a> {
         };
         let operation = (record == Record::MapperCallInfo).then_some(operation);
         let span = self.entries.new_span([start, stop], subject, Place::Processor(processor), self.builder);
-        self.calls.extend(span.map(|span| Call { caller: EventKey::of(caller), span, operation }));
+        if let Some(span) = span {
+            self.calls.push(Call { caller: EventKey::of(caller), span, operation });
+        }
     }
 
     #[inline(always)]

@@ -181,8 +181,8 @@ impl Names {
         replace(&mut builder.tasking.operations.provenance, &self.provenances, &text_of(Record::Provenance));
         replace(&mut builder.tasking.index_launches.task, &self.index_tasks, &|task| self.task_name(task));
 
-        let tasks = self.texts.iter().filter(|(key, _)| key.0 == Record::TaskKind as u8);
-        let named = tasks.map(|(key, name)| (format!("unnamed_task_{}", key.1), name.clone()));
+        let tasks = self.texts.iter().filter(|&(&(record, ..), _)| record == Record::TaskKind as u8);
+        let named = tasks.map(|((_, task, _), name)| (format!("unnamed_task_{task}"), name.clone()));
         builder.header.known_names = named.filter(|(placeholder, name)| placeholder != name).collect();
     }
 }

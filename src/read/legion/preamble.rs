@@ -63,7 +63,7 @@ impl Preamble {
         // From 1009, the second line names the release.
         for line in lines.filter(|line| line.contains("{id:")) {
             let (id, declaration) =
-                Declaration::parse(line).filter(|parsed| parsed.0 < MOST_KINDS).ok_or_else(|| {
+                Declaration::parse(line).filter(|&(id, _)| id < MOST_KINDS).ok_or_else(|| {
                     Error::new(format!("the preamble has a line that cannot be understood: `{line:.100}`"))
                         .help("copy the log again")
                 })?;

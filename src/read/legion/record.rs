@@ -25,6 +25,13 @@ impl Fields<'_> {
     }
 }
 
+pub struct Wanted {
+    pub record: Record,
+    pub name: &'static str,
+    /// Divided by spaces. A `|` divides the names that one field has had.
+    pub fields: &'static str,
+}
+
 macro_rules! records {
     ($($kind:ident: $fields:literal,)+) => {
         #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,8 +39,7 @@ macro_rules! records {
             $($kind,)+
         }
 
-        /// Each record with its name and its wanted fields. A `|` divides the names that one field has had.
-        pub const RECORDS: &[(Record, &str, &str)] = &[$((Record::$kind, stringify!($kind), $fields),)+];
+        pub const RECORDS: &[Wanted] = &[$(Wanted { record: Record::$kind, name: stringify!($kind), fields: $fields },)+];
     };
 }
 
@@ -110,11 +116,11 @@ records! {
 
 impl Record {
     pub fn named(name: &str) -> Option<Record> {
-        RECORDS.iter().find(|known| known.1 == name).map(|known| known.0)
+        RECORDS.iter().find(|known| known.name == name).map(|known| known.record)
     }
 
     /// Where a field goes in [`Fields::numbers`], if it is wanted.
     pub fn slot(self, field: &str) -> Option<usize> {
-        RECORDS[self as usize].2.split(' ').position(|names| names.split('|').any(|name| name == field))
+        RECORDS[self as usize].fields.split(' ').position(|names| names.split('|').any(|name| name == field))
     }
 }

@@ -43,7 +43,8 @@ impl SpyLog {
     /// `None` if the line is broken.
     pub fn read_line(&mut self, message: &[u8], builder: &mut Builder) -> Option<()> {
         self.has_lines = true;
-        let Some((title, links)) = LINES.iter().find(|line| message.starts_with(line.0.as_bytes())) else {
+        let Some((title, links)) = LINES.iter().find(|(title, _)| message.starts_with(title.as_bytes()))
+        else {
             return Some(());
         };
         let words: Vec<&[u8]> = message[title.len()..].split(|&byte| byte == b' ').collect();

@@ -46,6 +46,12 @@ pub fn process_key(global_id: i64) -> i64 {
     global_id >> 24
 }
 
+#[derive(Clone, Copy)]
+pub struct HostProcess {
+    pub id: ProcessId,
+    threads: GroupId,
+}
+
 /// Tracks by thread. Exports list threads mostly in rising order, and then there is nothing to search.
 #[derive(Default)]
 struct ThreadTracks {
@@ -55,15 +61,18 @@ struct ThreadTracks {
 
 impl ThreadTracks {
     fn is_highest(&self, thread: i64) -> bool {
-        self.rising.last().is_none_or(|last| thread > last.0)
+        self.rising.last().is_none_or(|&(highest, _)| thread > highest)
     }
 
     fn get(&self, thread: i64) -> Option<TrackId> {
         if self.is_highest(thread) {
             return None;
         }
-        let position = self.rising.binary_search_by_key(&thread, |known| known.0);
-        position.ok().map(|position| self.rising[position].1).or_else(|| self.others.get(&thread).copied())
+        let position = self.rising.binary_search_by_key(&thread, |&(known, _)| known);
+        match position.map(|position| self.rising[position]) {
+            Ok((_, track)) => Some(track),
+            Err(_) => self.others.get(&thread).copied(),
+        }
     }
 
     fn insert(&mut self, thread: i64, track: TrackId) {
@@ -82,7 +91,7 @@ pub struct Capture<'a> {
     /// What the export added to every time.
     shift: i64,
     /// By process key: the process and the group of its threads.
-    processes: FxHashMap<i64, (ProcessId, GroupId)>,
+    processes: FxHashMap<i64, HostProcess>,
     /// Threads' tracks by role. Rows come grouped by thread, so the last one is tried first.
     tracks: [ThreadTracks; 7],
     last_track: Option<(i64, ThreadTrack, TrackId)>,
@@ -95,7 +104,9 @@ impl<'a> Capture<'a> {
     pub fn open(database: &'a Database, builder: &'a mut Builder) -> Result<Self> {
         let mut strings = FxHashMap::default();
         database.scan("StringIds", ["id", "value"], |&[id, value]| {
-            strings.extend(id.integer().zip(value.text().map(String::from)));
+            if let Some((id, text)) = id.integer().zip(value.text()) {
+                strings.insert(id, String::from(text));
+            }
         })?;
         let mut shift = 0;
         for table in ["EXPORT_META_DATA", "META_DATA_EXPORT"] {
@@ -110,8 +121,11 @@ impl<'a> Capture<'a> {
         builder.header.clock = Clock { zero: 0, wall, aligned: false };
         let mut thread_names = FxHashMap::default();
         database.scan("ThreadNames", ["globalTid", "nameId"], |&[thread, name]| {
-            thread_names
-                .extend(thread.integer().zip(name.integer().and_then(|id| strings.get(&id)).cloned()));
+            if let Some(thread) = thread.integer()
+                && let Some(name) = name.integer().and_then(|id| strings.get(&id))
+            {
+                thread_names.insert(thread, name.clone());
+            }
         })?;
         Ok(Capture {
             database,
@@ -162,7 +176,7 @@ impl<'a> Capture<'a> {
 
     /// Args from those of `members` that are not null.
     pub fn args<'v>(&mut self, members: impl IntoIterator<Item = (&'v str, Value<'v>)>) -> Maybe<ArgsId> {
-        let mut members = members.into_iter().filter(|member| member.1 != Value::Null).peekable();
+        let mut members = members.into_iter().filter(|(_, value)| *value != Value::Null).peekable();
         if members.peek().is_none() {
             return Maybe::NONE;
         }
@@ -182,11 +196,14 @@ impl<'a> Capture<'a> {
         thread.integer().is_some_and(|thread| self.processes.contains_key(&process_key(thread)))
     }
 
-    pub fn process(&mut self, global_id: i64) -> (ProcessId, GroupId) {
+    pub fn process(&mut self, global_id: i64) -> HostProcess {
         *self.processes.entry(process_key(global_id)).or_insert_with(|| {
             let pid = process_key(global_id) & 0xff_ffff;
             let process = self.builder.process(Process { pid: Some(pid), ..Process::default() });
-            (process, self.builder.group(process, &format!("process {pid}"), None, -1))
+            HostProcess {
+                id: process,
+                threads: self.builder.group(process, &format!("process {pid}"), None, -1),
+            }
         })
     }
 
@@ -201,7 +218,7 @@ impl<'a> Capture<'a> {
 
     fn find_track(&mut self, thread: i64, role: ThreadTrack) -> TrackId {
         let track = self.tracks[role as usize].get(thread).unwrap_or_else(|| {
-            let group = self.process(thread).1;
+            let group = self.process(thread).threads;
             let nesting = if let ThreadTrack::StartEnd | ThreadTrack::Overhead = role {
                 Nesting::Concurrent
             } else {
@@ -237,18 +254,22 @@ impl<'a> Capture<'a> {
                     builder.strings.intern(&format!("{name} (thread {})", thread & 0xff_ffff));
             }
             let rank = name.strip_prefix("MPI Rank ").and_then(|rank| rank.parse().ok());
-            if let (Some(rank), Some(&(process, _))) = (rank, processes.get(&process_key(thread))) {
+            if let (Some(rank), Some(&HostProcess { id: process, .. })) =
+                (rank, processes.get(&process_key(thread)))
+            {
                 builder.header.processes[process].rank = Some(rank);
             }
         }
         let process_of = |id: Value| processes.get(&process_key(id.integer()?)).copied();
         database.scan("MPI_RANKS", ["globalTid", "rank"], |&[thread, rank]| {
-            if let Some((process, _)) = process_of(thread) {
+            if let Some(HostProcess { id: process, .. }) = process_of(thread) {
                 builder.header.processes[process].rank = rank.integer().and_then(|rank| rank.try_into().ok());
             }
         })?;
         database.scan("PROCESSES", ["globalPid", "name"], |&[id, name]| {
-            if let (Some((process, group)), Some(path)) = (process_of(id), name.text()) {
+            if let (Some(HostProcess { id: process, threads: group }), Some(path)) =
+                (process_of(id), name.text())
+            {
                 let described = &mut builder.header.processes[process];
                 described.name = path.rsplit(['/', '\\']).next().unwrap_or_default().into();
                 let title = format!("{} (pid {})", described.name, described.pid.unwrap_or_default());

@@ -79,7 +79,7 @@ fn read_calls(capture: &mut Capture) -> Result<Calls> {
             let failure = if result.integer() == Some(0) { Value::Null } else { result };
             let args = capture.args([("correlation", correlation), ("result", failure)]);
             let span = capture.builder.span(NewSpan { start, end, track, label, args, flags: Flags::NONE });
-            let process = capture.process(thread.integer().unwrap_or(0)).0;
+            let process = capture.process(thread.integer().unwrap_or(0)).id;
             if let Some(id) = correlation.integer() {
                 calls.push(((process, id), span));
                 capture.builder.correlations.push(Correlation { span, id });
@@ -202,7 +202,11 @@ impl Devices<'_, '_> {
     }
 
     fn set_bytes(&mut self, span: Option<SpanId>, bytes: Value) {
-        self.capture.builder.bytes.extend(span.zip(bytes.integer().and_then(|bytes| bytes.try_into().ok())));
+        if let Some(span) = span
+            && let Some(Ok(bytes)) = bytes.integer().map(u64::try_from)
+        {
+            self.capture.builder.bytes.push((span, bytes));
+        }
     }
 
     /// A graph that was traced whole has one row, and none for its kernels.
@@ -225,14 +229,14 @@ impl Devices<'_, '_> {
         self.capture.database.scan(&table, with_place!("eventId", "eventSyncId"), |row| {
             let [start, _, process, device, stream, correlation, event, sync_id] = *row;
             let mut row = *row;
-            let process = self.capture.process(process.integer().unwrap_or(0)).0;
+            let process = self.capture.process(process.integer().unwrap_or(0)).id;
             // Some exports give device 0 in all of these rows, so the work says where a stream or process is.
             let device = device.integer().unwrap_or(0);
             let stream = stream.integer().unwrap_or(NONE);
             row[3] = Value::Integer(*devices.entry((process, device, stream)).or_insert_with(|| {
-                let own = streams.iter().filter(|other| other.0 == process);
-                own.max_by_key(|other| (other.2 == stream, other.1 == device, -other.1))
-                    .map_or(device, |own| own.1)
+                let own = streams.iter().filter(|other| other.process == process);
+                own.max_by_key(|other| (other.id == stream, other.device == device, -other.device))
+                    .map_or(device, |own| own.device)
             }));
             let builder = &*self.capture.builder;
             let cause = |(id, time): (i64, i64)| {
@@ -277,11 +281,17 @@ impl Devices<'_, '_> {
         })
     }
 
-    /// The process, device and id of each stream so far.
-    fn streams(&self) -> Vec<(ProcessId, i64, i64)> {
+    /// Those so far.
+    fn streams(&self) -> Vec<StreamPlace> {
         let places: FxHashMap<GroupId, (ProcessId, i64)> =
             self.groups.iter().map(|(&place, &group)| (group, place)).collect();
-        self.tracks.keys().map(|(group, stream, _)| (places[group].0, places[group].1, *stream)).collect()
+        self.tracks
+            .keys()
+            .map(|(group, id, _)| {
+                let (process, device) = places[group];
+                StreamPlace { process, device, id: *id }
+            })
+            .collect()
     }
 
     /// Each event's recordings in time order, by process and event.
@@ -296,7 +306,7 @@ impl Devices<'_, '_> {
                 else {
                     return;
                 };
-                let process = self.capture.process(process).0;
+                let process = self.capture.process(process).id;
                 if let Some(call) = calls.with_id(process, id).next() {
                     let time = self.capture.builder.spans[call].start;
                     events.entry((process, event)).or_default().push(Recording {
@@ -324,13 +334,15 @@ impl Devices<'_, '_> {
     ) -> Option<SpanId> {
         let &[start, end, process, device, stream, correlation] = row.first_chunk()?;
         let (start, end) = self.capture.interval(table, start, end)?;
-        let process = self.capture.process(process.integer().unwrap_or(0)).0;
+        let process = self.capture.process(process.integer().unwrap_or(0)).id;
         let is_overlay = self.capture.builder.label_kind(label) == Kind::Overlay;
         let track =
             self.track(process, device.integer().unwrap_or(0), stream.integer().unwrap_or(NONE), is_overlay);
         let args = self.capture.args([("correlation", correlation)].into_iter().chain(details));
         let span = self.capture.builder.span(NewSpan { start, end, track, label, args, flags: Flags::NONE });
-        self.capture.builder.correlations.extend(correlation.integer().map(|id| Correlation { span, id }));
+        if let Some(id) = correlation.integer() {
+            self.capture.builder.correlations.push(Correlation { span, id });
+        }
         Some(span)
     }
 
@@ -360,4 +372,10 @@ impl Devices<'_, '_> {
 fn named<'v>(names: &[&'static str], code: Value<'v>) -> Value<'v> {
     let name = code.integer().and_then(|code| names.get(usize::try_from(code).ok()?));
     name.map_or(code, |name| Value::Text(name.as_bytes()))
+}
+
+struct StreamPlace {
+    process: ProcessId,
+    device: i64,
+    id: i64,
 }

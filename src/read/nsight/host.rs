@@ -82,9 +82,11 @@ fn read_samples(capture: &mut Capture) -> Result<()> {
         };
         let Some(time) = capture.time(start) else { return capture.skip_row("COMPOSITE_EVENTS") };
         stack.sort_unstable();
-        let label = capture.label(Value::Integer(stack[0].1), Kind::Op, "sample");
+        let (_, innermost) = stack[0];
+        let label = capture.label(Value::Integer(innermost), Kind::Op, "sample");
         let args = *known_args.entry(stack).or_insert_with_key(|stack| {
-            let names: Vec<_> = stack.iter().map(|frame| capture.string(Value::Integer(frame.1))).collect();
+            let names: Vec<_> =
+                stack.iter().map(|&(_, symbol)| capture.string(Value::Integer(symbol))).collect();
             let details = serde_json::json!({ "stack": names }).to_string();
             capture.builder.args.push(|record| record.extend(details.bytes()))
         });

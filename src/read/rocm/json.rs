@@ -106,7 +106,7 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
         .iter()
         .map(|kind| (kind.text("kind"), kind.texts("operations")))
         .collect();
-    let has_kernel_trace = tool.records.iter().any(|record| record.0 == b"kernel_dispatch");
+    let has_kernel_trace = tool.records.iter().any(|(kind, _)| *kind == b"kernel_dispatch");
 
     for &(list, text) in &tool.records {
         let whole = Fields::of(text);
@@ -115,8 +115,8 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
         let at = |key| fields.number(key).and_then(|position| usize::try_from(position).ok());
         let kind = at("kind").and_then(|kind| kinds.get(kind));
         let record = Record {
-            name: kind.and_then(|kind| kind.1.get(at("operation")?)).map_or("", |name| name),
-            category: kind.map_or("", |kind| &kind.0),
+            name: kind.and_then(|(_, operations)| operations.get(at("operation")?)).map_or("", |name| name),
+            category: kind.map_or("", |(name, _)| name),
             times: ["start_timestamp", "end_timestamp"].map(|key| fields.number(key)),
             process: Some(process),
             correlation: fields.object("correlation_id").number("internal"),

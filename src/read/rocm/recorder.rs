@@ -78,7 +78,7 @@ impl<'a> Recorder<'a> {
     pub fn args<'v>(&mut self, members: impl IntoIterator<Item = (&'v str, Value<'v>)>) -> Maybe<ArgsId> {
         let mut members = members
             .into_iter()
-            .filter(|member| !matches!(member.1, Value::Null | Value::Text(b"")))
+            .filter(|(_, value)| !matches!(value, Value::Null | Value::Text(b"")))
             .peekable();
         if members.peek().is_none() {
             return Maybe::NONE;
@@ -124,7 +124,11 @@ impl<'a> Recorder<'a> {
 
     pub fn copy(&mut self, record: Record, place: Place, bytes: Option<i64>) {
         let span = self.add_work(record, Kind::Copy, place);
-        self.builder.bytes.extend(span.zip(bytes.and_then(|bytes| bytes.try_into().ok())));
+        if let Some(span) = span
+            && let Some(Ok(bytes)) = bytes.map(u64::try_from)
+        {
+            self.builder.bytes.push((span, bytes));
+        }
     }
 
     /// What the counter `record.name` counted during one dispatch.
@@ -170,7 +174,7 @@ impl<'a> Recorder<'a> {
             builder.describe_group(group, process, &name, device, device.map_or(-1, i64::from));
             let named = agent
                 .and_then(|agent| gpus.get(&agent))
-                .filter(|gpu| !gpu.1.is_empty() && !builder.header.devices.contains(gpu));
+                .filter(|gpu @ (_, model)| !model.is_empty() && !builder.header.devices.contains(gpu));
             builder.header.devices.extend(named.cloned());
         }
 

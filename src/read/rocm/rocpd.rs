@@ -82,10 +82,9 @@ impl<'a> Tables<'a> {
             ["guid", "id", "category_id", "stack_id", "extdata"],
             |&[guid, _, category, stack, more]| {
                 let more = text(more);
-                let message =
-                    json::members(more.as_bytes()).into_iter().find(|member| member.0 == b"message");
+                let message = json::members(more.as_bytes()).into_iter().find(|(key, _)| *key == b"message");
                 let category = strings.get(&id(guid, category));
-                let message = message.map(|member| json::unescape(json::unquote(member.1)).into());
+                let message = message.map(|(_, value)| json::unescape(json::unquote(value)).into());
                 Event {
                     category: category.cloned().unwrap_or_default(),
                     stack: stack.integer().filter(|&stack| stack != 0),
@@ -247,7 +246,7 @@ impl<'a> Tables<'a> {
         self.database.scan("rocpd_kernel_dispatch", columns, |row| {
             let (name, registers) = symbols
                 .get(&id(row[0], row[5]))
-                .map_or(("unknown kernel", [None; 3]), |symbol| (&symbol.0, symbol.1));
+                .map_or(("unknown kernel", [None; 3]), |(name, details)| (name, *details));
             let registers =
                 REGISTERS.into_iter().zip(registers.map(|count| count.map_or(Value::Null, Value::Integer)));
             let args = recorder.args(

@@ -110,14 +110,15 @@ fn bind_flows(flows: &[Fields], slices: &mut [Slice]) {
         .collect();
     order.sort_unstable();
     for flow in flows {
-        let Some(place) = flow.number("ts").map(|time| (lane(flow), time)) else { continue };
-        let started = order[..order.partition_point(|slice| slice.0 <= place)]
+        let Some(time) = flow.number("ts") else { continue };
+        let flow_lane = lane(flow);
+        let started = order[..order.partition_point(|&(place, _)| place <= (flow_lane, time))]
             .iter()
             .rev()
-            .take_while(|slice| slice.0.0 == place.0);
+            .take_while(|&&((slice_lane, _), _)| slice_lane == flow_lane);
         // Several calls may touch that microsecond.
-        let near = started.map(|slice| slice.1).take(8).filter(|&row: &usize| {
-            slices[row].flow.is_none() && slices[row].times[1].unwrap_or(0) / 1000 + 1 >= place.1
+        let near = started.map(|&(_, row)| row).take(8).filter(|&row: &usize| {
+            slices[row].flow.is_none() && slices[row].times[1].unwrap_or(0) / 1000 + 1 >= time
         });
         let launches = |row: usize| {
             ["Launch", "Memcpy", "Memset"].iter().any(|word| slices[row].fields.text("name").contains(word))
@@ -136,7 +137,7 @@ fn add(slice: &Slice, title: &str, recorder: &mut Recorder) {
     let details: Vec<_> = args
         .0
         .iter()
-        .map(|member| crate::json::unescape(member.0))
+        .map(|(key, _)| crate::json::unescape(key))
         .filter(|key| !placed.contains(&&**key))
         .map(|key| (args.text(&key), key))
         .collect();

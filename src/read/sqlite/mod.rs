@@ -129,7 +129,9 @@ impl Database {
         let mut connection = Connection::open_in_memory()?;
         input.read_to_end(&mut bytes)?;
         // These two bytes would ask for a write-ahead log, which memory cannot have.
-        bytes.iter_mut().skip(18).take(2).for_each(|version| *version = 1);
+        for version in bytes.iter_mut().skip(18).take(2) {
+            *version = 1;
+        }
         connection.deserialize_read_exact(rusqlite::MAIN_DB, &*bytes, bytes.len(), true)?;
         Database::new(connection, None, None)
     }

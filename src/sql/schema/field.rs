@@ -194,9 +194,9 @@ impl Field {
         };
         let mut values: Vec<_> =
             (0..(key.count)(view)).map(|place| (self.value_at(view, place), place)).collect();
-        values.sort_unstable_by(|a, b| compare(a.0, b.0));
+        values.sort_unstable_by(|&(a, _), &(b, _)| compare(a, b));
         let mut positions = vec![0; values.len()];
-        for (position, equal) in values.chunk_by(|a, b| a.0 == b.0).enumerate() {
+        for (position, equal) in values.chunk_by(|(a, _), (b, _)| a == b).enumerate() {
             for &(_, place) in equal {
                 positions[place] = position;
             }

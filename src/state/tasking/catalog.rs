@@ -144,7 +144,7 @@ impl Catalog {
     /// With its address and the spaces that it covers.
     pub fn instance_label(&self, key: u64) -> Option<String> {
         let instance = self.instances.get(&key)?;
-        let spaces = instance.regions.iter().map(|region| format!(" over {}", self.space_label(region.0)));
+        let spaces = instance.regions.iter().map(|&(space, _)| format!(" over {}", self.space_label(space)));
         Some(format!(
             "{:#x}: {}{}",
             instance.address,

@@ -36,7 +36,7 @@ impl Flames<'_> {
         if placed.len() > MOST_FRAMES {
             let mut order =
                 Vec::from_iter(placed.iter().map(|placed| (-placed.frame.total, placed.depth, placed.start)));
-            let first_left_out = *order.select_nth_unstable(MOST_FRAMES).1;
+            let (_, &mut first_left_out, _) = order.select_nth_unstable(MOST_FRAMES);
             placed.retain(|placed| (-placed.frame.total, placed.depth, placed.start) < first_left_out);
             let left_out = counted((order.len() - MOST_FRAMES) as u64, "narrow frame");
             caption += &format!("; {left_out} left out");

@@ -63,9 +63,9 @@ impl Variable {
 
     /// `key=value,key=value`, percent-encoded. `check` may refuse a pair.
     fn pairs<T>(&self, check: impl Fn(&str, &str) -> Option<T>) -> Result<Vec<T>> {
-        let entries = self.value.split(',').zip(1..).filter(|entry| !entry.0.trim().is_empty());
+        let entries = self.value.split(',').zip(1..).filter(|(entry, _)| !entry.trim().is_empty());
         let pair = |(entry, number): (&str, u32)| {
-            let pair = entry.split_once('=').filter(|pair| !pair.0.trim().is_empty());
+            let pair = entry.split_once('=').filter(|(key, _)| !key.trim().is_empty());
             pair.and_then(|(key, value)| check(&decoded(key.trim()), &decoded(value.trim()))).ok_or_else(
                 || {
                     Error::usage(format!("{}: entry {number} is not a valid KEY=VALUE", self.name))
@@ -166,7 +166,7 @@ fn secrets(headers: &HeaderMap, credentials: &str, query: &str) -> Vec<Regex> {
     let mut values =
         Vec::from_iter(headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()));
     values.extend(credentials.splitn(2, ':').map(String::from));
-    let parameters = query.split('&').map(|pair| pair.split_once('=').map_or(pair, |pair| pair.1));
+    let parameters = query.split('&').map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
     values.extend(parameters.flat_map(|value| [value.into(), decoded(value)]));
     let pieces = values.iter().flat_map(|value| value.split_whitespace().chain([value.as_str()]));
     let mut secrets = Vec::from_iter(pieces.filter(|piece| !piece.is_empty()));

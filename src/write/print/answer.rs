@@ -126,7 +126,10 @@ fn blocks(mut answer: Answer, options: &Options) -> Result<Vec<Block>> {
     };
     let rows = (0..total.min(top)).map(|row| shown().map(|column| cell(row, column)).collect()).collect();
     let mut blocks = vec![Block::Grid(Grid { headings: shown().map(heading).collect(), rows })];
-    blocks.extend((total == 0).then(|| Block::Line("No rows.".into())).or(left_out(total, top)));
+    if total == 0 {
+        blocks.push(Block::Line("No rows.".into()));
+    }
+    blocks.extend(left_out(total, top));
     if widths.len() < columns.len() {
         let more = counted((columns.len() - widths.len()) as u64, "more column");
         blocks.push(Block::Line(format!("{more} not shown; --format csv shows all.")));
@@ -149,6 +152,6 @@ fn fitted(columns: &[Shown], terminal: usize) -> Vec<usize> {
     while bounds.len() > 1 && !fits(&widths(&bounds, LEAST_TEXT_WIDTH)) {
         bounds.pop();
     }
-    let longest = bounds.iter().map(|bounds| bounds.1).max().unwrap_or(0).min(terminal);
+    let longest = bounds.iter().map(|&(_, most)| most).max().unwrap_or(0).min(terminal);
     (0..=longest).rev().map(|limit| widths(&bounds, limit)).find(fits).unwrap_or_else(|| widths(&bounds, 0))
 }

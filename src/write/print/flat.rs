@@ -61,7 +61,7 @@ fn write_fields(model: &[u8], value: &[u8], writer: &mut csv::Writer<&mut dyn Wr
         (Some(expected), _) => {
             let mut given = children(value).unwrap_or_default().into_iter();
             expected.iter().try_for_each(|(_, model)| {
-                write_fields(model, given.next().map_or(b"null", |child| child.1), writer)
+                write_fields(model, given.next().map_or(b"null", |(_, value)| value), writer)
             })
         }
         (None, b"null") => writer.write_field(""),

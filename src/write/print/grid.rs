@@ -114,12 +114,12 @@ impl Grid {
         let mut columns: Vec<_> = self.filled_columns().into_iter().map(width_of).collect();
         let Some((last, last_width)) = columns.pop() else { return columns };
         let room = |columns: &[(usize, usize)]| match terminal {
-            Some(width) => width.saturating_sub(columns.iter().map(|column| column.1 + GAP).sum()),
+            Some(width) => width.saturating_sub(columns.iter().map(|(_, width)| width + GAP).sum()),
             None => FREE_NAME_WIDTH,
         };
         let least = if self.headings[last].is_path { LEAST_PATH_WIDTH } else { LEAST_NAME_WIDTH };
         while room(&columns) < last_width.min(least) {
-            let dispensability = |column: &(usize, usize)| self.headings[column.0].dispensability;
+            let dispensability = |&(column, _): &(usize, usize)| self.headings[column].dispensability;
             let Some(highest) = columns.iter().map(dispensability).max().filter(|&highest| highest > 0)
             else {
                 break;
@@ -189,9 +189,11 @@ pub fn shortened(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.into();
     }
-    let mut room = width.saturating_sub(1);
+    // The ellipsis takes the last column.
+    let mut used = 0;
     let fits = |character: &char| {
-        room.checked_sub(character.width().unwrap_or(0)).inspect(|&left| room = left).is_some()
+        used += character.width().unwrap_or(0);
+        used < width.max(1)
     };
     text.chars().take_while(fits).chain(['…']).collect()
 }

@@ -85,7 +85,9 @@ pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &m
             out,
         );
     }
-    options.top.inspect(|&top| report.truncate(top));
+    if let Some(top) = options.top {
+        report.truncate(top);
+    }
     if options.format == Format::Csv {
         return flat::write_csv(&report.model_row(), report.rows(), report.unit(), out);
     }

@@ -47,7 +47,9 @@ mod tests {
     #[test]
     fn control_codes_are_spelt_out_however_the_bytes_arrive() {
         let mut out = Spelt::new(Vec::new());
-        "é\x1b[1m,\u{9b}\nb".bytes().for_each(|byte| out.write_all(&[byte]).unwrap());
+        for byte in "é\x1b[1m,\u{9b}\nb".bytes() {
+            out.write_all(&[byte]).unwrap();
+        }
         out.flush().unwrap();
         assert_eq!(out.out, "é\\u001b[1m,\\u009b\nb".as_bytes());
     }

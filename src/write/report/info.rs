@@ -42,7 +42,7 @@ impl Report for Info {
             ("Spans", if kinds.is_empty() { "none".into() } else { kinds.join(", ") }),
             ("Devices", distinct(|row| &row.devices)),
         ];
-        let facts = facts.into_iter().filter(|fact| !fact.1.is_empty());
+        let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
         let mut blocks: Vec<Block> =
             facts.map(|(name, value)| Block::Line(format!("{:<10}{value}", format!("{name}:")))).collect();
 

@@ -16,9 +16,9 @@ impl<'a> Titles<'a> {
         let mut families = FxHashMap::<String, Vec<&str>>::default();
         let mut seen = FxHashSet::default();
         for name in names.filter(|name| name.len() > LONG && seen.insert(*name)) {
-            function_of(name)
-                .into_iter()
-                .for_each(|function| families.entry(function).or_default().push(name));
+            if let Some(function) = function_of(name) {
+                families.entry(function).or_default().push(name);
+            }
         }
         Titles(families.into_iter().flat_map(|(function, names)| tell_apart(&function, names)).collect())
     }
@@ -53,10 +53,9 @@ fn tell_apart<'a>(function: &str, names: Vec<&'a str>) -> Vec<(&'a str, String)>
             .filter(|word| word.len() > 3 && !function.contains(word))
     };
     let mut users: FxHashMap<&str, usize> = FxHashMap::default();
-    names
-        .iter()
-        .flat_map(|name| words(name).collect::<FxHashSet<_>>())
-        .for_each(|word| *users.entry(word).or_default() += 1);
+    for word in names.iter().flat_map(|name| words(name).collect::<FxHashSet<_>>()) {
+        *users.entry(word).or_default() += 1;
+    }
     let mut repeats: FxHashMap<String, usize> = FxHashMap::default();
     let shorten = |&name: &&'a str| {
         // In PyTorch's generic kernels the functor says what they do, and it has the longest name of the rarest.

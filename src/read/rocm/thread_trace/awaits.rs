@@ -79,16 +79,21 @@ impl Effect {
         match mnemonic.split('_').skip(2).collect::<Vec<_>>()[..] {
             ["idle"] => return Effect::Wait([Some(0); COUNTERS]),
             [] if operand == Some(0) => {
-                ["lgkmcnt", "vmcnt"].into_iter().for_each(|name| limit(name, operand))
+                limit("lgkmcnt", operand);
+                limit("vmcnt", operand);
             }
-            [] => operands
-                .split([' ', ')', '&', ','])
-                .filter_map(|term| term.split_once('('))
-                .for_each(|(name, count)| limit(name, number(count))),
+            [] => {
+                for (name, count) in
+                    operands.split([' ', ')', '&', ',']).filter_map(|term| term.split_once('('))
+                {
+                    limit(name, number(count));
+                }
+            }
             [name] => limit(name, operand),
-            [high, low] => [(high, 8), (low, 0)]
-                .into_iter()
-                .for_each(|(name, shift)| limit(name, operand.map(|both| both >> shift & 0x3f))),
+            [high, low] => {
+                limit(high, operand.map(|both| both >> 8 & 0x3f));
+                limit(low, operand.map(|both| both & 0x3f));
+            }
             _ => {}
         }
         Effect::Wait(limits)

@@ -123,6 +123,6 @@ fn class_of(text: &str) -> InstructionClass {
     let text = text.trim_start();
     PREFIXES
         .iter()
-        .find(|class| class.1.iter().any(|prefix| text.starts_with(prefix)))
-        .map_or(Other, |class| class.0)
+        .find(|(_, prefixes)| prefixes.iter().any(|prefix| text.starts_with(prefix)))
+        .map_or(Other, |&(class, _)| class)
 }

@@ -29,9 +29,14 @@ struct Change {
     waves: i64,
 }
 
+struct Engine {
+    group: GroupId,
+    /// What to add to its times.
+    shift: i64,
+}
+
 pub struct Engines {
-    /// By engine: its group, and what to add to its times.
-    known: BTreeMap<u32, (GroupId, i64)>,
+    known: BTreeMap<u32, Engine>,
     /// The name of the last kernel to start a wave, if it has one.
     pub kernel: Option<String>,
 }
@@ -83,7 +88,7 @@ impl Engines {
                 base + shift,
                 builder,
             );
-            known.insert(engine, (group, shift));
+            known.insert(engine, Engine { group, shift });
         }
         let last = numbered(&occupancy).into_iter().find_map(|(_, rows)| items(rows).last()?[5].as_u64());
         let kernel = last.and_then(|kernel| occupancy["dispatches"][kernel.to_string()].as_str());
@@ -91,11 +96,11 @@ impl Engines {
     }
 
     pub fn group(&self, engine: u32) -> GroupId {
-        self.known[&engine].0
+        self.known[&engine].group
     }
 
     pub fn shift(&self, engine: u32) -> i64 {
-        self.known[&engine].1
+        self.known[&engine].shift
     }
 }
 
@@ -146,9 +151,9 @@ fn shifts(realtime: &Value, firsts: &BTreeMap<u32, i64>, facts: &mut ThreadTrace
         .map(|(cycles, ticks)| (cycles * ticks).round() as u64)
         .filter(|&hertz| hertz > 0);
 
-    let reference = firsts.keys().find_map(readings).map(|(first, _)| first.1);
+    let reference = firsts.keys().find_map(readings).map(|((_, tick), _)| tick);
     let aligned = |engine: &u32| {
-        let (cycle, tick) = readings(engine)?.0;
+        let ((cycle, tick), _) = readings(engine)?;
         let elapsed = if tick == reference? { 0.0 } else { (tick - reference?) as f64 * cycles_per_tick? };
         Some((*engine, time(&(elapsed.round() as i64).into())? - cycle))
     };

@@ -70,7 +70,7 @@ fn numbered(object: &Value) -> Vec<(u32, &Value)> {
     let members =
         object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.parse().ok()?, value)));
     let mut members: Vec<_> = members.collect();
-    members.sort_by_key(|member| member.0);
+    members.sort_by_key(|&(number, _)| number);
     members
 }
 
@@ -155,10 +155,9 @@ fn listed_waves<'a>(manifest: &'a Value, builder: &mut Builder) -> Vec<(Wave, &'
     let mut names = FxHashSet::default();
     for (engine, simds) in numbered(&manifest["wave_filenames"]) {
         for (simd, slots) in numbered(simds) {
-            for (slot, entry) in numbered(slots)
-                .into_iter()
-                .flat_map(|(slot, entries)| numbered(entries).into_iter().map(move |entry| (slot, entry.1)))
-            {
+            for (slot, entry) in numbered(slots).into_iter().flat_map(|(slot, entries)| {
+                numbered(entries).into_iter().map(move |(_, entry)| (slot, entry))
+            }) {
                 let start = time(&entry[1]).unwrap_or(0);
                 // One file that stood for many waves would take memory out of all proportion.
                 match entry[0]

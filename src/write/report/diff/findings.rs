@@ -159,7 +159,10 @@ pub fn paths(report: &DiffReport) -> Vec<Block> {
         .into_iter()
         .chain([Heading::text("Reason")])
         .collect();
-    let grid = Grid { headings, rows: lines.filter(|line| line.1 != 0 || line.2 != 0).map(cells).collect() };
+    let grid = Grid {
+        headings,
+        rows: lines.filter(|&(_, before, after)| before != 0 || after != 0).map(cells).collect(),
+    };
     vec![Block::Title("Critical path".into()), Block::Grid(grid)]
 }
 

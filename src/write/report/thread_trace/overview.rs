@@ -57,7 +57,7 @@ pub fn blocks(profile: &Profile, top: usize) -> Vec<Block> {
     ];
     sections
         .into_iter()
-        .filter(|section| !section.1.rows.is_empty())
+        .filter(|(_, grid)| !grid.rows.is_empty())
         .flat_map(|(title, grid)| [Block::Title(title.into()), Block::Grid(grid)])
         .collect()
 }
@@ -68,7 +68,7 @@ fn headings<const N: usize>(numbers: [&str; N], name: &str) -> Vec<Heading> {
 
 fn classes(overview: &Overview) -> Grid {
     let mut classes: Vec<_> = overview.classes.iter().collect();
-    classes.sort_by_key(|class| Reverse(class.1.heat()));
+    classes.sort_by_key(|(_, tally)| Reverse(tally.heat()));
     let rows = classes.into_iter().map(|(class, &cost)| {
         cost_cells(cost, overview.totals)
             .into_iter()
@@ -126,14 +126,14 @@ fn loops(overview: &Overview) -> Grid {
 }
 
 fn shares(amount: &str, name: &str, mut parts: Vec<(&str, u64)>) -> Grid {
-    parts.sort_by_key(|part| Reverse(part.1));
-    let whole: i128 = parts.iter().map(|part| i128::from(part.1)).sum();
+    parts.sort_by_key(|&(_, cycles)| Reverse(cycles));
+    let whole: i128 = parts.iter().map(|&(_, cycles)| i128::from(cycles)).sum();
     let cells = |(name, part): (&str, u64)| {
         vec![number(part), percent(part.into(), whole).into(), bar(part as f64 / whole as f64), name.into()]
     };
     let headings =
         vec![Heading::number(amount), Heading::number("Share"), Heading::text(""), Heading::text(name)];
-    Grid { headings, rows: parts.into_iter().filter(|part| part.1 > 0).map(cells).collect() }
+    Grid { headings, rows: parts.into_iter().filter(|&(_, cycles)| cycles > 0).map(cells).collect() }
 }
 
 fn occupancy(overview: &Overview) -> Grid {

@@ -90,9 +90,12 @@ pub fn listing(profile: &Profile, top: usize) -> Vec<Block> {
         (ran > 0).then(|| Block::Grid(instruction_grid(rows.into_iter(), overview.totals, annotated))),
     );
     blocks.extend(left_out(ran, top));
-    blocks.extend((ran < total).then(|| {
-        Block::Line(format!("{} more never ran; CSV and JSON have them.", count((total - ran) as u64)))
-    }));
+    if ran < total {
+        blocks.push(Block::Line(format!(
+            "{} more never ran; CSV and JSON have them.",
+            count((total - ran) as u64)
+        )));
+    }
     blocks
 }
 

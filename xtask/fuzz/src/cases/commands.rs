@@ -20,8 +20,6 @@ const LIMIT: LatencyLimit = LatencyLimit { threshold_ns: 1000, percentage: 5.0 }
 /// Text, whose bars and shares do arithmetic of their own.
 const AS_TEXT: write::Options = write::Options { format: Format::Text, top: None, width: Some(80) };
 
-
-
 pub fn open(files: &Files, scratch: &Path) -> Result<Run> {
     let folder = scratch.join("run");
     fs::create_dir_all(&folder)?;
