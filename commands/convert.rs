@@ -53,7 +53,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             .help("pipe it, or name a file with -o"));
     }
     let run = session.open(&flags.run.inputs)?;
-    let selected = run.select_as_recorded(&flags.selection.into())?;
+    let selected = run.select_to_save(&flags.selection.into())?;
     session.show(run.notes_from_reading());
     match output {
         Some(output) => {

@@ -23,11 +23,15 @@ pub struct CollectiveFlags {
     /// Ranks meet in spans of this name, as they do in NCCL, gloo and MPI collectives; may be repeated
     #[arg(long, value_name = "NAME")]
     collective: Vec<String>,
+
+    /// Device work whose name matches is communication, as that of NCCL is
+    #[arg(long, value_name = "REGEX")]
+    communication: Option<NamePattern>,
 }
 
 impl CollectiveFlags {
     pub fn vocabulary(self, step: Option<String>) -> Vocabulary {
-        Vocabulary { step, collectives: self.collective }
+        Vocabulary { step, collectives: self.collective, communication: self.communication }
     }
 }
 

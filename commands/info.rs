@@ -23,8 +23,9 @@ pub struct Flags {
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
-    let info = run.info(&flags.selection.into())?;
-    let notes = session.notes(&run)?;
+    let focus = flags.selection.into();
+    let info = run.info(&focus)?;
+    let notes = session.notes(&run, &focus)?;
     session.show_from(Severity::Detail, &notes);
     flags.table.print(info, &notes)?;
     Ok(ExitCode::SUCCESS)

@@ -47,8 +47,9 @@ pub struct Flags {
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let settings = PublishSettings::from_environment(flags.endpoint)?;
     let run = session.open(&flags.run.inputs)?;
-    session.show(&session.notes(&run)?);
-    let timeline = run.select_tables(&flags.selection.into())?.timeline(false)?;
+    let focus = flags.selection.into();
+    session.show(&session.notes(&run, &focus)?);
+    let timeline = run.select(&focus)?.timeline(false)?;
     session.show(&timeline.notes);
     let options = PublishOptions {
         traceparent: flags.traceparent,

@@ -62,9 +62,10 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             .help("as in `spanwise query 'SELECT * FROM spans' RUN`"));
     }
     let run = session.open(&flags.inputs)?;
-    let notes = session.notes(&run)?;
+    let focus = flags.selection.into();
+    let notes = session.notes(&run, &focus)?;
     session.show(&notes);
-    run.select_tables(&flags.selection.into())?.query(&text, |answer| {
+    run.select(&focus)?.query(&text, |answer| {
         flags.table.print_with(|options, out| write_answer(answer, &notes, options, out))
     })?;
     Ok(ExitCode::SUCCESS)

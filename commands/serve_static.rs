@@ -106,7 +106,7 @@ fn site(
     session: &Session,
 ) -> Result<(Site, Vec<PathBuf>)> {
     let subject = |run, paths| -> Result<Subject> {
-        let notes = session.notes(run)?;
+        let notes = session.notes(run, request.focus)?;
         session.show(&notes);
         Ok(Subject { run, paths, notes })
     };

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use clap::Args;
-use spanwise::ops::{Cache, LatencyLimit, Loader, Note, Run, Severity, Shard, Share};
+use spanwise::ops::{Cache, Focus, LatencyLimit, Loader, Note, Run, Severity, Shard, Share};
 use spanwise::{Error, Result};
 
 use crate::flags::parse_micros;
@@ -117,8 +117,8 @@ impl Session {
         LatencyLimit { threshold_ns: self.flags.message_threshold, percentage: self.flags.message_percentage }
     }
 
-    pub fn notes(&self, run: &Run) -> Result<Vec<Note>> {
-        run.notes(self.latency_limit())
+    pub fn notes(&self, run: &Run, focus: &Focus) -> Result<Vec<Note>> {
+        run.notes(focus, self.latency_limit())
     }
 
     pub fn say(&self, message: &str) {

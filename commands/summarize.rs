@@ -35,7 +35,7 @@ pub struct Flags {
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
     let focus = flags.selection.focus(flags.collectives.vocabulary(flags.step.step));
-    let mut notes = session.notes(&run)?;
+    let mut notes = session.notes(&run, &focus)?;
     session.show(&notes);
     let answer = run.summarize(&focus, flags.by)?;
     session.show(&answer.notes());

@@ -100,7 +100,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let focus = flags.selection.focus(flags.collectives.vocabulary(None));
     let open = || -> Result<Run> {
         let run = session.open(&flags.run.inputs)?;
-        session.show(&session.notes(&run)?);
+        session.show(&session.notes(&run, &focus)?);
         Ok(run)
     };
     match format {
@@ -115,7 +115,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             }
             let run = open()?;
             output.check_is_not_among(&run.inputs)?;
-            let selected = if flags.critical_path { run.select(&focus)? } else { run.select_tables(&focus)? };
+            let selected = run.select(&focus)?;
             let timeline = selected.timeline(flags.critical_path)?;
             session.show(&timeline.notes);
             let write = if format == TraceFormat::Chrome { write::chrome } else { write::perfetto };
@@ -130,13 +130,13 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             let flames = Flames::of(&stacks);
             output.stream(|out| match format {
                 TraceFormat::Folded => flames.write_folded(out),
-                _ => flames.write_svg(&run.select_as_recorded(&focus)?, out),
+                _ => flames.write_svg(&run.select(&focus)?, out),
             })?;
         }
         TraceFormat::Parquet => {
             let output = OutputFolder::new(&destination, flags.force)?;
             let run = open()?;
-            let selected = run.select_tables(&focus)?;
+            let selected = run.select(&focus)?;
             output.write(&run.inputs, |folder| write::parquet(&selected, folder))?;
         }
         TraceFormat::LegionLegacy => {

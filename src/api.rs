@@ -22,7 +22,7 @@ impl Run {
             return Err(Error::usage("a run needs at least one input"));
         }
         let loader = Loader::new(Some(Cache::from_environment()?), Arc::new(Silent), None);
-        let whole = ops::Run::open(&paths, &loader)?.select_tables(&Focus::default())?;
+        let whole = ops::Run::open(&paths, &loader)?.select(&Focus::default())?;
         loader.finish();
         Ok(Run { database: whole.database()?, whole })
     }

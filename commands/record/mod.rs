@@ -49,6 +49,14 @@ pub struct Flags {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     profile: Vec<String>,
 
+    /// For nsys: the MPI library to trace, such as openmpi or mpich; it adds mpi to --profile
+    #[arg(long, value_name = "NAME")]
+    mpi_impl: Option<String>,
+
+    /// For nsys: pass an option on to `nsys profile`, as in --nsys-option=--cuda-graph-trace=node; may be repeated
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    nsys_option: Vec<OsString>,
+
     /// Run N times for `diff --base`, into run-1.spw, run-2.spw and so on; stop at the first failure
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     repeat: Option<u16>,

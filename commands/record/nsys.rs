@@ -1,6 +1,7 @@
 //! `nsys profile` talks on standard output, copies the program's output into its report, and starts the program
 //! in a session of its own. So a shell between the two gives the program our streams, and tells us its pid.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -35,8 +36,20 @@ fn record(job: &Job) -> Result<ExitStatus> {
 
     let mut nsys = Command::new("nsys");
     // Samples slow the program down, and no summary has them.
-    nsys.args(["profile", "--sample=none", "--cpuctxsw=none", "--export=sqlite"]);
-    nsys.arg(format!("--trace={}", job.chosen.join(","))).arg("--output").arg(job.folder.join("report"));
+    let trace = format!("--trace={}", job.chosen.join(","));
+    let defaults = [("-s", "--sample=none"), ("--cpuctxsw", "--cpuctxsw=none"), ("-t", &trace)];
+    nsys.arg("profile");
+    for (short, default) in defaults {
+        // nsys refuses an option that is given twice.
+        let long = default.split('=').next().unwrap_or(default);
+        let is_given = |option: &OsString| {
+            [short, long].contains(&option.to_string_lossy().split('=').next().unwrap_or_default())
+        };
+        if !job.options.iter().any(is_given) {
+            nsys.arg(default);
+        }
+    }
+    nsys.args(job.options).args(["--export=sqlite", "--output"]).arg(job.folder.join("report"));
     // A plain `sh` takes descriptors of one digit only.
     let shell = if errors < 10 { "/bin/sh" } else { "/bin/bash" };
     nsys.arg(named_as_program(shell, job).map_err(in_file(job.folder))?);

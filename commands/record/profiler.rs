@@ -22,6 +22,8 @@ pub struct Profiler {
 pub struct Job<'a> {
     pub command: &'a [OsString],
     pub chosen: &'a [&'static str],
+    /// For the profiler itself.
+    pub options: &'a [OsString],
     /// Absolute and empty at first. Names that begin with a dot are not taken for profiles.
     pub folder: &'a Path,
 }

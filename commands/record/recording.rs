@@ -10,13 +10,23 @@ use spanwise::{Error, Result};
 use tempfile::TempDir;
 
 use super::profiler::{Job, Profiler, in_file};
-use super::{Flags, program};
+use super::{Flags, Tool, program};
 use crate::session::Session;
 use crate::terminal;
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let profiler = flags.with.profiler();
-    let chosen = profiler.choose(&flags.profile)?;
+    let mut chosen = profiler.choose(&flags.profile)?;
+    let mut options = flags.nsys_option.clone();
+    if let Some(library) = &flags.mpi_impl {
+        options.push(format!("--mpi-impl={library}").into());
+        if !chosen.contains(&"mpi") {
+            chosen.push("mpi");
+        }
+    }
+    if !options.is_empty() && !matches!(flags.with, Tool::Nsys) {
+        return Err(Error::usage("--mpi-impl and --nsys-option need --with nsys"));
+    }
     if !program::exists(&flags.command[0]) {
         return Err(
             Error::new("there is no such program, or it is not executable").in_file(&flags.command[0])
@@ -35,7 +45,12 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             break;
         }
         let mut folder = folder_beside(path)?;
-        status = (profiler.record)(&Job { command: &flags.command, chosen: &chosen, folder: folder.path() })?;
+        status = (profiler.record)(&Job {
+            command: &flags.command,
+            chosen: &chosen,
+            options: &options,
+            folder: folder.path(),
+        })?;
         match convert(&mut folder, &profiler, &output, session) {
             Ok(()) if status.success() => session.say(&format!("wrote {}", path.display())),
             Ok(()) => {
@@ -122,7 +137,7 @@ fn convert(folder: &mut TempDir, profiler: &Profiler, output: &Output, session: 
     });
     let saved = opened.and_then(|run| {
         session.show(run.notes_from_reading());
-        let whole = run.select_as_recorded(&Focus::default())?;
+        let whole = run.select_to_save(&Focus::default())?;
         output.seekable(|file| whole.save(file))
     });
     saved.map_err(|error| {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::Result;
-use crate::link::State;
+use crate::link::{CommunicatorUse, State};
 use crate::state::{IdVec, Kind, LabelId, Part, ProcessId, TrackId};
 use crate::units::Unit;
 
@@ -18,6 +18,9 @@ pub struct Info {
     pub spans_by_kind: BTreeMap<Kind, u64>,
     /// By file and kind, for formats that are made of records.
     pub records: BTreeMap<String, BTreeMap<String, u64>>,
+    /// The messages and collectives that were matched, in the whole run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub communicators: Vec<CommunicatorUse>,
     /// By rank.
     pub rows: Vec<ProcessInfo>,
 }
@@ -43,6 +46,7 @@ pub struct ProcessInfo {
 
 pub fn describe(state: &State) -> Result<Info> {
     let mut info = Info { unit: state.unit(), wall_clock_origin_ns: state.wall_origin(), ..Info::default() };
+    info.communicators.clone_from(&state.links().communicators);
     let mut last_end = None;
     for part in state.parts() {
         let part = part?;

@@ -16,12 +16,13 @@ pub mod rows;
 mod spread;
 mod stacks;
 pub mod steps;
+pub mod straggler;
 pub mod summary;
 pub mod thread_trace;
 pub mod utilization;
 
 /// Part of the key of every cached answer. Raise it when a change makes an analysis give a different result.
-pub const REVISION: u32 = 4;
+pub const REVISION: u32 = 5;
 
 /// A sum of durations. A few spans that reach from zero to an epoch time would overflow 64 bits.
 pub type Total = i128;

@@ -1,7 +1,7 @@
 //! How ranks differ, and which one the others wait for.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -10,14 +10,12 @@ use super::Total;
 use super::exclusive::ExclusiveTime;
 use super::intervals::Union;
 use super::rows::{Grouping, Key, RowId, Rows};
+use super::straggler::{self, Straggler, Waiting};
 use crate::Result;
 use crate::link::State;
 use crate::median::median;
-use crate::state::{IdVec, Kind};
+use crate::state::{IdVec, Kind, Note, Role, Window};
 use crate::units::Unit;
-
-/// Ranks that differ by less than this percentage of their time are alike.
-const TOLERANCE_PERCENT: Total = 2;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ranks {
@@ -27,6 +25,10 @@ pub struct Ranks {
     /// The names that differ most between ranks come first.
     pub names: Vec<NameSpread>,
     pub rows: Vec<Rank>,
+    /// Processes that are no ranks of the job, by the numbers that they have elsewhere. They have no rows.
+    pub helpers: Vec<u32>,
+    /// What the links lack.
+    pub gaps: Vec<Note>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -42,23 +44,9 @@ pub struct Rank {
     pub collective_ns: Total,
     pub gpu_busy_ns: Total,
     pub is_straggler: bool,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Straggler {
-    pub rank: u32,
-    pub basis: Basis,
-    /// How far it is from the median of the others.
-    pub margin_ns: i64,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Basis {
-    /// It spends the least time in collectives, so it arrives last.
-    Collectives,
-    /// It has the most work.
-    Work,
+    /// How long it waited for other ranks, and how long all others together waited for it.
+    pub waiting_ns: i64,
+    pub waited_for_ns: i64,
 }
 
 /// Of a name's exclusive time on each rank.
@@ -79,13 +67,25 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
     let mut exclusive = ExclusiveTime::default();
     // By rank, and then by row.
     let mut times: FxHashMap<u32, IdVec<RowId, i64>> = FxHashMap::default();
+    let mut helpers = BTreeSet::new();
+    let mut communicates = false;
+    // Any trace may have several pids, which says nothing of their being one job.
+    let mut are_of_one_job = true;
     for part in state.parts() {
         let part = part?;
+        communicates |= part.has_role(Role::may_wait_for_ranks);
+        let unranked =
+            part.header.processes.iter().filter(|process| process.is_numbered && !process.is_helper);
+        are_of_one_job &= unranked.count() < 2;
         let map = names.map(&part, Grouping::Name);
         let mut meetings = BTreeMap::<u32, Vec<(i64, i64)>>::new();
 
         for track in part.tracks.ids() {
             let number = part.rank_of(track);
+            if part.process_of(track).is_helper && state.selection().ranks.is_none() {
+                helpers.insert(number);
+                continue;
+            }
             for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(&part, track)) {
                 let kind = part.kind_of(span);
                 let [start, end] = part.times(span);
@@ -100,7 +100,7 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
                     end_ns: end,
                     ..Rank::default()
                 });
-                let is_work = !is_collective
+                let is_work = !part.role_of(span).is_communication()
                     && (kind.is_device_work() || matches!(kind, Kind::Range | Kind::Op | Kind::Task));
                 rank.start_ns = rank.start_ns.min(start);
                 rank.end_ns = rank.end_ns.max(end);
@@ -123,8 +123,15 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
         }
     }
     let mut rows: Vec<Rank> = ranks.into_values().collect();
-    let straggler = straggler(&rows);
+    let waiting = Waiting::of(state);
+    let blame = waiting.blame(&rows);
+    let straggler = match communicates {
+        true => straggler::by_links(&rows, &blame, recorded_time(&rows, state)),
+        false => straggler::by_work(&rows).filter(|_| are_of_one_job),
+    };
     for row in &mut rows {
+        row.waiting_ns = waiting.time_of(row.rank);
+        row.waited_for_ns = blame.get(&row.rank).map_or(0, |blame| blame.total);
         row.is_straggler = straggler.is_some_and(|straggler| straggler.rank == row.rank);
     }
     let spread = |(row, key): (RowId, Key)| {
@@ -152,25 +159,13 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
         straggler,
         names,
         rows,
+        helpers: helpers.into_iter().collect(),
+        gaps: state.links().gaps.clone(),
     })
 }
 
-fn straggler(ranks: &[Rank]) -> Option<Straggler> {
-    // Helper processes that only make a few calls are not waited for.
-    let ranks: Vec<&Rank> = ranks.iter().filter(|rank| rank.work_ns > 0 || rank.collective_ns > 0).collect();
-    let basis =
-        if ranks.iter().all(|rank| rank.collective_ns > 0) { Basis::Collectives } else { Basis::Work };
-    let lateness = |rank: &Rank| {
-        match basis {
-            Basis::Collectives => -rank.collective_ns,
-            Basis::Work => rank.work_ns,
-        }
-        .clamp((-i64::MAX).into(), i64::MAX.into()) as i64
-    };
-    let last = ranks.iter().max_by_key(|rank| lateness(rank)).filter(|_| ranks.len() > 1)?;
-    let mut others: Vec<i64> =
-        ranks.iter().filter(|rank| rank.rank != last.rank).map(|rank| lateness(rank)).collect();
-    let margin_ns = lateness(last) - median(&mut others);
-    (100 * Total::from(margin_ns) > TOLERANCE_PERCENT * Total::from(last.end_ns - last.start_ns))
-        .then_some(Straggler { rank: last.rank, basis, margin_ns })
+fn recorded_time(ranks: &[Rank], state: &State) -> i64 {
+    let from = ranks.iter().map(|rank| rank.start_ns).min().unwrap_or(0);
+    let to = ranks.iter().map(|rank| rank.end_ns).max().unwrap_or(0);
+    to.saturating_sub(from) - state.unrecorded_in(Window { from, to })
 }

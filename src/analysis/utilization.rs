@@ -12,7 +12,7 @@ use super::pieces::{Phase, Pieces};
 use crate::Result;
 use crate::link::State;
 use crate::state::tables::Label;
-use crate::state::{IdVec, LabelId, Part, PartId, TrackId, TrackKind, Traffic, numbered, one_by_one};
+use crate::state::{IdVec, LabelId, Part, PartId, TrackId, TrackKind, Traffic, Window, numbered, one_by_one};
 use crate::units::Unit;
 
 /// A track, or all the tracks that are one processor, channel or memory.
@@ -237,7 +237,9 @@ pub struct Row {
 pub fn by_track(state: &State) -> Result<Utilization> {
     let parts = state.all_parts()?;
     let duration_ns = one_by_one(&parts).filter_map(Part::last_end).max().unwrap_or(0);
-    let window_ns = duration_ns.saturating_sub(state.window().map_or(0, |window| window.from.max(0))).max(0);
+    let from = state.window().map_or(0, |window| window.from.max(0));
+    let window_ns = duration_ns.saturating_sub(from).max(0)
+        - state.unrecorded_in(Window { from, to: duration_ns.max(from) });
     let mut resources = resources(&parts, |_, _| true, Label::has_row);
     resources.retain(|resource| resource.span_count > 0 || resource.kind == TrackKind::Processor);
     let row = |pool: &Pool, name: &str| {

@@ -1,42 +1,110 @@
-//! Gives each process a rank. It reads headers only.
+//! Who is who among the files of a run. It reads headers only.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::state::notes::NoteKind;
-use crate::state::{Header, Notes};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::state::notes::{MIXED_RUNS, NoteKind, SECOND_COPY};
+use crate::state::{Header, Notes, Process, Severity, StoredPart};
 
 const REPEATED_RANK: NoteKind = NoteKind::notice(
     "repeated-rank",
     "several files record the same rank and were read as one run; to compare runs, use `spanwise diff`",
 );
 
-const MISSING_RANK: NoteKind =
+const MISSING_NODE: NoteKind =
     NoteKind::notice("missing-node", "the run had more nodes than there are files for");
+
+const MISSING_RANK: NoteKind = NoteKind::notice(
+    "missing-rank",
+    "the job had more ranks than there are files for, and the others may have been waiting for those",
+);
+
+/// Drops each file that joins the processes of other files.
+pub fn drop_joined_copies(parts: &mut Vec<StoredPart>, notes: &mut Notes) {
+    let apart = parts.iter().filter(|part| part.header.processes.len() == 1);
+    let digests: FxHashSet<u64> = apart.filter_map(|part| part.header.processes.first()?.digest).collect();
+    parts.retain(|StoredPart { header, .. }| {
+        let is_there = |process: &Process| process.digest.is_some_and(|digest| digests.contains(&digest));
+        let is_copy = header.processes.len() > 1 && header.processes.iter().all(is_there);
+        notes.add_many(&SECOND_COPY, is_copy.into(), || header.source.clone());
+        !is_copy
+    });
+}
 
 /// Processes without a recorded rank take the lowest free ones, in the order given.
 pub fn assign(headers: &mut [&mut Header], notes: &mut Notes) {
-    let mut recorded_by = BTreeMap::new();
-    for (part, header) in headers.iter().enumerate() {
-        let ranks: BTreeSet<u32> = header.processes.iter().filter_map(|process| process.rank).collect();
-        for rank in ranks {
-            let first = &headers[*recorded_by.entry(rank).or_insert(part)];
-            if recorded_by[&rank] != part {
-                notes
-                    .add(&REPEATED_RANK, || format!("rank {rank} in {} and {}", first.source, header.source));
+    let recorded = recorded_ranks(headers, notes);
+    let node_count = headers.iter().filter_map(|header| header.rank_count).max().unwrap_or(0);
+    note_missing(&MISSING_NODE, "node", node_count, &recorded, notes);
+    let job_sizes = BTreeSet::from_iter(headers.iter().filter_map(|header| header.job_size));
+    let job_size = job_sizes.last().copied().unwrap_or(0);
+    if job_sizes.len() > 1 {
+        notes.add(&MIXED_RUNS, || {
+            format!("jobs of {} and of {job_size} ranks", job_sizes.first().unwrap_or(&0))
+        });
+    }
+    // Whoever gives one file knows that it is not all.
+    let severity = if recorded.len() > 1 { Severity::Notice } else { Severity::Detail };
+    note_missing(&NoteKind { severity, ..MISSING_RANK }, "rank", job_size, &recorded, notes);
+
+    let mut free = (if recorded.is_empty() { 0 } else { job_size }..).filter(|rank| !recorded.contains(rank));
+    let mut earlier_files = FxHashMap::<_, (u32, [i64; 2])>::default();
+    for header in headers {
+        let period = wall_extent(header);
+        for process in header.processes.iter_mut().filter(|process| process.rank.is_none()) {
+            // A profiler may write a file for each cycle of one process.
+            let identity = process.pid.map(|pid| (process.host.clone(), pid));
+            let earlier = identity.as_ref().and_then(|identity| earlier_files.get(identity));
+            let same = earlier.filter(|(_, other)| period.is_some_and(|period| are_apart(period, *other)));
+            process.rank = same.map(|&(rank, _)| rank).or_else(|| free.next());
+            process.is_numbered = true;
+            process.is_helper = process.keeps_to_itself && !recorded.is_empty();
+            if let (Some(identity), Some(rank), Some(period)) = (identity, process.rank, period) {
+                earlier_files.insert(identity, (rank, period));
             }
         }
     }
-    let rank_count = headers.iter().filter_map(|header| header.rank_count).max().unwrap_or(0);
-    let mut missing = (0..rank_count).filter(|rank| !recorded_by.contains_key(rank));
-    let missing_count = rank_count as usize - recorded_by.range(..rank_count).count();
-    notes.add_many(&MISSING_RANK, missing_count as u64, || {
-        format!("node {} of {rank_count}", missing.next().unwrap_or(0))
-    });
-    let mut free = (0..).filter(|rank| !recorded_by.contains_key(rank));
-    for process in headers.iter_mut().flat_map(|header| header.processes.iter_mut()) {
-        process.is_numbered = process.rank.is_none();
-        process.rank = process.rank.or_else(|| free.next());
+}
+
+fn wall_extent(header: &Header) -> Option<[i64; 2]> {
+    let wall = header.clock.wall?;
+    Some(header.extent?.map(|time| time.saturating_add(wall)))
+}
+
+fn are_apart([first, last]: [i64; 2], [other_first, other_last]: [i64; 2]) -> bool {
+    last < other_first || other_last < first
+}
+
+fn recorded_ranks(headers: &[&mut Header], notes: &mut Notes) -> BTreeSet<u32> {
+    let mut first_files = BTreeMap::new();
+    for (file, header) in headers.iter().enumerate() {
+        let ranks = BTreeMap::from_iter(
+            header.processes.iter().filter_map(|process| Some((process.rank?, process.pid))),
+        );
+        for (rank, pid) in ranks {
+            let (first_file, first_pid) = *first_files.entry(rank).or_insert((file, pid));
+            let first = &headers[first_file];
+            let is_later_cycle = pid.is_some()
+                && pid == first_pid
+                && wall_extent(first)
+                    .zip(wall_extent(header))
+                    .is_some_and(|(one, other)| are_apart(one, other));
+            if first_file != file && !is_later_cycle {
+                let place = || format!("rank {rank} in {} and {}", first.source, header.source);
+                notes.add(&REPEATED_RANK, place);
+                notes.add_many(&MIXED_RUNS, (pid != first_pid).into(), place);
+            }
+        }
     }
+    first_files.into_keys().collect()
+}
+
+fn note_missing(kind: &NoteKind, word: &str, count: u32, recorded: &BTreeSet<u32>, notes: &mut Notes) {
+    let missing_count = count as usize - recorded.range(..count).count();
+    notes.add_many(kind, if recorded.is_empty() { 0 } else { missing_count as u64 }, || {
+        format!("{word} {} of {count}", (0..count).find(|rank| !recorded.contains(rank)).unwrap_or(0))
+    });
 }
 
 /// Orders `rank2` before `rank10`.

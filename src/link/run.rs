@@ -1,5 +1,6 @@
 //! A run, as analyses see it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -11,7 +12,7 @@ use crate::Result;
 use crate::meaning::{self, Vocabulary};
 use crate::state::{
     Header, IdRange, IdVec, Note, Notes, Part, PartId, Selection, StoredPart, Window, clip, fill_in_names,
-    relabel,
+    relabel, shift,
 };
 use crate::units::{Unit, counted};
 
@@ -21,10 +22,13 @@ pub struct State {
     pub(super) parts: IdVec<PartId, PlacedPart>,
     notes: Vec<Note>,
     wall_origin: Option<i64>,
+    has_several_processes: bool,
     /// Names by the placeholders that some parts have for them.
     known_names: Arc<FxHashMap<String, String>>,
     links: Arc<Links>,
-    vocabulary: Vocabulary,
+    /// By rank: what the links add to its times.
+    shifts: Arc<BTreeMap<u32, i64>>,
+    pub(super) vocabulary: Vocabulary,
     pub(super) selection: Selection,
     pub(super) window: Option<Window>,
 }
@@ -49,12 +53,14 @@ pub fn notes_of<'a>(headers: impl Iterator<Item = &'a Header>) -> Vec<Note> {
 impl State {
     /// Joins parts by their headers alone. `notes` are those that belong to no one part.
     pub fn new(mut parts: Vec<StoredPart>, mut notes: Notes) -> State {
+        ranks::drop_joined_copies(&mut parts, &mut notes);
         parts.sort_by(|a, b| ranks::natural_key(&a.header.source).cmp(&ranks::natural_key(&b.header.source)));
         let headers: Vec<&Header> = parts.iter().map(|part| &part.header).collect();
         let (offsets, wall_origin) = clocks::as_recorded(&headers, &mut notes);
         ranks::assign(&mut parts.iter_mut().map(|part| &mut part.header).collect::<Vec<_>>(), &mut notes);
         let notes = [notes_of(parts.iter().map(|part| &part.header)), notes.into_vec()].concat();
         let known_names = parts.iter().flat_map(|part| part.header.known_names.iter().cloned()).collect();
+        let has_several_processes = parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
         let placed = IdRange::below(parts.len()).zip(parts).zip(offsets);
         State {
             parts: placed
@@ -62,8 +68,10 @@ impl State {
                 .collect(),
             notes,
             wall_origin,
+            has_several_processes,
             known_names: Arc::new(known_names),
             links: Arc::default(),
+            shifts: Arc::default(),
             vocabulary: Vocabulary::default(),
             selection: Selection::default(),
             window: None,
@@ -76,12 +84,12 @@ impl State {
 
     /// The links between its ranks. Nothing but names may be selected yet.
     pub fn find_links(&self) -> Result<Links> {
-        if self.process_count() > 1 { Links::of(self.parts()) } else { Ok(Links::default()) }
+        Links::of(self.parts())
     }
 
     /// With the links that `find_links` gave, and on their clock.
-    pub fn with_links(self, links: Links) -> State {
-        State { links: Arc::new(links), ..self }
+    pub fn with_links(self, links: Arc<Links>) -> State {
+        State { shifts: Arc::new(links.shifts()), links, ..self }
     }
 
     pub fn links(&self) -> &Links {
@@ -96,8 +104,42 @@ impl State {
         self.parts.ids()
     }
 
-    pub fn process_count(&self) -> usize {
-        self.headers().map(|header| header.processes.len()).sum()
+    /// Of the whole run, whichever ranks are selected.
+    pub fn has_several_processes(&self) -> bool {
+        self.has_several_processes
+    }
+
+    pub fn unrecorded_in(&self, window: Window) -> i64 {
+        self.unrecorded().iter().map(|hole| window.clamp(hole.to) - window.clamp(hole.from)).sum()
+    }
+
+    /// The stretches between the files of a process, such as a profiler's cycles, in which no process at all was recorded.
+    pub fn unrecorded(&self) -> Vec<Window> {
+        let mut seen = BTreeSet::new();
+        if self.headers().flat_map(|header| &header.processes).all(|process| seen.insert(process.rank)) {
+            return Vec::new();
+        }
+        let extent = |placed: &PlacedPart| {
+            let header = &placed.stored.header;
+            let shift = header
+                .processes
+                .first()
+                .and_then(|process| self.shifts.get(&process.rank?))
+                .copied()
+                .unwrap_or(0);
+            Some(header.extent?.map(|time| time.saturating_add(placed.offset).saturating_add(shift)))
+        };
+        let mut extents = Vec::from_iter(self.parts.iter().filter_map(extent));
+        extents.sort_unstable();
+        let mut holes = Vec::new();
+        let mut recorded_until = extents.first().map_or(0, |&[_, last]| last);
+        for [first, last] in extents {
+            if first > recorded_until {
+                holes.push(Window { from: recorded_until, to: first });
+            }
+            recorded_until = recorded_until.max(last);
+        }
+        holes
     }
 
     /// Loads one part, with the selection applied.
@@ -136,13 +178,14 @@ impl State {
     /// A part with its ranks and clock offset, whatever is selected.
     pub(super) fn whole_part(&self, id: PartId) -> Result<Part> {
         let placed = &self.parts[id];
-        let shift = self.links.shifts.get(placed.stored_as).copied().unwrap_or(0);
+
         let mut part = Part {
             header: placed.stored.header.clone(),
-            offset: placed.offset.saturating_add(shift),
+            offset: placed.offset,
             stored_as: placed.stored_as,
             ..placed.stored.source.load()?
         };
+        shift(&mut part, |rank| self.shifts.get(&rank).copied().unwrap_or(0));
         fill_in_names(&mut part, &self.known_names);
         Ok(part)
     }
@@ -156,6 +199,14 @@ impl State {
             // Ranks and time zero must stay what they are, although other parts may be gone.
             let mut part = self.part(id)?;
             part.header.clock.zero = part.local_time(0);
+            let correction = part.offset.saturating_sub(self.parts[id].offset);
+            part.header.clock.wall = part.header.clock.wall.map(|wall| wall.saturating_add(correction));
+            part.header.extent = part
+                .first_start()
+                .zip(part.last_end())
+                .map(|(first, last)| [first, last].map(|time| part.local_time(time)));
+            // The links of a piece would be matched anew, so its calls must not seem to count from the start.
+            part.header.is_piece = true;
             // Linking a piece of a run, or under other names, would infer other waits than the whole has.
             part.header.linked_by = None;
             Ok(part)

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::run::State;
+use crate::meaning::is_called;
 use crate::state::tables::Label;
 use crate::state::{Header, IdVec, LabelId, PartId, Selection, Window, Within};
 use crate::units::Unit;
@@ -54,6 +55,35 @@ impl State {
             state.window = Some(window);
         }
         Ok(state)
+    }
+
+    /// A flag that names nothing is a mistake.
+    pub fn check_vocabulary(&self) -> Result<()> {
+        let vocabulary = &self.vocabulary;
+        let mut unmet = Vec::from_iter(&vocabulary.collectives);
+        let mut matches_nothing = vocabulary.communication.is_some();
+        for id in self.part_ids() {
+            if unmet.is_empty() && !matches_nothing {
+                break;
+            }
+            let part = self.whole_part(id)?;
+            for label in part.labels.rows() {
+                let recorded = part.string(label.name);
+                let shown = self.selection.shown_name(recorded, part.string(label.raw_name));
+                for name in [recorded, &shown] {
+                    unmet.retain(|asked| !is_called(name, asked));
+                    matches_nothing &= !vocabulary.calls_communication(name, label.kind);
+                }
+            }
+        }
+        match unmet.first() {
+            Some(asked) => Err(Error::no_such_span("--collective", asked)),
+            None if matches_nothing => {
+                Err(Error::usage("--communication: no kernel or copy has a name that matches")
+                    .help("`spanwise summarize --kind kernel --format csv` lists the names"))
+            }
+            None => Ok(()),
+        }
     }
 
     fn describe_ranks(&self) -> String {

@@ -1,55 +1,84 @@
 //! The names of MPI, gloo, NCCL and their kin.
 
-use super::MEETING;
-use crate::state::{Kind, Pattern, Role};
+use super::kernels;
+use crate::state::{Completion, Delivery, Kind, Pattern, Role};
 
-/// How the names of MPI's collectives begin, in lower case.
-const MPI_COLLECTIVES: [&str; 8] =
-    ["barrier", "all", "bcast", "reduce", "gather", "scatter", "scan", "finalize"];
-
-const KERNEL_LIBRARIES: [&str; 3] = ["nccl", "rccl", "msccl"];
+/// By a word in an operation's name. The first that is found decides.
+const PATTERNS: [(&str, Pattern); 16] = [
+    ("neighbor", Pattern::Loose),
+    ("alltoallv", Pattern::Loose),
+    ("alltoallw", Pattern::Loose),
+    ("sendrecv", Pattern::Loose),
+    ("scan", Pattern::Loose),
+    ("finalize", Pattern::Loose),
+    ("barrier", Pattern::Meeting),
+    ("allreduce", Pattern::Meeting),
+    ("allgather", Pattern::Meeting),
+    ("alltoall", Pattern::Meeting),
+    ("reducescatter", Pattern::Meeting),
+    ("devicereduce", Pattern::Meeting),
+    ("cast", Pattern::FromRoot),
+    ("scatter", Pattern::FromRoot),
+    ("reduce", Pattern::ToRoot),
+    ("gather", Pattern::ToRoot),
+];
 
 pub fn role_of(name: &str, kind: Kind) -> Option<Role> {
-    let collective = || Role::Collective { pattern: pattern_of(name), is_async: false };
+    let collective = |otherwise| {
+        Role::Collective(pattern_of(&operation_of(name)).unwrap_or(otherwise), Completion::WithCall)
+    };
     match kind {
-        Kind::Kernel => {
-            let function = name.trim_start_matches("void ");
-            KERNEL_LIBRARIES.iter().any(|library| function.starts_with(library)).then(collective)
-        }
+        Kind::Kernel => kernels::pattern_if_unnamed(name).map(collective),
         _ if let Some(call) = name.strip_prefix("MPI_") => Some(mpi_role(call)),
         Kind::Mpi => Some(Role::Communication),
-        _ if name.eq_ignore_ascii_case("barrier") => Some(MEETING),
-        Kind::Range | Kind::Op => {
-            let call = name.strip_prefix("gloo:")?;
-            (!call.starts_with("send") && !call.starts_with("recv")).then(collective)
-        }
+        _ if name.eq_ignore_ascii_case("barrier") => Some(collective(Pattern::Meeting)),
+        Kind::Range | Kind::Op => Some(match name.strip_prefix("gloo:")? {
+            "send" => Role::Send(Delivery::Synchronous, Completion::WithOpenSpan),
+            "recv" | "recvAnySource" => Role::Receive(Completion::WithOpenSpan),
+            _ => collective(Pattern::Loose),
+        }),
         _ => None,
     }
 }
 
 fn mpi_role(call: &str) -> Role {
     let call = call.to_ascii_lowercase();
-    let is_collective = |call: &str| {
-        MPI_COLLECTIVES.iter().any(|start| call.starts_with(start)) && !call.starts_with("alloc")
+    // The forms for large counts do the same.
+    let call = call.strip_suffix("_c").unwrap_or(&call);
+    let (operation, completion) = match (call.strip_suffix("_init"), call.strip_prefix('i')) {
+        (Some(operation), _) => (operation, Completion::Persistent),
+        (None, Some(operation)) => (operation, Completion::Later),
+        (None, None) => (call, Completion::WithCall),
     };
-    match call.strip_prefix('i') {
-        Some(blocking) if is_collective(blocking) => {
-            Role::Collective { pattern: pattern_of(blocking), is_async: true }
-        }
-        _ if is_collective(&call) => Role::Collective { pattern: pattern_of(&call), is_async: false },
-        _ if call.starts_with("wait") => Role::RequestWait,
-        _ => Role::Communication,
+    match operation {
+        "send" | "rsend" => Role::Send(Delivery::BufferedIfSmall, completion),
+        "ssend" => Role::Send(Delivery::Synchronous, completion),
+        "bsend" => Role::Send(Delivery::Buffered, completion),
+        "recv" | "mrecv" => Role::Receive(completion),
+        "sendrecv" | "sendrecv_replace" => Role::Exchange,
+        "wait" | "waitall" | "waitany" | "waitsome" => Role::RequestWait,
+        "test" | "testall" | "testany" | "testsome" => Role::RequestTest,
+        "reduce_local" | "finalized" => Role::Communication,
+        _ if matches!(call, "init" | "init_thread") => Role::Startup,
+        _ => pattern_of(&operation_of(operation))
+            .map_or(Role::Communication, |pattern| Role::Collective(pattern, completion)),
     }
 }
 
-pub fn pattern_of(name: &str) -> Pattern {
-    let name = name.split('(').next().unwrap_or(name).to_ascii_lowercase().replace('_', "");
-    let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
-    let has_root = has_any(&["cast", "reduce", "gather", "scatter", "scan"])
-        && !has_any(&["allreduce", "allgather", "reducescatter"]);
-    if has_root { Pattern::Rooted } else { Pattern::Meeting }
+/// A name without its namespaces and parameters, in lower case and without underscores.
+pub fn operation_of(name: &str) -> String {
+    let function = kernels::function_of(name);
+    function.rsplit(':').next().unwrap_or_default().to_ascii_lowercase().replace('_', "")
+}
+
+pub fn pattern_of(operation: &str) -> Option<Pattern> {
+    PATTERNS.iter().find(|(word, _)| operation.contains(word)).map(|&(_, pattern)| pattern)
 }
 
 pub fn runs_on_worker(name: &str, kind: Kind) -> bool {
-    matches!(kind, Kind::Op | Kind::Range) && name.starts_with("gloo:")
+    name.starts_with("gloo:") && kind != Kind::Overlay && role_of(name, kind).is_some_and(Role::is_collective)
+}
+
+pub fn requests_collective(name: &str, kind: Kind) -> bool {
+    kind == Kind::Op && name.starts_with("c10d::") && pattern_of(&operation_of(name)).is_some()
 }

@@ -4,12 +4,16 @@ use std::borrow::Cow;
 
 use crate::state::Kind;
 
-/// What PyTorch's step annotations are folded to.
-pub(super) const STEP: &str = "ProfilerStep*";
+/// What the step annotations of PyTorch and of Paddle are folded to.
+pub(super) const STEPS: [&str; 2] = ["ProfilerStep*", "ProfileStep*"];
 
 pub fn fold(name: &str, kind: Kind) -> Cow<'_, str> {
-    if name.strip_prefix("ProfilerStep#").is_some_and(is_number) {
-        return STEP.into();
+    if name.starts_with('P')
+        && let Some((word, number)) = name.split_once('#')
+        && is_number(number)
+        && let Some(step) = STEPS.into_iter().find(|step| step.strip_suffix('*') == Some(word))
+    {
+        return step.into();
     }
     if kind == Kind::Api
         && let Some((call, version)) = name.rsplit_once("_v")

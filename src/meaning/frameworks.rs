@@ -4,7 +4,7 @@ use crate::state::{Kind, StepSign};
 
 /// By the word that a name ends in, the surest first.
 const STEP_WORDS: [(StepSign, &[&str]); 3] = [
-    (StepSign::Certain, &["ProfilerStep"]),
+    (StepSign::Certain, &["ProfilerStep", "ProfileStep"]),
     (StepSign::Iteration, &["step", "iteration", "iter"]),
     (StepSign::Epoch, &["epoch"]),
 ];
@@ -22,6 +22,23 @@ pub fn step_sign(name: &str, kind: Kind) -> Option<StepSign> {
 
 pub fn computes(name: &str) -> bool {
     name.starts_with("aten::")
+}
+
+/// The frames of Python's standard library in which a thread waits for another, or for nothing.
+pub fn sleeps(name: &str, kind: Kind) -> bool {
+    let Some((place, function)) = name.split_once("): ") else {
+        return kind == Kind::Os
+            || ["<built-in function sleep>", "<built-in method acquire of _thread.lock"]
+                .iter()
+                .any(|start| name.starts_with(start));
+    };
+    let file = place.rsplit('/').next().unwrap_or(place).split('(').next().unwrap_or(place);
+    matches!(
+        (file, function),
+        ("threading.py", "wait" | "join" | "_wait_for_tstate_lock")
+            | ("selectors.py", "select")
+            | ("queue.py", "get")
+    )
 }
 
 pub fn is_backward(name: &str, kind: Kind) -> bool {

@@ -2,6 +2,11 @@
 
 use crate::state::{Awaited, Kind, Role};
 
+/// MTIA has one category for all that its device does.
+pub fn is_transfer(name: &str, category: &str) -> bool {
+    category == "mtia_ccp_events" && name == "dma_request"
+}
+
 pub fn role_of(name: &str, kind: Kind) -> Option<Role> {
     if kind != Kind::Api {
         return None;

@@ -7,15 +7,19 @@ mod communication;
 mod fold;
 mod frameworks;
 mod gpu;
+mod kernels;
 
 use std::sync::Arc;
 
+pub use communication::{operation_of, pattern_of};
 pub use fold::fold;
 pub use frameworks::is_backward_thread;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::state::{Class, Kind, LabelId, Meaning, Part, Pattern, Role, StepSign, StringId};
+use crate::state::{
+    Class, Completion, Kind, LabelId, Meaning, NamePattern, Part, Pattern, Role, StepSign, StringId,
+};
 
 /// What the user adds to the tables.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -24,6 +28,8 @@ pub struct Vocabulary {
     pub step: Option<String>,
     /// More names at which ranks meet.
     pub collectives: Vec<String>,
+    /// More device work that is communication.
+    pub communication: Option<NamePattern>,
 }
 
 /// Gives each label its meaning. `recorded_names` are those that the labels had before any renaming, which does not
@@ -38,7 +44,7 @@ pub fn assign(part: &mut Part, recorded_names: &[StringId], vocabulary: &Vocabul
             meaning = look_up(names[1], label.kind, category);
         }
         if label.kind != Kind::Overlay {
-            vocabulary.amend(&mut meaning, names);
+            vocabulary.amend(&mut meaning, names, label.kind);
         }
         meaning
     };
@@ -48,16 +54,50 @@ pub fn assign(part: &mut Part, recorded_names: &[StringId], vocabulary: &Vocabul
 }
 
 impl Vocabulary {
-    fn amend(&self, meaning: &mut Meaning, names: [&str; 2]) {
+    pub fn adds_communication(&self) -> bool {
+        !self.collectives.is_empty() || self.communication.is_some()
+    }
+
+    /// Whether `communication` takes in a span of this name.
+    pub fn calls_communication(&self, name: &str, kind: Kind) -> bool {
+        kind.is_device_work() && self.communication.as_ref().is_some_and(|pattern| pattern.is_match(name))
+    }
+
+    fn amend(&self, meaning: &mut Meaning, names: [&str; 2], kind: Kind) {
         if let Some(step) = &self.step {
             meaning.step = names.contains(&step.as_str()).then_some(StepSign::Certain);
         }
-        if !meaning.role.is_collective() && self.collectives.iter().any(|name| names.contains(&name.as_str()))
-        {
-            meaning.role = Role::Collective { pattern: communication::pattern_of(names[1]), is_async: false };
-            meaning.class = Class::Communication;
+        if meaning.role.is_collective() || !self.adds_communication() {
+            return;
         }
+        let is_collective = |name: &&str| self.collectives.iter().any(|asked| is_called(name, asked));
+        let pattern = if let Some(name) = names.into_iter().find(is_collective) {
+            // Nothing tells the root of a collective that is the user's own.
+            match pattern_of(&operation_of(name)) {
+                None | Some(Pattern::Meeting) => Pattern::Meeting,
+                Some(_) => Pattern::Loose,
+            }
+        } else if let Some(name) = names.into_iter().find(|name| self.calls_communication(name, kind)) {
+            pattern_of(&operation_of(name)).unwrap_or(Pattern::Loose)
+        } else {
+            return;
+        };
+        meaning.role = Role::Collective(pattern, Completion::WithCall);
+        meaning.class = Class::Communication;
     }
+}
+
+/// A function may be asked for without its parameters, and without some or all of its namespaces.
+pub fn is_called(name: &str, asked: &str) -> bool {
+    let is_function = || {
+        kernels::function_of(name)
+            .strip_suffix(asked)
+            .is_some_and(|before| before.is_empty() || before.ends_with("::"))
+    };
+    name == asked
+        || name.contains(asked.rsplit("::").next().unwrap_or(asked))
+            && name.contains(['(', '<', ':'])
+            && is_function()
 }
 
 pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
@@ -66,11 +106,12 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         Kind::Instance => Role::Lifetime,
         Kind::Os => Role::Idle,
         Kind::Meta | Kind::Mapper | Kind::Runtime => Role::Runtime,
-        _ if name == fold::STEP => Role::Step,
+        _ if fold::STEPS.contains(&name) => Role::Step,
         _ => gpu::role_of(name, kind).or_else(|| communication::role_of(name, kind)).unwrap_or_default(),
     };
     let class = match kind {
         Kind::Copy => Class::Copy,
+        Kind::Kernel if gpu::is_transfer(name, category) => Class::Copy,
         _ if role.is_collective() => Class::Communication,
         _ => Class::Compute,
     };
@@ -79,10 +120,10 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         class,
         step: frameworks::step_sign(name, kind),
         computes: frameworks::computes(name),
+        sleeps: frameworks::sleeps(name, kind),
         is_backward: frameworks::is_backward(name, kind),
         runs_on_worker: communication::runs_on_worker(name, kind),
+        requests_collective: communication::requests_collective(name, kind),
         is_profiling: frameworks::is_profiling(kind, category),
     }
 }
-
-const MEETING: Role = Role::Collective { pattern: Pattern::Meeting, is_async: false };

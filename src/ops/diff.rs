@@ -36,7 +36,7 @@ pub fn diff(
     let sample_of = |path: &PathBuf| {
         let run = open(std::slice::from_ref(path))?;
         let sample = run.sample(request).map_err(|error| error.in_file(path))?;
-        let mut notes = [run.notes(limit)?, sample.path_notes.clone()].concat();
+        let mut notes = [run.notes(&request.focus, limit)?, sample.path_notes.clone()].concat();
         if sample.rows.is_empty() {
             notes.push(nothing_to_report());
         }
@@ -73,11 +73,7 @@ impl Run {
         for time in [&mut focus.selection.from, &mut focus.selection.to].into_iter().flatten() {
             *time = request.units.count_in(*time);
         }
-        if request.sampling.has_path {
-            self.ask_linked(&focus, &request.sampling)
-        } else {
-            self.ask(&focus, &request.sampling)
-        }
+        self.ask(&focus, &request.sampling)
     }
 
     /// Compares two runs that are open already.

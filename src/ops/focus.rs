@@ -17,7 +17,7 @@ impl Focus {
     /// whatever is selected.
     pub(super) fn for_links(&self) -> Focus {
         let mut focus = Focus::default();
-        if !self.vocabulary.collectives.is_empty() {
+        if self.vocabulary.adds_communication() {
             focus.vocabulary = Vocabulary { step: None, ..self.vocabulary.clone() };
             focus.selection.raw_names = self.selection.raw_names;
             focus.selection.renames.clone_from(&self.selection.renames);

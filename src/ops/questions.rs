@@ -1,5 +1,7 @@
 //! The questions whose answers are plain data, and can be kept in the cache.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -107,18 +109,31 @@ impl Question for LatencyLimit {
     }
 }
 
+/// What the links say of the run. It is kept apart from them, since every command shows it.
+#[derive(Serialize)]
+pub struct NotesOfLinks;
+
+impl Question for NotesOfLinks {
+    const NAME: &'static str = "link notes";
+    type Answer = Vec<Note>;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        Ok(state.links().notes.clone())
+    }
+}
+
 #[derive(Serialize)]
 pub struct BetweenRanks;
 
 impl Question for BetweenRanks {
     const NAME: &'static str = "links";
-    type Answer = Links;
+    type Answer = Arc<Links>;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
-        state.find_links()
+        state.find_links().map(Arc::new)
     }
 
-    fn is_worth_keeping(links: &Links) -> bool {
-        links.party_count() <= MOST_ITEMS_KEPT
+    fn is_worth_keeping(links: &Arc<Links>) -> bool {
+        links.item_count() <= MOST_ITEMS_KEPT
     }
 }

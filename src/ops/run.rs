@@ -3,18 +3,19 @@
 use std::fs::File;
 use std::io::{Cursor, Read, Write};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
 use super::focus::Focus;
 use super::level::Level;
 use super::open::Loader;
-use super::questions::{BetweenRanks, Question};
+use super::questions::{BetweenRanks, NotesOfLinks, Question};
 use super::selected::{Selected, Timeline};
 use crate::analysis::info::{self, Info};
 use crate::analysis::messages::LatencyLimit;
 use crate::analysis::path::{self, CriticalPath};
-use crate::link::{self, State};
+use crate::link::{self, Links, State};
 use crate::state::Note;
 use crate::units::Unit;
 use crate::{Error, Result, analysis};
@@ -26,6 +27,8 @@ pub struct Run {
     /// The cache entries that hold the run, if all of it is cached.
     entries: Option<Vec<PathBuf>>,
     loader: Loader,
+    /// The links that were last asked for, after their key.
+    links: Mutex<Option<(String, Arc<Links>)>>,
 }
 
 /// Everything but the run that an answer depends on.
@@ -46,6 +49,7 @@ impl Run {
             inputs: opened.inputs,
             entries: opened.entries,
             loader: loader.clone(),
+            links: Mutex::default(),
         })
     }
 
@@ -61,21 +65,27 @@ impl Run {
         self.state.notes()
     }
 
-    /// The notes from reading it, and what its messages reveal.
-    pub fn notes(&self, limit: LatencyLimit) -> Result<Vec<Note>> {
+    /// The notes from reading it, and what its links and messages reveal.
+    pub fn notes(&self, focus: &Focus, limit: LatencyLimit) -> Result<Vec<Note>> {
         let mut notes = self.state.notes().to_vec();
         if self.state.headers().any(|header| header.has_messages) {
             notes.extend(self.remembered(&Focus::default(), &limit, || Ok(self.state.clone()))?);
+        }
+        if self.state.has_several_processes() {
+            let of_links = self.ask(&focus.for_links(), &NotesOfLinks)?;
+            // A task runtime's messages have told of its clocks in more detail.
+            let is_new = |note: &Note| notes.iter().all(|known| known.code != note.code);
+            notes.extend(Vec::from_iter(of_links.into_iter().filter(is_new)));
         }
         Ok(notes)
     }
 
     pub fn info(&self, focus: &Focus) -> Result<Info> {
-        info::describe(&self.unlinked(focus)?)
+        info::describe(&self.linked(focus)?)
     }
 
     pub fn critical_path(&self, focus: &Focus, request: &path::Options) -> Result<CriticalPath> {
-        self.ask_linked(focus, request)
+        self.ask(focus, request)
     }
 
     /// For the outputs that go through the spans themselves.
@@ -83,20 +93,18 @@ impl Run {
         Ok(Selected::new(self.linked(focus)?))
     }
 
-    /// The same on the clocks that the ranks recorded, and without links between them.
-    pub fn select_as_recorded(&self, focus: &Focus) -> Result<Selected> {
-        Ok(Selected::new(self.unlinked(focus)?))
-    }
-
-    /// A snapshot of the first release keeps the times and the edges that it was saved with.
-    pub fn select_tables(&self, focus: &Focus) -> Result<Selected> {
-        let has_endpoints = self.state.headers().all(|header| header.has_endpoints);
-        if has_endpoints { self.select(focus) } else { self.select_as_recorded(focus) }
+    /// A whole run is saved as it was recorded, so it needs no links.
+    pub fn select_to_save(&self, focus: &Focus) -> Result<Selected> {
+        if focus.selection.is_everything() {
+            Ok(Selected::new(self.state.clone()))
+        } else {
+            self.select(focus)
+        }
     }
 
     /// The spans keep the clocks that they were recorded on, as the runtime's own tools show them.
     pub fn legacy_timeline(&self, focus: &Focus, has_path: bool) -> Result<Timeline> {
-        let spans = self.select_as_recorded(focus)?;
+        let spans = Selected::new(self.unlinked(focus)?);
         if has_path {
             Ok(Timeline { spans, ..self.select(focus)?.with_path(true)? })
         } else {
@@ -109,19 +117,31 @@ impl Run {
     }
 
     fn linked(&self, focus: &Focus) -> Result<State> {
+        let whole = focus.for_links();
         let mut state = self.state.with_vocabulary(&focus.vocabulary);
-        if state.process_count() > 1 {
-            let whole = focus.for_links();
-            state = state.with_links(self.remembered(&whole, &BetweenRanks, || self.unlinked(&whole))?);
+        if state.has_several_processes() {
+            state = state.with_links(self.links(&whole)?);
+        } else {
+            self.unlinked(&whole)?.check_vocabulary()?;
         }
         state.select(&focus.selection)
     }
 
-    pub(super) fn ask<Q: Question>(&self, focus: &Focus, question: &Q) -> Result<Q::Answer> {
-        self.remembered(focus, question, || self.unlinked(focus))
+    fn links(&self, whole: &Focus) -> Result<Arc<Links>> {
+        let key = serde_json::to_string(whole).map_err(Error::new)?;
+        let last = || self.links.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, links)) = last().as_ref().filter(|(known, _)| *known == key) {
+            return Ok(links.clone());
+        }
+        let links = self.remembered(whole, &BetweenRanks, || {
+            let state = self.unlinked(whole)?;
+            state.check_vocabulary().map(|()| state)
+        })?;
+        *last() = Some((key, links.clone()));
+        Ok(links)
     }
 
-    pub(super) fn ask_linked<Q: Question>(&self, focus: &Focus, question: &Q) -> Result<Q::Answer> {
+    pub(super) fn ask<Q: Question>(&self, focus: &Focus, question: &Q) -> Result<Q::Answer> {
         self.remembered(focus, question, || self.linked(focus))
     }
 

@@ -54,7 +54,11 @@ pub enum Summarized {
 
 impl Summarized {
     pub fn notes(&self) -> Vec<Note> {
-        if let Summarized::Rows(summary, _) = self { summary.notes() } else { Vec::new() }
+        match self {
+            Summarized::Rows(summary, _) => summary.notes(),
+            Summarized::Ranks(ranks) => ranks.gaps.clone(),
+            _ => Vec::new(),
+        }
     }
 }
 

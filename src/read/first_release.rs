@@ -22,8 +22,10 @@ pub fn recover_facts(part: &mut Part) -> Result<()> {
 }
 
 fn recover_endpoints(part: &mut Part) -> Result<()> {
-    let communicates =
-        |label: Label| look_up(part.string(label.name), label.kind, "").role.is_communication();
+    let communicates = |label: Label| {
+        let name = part.string(label.name);
+        look_up(name, label.kind, "").role.is_communication() || chrome::asks_to_communicate(name)
+    };
     let communicates: IdVec<LabelId, bool> = part.labels.rows().map(communicates).collect();
     if !communicates.contains(&true) {
         return Ok(());
@@ -32,7 +34,10 @@ fn recover_endpoints(part: &mut Part) -> Result<()> {
     let args = Args::fetch(part, spans.iter().map(|&span| part.spans.args[span]))?;
     let mut strings = Interner::continuing(part.strings.ids().map(|id| part.string(id)));
     let endpoint = |span| {
-        Some(chrome::Communication::in_args(args.record(part.spans.args[span]))?.endpoint(span, &mut strings))
+        Some(
+            chrome::endpoint_in_args(part.name_of(span), args.record(part.spans.args[span]))?
+                .endpoint(span, &mut strings),
+        )
     };
     let endpoints: Vec<Endpoint> = spans.into_iter().filter_map(endpoint).collect();
     part.facts.endpoints = Endpoints::from_rows(&endpoints);

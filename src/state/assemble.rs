@@ -90,7 +90,7 @@ impl Builder {
         let (arg_blocks, arg_data) = self.args.finish();
         self.header.notes = self.notes.into_vec();
         self.header.has_endpoints = true;
-        Ok(Part {
+        let mut part = Part {
             header: self.header,
             strings,
             text,
@@ -108,7 +108,9 @@ impl Builder {
             facts,
             tasking: self.tasking.finish(&span_of),
             ..Part::default()
-        })
+        };
+        describe_in_header(&mut part);
+        Ok(part)
     }
 
     /// Ranks that were not recorded follow this order.
@@ -174,6 +176,21 @@ impl Builder {
         let bound: Vec<Edge> = drawn.par_iter().filter_map(bind).collect();
         self.notes.add_many(&UNBOUND_FLOW, (drawn.len() - bound.len()) as u64, String::new);
         Edges::from_rows(&bound)
+    }
+}
+
+/// Linking places parts by their headers alone.
+fn describe_in_header(part: &mut Part) {
+    part.header.extent = part.first_start().zip(part.last_end()).map(<[i64; 2]>::from);
+    let mut reaches_out = IdVec::<ProcessId, bool>::zeroed(part.header.processes.len());
+    for group in part.groups.rows().filter(|group| group.device.is_some()) {
+        reaches_out[group.process] = true;
+    }
+    for &span in part.facts.endpoints.span.iter() {
+        reaches_out[part.process_id(part.tracks.containing(span))] = true;
+    }
+    for (process, reaches_out) in part.header.processes.iter_mut().zip(reaches_out) {
+        process.keeps_to_itself = !reaches_out;
     }
 }
 

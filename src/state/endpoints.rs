@@ -1,7 +1,8 @@
 //! What a profiler recorded about the ends of dependencies. These are facts, from which `link` makes edges.
 
-use super::columnar::{table, table_set};
+use super::columnar::{coded_enum, table, table_set};
 use super::ids::{SpanId, StringId};
+use super::maybe::Maybe;
 
 table! {
     /// The id that a host call shares with the device work that it caused, and with the record of its wait.
@@ -22,12 +23,42 @@ table! {
     }
 }
 
+coded_enum! {
+    /// What a call does with an endpoint.
+    Action {
+        #[default]
+        Join = "join",
+        Send = "send",
+        Receive = "receive",
+        /// Sets a persistent request going.
+        Start = "start",
+        /// Waits for a request, or finds it done.
+        Complete = "complete",
+/// A send or receive that has no peer on purpose, as at the edge of a grid.
+Nothing = "nothing",
+    }
+}
+
 table! {
-    /// One rank's side of a collective.
+    /// One rank's side of a message or a collective. A span may have several, in the order of the table. If it does not
+    /// communicate itself, it asks a kernel or another span to. What the profiler does not say is empty, none or 0.
     Endpoints[usize] of Endpoint {
         span: SpanId,
-        /// Is the same on all members of one group of ranks; empty if the profiler does not say.
+        action: Action,
+        /// Is the same on all members of one group of ranks.
         communicator: StringId,
+        member_count: u32,
+        /// Which collective it is, for spans whose names do not tell.
+        operation: StringId,
+        /// The peer or the root, by its place in the communicator, or by its rank in the run.
+        peer_place: Maybe<u32>,
+        peer_rank: Maybe<u32>,
+        tag: Maybe<u64>,
+        /// A handle that holds within the process, and is used again.
+        request: Maybe<u64>,
+        /// Counts the communicator's collectives.
+        sequence: Maybe<u64>,
+        bytes: u64,
     }
 }
 
@@ -37,6 +68,21 @@ table_set! {
         event_waits: EventWaits,
         endpoints: Endpoints,
     }
+}
+
+impl Endpoints {
+    /// Ordered by span.
+    pub fn sorted(&self) -> Vec<Endpoint> {
+        let mut rows = Vec::from_iter(self.rows());
+        rows.sort_by_key(|row| row.span);
+        rows
+    }
+}
+
+/// Those of one span, among `sorted` ones.
+pub fn endpoints_of(sorted: &[Endpoint], span: SpanId) -> &[Endpoint] {
+    let later = &sorted[sorted.partition_point(|row| row.span < span)..];
+    &later[..later.iter().take_while(|row| row.span == span).count()]
 }
 
 impl Facts {

@@ -3,8 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::endpoints::{Action, Endpoint};
 use super::header::{Clock, Process};
+use super::ids::SpanId;
 use super::kinds::{Kind, Nesting, TrackKind, Traffic};
+use super::part::Part;
+use super::strings::Interner;
 use crate::units::Unit;
 
 /// At the top level.
@@ -14,6 +18,8 @@ pub struct RunOrigin {
     #[serde(default)]
     pub unit: Unit,
     pub devices: Vec<(u32, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_size: Option<u32>,
 }
 
 /// In the args of `process_name`.
@@ -74,4 +80,53 @@ pub struct SpanOrigin {
     pub unclosed: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ended_elsewhere: bool,
+}
+
+/// An [`Endpoint`] with its texts spelt out. A slice lists its own under the key `spanwise_endpoints`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EndpointOrigin {
+    pub action: Action,
+    pub communicator: String,
+    pub member_count: u32,
+    pub operation: String,
+    pub peer_place: Option<u32>,
+    pub peer_rank: Option<u32>,
+    pub tag: Option<u64>,
+    pub request: Option<u64>,
+    pub sequence: Option<u64>,
+    pub bytes: u64,
+}
+
+impl EndpointOrigin {
+    pub fn of(endpoint: Endpoint, part: &Part) -> EndpointOrigin {
+        EndpointOrigin {
+            action: endpoint.action,
+            communicator: part.string(endpoint.communicator).into(),
+            member_count: endpoint.member_count,
+            operation: part.string(endpoint.operation).into(),
+            peer_place: endpoint.peer_place.get(),
+            peer_rank: endpoint.peer_rank.get(),
+            tag: endpoint.tag.get(),
+            request: endpoint.request.get(),
+            sequence: endpoint.sequence.get(),
+            bytes: endpoint.bytes,
+        }
+    }
+
+    pub fn endpoint(&self, span: SpanId, strings: &mut Interner) -> Endpoint {
+        Endpoint {
+            span,
+            action: self.action,
+            communicator: strings.intern(&self.communicator),
+            member_count: self.member_count,
+            operation: strings.intern(&self.operation),
+            peer_place: self.peer_place.into(),
+            peer_rank: self.peer_rank.into(),
+            tag: self.tag.into(),
+            request: self.request.into(),
+            sequence: self.sequence.into(),
+            bytes: self.bytes,
+        }
+    }
 }

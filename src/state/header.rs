@@ -40,8 +40,14 @@ pub struct Header {
     /// The revision of linking that worked out the part's linked edges, which is 0 before any has. `None` if the
     /// part lacks the facts to work them out from, so that it keeps the edges that it has.
     pub linked_by: Option<u32>,
-    /// The file does not say which process used which device, so correlation ids are not told apart by process.
-    pub lacks_device_owners: bool,
+    /// How many processes the job had, if the file says. A runtime that counts nodes has `rank_count`.
+    pub job_size: Option<u32>,
+    /// Its processes may have been recorded apart, each on a clock of its own.
+    pub may_be_joined: bool,
+    /// It was saved from a selection.
+    pub is_piece: bool,
+    /// The local times of the first and the last thing in it.
+    pub extent: Option<[i64; 2]>,
     /// False in what the first release saved, which has no endpoints.
     pub has_endpoints: bool,
 }
@@ -67,6 +73,29 @@ pub struct Process {
     /// Linking gave the rank.
     #[serde(skip)]
     pub is_numbered: bool,
+    /// It neither uses a device nor communicates.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_to_itself: bool,
+    /// Linking found it to be no rank of the job, as a launcher or a server's front end is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_helper: bool,
+    /// The groups of ranks that it is in, in the order in which they were made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub memberships: Vec<Membership>,
+    /// A digest of its spans that is the same in every file that holds them, on whatever clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Membership {
+    pub communicator: String,
+    pub member_count: u32,
+    /// The process's own number within it.
+    pub place: u32,
+    /// Threads of its own run its collectives.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_workers: bool,
 }
 
 /// As in a column.

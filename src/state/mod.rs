@@ -24,6 +24,7 @@ mod part;
 mod relabel;
 mod roles;
 mod select;
+mod shift;
 mod stored;
 pub mod strings;
 pub mod tables;
@@ -33,7 +34,7 @@ mod validate;
 
 pub use clip::clip;
 pub use grouped::Grouped;
-pub use header::{Clock, Header, Process};
+pub use header::{Clock, Header, Membership, Process};
 pub use ids::{
     ArgsId, CounterId, GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId,
 };
@@ -43,8 +44,9 @@ pub use maybe::Maybe;
 pub use notes::{Note, Notes, Severity};
 pub use part::{Backing, Part, SpanRef, StoredSpan, ThreadKey, numbered, one_by_one};
 pub use relabel::{fill_in_names, relabel};
-pub use roles::{Awaited, Class, Meaning, Pattern, Role, StepSign};
+pub use roles::{Awaited, Class, Completion, Delivery, Meaning, Pattern, Role, StepSign};
 pub use select::{NamePattern, RankSet, Rename, Selection, Window, Within, parse_time};
+pub use shift::shift;
 pub use stored::{PartSource, StoredPart};
 pub use tables::{EventKey, TIME_LIMIT};
 pub use validate::check;

@@ -69,6 +69,11 @@ pub const PASSED_OVER: NoteKind =
 pub const SECOND_COPY: NoteKind =
     NoteKind::notice("second-copy", "files that repeat or were made from other inputs were passed over");
 
+pub const MIXED_RUNS: NoteKind = NoteKind::notice(
+    "mixed-runs",
+    "the files seem to be of different runs, so what joins them cannot be trusted; to compare runs, use `spanwise diff`",
+);
+
 /// Notes, counted by code.
 #[derive(Clone, Debug, Default)]
 pub struct Notes(Vec<Note>);

@@ -1,7 +1,5 @@
 //! What a label is for. `meaning` looks that up from names when a part is loaded, so no snapshot holds it.
 
-use serde::{Deserialize, Serialize};
-
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Role {
     #[default]
@@ -18,9 +16,13 @@ pub enum Role {
     Overlay,
 
     /// A call that gives a device work.
-    Launch { is_graph: bool },
+    Launch {
+        is_graph: bool,
+    },
     /// A call that copies from or to a device.
-    CopyCall { is_async: bool },
+    CopyCall {
+        is_async: bool,
+    },
     /// A call that does nothing but wait for a device.
     Blocking(Awaited),
     /// A call that asks whether a device is done.
@@ -31,13 +33,17 @@ pub enum Role {
     StreamWait,
 
     /// Its time includes waiting for other ranks.
-    Collective {
-        pattern: Pattern,
-        /// It returns at once, and a later call waits for it.
-        is_async: bool,
-    },
+    Collective(Pattern, Completion),
+    Send(Delivery, Completion),
+    Receive(Completion),
+    /// A call that sends one message and receives another.
+    Exchange,
     /// A call that waits for asynchronous sends, receives and collectives.
     RequestWait,
+    /// A call that asks whether those are done. Profilers record it only when they are.
+    RequestTest,
+    /// Starts a communication library, so nothing was sent or received before it.
+    Startup,
     /// Anything else that a communication library does.
     Communication,
 }
@@ -50,12 +56,36 @@ pub enum Awaited {
 }
 
 /// Who waits for whom in a collective.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pattern {
     /// No member can leave before all have arrived.
     Meeting,
-    /// Data goes from or to one member, so some may leave early.
-    Rooted,
+    /// The others wait for the root.
+    FromRoot,
+    /// Only the root waits.
+    ToRoot,
+    /// Its name does not tell who has to wait for whom.
+    Loose,
+}
+
+/// When an operation is over.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Completion {
+    WithCall,
+    /// The span stays open until the thread waits for it, and covers what the thread does meanwhile.
+    WithOpenSpan,
+    /// The call returns at once, and a later one waits.
+    Later,
+    /// The call only prepares it, for later ones to start any number of times.
+    Persistent,
+}
+
+/// Whether a send has to wait until its receive is posted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Delivery {
+    Buffered,
+    BufferedIfSmall,
+    Synchronous,
 }
 
 /// What device work does.
@@ -83,20 +113,32 @@ pub struct Meaning {
     pub step: Option<StepSign>,
     /// A framework's operator, in which a thread computes rather than waits.
     pub computes: bool,
+    /// A thread does nothing in it.
+    pub sleeps: bool,
     /// Part of a backward pass, which may have a thread of its own.
     pub is_backward: bool,
     /// Communication that a thread may hand to a worker thread.
     pub runs_on_worker: bool,
+    /// An operator that asks for a collective, and may wait for it without a span to say so.
+    pub requests_collective: bool,
     /// The runtime's answer to the profiler's own request.
     pub is_profiling: bool,
 }
 
 impl Role {
     pub fn is_collective(self) -> bool {
-        matches!(self, Role::Collective { .. })
+        matches!(self, Role::Collective(..))
+    }
+
+    /// Whether its time may be that of another rank.
+    pub fn may_wait_for_ranks(self) -> bool {
+        matches!(
+            self,
+            Role::Collective(..) | Role::Send(..) | Role::Receive(_) | Role::Exchange | Role::RequestWait
+        )
     }
 
     pub fn is_communication(self) -> bool {
-        matches!(self, Role::Collective { .. } | Role::RequestWait | Role::Communication)
+        self.may_wait_for_ranks() || matches!(self, Role::RequestTest | Role::Startup | Role::Communication)
     }
 }

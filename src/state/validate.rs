@@ -92,7 +92,9 @@ fn facts(Part { facts, spans, strings, .. }: &Part) -> bool {
     [&facts.correlations.span, &facts.event_waits.span, &facts.endpoints.span]
         .iter()
         .all(|ids| below(ids, spans.len()))
-        && below(&facts.endpoints.communicator, strings.len())
+        && [&facts.endpoints.communicator, &facts.endpoints.operation]
+            .iter()
+            .all(|ids| below(ids, strings.len()))
 }
 
 fn instants(Part { instants, tracks, labels, .. }: &Part) -> bool {

@@ -188,7 +188,7 @@ pub fn compare(sides: &mut [Repeats], sort_by: SortBy, units: UnitsPerSecond, ga
         path_lacks_dependencies: [base, head]
             .iter()
             .flat_map(|runs| runs.samples.iter())
-            .any(|sample| super::path::lacks_dependencies(&sample.path_notes)),
+            .any(|sample| sample.is_path_doubtful),
         renames,
         rows,
     }

@@ -117,9 +117,8 @@ impl<'a> Runs<'a> {
         let on_path = |sample: &Sample, reason| {
             sample.path.iter().flatten().find(|(own, _)| *own == reason).map_or(0, |&(_, time)| time.into())
         };
-        let path = Reason::ALL
-            .iter()
-            .map(|&reason| (reason, self.mean(Self::WALL, |_, sample| on_path(sample, reason))));
+        let path = Reason::recorded()
+            .map(|reason| (reason, self.mean(Self::WALL, |_, sample| on_path(sample, reason))));
         Side {
             name: name.into(),
             run_count: self.samples.len(),

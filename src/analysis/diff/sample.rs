@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::estimate::Noise;
 use crate::analysis::Total;
-use crate::analysis::path::{CriticalPath, Reason};
+use crate::analysis::path::{CriticalPath, Reason, is_doubtful};
 use crate::analysis::rows::{Grouping, Key};
 use crate::link::State;
 use crate::state::{Kind, Note};
@@ -46,6 +46,7 @@ pub struct Sample {
     pub kernel: Option<Kernel>,
     /// What the input lacks for that path.
     pub path_notes: Vec<Note>,
+    pub is_path_doubtful: bool,
     /// Where rows are kinds or ranks, which any two programs share: hashes of the names.
     pub names: FxHashSet<u64>,
     pub rows: Vec<SampleRow>,
@@ -97,7 +98,8 @@ impl Sample {
         Sample { unit: state.unit(), is_cut, divisors: [1; 2], ..Sample::default() }
     }
 
-    pub(super) fn add_path(&mut self, path: CriticalPath) {
+    pub(super) fn add_path(&mut self, path: CriticalPath, state: &State) {
+        self.is_path_doubtful = is_doubtful(&path, &[state.notes(), &state.links().notes].concat());
         let times: FxHashMap<_, i64> =
             path.rows.iter().map(|row| ((&*row.name, &*row.domain, row.kind), row.on_path_ns)).collect();
         for row in &mut self.rows {

@@ -48,7 +48,7 @@ pub fn sample(state: &State, sampling: &Sampling) -> Result<Sample> {
     let mut sample = Sample::of(state);
     measure_spans(state, sampling, &mut sample)?;
     if sampling.has_path {
-        sample.add_path(path::critical_path(state, &path::Options::default())?);
+        sample.add_path(path::critical_path(state, &path::Options::default())?, state);
     }
     Ok(sample)
 }

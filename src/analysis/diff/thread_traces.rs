@@ -30,7 +30,7 @@ pub fn sample(state: &State, sampling: &Sampling) -> Result<Sample> {
     if sampling.has_path {
         let path = thread_trace::critical_paths(state, &Default::default())?;
         let waits = waits_on_path(state, &path)?;
-        sample.add_path(path);
+        sample.add_path(path, state);
         for row in &mut sample.rows {
             row.on_path = row.line.and_then(|line| waits.get(&line).copied()).unwrap_or(row.on_path);
         }

@@ -1,8 +1,9 @@
 //! Says what a path would need that the input lacks, and how to record it.
 
-use super::result::{Reason, Step};
-use crate::link::{Basis, ClockOffset};
-use crate::state::notes::NoteKind;
+use super::ranks::Joined;
+use super::result::{CriticalPath, Reason, Step};
+use crate::link::{Basis, ClockOffset, Links, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES};
+use crate::state::notes::{MIXED_RUNS, NoteKind};
 use crate::state::{EdgeKind, Kind, Note, Part, Role, TrackId, one_by_one};
 
 const NO_EVENT_GRAPH: NoteKind = NoteKind::notice(
@@ -24,10 +25,11 @@ const INFERRED_SYNC: NoteKind = NoteKind::notice(
     "some waits for streams and events were inferred from timing; to record them, use \
      _ExperimentalConfig(enable_cuda_sync_events=True) in PyTorch, or --cuda-event-trace=true in nsys",
 );
-const UNMATCHED: NoteKind = NoteKind::notice(
-    "unmatched-collectives",
-    "collectives have no partner on another rank, so their time includes waiting for ranks that are not in the input; give all ranks' files",
+const UNSELECTED_RANKS: NoteKind = NoteKind::notice(
+    "unselected-ranks",
+    "the path stays on the selected ranks, so its communication includes waiting for the others",
 );
+
 const UNLINKED_RANKS: NoteKind = NoteKind::notice(
     "unlinked-ranks",
     "nothing links the ranks, so the path stays on the one that ended last; name a span in which they meet with --collective",
@@ -49,16 +51,31 @@ const DOUBTFUL_OFFSET: NoteKind = NoteKind::notice(
 /// Ranks leave a collective within this long of each other, whether or not their clocks agree.
 const SMALL_OFFSET_NS: u64 = 1_000_000;
 
-/// Whether these notes say that a whole sort of dependency is missing.
-pub fn lacks_dependencies(notes: &[Note]) -> bool {
-    let lacks = [NO_EVENT_GRAPH, NO_DEPENDENCIES, NO_LAUNCHES, UNLINKED_RANKS];
-    notes.iter().any(|note| lacks.iter().any(|lack| lack.code == note.code))
+/// Whether something that is not on the path may still have cost time. `notes` are those of its run.
+pub fn is_doubtful(path: &CriticalPath, notes: &[Note]) -> bool {
+    let lacks = [
+        NO_EVENT_GRAPH,
+        NO_DEPENDENCIES,
+        NO_LAUNCHES,
+        UNLINKED_RANKS,
+        UNMATCHED_MESSAGES,
+        UNMATCHED_COLLECTIVES,
+        UNSELECTED_RANKS,
+        BREAKS_OFF,
+        DOUBTFUL_OFFSET,
+        MIXED_RUNS,
+    ];
+    let is_lacking =
+        path.notes.iter().chain(notes).any(|note| lacks.iter().any(|lack| lack.code == note.code));
+    is_lacking || path.reasons[&Reason::Unexplained] > path.recorded_ns() / 10
 }
 
 pub struct Found<'a> {
     pub parts: &'a [Part],
-    pub links_ranks: bool,
-    pub clock_offsets: &'a [ClockOffset],
+    pub links: &'a Links,
+    pub joined: &'a Joined,
+    /// Only some ranks are selected.
+    pub is_partial: bool,
     pub steps: &'a [Step],
 }
 
@@ -66,14 +83,18 @@ pub struct Found<'a> {
 fn working_rank_count(parts: &[Part]) -> usize {
     let of_parts = one_by_one(parts).flat_map(|part| {
         let works = |&track: &TrackId| {
-            part.tracks.spans(track).any(|span| !matches!(part.kind_of(span), Kind::Os | Kind::Overlay))
+            !part.process_of(track).is_helper
+                && part
+                    .tracks
+                    .spans(track)
+                    .any(|span| !matches!(part.kind_of(span), Kind::Os | Kind::Overlay))
         };
         part.tracks.ids().filter(works).map(|track| part.rank_of(track))
     });
     of_parts.collect::<std::collections::BTreeSet<u32>>().len()
 }
 
-pub fn notes(Found { parts, links_ranks, clock_offsets, steps }: Found) -> Vec<Note> {
+pub fn notes(Found { parts, links, joined, is_partial, steps }: Found) -> Vec<Note> {
     let (Some(first), Some(last)) = (steps.first(), steps.last()) else {
         let is_only_spy = parts.iter().all(|part| part.spans.is_empty())
             && parts.iter().any(|part| !part.tasking.spy_links.is_empty());
@@ -91,7 +112,7 @@ pub fn notes(Found { parts, links_ranks, clock_offsets, steps }: Found) -> Vec<N
                 .any(|link| link.kind != crate::state::tasking::SpyLinkKind::ParentToChild)
     });
     let has_device_work = any(&|part| part.labels.kind.iter().any(|&kind| kind.is_device_work()));
-    let has_collectives = any(&|part| part.has_role(Role::is_collective));
+
     let has_several_threads = any(&|part| part.tracks.id.windows(2).any(|pair| pair[0] != pair[1]));
     let has_several_ranks = working_rank_count(parts) > 1;
     let has_inferred_sync = any(&|part| {
@@ -102,7 +123,7 @@ pub fn notes(Found { parts, links_ranks, clock_offsets, steps }: Found) -> Vec<N
                 && !matches!(part.role_of(edge.to), Role::Launch { .. } | Role::Poll)
         })
     });
-    let is_unlinked = !links_ranks && !has_tasks;
+    let is_unlinked = !joined.links_ranks && !has_tasks;
     let is_doubtful = |offset: &ClockOffset| {
         offset.basis == Basis::Collectives
             && offset.matches < 3
@@ -111,7 +132,7 @@ pub fn notes(Found { parts, links_ranks, clock_offsets, steps }: Found) -> Vec<N
     let breaks_off = first.reason == Reason::Unexplained
         && first.end_ns - first.start_ns > (last.end_ns - first.start_ns) / 10;
     let lacks = [
-        (DOUBTFUL_OFFSET, clock_offsets.iter().any(is_doubtful)),
+        (DOUBTFUL_OFFSET, links.clock_offsets.iter().any(is_doubtful)),
         (BREAKS_OFF, breaks_off && has_tasks && has_events),
         (NO_EVENT_GRAPH, has_tasks && !has_events),
         (NO_LAUNCHES, has_device_work && !has_tasks && !has_edge(EdgeKind::Launch)),
@@ -120,8 +141,12 @@ pub fn notes(Found { parts, links_ranks, clock_offsets, steps }: Found) -> Vec<N
             is_unlinked && has_several_threads && !has_device_work && !any(&|part| !part.edges.is_empty()),
         ),
         (INFERRED_SYNC, has_inferred_sync),
-        (UNMATCHED, is_unlinked && has_collectives),
+        (
+            UNSELECTED_RANKS,
+            is_partial && (joined.leaves_selection || has_tasks && any(&|part| part.header.has_messages)),
+        ),
         (UNLINKED_RANKS, is_unlinked && has_several_ranks && !has_edge(EdgeKind::Flow)),
     ];
-    lacks.into_iter().filter(|&(_, is_lacking)| is_lacking).map(|(kind, _)| kind.note(1, None)).collect()
+    let own = lacks.into_iter().filter(|&(_, is_lacking)| is_lacking).map(|(kind, _)| kind.note(1, None));
+    own.chain(links.gaps.iter().cloned()).collect()
 }

@@ -12,7 +12,7 @@ use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
 use crate::state::{
     Flags, Grouped, IdRange, IdVec, Kind, Maybe, Nesting, Part, PartId, Role, SpanId, SpanRef, ThreadKey,
-    TrackKind, one_by_one,
+    TrackId, TrackKind, one_by_one,
 };
 
 ids! {
@@ -62,6 +62,7 @@ impl<'a> Lanes<'a> {
                 Nesting::Concurrent => None,
             };
             let is_incidental = match track_kind {
+                _ if part.process_of(track).is_helper => true,
                 TrackKind::Thread => shared_lane.is_none() || !foreground.contains(&part.thread_of(track)),
                 other => other == TrackKind::Async,
             };
@@ -178,11 +179,34 @@ impl<'a> Lanes<'a> {
     }
 }
 
-/// The threads that do more than make calls which affect nothing, as polling does.
+/// Whether a thread sleeps for nearly all its time, as a monitor does.
+fn is_asleep(part: &Part, track: TrackId) -> bool {
+    let spans = &part.spans;
+    let mut asleep = 0;
+    let mut extent = None;
+    let mut asleep_until = i64::MIN;
+    for span in part.tracks.spans(track) {
+        let (_, last_end) = extent.get_or_insert((spans.start[span], spans.end[span]));
+        *last_end = spans.end[span].max(*last_end);
+        if part.meaning_of(span).sleeps && spans.end[span] > asleep_until {
+            asleep += spans.end[span] - spans.start[span].max(asleep_until);
+            asleep_until = spans.end[span];
+        }
+    }
+    let only_sleeps = || {
+        part.tracks
+            .spans(track)
+            .all(|span| !part.meaning_of(span).computes && part.kind_of(span) != Kind::Range)
+    };
+    extent.is_some_and(|(start, end)| asleep > (end - start) / 10 * 9) && only_sleeps()
+}
+
+/// The threads that do more than sleep, or make calls which affect nothing, as polling does.
 fn foreground_threads(part: &Part) -> FxHashSet<ThreadKey> {
     let does_more = |span| !matches!(part.kind_of(span), Kind::Api | Kind::Os | Kind::Overlay);
-    let mut is_foreground: IdVec<_, bool> =
-        part.tracks.ids().map(|track| part.tracks.spans(track).any(does_more)).collect();
+    let may_sleep = part.meanings.iter().any(|meaning| meaning.sleeps);
+    let works = |track| part.tracks.spans(track).any(does_more) && !(may_sleep && is_asleep(part, track));
+    let mut is_foreground: IdVec<_, bool> = part.tracks.ids().map(works).collect();
     for (&from, &to) in part.edges.from.iter().zip(part.edges.to.iter()) {
         if part.kind_of(to) != Kind::Overlay {
             is_foreground[part.tracks.containing(from)] = true;

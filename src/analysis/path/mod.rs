@@ -1,12 +1,13 @@
 //! The critical path: what a run was waiting for, from its last work back to its first.
 //!
-//! `lanes` and `moments` cut threads, streams and tasks into moments. `wiring` and `tasks` join those by the run's
+//! `lanes` and `moments` cut threads, streams and tasks into moments. `wiring`, `ranks` and `tasks` join those by the run's
 //! links. `graph` walks back through the last arrivals, `walk` says what each stretch was, and `replay` runs what-ifs.
 
 mod gaps;
 mod graph;
 mod lanes;
 mod moments;
+mod ranks;
 mod replay;
 mod result;
 mod tasks;
@@ -16,18 +17,18 @@ mod wiring;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-pub use gaps::lacks_dependencies;
-use replay::SCENARIOS;
-pub use result::{CriticalPath, NameId, Options, PathTrackId, Reason, Row, Step, WhatIf};
+pub use gaps::is_doubtful;
+pub use result::{CriticalPath, NameId, Options, PathTrackId, Prediction, Reason, Row, Step, WhatIf};
+use walk::{ASKED, ELASTIC, PINNED};
 
-use crate::link::State;
+use crate::link::{Links, State};
 use crate::state::{IdVec, Locator, Part, one_by_one};
 use crate::{Error, Result};
 
 pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
     let parts = state.without_window().all_parts()?;
-    check_names(&parts, state, options)?;
+    check_names(&parts, options)?;
 
     let has_tasks = parts.iter().any(|part| part.tasking.has_tasks());
     let (tasks, lanes) =
@@ -37,8 +38,13 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     if let Some(tasks) = tasks {
         tasks.add_to(&mut wiring);
     }
-    let links_ranks = wiring.add_links(state.links(), &Locator::of(&parts));
-    let walker = walk::Walker::new(&lanes, wiring.finish());
+    // A lone process has no links, but it has calls that would have had them.
+    let alone =
+        if state.has_several_processes() { None } else { Some(Links::of(parts.iter().cloned().map(Ok))?) };
+    let links = alone.as_ref().unwrap_or(state.links());
+    let joined = ranks::add_links(&mut wiring, links, &Locator::of(&parts));
+    ranks::bridge(&mut wiring, &state.unrecorded());
+    let walker = walk::Walker::new(&lanes, wiring.finish(), &joined.open_ends);
     let route = walker.route(state.window());
     let window = route.window;
     let ((steps, tracks), mut names) = rayon::join(|| walker.steps(&route), || walker.names(window));
@@ -48,21 +54,29 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         names[step.name()].on_path_ns += step.end_ns - step.start_ns;
         *reasons.entry(step.reason).or_default() += step.end_ns - step.start_ns;
     }
+    let unrecorded_ns = reasons.remove(&Reason::Unrecorded).unwrap_or(0);
+    names[NameId::from(Reason::Unrecorded)].is_hidden = true;
     let mut order =
         Vec::from_iter(names.ids().filter(|&name| names[name].on_path_ns > 0 && !names[name].is_hidden));
     order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
-    let predicted_ns = predict(&walker, &route, &order, &mut names, options);
+    let prediction = predict(&walker, &route, &order, &mut names, options);
 
-    let clock_offsets = state.links().clock_offsets.clone();
-    let found = gaps::Found { parts: &parts, links_ranks, clock_offsets: &clock_offsets, steps: &steps };
+    let found = gaps::Found {
+        parts: &parts,
+        links,
+        joined: &joined,
+        steps: &steps,
+        is_partial: state.selection().ranks.is_some(),
+    };
     Ok(CriticalPath {
         unit: state.unit(),
         start_ns: window.from,
         end_ns: window.to,
-        predicted_ns,
+        unrecorded_ns,
+        prediction,
         what_ifs: options.what_ifs.clone(),
         notes: gaps::notes(found),
-        clock_offsets,
+        clock_offsets: links.clock_offsets.clone(),
         reasons,
         rows: order.into_iter().map(|name| names[name].clone()).collect(),
         steps,
@@ -74,19 +88,14 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     })
 }
 
-fn check_names(parts: &[Part], state: &State, options: &Options) -> Result<()> {
-    let has_label = |test: &dyn Fn(&str, &str) -> bool| {
+fn check_names(parts: &[Part], options: &Options) -> Result<()> {
+    let is_there = |asked: &WhatIf| {
         one_by_one(parts).any(|part| {
-            part.labels.rows().any(|label| test(part.string(label.name), part.string(label.domain)))
+            part.labels.rows().any(|label| asked.means(part.string(label.name), part.string(label.domain)))
         })
     };
-    if let Some(asked) =
-        options.what_ifs.iter().find(|asked| !has_label(&|name, domain| asked.means(name, domain)))
-    {
-        return Err(Error::no_such_span("--what-if", &asked.name));
-    }
-    match state.vocabulary().collectives.iter().find(|&asked| !has_label(&|name, _| asked == name)) {
-        Some(asked) => Err(Error::no_such_span("--collective", asked)),
+    match options.what_ifs.iter().find(|asked| !is_there(asked)) {
+        Some(asked) => Err(Error::no_such_span("--what-if", &asked.name)),
         None => Ok(()),
     }
 }
@@ -98,22 +107,27 @@ fn predict(
     order: &[NameId],
     names: &mut IdVec<NameId, Row>,
     options: &Options,
-) -> Option<i64> {
+) -> Option<Prediction> {
     if !options.has_gains && options.what_ifs.is_empty() {
         return None;
     }
-    // The last scenario is the one that was asked for. In each of the others, one of the top names is free.
+    // The last scenarios are the one that was asked for. In each of the others, one of the top names is free.
     let of_spans = order.iter().copied().filter(|&name| options.has_gains && names[name].kind.is_some());
-    let top = Vec::from_iter(of_spans.take(SCENARIOS - 1));
+    let top = Vec::from_iter(of_spans.take(ASKED));
     let lengths = walker.replay(route, |name| {
         let asked =
             options.what_ifs.iter().filter(|asked| asked.means(&names[name].name, &names[name].domain));
         let mut factors = std::array::from_fn(|scenario| f64::from(top.get(scenario) != Some(&name)));
-        factors[SCENARIOS - 1] = asked.map(|asked| asked.factor).product();
+        factors[ASKED..].fill(asked.map(|asked| asked.factor).product());
         factors
     });
     for (name, length) in top.into_iter().zip(lengths) {
         names[name].gain_ns = Some(route.window.to - route.window.from - length);
     }
-    (!options.what_ifs.is_empty()).then_some(lengths[SCENARIOS - 1])
+    let [asked, elastic, pinned] = [ASKED, ELASTIC, PINNED].map(|scenario| lengths[scenario]);
+    (!options.what_ifs.is_empty()).then_some(Prediction {
+        predicted_ns: asked,
+        predicted_low_ns: asked.min(elastic).min(pinned),
+        predicted_high_ns: asked.max(elastic).max(pinned),
+    })
 }

@@ -27,6 +27,8 @@ pub enum Activity {
     Queued,
     /// Launched, but not ready yet.
     Pending,
+    /// No file covers the time.
+    Unrecorded,
 }
 
 /// The moments of all lanes, lane by lane.

@@ -4,7 +4,16 @@
 use super::graph::{Graph, Hop, LinkLabel, NodeId, is_timed};
 use crate::state::{IdVec, Window};
 
-pub const SCENARIOS: usize = 11;
+/// Ten gains, a prediction, and the two ends of its range.
+pub const SCENARIOS: usize = 13;
+
+/// How the delay of a hop changes.
+#[derive(Clone, Copy, Default)]
+pub struct Change<'a> {
+    pub factors: Option<&'a Factors>,
+    /// In this scenario it has no length of its own, but ends no sooner than it did.
+    pub pinned_in: Option<usize>,
+}
 
 /// In fixed point, so that a factor of 1 leaves any delay exactly as it is.
 #[derive(Clone, Copy)]
@@ -35,12 +44,12 @@ struct Slot {
 }
 
 /// When the last of `ends` would happen in each scenario, if what lies in `window` ran again.
-/// `factors_of` scales the delay of the hop that leads to a node.
+/// `change_of` is asked about the hop that leads to a node.
 pub fn finish_times<'a, L: LinkLabel>(
     graph: &Graph<L>,
     window: Window,
     ends: &[NodeId],
-    factors_of: impl Fn(Hop<L>) -> Option<&'a Factors>,
+    change_of: impl Fn(Hop<L>) -> Change<'a>,
 ) -> [i64; SCENARIOS] {
     const IS_END: u32 = 1 << 31;
     let runs = |&node: &NodeId| is_timed(graph.times[node]) && graph.times[node] > window.from;
@@ -64,7 +73,7 @@ pub fn finish_times<'a, L: LinkLabel>(
     for node in graph.order.iter().copied().filter(runs) {
         let mut times = [window.from; SCENARIOS];
         let mut last_arrival = window.from;
-        graph.inputs(node).filter(runs).for_each(|input| {
+        for input in graph.inputs(node).filter(runs) {
             let slot = &mut slots[state[input] as usize];
             raise(&mut times, &slot.times);
             last_arrival = last_arrival.max(window.clamp(graph.times[input]));
@@ -72,13 +81,19 @@ pub fn finish_times<'a, L: LinkLabel>(
             if slot.readers == 0 {
                 free.push(state[input]);
             }
-        });
+        }
         let delay = window.clamp(graph.times[node]).saturating_sub(last_arrival);
         if delay > 0 {
-            let factors = factors_of(Hop { node, arrival: graph.arrival(node), since: last_arrival });
+            let Change { factors, pinned_in } =
+                change_of(Hop { node, arrival: graph.arrival(node), since: last_arrival });
+            let pinned =
+                pinned_in.map(|scenario| (scenario, times[scenario].max(window.clamp(graph.times[node]))));
             let delays = factors.map_or([delay; SCENARIOS], |factors| factors.scale(delay));
             for (time, delay) in times.iter_mut().zip(delays) {
                 *time = time.saturating_add(delay);
+            }
+            if let Some((scenario, time)) = pinned {
+                times[scenario] = time;
             }
         }
         let own = &mut state[node];
@@ -143,7 +158,7 @@ mod tests {
             let all = Vec::from_iter(graph.times.ids());
             let factors = factors.map(|halves| f64::from(halves) / 2.0);
             let scaled = factors.map(|factor| Factors::new(std::array::from_fn(|scenario| if scenario == 1 { factor } else { 1.0 })));
-            let finish = finish_times(&graph, Window { from: 0, to: times[last] }, &all, |hop| scaled[hop.node.index() % 3].as_ref());
+            let finish = finish_times(&graph, Window { from: 0, to: times[last] }, &all, |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), pinned_in: None });
             prop_assert_eq!(finish[0], times[last]);
             prop_assert_eq!(Some(finish[1]), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
         }

@@ -26,7 +26,23 @@ coded_enum! {
         Runtime = "runtime",
         #[default]
         Unexplained = "unexplained",
+/// No file covers it, as between two cycles of a profiler. It is in no row and no share.
+Unrecorded = "unrecorded", } }
+
+impl Reason {
+    pub fn recorded() -> impl Iterator<Item = Reason> {
+        Reason::ALL.iter().copied().filter(|&reason| reason != Reason::Unrecorded)
     }
+}
+
+/// The length of a path under what-ifs.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Prediction {
+    /// Waits whose cause is unknown keep their length on the path, and hold up nothing off it.
+    pub predicted_ns: i64,
+    /// They shrink or grow as far as they could, or else end when they did.
+    pub predicted_low_ns: i64,
+    pub predicted_high_ns: i64,
 }
 
 ids! {
@@ -83,8 +99,9 @@ pub struct CriticalPath {
     pub unit: Unit,
     pub start_ns: i64,
     pub end_ns: i64,
-    /// The length under `what_ifs`, if there are any.
-    pub predicted_ns: Option<i64>,
+    pub unrecorded_ns: i64,
+    /// If there are any `what_ifs`.
+    pub prediction: Option<Prediction>,
     pub what_ifs: Vec<WhatIf>,
     pub clock_offsets: Vec<ClockOffset>,
     pub reasons: BTreeMap<Reason, i64>,
@@ -174,6 +191,10 @@ impl Step {
 }
 
 impl CriticalPath {
+    /// What shares are shares of.
+    pub fn recorded_ns(&self) -> i64 {
+        self.end_ns - self.start_ns - self.unrecorded_ns
+    }
     pub fn track_of(&self, step: &Step) -> Option<&PathTrack> {
         Some(&self.tracks[step.track.get()?])
     }

@@ -1,16 +1,16 @@
 //! Chooses where the path begins and ends, and says what each stretch of it was.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Arrival, Hop, NodeId};
 use super::lanes::{Lanes, MayEndPath};
 use super::moments::{Activity, SpanNumber};
-use super::replay::{Factors, SCENARIOS, finish_times};
+use super::replay::{Change, Factors, SCENARIOS, finish_times};
 use super::result::{NameId, PathTrack, PathTrackId, Reason, Row, Step};
 use super::wiring::{Dependency, RunGraph};
 use crate::analysis::Total;
 use crate::state::tables::Label;
-use crate::state::{IdRange, IdVec, LabelId, Maybe, Meaning, Role, TrackKind, Window, one_by_one};
+use crate::state::{IdRange, IdVec, LabelId, Maybe, Meaning, Role, SpanRef, TrackKind, Window, one_by_one};
 use crate::thresholds::{LONGEST_EVENT_DELIVERY_NS, LONGEST_RETURN_NS, LONGEST_STREAM_GAP_NS};
 
 pub struct Walker<'a> {
@@ -26,7 +26,14 @@ struct OwnTime {
     name: NameId,
     /// `Unexplained` for a span that is no work.
     reason: Reason,
+    /// It may have waited for something that is not in the graph.
+    is_open_end: bool,
 }
+
+/// The scenarios that go beside those of the gains.
+pub const ASKED: usize = SCENARIOS - 3;
+pub const ELASTIC: usize = SCENARIOS - 2;
+pub const PINNED: usize = SCENARIOS - 1;
 
 /// What a hop was.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +54,7 @@ pub struct Route {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(lanes: &'a Lanes<'a>, run: RunGraph) -> Self {
+    pub fn new(lanes: &'a Lanes<'a>, run: RunGraph, open_ends: &[SpanRef]) -> Self {
         let gap = |reason: &Reason| Row { name: format!("({reason})"), ..Row::default() };
         let mut names: IdVec<NameId, Row> = Reason::ALL.iter().map(gap).collect();
         let mut spans = Vec::with_capacity(lanes.may_end_path.len());
@@ -70,7 +77,7 @@ impl<'a> Walker<'a> {
                     role if role.is_communication() => Reason::Communication,
                     _ => Reason::Work,
                 };
-                OwnTime { name, reason }
+                OwnTime { name, reason, is_open_end: false }
             };
             let labels: IdVec<LabelId, OwnTime> =
                 part.labels.rows().zip(&*part.meanings).map(describe).collect();
@@ -86,7 +93,11 @@ impl<'a> Walker<'a> {
                 }
             }
         }
-        Walker { lanes, run, names, spans: spans.into() }
+        let mut spans = IdVec::<SpanNumber, OwnTime>::from(spans);
+        for &span in open_ends {
+            spans[lanes.number(span)].is_open_end = true;
+        }
+        Walker { lanes, run, names, spans }
     }
 
     /// The rows, with each name's total time in the window.
@@ -168,6 +179,7 @@ impl<'a> Walker<'a> {
             return Stretch { reason, is_gap: false, span: Some(span) };
         }
         match (self.run.activities[node], arrival) {
+            (Activity::Unrecorded, _) => gap(Reason::Unrecorded),
             (_, Arrival::Linked { from, label }) => match label.reason {
                 _ if label.is_within_call && self.may_end_path(from + 1) != MayEndPath::Never => {
                     Stretch { reason: Reason::Launch, is_gap: false, span: self.running(from + 1) }
@@ -261,14 +273,30 @@ impl<'a> Walker<'a> {
     pub fn replay(&self, route: &Route, factors_of: impl Fn(NameId) -> [f64; SCENARIOS]) -> [i64; SCENARIOS] {
         let graph = &self.run.graph;
         let mut least = [1f64; SCENARIOS];
+        let mut most = 1f64;
         let of_name = |name| {
             let factors = factors_of(name);
             least = std::array::from_fn(|scenario| least[scenario].min(factors[scenario]));
+            most = most.max(factors[ASKED]);
             Factors::new(factors).map(Box::new)
         };
         let by_name: IdVec<NameId, Option<Box<Factors>>> = self.names.ids().map(of_name).collect();
-        // A wait whose cause is not known would otherwise pin its work to the measured time, and cap every gain.
-        let for_loose_waits = Factors::new(least);
+        // What is waited for may change as anything that was asked about does, and a wait can shrink faster than its cause.
+        let elastic = if least[ASKED] < 1.0 { 0.0 } else { most };
+        let for_unknown = |mut factors: [f64; SCENARIOS]| {
+            factors[ELASTIC] = elastic;
+            Factors::new(factors)
+        };
+        // Off the path, such a wait would otherwise pin its work to the measured time, and cap every gain.
+        let for_loose_waits = for_unknown(least);
+        let open_by_name: FxHashMap<NameId, Option<Factors>> =
+            (self.spans.iter().filter(|own| own.is_open_end))
+                .map(|own| own.name)
+                .chain([Reason::Unexplained.into(), Reason::Communication.into()])
+                .collect::<FxHashSet<_>>()
+                .into_iter()
+                .map(|name| (name, for_unknown(factors_of(name))))
+                .collect();
         let mut is_on_path = IdVec::<NodeId, bool>::zeroed(graph.times.len());
         for hop in self.hops(route) {
             is_on_path[hop.node] = true;
@@ -280,8 +308,25 @@ impl<'a> Walker<'a> {
                 Arrival::Followed => self.run.activities[hop.node] == Activity::Blocked,
                 Arrival::Unknown | Arrival::Linked { .. } => true,
             };
-            let is_loose = stretch.reason == Reason::Unexplained && !is_on_path[hop.node] && is_wait();
-            if is_loose { for_loose_waits.as_ref() } else { by_name[self.name_of(stretch)].as_deref() }
+            let name = self.name_of(stretch);
+            let is_unexplained_wait = stretch.reason == Reason::Unexplained && is_wait();
+            let is_open = match stretch.span {
+                _ if stretch.reason == Reason::Unexplained => {
+                    is_unexplained_wait || self.running(hop.node).is_some_and(|span| self.only_waits(span))
+                }
+                _ if stretch.is_gap => matches!(hop.arrival, Arrival::Linked { label, .. } if label.is_open),
+                span => span.is_some_and(|span| self.spans[span].is_open_end),
+            };
+            match is_open {
+                true if is_unexplained_wait && !is_on_path[hop.node] => {
+                    Change { factors: for_loose_waits.as_ref(), pinned_in: Some(PINNED) }
+                }
+                true => Change {
+                    factors: open_by_name.get(&name).and_then(Option::as_ref),
+                    pinned_in: Some(PINNED),
+                },
+                false => Change { factors: by_name[name].as_deref(), pinned_in: None },
+            }
         });
         finish.map(|time| {
             time.saturating_add(route.window.to - route.last_work).saturating_sub(route.window.from)

@@ -1,11 +1,11 @@
-//! Joins lanes by a part's edges and by the links between ranks.
+//! Joins lanes by links, such as a part's edges.
 
 use super::graph::{Graph, Link, LinkLabel, NodeId, WITH_LAST_INPUT};
 use super::lanes::{LaneId, Lanes};
 use super::moments::{Activity, Handle, Point, SpanNumber};
 use super::result::Reason;
-use crate::link::{Links, Party};
-use crate::state::{EdgeKind, IdVec, Kind, Locator, Maybe, SpanRef, numbered};
+
+use crate::state::{EdgeKind, IdVec, Kind, Maybe, SpanRef, numbered};
 
 /// What it means if a link is the last to arrive.
 #[derive(Clone, Copy, Default)]
@@ -16,6 +16,8 @@ pub struct Dependency {
     pub is_contention: bool,
     /// That time is spent inside the call that the link leaves.
     pub is_within_call: bool,
+    /// It stands for a cause that is not in the graph.
+    pub is_open: bool,
 }
 
 impl Dependency {
@@ -59,12 +61,6 @@ pub struct RunGraph {
     pub lane_starts: Vec<NodeId>,
 }
 
-/// A party whose spans are selected.
-struct Member {
-    posts: SpanRef,
-    completes: SpanRef,
-}
-
 impl<'a> Wiring<'a> {
     pub fn new(lanes: &'a Lanes<'a>) -> Self {
         Wiring { lanes, points: Vec::new(), loose: Vec::new(), links: Vec::new() }
@@ -77,10 +73,15 @@ impl<'a> Wiring<'a> {
     /// The moment of a span that is nearest to `time`, if the span is on a lane.
     #[inline]
     pub fn at(&mut self, span: SpanRef, time: i64) -> Option<Handle> {
-        let lane = self.lanes.lane(span)?;
         let [start, end] = self.lanes.times(span);
+        self.on_lane_of(span, time.clamp(start, end))
+    }
+
+    #[inline]
+    pub fn on_lane_of(&mut self, span: SpanRef, time: i64) -> Option<Handle> {
+        let lane = self.lanes.lane(span)?;
         let handle = self.next_handle();
-        self.points.push((lane, Point { time: time.clamp(start, end), handle }));
+        self.points.push((lane, Point { time, handle }));
         Some(handle)
     }
 
@@ -146,47 +147,6 @@ impl<'a> Wiring<'a> {
                     self.link(from, to, dependency);
                 }
             }
-        }
-    }
-
-    /// Returns whether any of them joins ranks that are selected.
-    pub fn add_links(&mut self, links: &Links, locator: &Locator) -> bool {
-        let member = |party: &Party| {
-            Some(Member { posts: locator.find(party.posts())?, completes: locator.find(party.completes())? })
-        };
-        let mut joins_ranks = false;
-        for collective in &links.collectives {
-            let members = Vec::from_iter(collective.members.iter().filter_map(member));
-            if members.len() > 1 {
-                self.add_collective(&members);
-                joins_ranks = true;
-            }
-        }
-        joins_ranks
-    }
-
-    /// A collective gets going when its last member arrives. One that had left by then needed at most those before it.
-    fn add_collective(&mut self, members: &[Member]) {
-        let everyone = self.junction();
-        let dependency = Dependency::new(Reason::Communication).inferred();
-        let mut arrivals = Vec::with_capacity(members.len());
-        for member in members {
-            let [time, _] = self.lanes.times(member.posts);
-            let arrives = self.at(member.posts, time);
-            self.link(arrives, everyone, dependency);
-            arrivals.push((time, arrives));
-        }
-        arrivals.sort_unstable();
-        for member in members {
-            let [start, end] = self.lanes.times(member.completes);
-            let (time, cause) = match arrivals[..arrivals.partition_point(|&(time, _)| time <= end)] {
-                ref all @ [.., (time, _)] if all.len() == members.len() => (time, Some(everyone)),
-                [.., (time, arrives)] if time > start => (time, arrives),
-                _ => continue,
-            };
-            // One nanosecond in, even the last to arrive depends on the others, should a replay make it early.
-            let goes_on = self.at(member.completes, time.max(start + 1));
-            self.link(cause, goes_on, dependency);
         }
     }
 

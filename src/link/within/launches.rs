@@ -63,7 +63,7 @@ struct Key {
 }
 
 fn key(part: &Part, id: i64, span: SpanId) -> Key {
-    let has_owners = part.header.processes.len() > 1 && !part.header.lacks_device_owners;
+    let has_owners = part.header.processes.len() > 1;
     Key { process: has_owners.then(|| part.process_id(part.tracks.containing(span))), id }
 }
 

@@ -141,12 +141,49 @@ fn link_helpers(part: &Part, giver: &IdRange<SpanId>, taker: &IdRange<SpanId>, e
     }
 }
 
+/// The operator that last asked for a collective by `time`, with its thread.
+fn last_request<'a>(
+    part: &Part,
+    callers: &[&'a IdRange<SpanId>],
+    time: i64,
+) -> Option<(&'a IdRange<SpanId>, SpanId)> {
+    /// A worker starts within so many of its caller's spans.
+    const LOOK_BACK: usize = 64;
+    let of_caller = |&caller: &&'a IdRange<SpanId>| {
+        let mut earlier = part.spans.started_by(caller.clone(), time).rev().take(LOOK_BACK);
+        Some((caller, earlier.find(|&span| part.meaning_of(span).requests_collective)?))
+    };
+    callers.iter().filter_map(of_caller).max_by_key(|&(_, request)| part.spans.start[request])
+}
+
+/// A thread that does nothing from its request until the collective is over was waiting for it, however short that was.
+fn blocked_until(
+    part: &Part,
+    caller: &IdRange<SpanId>,
+    request: SpanId,
+    start: i64,
+    end: i64,
+) -> Option<Moment> {
+    let requested = part.spans.end[request];
+    let quiet = quiet_around(part, caller, requested.max(start));
+    let until = quiet.until.filter(|_| !quiet.is_computing)?;
+    let goes_on_in_time = until.time >= end - ((end - start) / 4).min(THREAD_WAKE_NS);
+    (quiet.from?.time == requested && goes_on_in_time).then_some(until)
+}
+
 fn link_collective(part: &Part, callers: &[&IdRange<SpanId>], collective: SpanId, edges: &mut Vec<Edge>) {
     let start = part.spans.start[collective];
     let end = part.spans.end[collective];
     let last_acts = callers.iter().filter_map(|caller| quiet_around(part, caller, start).from);
     if let Some(from) = last_acts.max_by_key(|from| from.time) {
         edges.push(handover(from, Moment::start_of(collective, part)));
+    }
+
+    if let Some((caller, request)) = last_request(part, callers, start)
+        && let Some(until) = blocked_until(part, caller, request, start, end)
+    {
+        edges.push(handover(Moment { span: collective, time: end.min(until.time) }, until));
+        return;
     }
 
     // The end is stamped after the waiter is woken, so the waiter may be seen to go on just before it.

@@ -5,13 +5,13 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::communication::Communication;
+use super::communication::{REQUEST, endpoint_in_args};
 use super::event::Event;
 use crate::json::{self, unescape, unquote};
 use crate::state::args::{OpenBlock, SealedBlock};
 use crate::state::builder::NewSpan;
 use crate::state::endpoints::{Correlation, EventWait};
-use crate::state::export::WholeSpan;
+use crate::state::export::{EndpointOrigin, WholeSpan};
 use crate::state::ids::{Id, ids};
 use crate::state::notes::NoteKind;
 use crate::state::tables::{Sample, Wait};
@@ -119,7 +119,7 @@ pub struct Batch {
     pub bindings: Vec<Binding>,
     pub correlations: Vec<Correlation>,
     pub event_waits: Vec<EventWait>,
-    pub communications: Vec<(SpanId, Communication)>,
+    pub communications: Vec<(SpanId, EndpointOrigin)>,
     pub bytes: Vec<(SpanId, u64)>,
     pub lineage: Vec<Lineage>,
     pub waits: Vec<Wait>,
@@ -265,10 +265,12 @@ impl<'a> BatchWriter<'a> {
         if let [Some(stream), Some(recorded_by)] = event.awaited.map(number_of) {
             batch.event_waits.push(EventWait { span, stream, recorded_by });
         }
-        if event.communicates
-            && let Some(communication) = Communication::in_args(event.args)
+        // Our own export lists the endpoints apart.
+        if (event.communicates || event.name.starts_with(REQUEST.as_bytes()))
+            && event.origin.is_empty()
+            && let Some(endpoint) = endpoint_in_args(&unescape(event.name), event.args)
         {
-            batch.communications.push((span, communication));
+            batch.communications.push((span, endpoint));
         }
         if !event.rare.is_empty() {
             self.add_rare_links(event, span);
@@ -285,6 +287,9 @@ impl<'a> BatchWriter<'a> {
         if let Some(whole) = event.get(b"spanwise_whole").and_then(|whole| serde_json::from_slice(whole).ok())
         {
             self.restore_whole(span, whole);
+        }
+        if let Some(Ok(endpoints)) = event.get(b"spanwise_endpoints").map(serde_json::from_slice::<Vec<_>>) {
+            self.batch.communications.extend(endpoints.into_iter().map(|endpoint| (span, endpoint)));
         }
         let [number, parent] = [&b"span"[..], b"parent_span"].map(|key| event.get(key).and_then(number_of));
         if number.or(parent).is_some() {

@@ -5,11 +5,11 @@ use std::hash::Hash;
 use super::batch::{
     Batch, Binding, Extent, Lineage, Mark, MarkLink, Metadata, Series, Site, SiteId, Slice, Thread, ThreadId,
 };
-use super::communication::Communication;
 use crate::json;
 use crate::state::args::ArgsWriter;
 use crate::state::builder::NewSpan;
 use crate::state::endpoints::{Correlation, EventWait};
+use crate::state::export::EndpointOrigin;
 use crate::state::ids::Id;
 use crate::state::notes::TRUNCATED;
 use crate::state::numbering::Numbering;
@@ -55,7 +55,7 @@ pub struct Trace {
     pub bindings: Vec<Binding>,
     pub correlations: Vec<Correlation>,
     pub event_waits: Vec<EventWait>,
-    pub communications: Vec<(SpanId, Communication)>,
+    pub communications: Vec<(SpanId, EndpointOrigin)>,
     pub bytes: Vec<(SpanId, u64)>,
     pub lineage: Vec<Lineage>,
     pub waits: Vec<Wait>,
@@ -126,6 +126,10 @@ impl Trace {
     /// The raw value of a top-level key.
     pub fn key(&self, name: &str) -> Option<&[u8]> {
         self.keys.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_slice())
+    }
+
+    pub fn pid_of(&self, thread: ThreadId) -> &str {
+        &self.threads.items[thread].pid
     }
 
     pub fn site(&self, site: SiteId) -> &Site {

@@ -2,6 +2,7 @@
 
 use super::batch::{Site, number_of};
 use super::collect::{Trace, member};
+use super::lines::{ASCEND_DEVICE, Line, after_device_type};
 use crate::json::{elements, unescape};
 use crate::read::labels::Labelling;
 use crate::state::builder::Builder;
@@ -17,6 +18,10 @@ pub enum Dialect {
     Kineto,
     Mxnet,
     Clang,
+    Paddle,
+    /// Traces of devices by TensorFlow, JAX and others that use XLA's profiler.
+    Xla,
+    Ascend,
     /// Written by `spanwise trace`.
     Export,
 }
@@ -32,15 +37,24 @@ impl Dialect {
                 .iter()
                 .any(|site| !site.category.is_empty() && kineto_kind(&site.category) == Kind::Op)
         };
-        let has_process = |prefix: &[u8]| {
+        let process_names = || {
             let names = trace.metadata.iter().filter(|item| item.name == "process_name");
-            names.filter_map(|item| member(&item.args, "name")).any(|name| name.starts_with(prefix))
+            names.filter_map(|item| member(&item.args, "name")).map(unescape)
         };
+        let has_process = |prefix: &str| process_names().any(|name| name.starts_with(prefix));
         let has_operator_twins = || {
             trace.marks.iter().any(|mark| mark.phase == b'b' && trace.site(mark.site).category == "operator")
         };
         if trace.sites.items.iter().any(|site| !site.origin.is_empty()) || trace.key("spanwise").is_some() {
             Dialect::Export
+        } else if has_process(ASCEND_DEVICE) {
+            Dialect::Ascend
+        } else if process_names().any(|name| after_device_type(&name).is_some()) {
+            Dialect::Xla
+        } else if has_category(&["ProfileStep", "Operator", "Kernel"])
+            && trace.sites.items.iter().any(|site| without_duration(&site.name).is_some())
+        {
+            Dialect::Paddle
         } else if ["deviceProperties", "distributedInfo", "baseTimeNanoseconds"]
             .iter()
             .any(|key| trace.key(key).is_some())
@@ -56,44 +70,59 @@ impl Dialect {
         {
             Dialect::Kineto
         } else if has_category(&["MXNET_C_API"])
-            || has_process(b"cpu pinned/")
-            || (has_category(&["operator"]) && (has_process(b"cpu/") || has_operator_twins()))
+            || has_process("cpu pinned/")
+            || (has_category(&["operator"]) && (has_process("cpu/") || has_operator_twins()))
         {
             Dialect::Mxnet
-        } else if trace.key("beginningOfTime").is_some() || has_process(b"clang") {
+        } else if trace.key("beginningOfTime").is_some() || has_process("clang") {
             Dialect::Clang
         } else {
             Dialect::Plain
         }
     }
 
-    /// The label of a slice on a thread, or of an instant.
-    pub fn label(self, site: &Site, builder: &mut Builder) -> LabelId {
-        let Site { name, category, .. } = site;
-        let kind = match self {
-            Dialect::Kineto => kineto_kind(category),
-            Dialect::Clang if name.starts_with("Total ") => Kind::Overlay,
-            Dialect::Mxnet if name.starts_with('[') => {
-                // A bulk of operators. A long name is cut before its closing bracket.
-                let bare = name[1..].strip_suffix(']').unwrap_or(&name[1..]);
-                return builder.label_named(bare, name, "", Kind::Op, category);
-            }
-            Dialect::Export => match serde_json::from_slice::<SpanOrigin>(&site.origin) {
-                Ok(SpanOrigin { kind, domain, name: folded, raw_name, .. }) => {
-                    let raw_name = raw_name.as_ref().unwrap_or(name);
-                    return builder.label_named(
-                        folded.as_ref().unwrap_or(raw_name),
-                        raw_name,
-                        &domain,
-                        kind,
-                        category,
-                    );
-                }
-                Err(_) => Kind::Op,
-            },
+    /// Whether its pids are the devices and lanes of a process too, and its ids count per process.
+    pub fn is_framework(self) -> bool {
+        matches!(self, Dialect::Kineto | Dialect::Paddle | Dialect::Xla | Dialect::Ascend)
+    }
+
+    pub fn kind(self, Site { name, category, .. }: &Site) -> Kind {
+        match (self, &**category) {
+            (Dialect::Paddle, "ProfileStep" | "UserDefined" | "PythonUserDefined") => Kind::Range,
+            (Dialect::Paddle, "CudaRuntime") => Kind::Api,
+            (Dialect::Kineto | Dialect::Paddle | Dialect::Ascend, _) => kineto_kind(category),
+            (Dialect::Clang, _) if name.starts_with("Total ") => Kind::Overlay,
             _ => Kind::Op,
+        }
+    }
+
+    /// The label of a slice on a thread, or of an instant.
+    pub fn label(self, site: &Site, line: Line, builder: &mut Builder) -> LabelId {
+        let Site { name, category, .. } = site;
+        let kind = match line {
+            Line::AsItsCategorySays => self.kind(site),
+            Line::DeviceWork => kind_of_device_work(name),
+            Line::Restatement => Kind::Overlay,
+            Line::Calls => Kind::Api,
         };
-        builder.label(name, "", kind, category)
+        match self {
+            // A bulk of operators. A long name is cut before its closing bracket.
+            Dialect::Mxnet if let Some(bare) = name.strip_prefix('[') => {
+                builder.label_named(bare.strip_suffix(']').unwrap_or(bare), name, "", kind, category)
+            }
+            Dialect::Paddle => builder.label(without_duration(name).unwrap_or(name), "", kind, category),
+            Dialect::Export if let Ok(origin) = serde_json::from_slice::<SpanOrigin>(&site.origin) => {
+                let raw_name = origin.raw_name.as_ref().unwrap_or(name);
+                builder.label_named(
+                    origin.name.as_ref().unwrap_or(raw_name),
+                    raw_name,
+                    &origin.domain,
+                    origin.kind,
+                    category,
+                )
+            }
+            _ => builder.label(name, "", kind, category),
+        }
     }
 
     /// The label of an asynchronous pair or a context.
@@ -103,13 +132,9 @@ impl Dialect {
             Dialect::Mxnet => Kind::Range,
             // Elsewhere a context only says on whose behalf the thread works.
             _ if is_context => Kind::Overlay,
-            _ => return self.label(site, builder),
+            _ => return self.label(site, Line::default(), builder),
         };
         builder.label(&site.name, "", kind, &site.category)
-    }
-
-    pub fn recorded_rank(self, trace: &Trace) -> Option<u32> {
-        number_of(member(trace.key("distributedInfo")?, "rank")?)
     }
 
     /// Fills in the header: producer, clock and devices.
@@ -119,6 +144,9 @@ impl Dialect {
             Dialect::Kineto => " (PyTorch)",
             Dialect::Mxnet => " (MXNet)",
             Dialect::Clang => " (Clang)",
+            Dialect::Paddle => " (Paddle)",
+            Dialect::Xla => " (XLA)",
+            Dialect::Ascend => " (Ascend)",
             Dialect::Export => " (spanwise)",
         };
         builder.header.format.push_str(producer);
@@ -127,6 +155,7 @@ impl Dialect {
             builder.header.clock = run.clock;
             builder.header.unit = run.unit;
             builder.header.devices = run.devices;
+            builder.header.job_size = run.job_size;
             return;
         }
         let number = |key| trace.key(key).map(crate::json::unquote);
@@ -147,6 +176,23 @@ impl Dialect {
     }
 }
 
+/// Paddle writes `matmul[1.234 ms]`.
+fn without_duration(name: &str) -> Option<&str> {
+    let (bare, duration) = name.strip_suffix(']')?.rsplit_once('[')?;
+    let (number, unit) = duration.split_once(' ')?;
+    (number.parse::<f64>().is_ok() && ["ns", "us", "ms", "s"].contains(&unit)).then_some(bare)
+}
+
+fn kind_of_device_work(name: &str) -> Kind {
+    let upper = name.to_ascii_uppercase();
+    match &*upper {
+        // Ascend's streams list their waits among their work.
+        "EVENT_WAIT" | "NOTIFY_WAIT" => Kind::Overlay,
+        _ if upper.starts_with("MEMCPY") || upper.starts_with("MEMSET") => Kind::Copy,
+        _ => Kind::Kernel,
+    }
+}
+
 /// The capitalised categories are those of 2021.
 fn kineto_kind(category: &str) -> Kind {
     match category {
@@ -156,10 +202,20 @@ fn kineto_kind(category: &str) -> Kind {
         | "Runtime"
         | "xpu_runtime"
         | "mtia_runtime"
-        | "privateuse1_runtime" => Kind::Api,
-        "kernel" | "Kernel" => Kind::Kernel,
+        | "privateuse1_runtime"
+        | "privateuse1_driver"
+        | "xpu_driver" => Kind::Api,
+        "kernel" | "Kernel" | "mtia_ccp_events" => Kind::Kernel,
         "gpu_memcpy" | "gpu_memset" | "Memcpy" | "Memset" => Kind::Copy,
-        "gpu_user_annotation" | "cuda_sync" | "Trace" | "overhead" => Kind::Overlay,
+        "gpu_user_annotation"
+        | "cuda_sync"
+        | "cuda_event"
+        | "cuda_profiler_range"
+        | "xpu_sync"
+        | "xpu_scope_profiler"
+        | "mtia_insight"
+        | "Trace"
+        | "overhead" => Kind::Overlay,
         _ => Kind::Op,
     }
 }

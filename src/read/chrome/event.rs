@@ -75,11 +75,15 @@ impl<'a> Event<'a> {
                 let value = scanner.value()?;
                 kept_members += 1;
                 match key {
-                    b"correlation" => self.correlation = unquote(value),
+                    b"correlation" | b"correlation_id" | b"correlation id" => {
+                        self.correlation = unquote(value)
+                    }
                     b"bytes" => self.bytes = unquote(value),
                     b"wait_on_stream" => self.awaited[0] = value,
                     b"wait_on_cuda_event_record_corr_id" => self.awaited[1] = value,
-                    b"Process Group Ranks" | b"Process Group Name" => self.communicates = true,
+                    b"Collective name" | b"Process Group Ranks" | b"Process Group Name" => {
+                        self.communicates = true
+                    }
                     b"spanwise" => (self.origin, kept_members) = (value, kept_members - 1),
                     _ => {}
                 }

@@ -16,7 +16,7 @@ const UNPAIRED_FLOW: NoteKind =
     NoteKind::detail("unpaired-flow", "flow events without a partner were skipped");
 
 pub fn link(trace: &Trace, dialect: Dialect, placer: &mut Placer, builder: &mut Builder) {
-    if dialect == Dialect::Kineto {
+    if dialect.is_framework() {
         record_correlations(trace, builder);
     }
     // Correlation ids are preferred to launch flows, which some traces lack.
@@ -30,8 +30,11 @@ pub fn link(trace: &Trace, dialect: Dialect, placer: &mut Placer, builder: &mut 
     let is_linked = |flow: &Mark| ids_of_calls.contains(&flow.id);
     let mut flows: Vec<&Mark> =
         trace.flows.iter().filter(|flow| !(is_launch(flow) && is_linked(flow))).collect();
-    flows.par_sort_by_key(|flow| (flow.id, flow.site, flow.time, flow.phase != b's', flow.phase == b'f'));
-    for chain in flows.chunk_by_mut(|a, b| (a.id, a.site) == (b.id, b.site)) {
+    // In a framework's trace, ids count per process.
+    let identity = |flow: &Mark| (flow.id, flow.site, placer.owner_of(flow.thread));
+    flows.par_sort_by_key(|flow| (identity(flow), flow.time, flow.phase != b's', flow.phase == b'f'));
+    let chains = Vec::from_iter(flows.chunk_by_mut(|a, b| identity(a) == identity(b)));
+    for chain in chains {
         let kind = match dialect {
             Dialect::Export => EdgeKind::from_name(&trace.site(chain[0].site).category).unwrap_or_default(),
             _ if is_launch(chain[0]) => EdgeKind::Launch,
@@ -56,7 +59,7 @@ fn record_correlations(trace: &Trace, builder: &mut Builder) {
     };
     builder.correlations = trace.correlations.iter().copied().filter(is_call_or_effect).collect();
     builder.event_waits.clone_from(&trace.event_waits);
-    builder.header.lacks_device_owners = true;
+
     builder.leave_waits_to_linking();
 }
 

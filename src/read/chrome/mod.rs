@@ -2,8 +2,8 @@
 //!
 //! `chunks` cuts the text and parses the pieces in parallel, each by `document` and `event` into a `batch`.
 //! `collect` merges the batches in file order. What events mean is decided only then, because the keys and
-//! metadata that tell may come last: `dialect` gives kinds, `placement` tracks, `pairs` joins begins to ends,
-//! and `flows` makes edges.
+//! metadata that tell may come last: `dialect` and `lines` give kinds, `roster` and `owners` tell processes from
+//! devices, `placement` makes tracks, `pairs` joins begins to ends, and `flows` makes edges.
 
 mod batch;
 mod chunks;
@@ -13,11 +13,16 @@ mod dialect;
 mod document;
 mod event;
 mod flows;
+mod lines;
+mod metadata;
+mod owners;
 mod pairs;
 mod placement;
+mod processes;
 mod profile;
+mod roster;
 
-pub use communication::Communication;
+pub use communication::{asks_to_communicate, endpoint_in_args};
 
 use super::{Format, Input};
 use crate::state::builder::Builder;
@@ -50,7 +55,7 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     builder.bytes = std::mem::take(&mut trace.bytes);
     pairs::sort_by_time(&mut trace.marks);
 
-    let mut placer = placement::Placer::new(&trace, dialect);
+    let mut placer = placement::Placer::new(&trace, &slices, dialect);
     placer.place_slices(slices, builder);
     pairs::pair_marks(&trace, dialect, &mut placer, builder);
     placer.place_counters(builder);

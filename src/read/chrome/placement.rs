@@ -2,19 +2,21 @@
 
 use rustc_hash::FxHashMap;
 
-use super::batch::{SiteId, Slice, ThreadId, number_of};
-use super::collect::{Trace, member};
+use super::batch::{SiteId, Slice, ThreadId};
+use super::collect::Trace;
 use super::dialect::Dialect;
-use crate::json::{self, unescape};
+use super::lines::Line;
+use super::metadata::Descriptions;
+use super::processes::{GroupKey, Groups};
+use super::roster::{Roster, pid_number};
+use crate::json::{self};
 use crate::state::builder::{Builder, NewSpan, NewTrack, Resource};
-use crate::state::export::{GroupOrigin, ResourceOrigin, SpanOrigin, TrackOrigin};
+use crate::state::export::{ResourceOrigin, SpanOrigin, TrackOrigin};
 use crate::state::tables::Counter;
-use crate::state::{
-    Flags, GroupId, IdVec, Kind, LabelId, Nesting, Process, ProcessId, SpanId, TrackId, TrackKind,
-};
+use crate::state::{Flags, GroupId, IdVec, Kind, LabelId, Nesting, ProcessId, SpanId, TrackId, TrackKind};
 
 /// One (pid, tid) becomes up to three tracks.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Use {
     Host,
     Device,
@@ -31,24 +33,27 @@ impl Use {
     }
 }
 
-/// What metadata says of a pid or a tid.
-#[derive(Clone, Default)]
-struct Description<'a> {
-    name: String,
-    labels: String,
-    order: Option<i64>,
-    origin: Option<&'a [u8]>,
+/// What the slices of one site become.
+#[derive(Clone, Copy)]
+struct Placing {
+    label: LabelId,
+    usage: Use,
+    flags: Flags,
 }
 
 pub struct Placer<'a> {
     trace: &'a Trace,
     dialect: Dialect,
-    pids: FxHashMap<&'a str, Description<'a>>,
-    tids: IdVec<ThreadId, Description<'a>>,
-    labels: IdVec<SiteId, Option<LabelId>>,
+    descriptions: Descriptions<'a>,
+    /// Empty unless the dialect is a framework's.
+    roster: Roster<'a>,
+    placings: IdVec<SiteId, Option<Placing>>,
+    placings_on_named_lines: FxHashMap<(SiteId, Line), Placing>,
     /// One for each use.
     tracks: IdVec<ThreadId, [Option<TrackId>; 3]>,
-    groups: FxHashMap<&'a str, GroupId>,
+    /// For a pid that several processes of a joined file have.
+    tracks_of_other_owners: FxHashMap<(ThreadId, Use, ProcessId), TrackId>,
+    groups: FxHashMap<GroupKey<'a>, GroupId>,
     async_tracks: FxHashMap<(GroupId, &'a str), TrackId>,
     restored_tracks: FxHashMap<u32, TrackId>,
     /// The spans that our own export gave numbers.
@@ -56,71 +61,74 @@ pub struct Placer<'a> {
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(trace: &'a Trace, dialect: Dialect) -> Self {
-        let mut placer = Placer {
+    pub fn new(trace: &'a Trace, slices: &[Slice], dialect: Dialect) -> Self {
+        let descriptions = Descriptions::of(trace);
+        let roster = if dialect.is_framework() {
+            Roster::of(trace, slices, dialect, &descriptions)
+        } else {
+            Roster::default()
+        };
+        Placer {
             trace,
             dialect,
-            pids: FxHashMap::default(),
-            tids: IdVec::filled(Description::default(), trace.threads.items.len()),
-            labels: IdVec::filled(None, trace.sites.items.len()),
+            descriptions,
+            roster,
+            placings: IdVec::filled(None, trace.sites.items.len()),
+            placings_on_named_lines: FxHashMap::default(),
             tracks: IdVec::filled([None; 3], trace.threads.items.len()),
+            tracks_of_other_owners: FxHashMap::default(),
             groups: FxHashMap::default(),
             async_tracks: FxHashMap::default(),
             restored_tracks: FxHashMap::default(),
             numbered: trace.lineage.iter().filter_map(|row| Some((row.number?, row.span))).collect(),
-        };
-        for item in &trace.metadata {
-            let (described, fact) = match item.name.split_once('_') {
-                Some(("process", fact)) => (placer.pids.entry(placer.pid_of(item.thread)).or_default(), fact),
-                Some(("thread", fact)) => (&mut placer.tids[item.thread], fact),
-                _ => continue,
-            };
-            let Some(value) = member(&item.args, fact) else { continue };
-            match fact {
-                "name" => {
-                    (described.name, described.origin) =
-                        (unescape(value).trim().into(), member(&item.args, "spanwise"))
-                }
-                "labels" => described.labels = unescape(value).into(),
-                "sort_index" => described.order = number_of(value),
-                _ => {}
-            }
         }
-        placer
     }
 
-    fn pid_of(&self, thread: ThreadId) -> &'a str {
-        &self.trace.threads.items[thread].pid
+    pub fn owner_of(&self, thread: ThreadId) -> ProcessId {
+        self.roster.owners.of_thread(thread)
     }
 
     pub fn label(&mut self, site: SiteId, builder: &mut Builder) -> LabelId {
-        *self.labels[site].get_or_insert_with(|| self.dialect.label(self.trace.site(site), builder))
+        self.placing(site, Line::default(), builder).label
+    }
+
+    #[inline]
+    fn placing(&mut self, site: SiteId, line: Line, builder: &mut Builder) -> Placing {
+        let new = || {
+            let label = self.dialect.label(self.trace.site(site), line, builder);
+            let mut flags = Flags::NONE;
+            if let Ok(origin) = serde_json::from_slice::<SpanOrigin>(&self.trace.site(site).origin) {
+                flags.set(Flags::UNCLOSED, origin.unclosed);
+                flags.set(Flags::ENDED_ELSEWHERE, origin.ended_elsewhere);
+            }
+            Placing { label, usage: Use::of(builder.label_kind(label)), flags }
+        };
+        match line {
+            Line::AsItsCategorySays => *self.placings[site].get_or_insert_with(new),
+            _ => *self.placings_on_named_lines.entry((site, line)).or_insert_with(new),
+        }
     }
 
     /// Gives the slices their labels and tracks.
     pub fn place_slices(&mut self, slices: Vec<Slice>, builder: &mut Builder) {
-        let mut placings = IdVec::filled(None, self.labels.len());
-        let place = |Slice { start, end, label: site, track: thread, args, flags }: Slice| {
-            let (label, usage, restored) = *placings[site].get_or_insert_with(|| {
-                let label = self.label(site, builder);
-                let mut flags = Flags::NONE;
-                if let Ok(origin) = serde_json::from_slice::<SpanOrigin>(&self.trace.site(site).origin) {
-                    flags.set(Flags::UNCLOSED, origin.unclosed);
-                    flags.set(Flags::ENDED_ELSEWHERE, origin.ended_elsewhere);
-                }
-                (label, Use::of(builder.label_kind(label)), flags)
-            });
-            NewSpan {
-                start,
-                end,
-                label,
-                track: self.track(thread, usage, builder),
-                args,
-                flags: flags | restored,
-            }
-        };
+        let calls = if self.dialect == Dialect::Xla { &self.trace.correlations[..] } else { &[] };
+        let mut calls = calls.iter().map(|call| call.span.index()).peekable();
+        let place =
+            |(position, Slice { start, end, label: site, track: thread, args, flags }): (usize, Slice)| {
+                let is_call = calls.next_if_eq(&position).is_some();
+                let line = match self.roster.lines.get(thread).map_or(Line::default(), |named| named.line) {
+                    Line::AsItsCategorySays if is_call => Line::Calls,
+                    line => line,
+                };
+                let placing = self.placing(site, line, builder);
+                let track = match self.roster.owners.of_slice(position, thread) {
+                    owner if owner == self.owner_of(thread) => self.track(thread, placing.usage, builder),
+                    owner => self.track_of_other_owner(thread, placing.usage, owner, builder),
+                };
+                NewSpan { start, end, label: placing.label, track, args, flags: flags | placing.flags }
+            };
         // The spans take the place of the slices in memory.
-        builder.spans = slices.into_iter().map(place).collect::<Vec<_>>().into();
+        builder.spans = slices.into_iter().enumerate().map(place).collect::<Vec<_>>().into();
 
         let parents =
             self.trace.lineage.iter().filter_map(|row| Some((row.span, *self.numbered.get(&row.parent?)?)));
@@ -129,7 +137,7 @@ impl<'a> Placer<'a> {
 
     pub fn place_counters(&mut self, builder: &mut Builder) {
         for series in &self.trace.series.items {
-            let group = self.group(&series.pid, builder);
+            let group = self.group_of_pid(&series.pid, builder);
             let [name, id, series] =
                 [&series.name, &series.id, &series.member].map(|text| builder.strings.intern(text));
             builder.counter(Counter { group, name, id, series, is_amount: false });
@@ -147,14 +155,35 @@ impl<'a> Placer<'a> {
         if let Some(track) = self.tracks[thread][usage as usize] {
             return track;
         }
-        let track = self.new_track(thread, usage, builder);
+        let track = self.new_track(thread, usage, self.owner_of(thread), builder);
         *self.tracks[thread][usage as usize].insert(track)
     }
 
+    fn track_of_other_owner(
+        &mut self,
+        thread: ThreadId,
+        usage: Use,
+        owner: ProcessId,
+        builder: &mut Builder,
+    ) -> TrackId {
+        if let Some(&track) = self.tracks_of_other_owners.get(&(thread, usage, owner)) {
+            return track;
+        }
+        let track = self.new_track(thread, usage, owner, builder);
+        self.tracks_of_other_owners.insert((thread, usage, owner), track);
+        track
+    }
+
     #[cold]
-    fn new_track(&mut self, thread: ThreadId, usage: Use, builder: &mut Builder) -> TrackId {
-        let group = self.group(self.pid_of(thread), builder);
-        let described = &self.tids[thread];
+    fn new_track(
+        &mut self,
+        thread: ThreadId,
+        usage: Use,
+        owner: ProcessId,
+        builder: &mut Builder,
+    ) -> TrackId {
+        let group = self.group(self.group_key(thread, usage, owner), builder);
+        let described = &self.descriptions.threads[thread];
         if let Some(origin) =
             described.origin.and_then(|origin| serde_json::from_slice::<TrackOrigin>(origin).ok())
         {
@@ -186,6 +215,12 @@ impl<'a> Placer<'a> {
         let id = number.map_or(i64::MIN + i64::from(thread.number()), |number| number as i64);
         let name = match number {
             _ if !described.name.is_empty() => described.name.clone(),
+            // A device's streams may each have a pid.
+            _ if self.roster.lines.get(thread).is_some_and(|named| named.device.is_some())
+                && self.dialect == Dialect::Xla =>
+            {
+                self.descriptions.pid(self.trace.pid_of(thread)).name.clone()
+            }
             None if !tid.is_empty() => tid.clone(),
             None => "thread".into(),
             Some(number) if number == id.into() && usage != Use::Overlay => String::new(),
@@ -203,7 +238,7 @@ impl<'a> Placer<'a> {
     /// MXNet gives each category a pid. This is the one track for a thread's frames, tasks and calls, so that they nest.
     pub fn calling_track(&mut self, thread: ThreadId, builder: &mut Builder) -> TrackId {
         let tid = &*self.trace.threads.items[thread].tid;
-        let group = self.group("threads", builder);
+        let group = self.group_of_pid("threads", builder);
         *self.async_tracks.entry((group, tid)).or_insert_with(|| {
             let id = json::integer(tid.as_bytes()).unwrap_or(0) as i64;
             let name = builder.strings.intern(&format!("thread {tid}"));
@@ -213,7 +248,7 @@ impl<'a> Placer<'a> {
 
     /// The track for a process's asynchronous events of one category.
     pub fn async_track(&mut self, thread: ThreadId, category: &'a str, builder: &mut Builder) -> TrackId {
-        let group = self.group(self.pid_of(thread), builder);
+        let group = self.group_of_pid(self.trace.pid_of(thread), builder);
         *self.async_tracks.entry((group, category)).or_insert_with(|| {
             let [name, role] = [category, "(async)"].map(|text| builder.strings.intern(text));
             let kind = TrackKind::Async;
@@ -222,82 +257,43 @@ impl<'a> Placer<'a> {
         })
     }
 
-    fn group(&mut self, pid: &'a str, builder: &mut Builder) -> GroupId {
+    fn group_key(&self, thread: ThreadId, usage: Use, owner: ProcessId) -> GroupKey<'a> {
+        let pid = self.trace.pid_of(thread);
+        if let Some(device) = self.roster.lines.get(thread).and_then(|named| named.device) {
+            return GroupKey { owner, pid: "", device: Some(device) };
+        }
+        let device = self.device_of(pid);
+        // A Python thread of which PyTorch knows no pid gets 0, as GPU 0 does.
+        let is_stray = usage == Use::Host && (device.is_some() || pid_number(pid) == Some(0));
+        match self.roster.processes.get(owner.index()) {
+            Some(&pid) if is_stray => GroupKey { owner, pid, device: None },
+            _ => GroupKey { owner, pid, device },
+        }
+    }
+
+    fn device_of(&self, pid: &str) -> Option<u32> {
+        let number = || pid_number(pid).and_then(|number| number.try_into().ok()).unwrap_or(0);
+        self.roster.device_pids.contains(pid).then(number)
+    }
+
+    fn group_of_pid(&mut self, pid: &'a str, builder: &mut Builder) -> GroupId {
+        self.group(
+            GroupKey { owner: self.roster.owners.of_pid(pid), pid, device: self.device_of(pid) },
+            builder,
+        )
+    }
+
+    fn group(&mut self, key: GroupKey<'a>, builder: &mut Builder) -> GroupId {
         // Its process, name and order are filled in when all tracks are known.
-        *self.groups.entry(pid).or_insert_with(|| builder.undescribed_group())
+        *self.groups.entry(key).or_insert_with(|| builder.undescribed_group())
     }
 
-    /// Decides which pids are processes, and describes every group.
     pub fn place_processes(&self, builder: &mut Builder) {
-        let mut kinds_by_group = IdVec::filled([false; Kind::ALL.len()], self.groups.len());
-        for span in &builder.spans {
-            kinds_by_group[builder.group_of(span.track)][builder.label_kind(span.label) as usize] = true;
-        }
-        let mut pids: Vec<(&str, GroupId)> = self.groups.iter().map(|(&pid, &group)| (pid, group)).collect();
-        pids.sort_by_key(|&(pid, _)| (json::integer(pid.as_bytes()).unwrap_or(i128::MAX), pid));
-
-        let rank = self.dialect.recorded_rank(self.trace);
-        let mut restored = FxHashMap::default();
-        for (position, (pid, group)) in pids.into_iter().enumerate() {
-            let described = self.pids.get(pid).cloned().unwrap_or_default();
-            if let Some(origin) =
-                described.origin.and_then(|origin| serde_json::from_slice::<GroupOrigin>(origin).ok())
-            {
-                let process =
-                    *restored.entry(origin.process_number).or_insert_with(|| builder.process(origin.process));
-                builder.describe_group(group, process, &origin.name, origin.device, position as i64);
-                continue;
-            }
-            let number: Option<i64> = number_of(pid.as_bytes());
-            let has = |kinds: &[Kind]| kinds.iter().any(|&kind| kinds_by_group[group][kind as usize]);
-            let runs_code = has(&[Kind::Op, Kind::Api]);
-            let is_device = has(&[Kind::Kernel, Kind::Copy]) && !runs_code;
-            let device = is_device
-                .then(|| number.and_then(|number| number.try_into().ok()).unwrap_or(position as u32));
-            // MXNet's pids are devices and categories, and so are Kineto's but for the one that runs Python.
-            let is_process = match self.dialect {
-                Dialect::Mxnet => false,
-                Dialect::Kineto => runs_code && number.is_some(),
-                _ => true,
-            };
-            let process = match is_process {
-                true => builder.process(Process {
-                    name: described.name.clone(),
-                    pid: number,
-                    rank,
-                    ..Process::default()
-                }),
-                false => ProcessId::FIRST,
-            };
-            let order = match self.dialect {
-                Dialect::Kineto if is_process => -1,
-                _ => described.order.unwrap_or(position as i64),
-            };
-            builder.describe_group(
-                group,
-                process,
-                &group_name(pid, &described, device, is_process),
-                device,
-                order,
-            );
-        }
-        if builder.header.processes.is_empty() && !self.groups.is_empty() {
-            let name = if self.dialect == Dialect::Mxnet { "MXNet" } else { "" };
-            builder.process(Process { name: name.into(), rank, ..Process::default() });
+        let groups = Groups { trace: self.trace, descriptions: &self.descriptions, known: &self.groups };
+        if self.dialect.is_framework() {
+            groups.describe_by_roster(&self.roster, builder)
+        } else {
+            groups.describe_by_pid(self.dialect, builder)
         }
     }
-}
-
-fn group_name(pid: &str, described: &Description, device: Option<u32>, is_process: bool) -> String {
-    let Description { name, labels, .. } = described;
-    let is_number = json::integer(pid.as_bytes()).is_some();
-    let name = match (device, name.as_str()) {
-        (Some(device), _) if is_number => return format!("GPU {device}"),
-        (_, "") if is_number => format!("process {pid}"),
-        (_, "") if pid.is_empty() => "process".into(),
-        (_, "") => pid.into(),
-        _ if is_process && is_number => format!("{name} (pid {pid})"),
-        _ => name.clone(),
-    };
-    if labels.is_empty() { name } else { format!("{name}: {labels}") }
 }

@@ -11,8 +11,8 @@ use crate::read::sqlite::{Database, Value};
 use crate::state::builder::{Builder, NewTrack};
 use crate::state::notes::NoteKind;
 use crate::state::{
-    ArgsId, Clock, GroupId, Kind, LabelId, Maybe, Nesting, Process, ProcessId, StringId, TIME_LIMIT, TrackId,
-    TrackKind,
+    ArgsId, Clock, GroupId, Kind, LabelId, Maybe, Membership, Nesting, Process, ProcessId, StringId,
+    TIME_LIMIT, TrackId, TrackKind,
 };
 
 const BAD_ROW: NoteKind = NoteKind::damage(
@@ -97,6 +97,8 @@ pub struct Capture<'a> {
     last_track: Option<(i64, ThreadTrack, TrackId)>,
     role_titles: [StringId; 7],
     pub thread_names: FxHashMap<i64, String>,
+    /// By rank.
+    pub memberships: FxHashMap<u32, Vec<Membership>>,
     labels: FxHashMap<(Option<i64>, &'static str), LabelId>,
 }
 
@@ -137,6 +139,7 @@ impl<'a> Capture<'a> {
             tracks: Default::default(),
             last_track: None,
             thread_names,
+            memberships: FxHashMap::default(),
             labels: FxHashMap::default(),
         })
     }
@@ -245,7 +248,7 @@ impl<'a> Capture<'a> {
 
     /// Names the processes and threads that had events.
     pub fn finish(self) -> Result<()> {
-        let Capture { database, builder, processes, tracks, thread_names, .. } = self;
+        let Capture { database, builder, processes, tracks, thread_names, mut memberships, .. } = self;
         let mut thread_names: Vec<_> = thread_names.into_iter().collect();
         thread_names.sort_unstable();
         for (thread, name) in thread_names {
@@ -266,6 +269,18 @@ impl<'a> Capture<'a> {
                 builder.header.processes[process].rank = rank.integer().and_then(|rank| rank.try_into().ok());
             }
         })?;
+        let mut hosts = Vec::new();
+        database.scan("TARGET_INFO_SYSTEM_ENV", ["name", "value"], |&[name, value]| {
+            if name == Value::Text(b"Hostname") {
+                hosts.push(value.text().map(String::from));
+            }
+        })?;
+        for process in builder.header.processes.iter_mut() {
+            process.memberships = process.rank.and_then(|rank| memberships.remove(&rank)).unwrap_or_default();
+            if let [host] = &hosts[..] {
+                process.host.clone_from(host);
+            }
+        }
         database.scan("PROCESSES", ["globalPid", "name"], |&[id, name]| {
             if let (Some(HostProcess { id: process, threads: group }), Some(path)) =
                 (process_of(id), name.text())

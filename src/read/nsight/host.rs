@@ -1,4 +1,4 @@
-//! The other things that happen on threads: OS runtime and MPI calls, CPU samples, the profiler's own work.
+//! The other things that happen on threads: OS runtime calls, CPU samples, the profiler's own work.
 
 use rustc_hash::FxHashMap;
 
@@ -7,13 +7,11 @@ use crate::Result;
 use crate::read::sqlite::Value;
 use crate::state::builder::NewSpan;
 use crate::state::tables::Instant;
-use crate::state::{Flags, Kind, Scope};
+use crate::state::{Kind, Scope};
 
 pub fn read(capture: &mut Capture) -> Result<()> {
     read_os_calls(capture)?;
-    for table in ["MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS", "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS"] {
-        read_mpi_calls(capture, table)?;
-    }
+
     for table in ["PROFILER_OVERHEAD", "CUPTI_ACTIVITY_KIND_OVERHEAD"] {
         capture.database.scan(
             table,
@@ -43,23 +41,6 @@ fn read_os_calls(capture: &mut Capture) -> Result<()> {
             let track = capture.track(thread, ThreadTrack::Os);
             let label = capture.label(name, Kind::Os, "osrt");
             capture.builder.span(NewSpan { start, end, track, label, ..NewSpan::default() });
-        }
-    })
-}
-
-fn read_mpi_calls(capture: &mut Capture, table: &str) -> Result<()> {
-    const DETAILS: [&str; 5] = ["size", "tag", "remoteRank", "rootRank", "commHandle"];
-    let [size, tag, peer, root, communicator] = DETAILS;
-    let columns = ["start", "end", "globalTid", "textId", size, tag, peer, root, communicator];
-    let mut previous = None;
-    capture.database.scan(table, columns, |&[start, end, thread, name, details @ ..]| {
-        let Some((start, end)) = capture.interval(table, start, end) else { return };
-        let track = capture.track(thread, ThreadTrack::Mpi);
-        let label = capture.label(name, Kind::Mpi, "mpi");
-        // One call can have a row for each of its requests, as `MPI_Waitall` does.
-        if previous.replace((start, end, track, label)) != Some((start, end, track, label)) {
-            let args = capture.args(DETAILS.into_iter().zip(details));
-            capture.builder.span(NewSpan { start, end, track, label, args, flags: Flags::NONE });
         }
     })
 }

@@ -3,6 +3,8 @@
 mod capture;
 mod cuda;
 mod host;
+mod mpi;
+mod nccl;
 mod nvtx;
 mod report;
 
@@ -31,6 +33,7 @@ pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
     let mut capture = capture::Capture::open(database, builder)?;
     nvtx::read(&mut capture)?;
     cuda::read(&mut capture)?;
+    mpi::read(&mut capture)?;
     host::read(&mut capture)?;
     capture.finish()
 }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::capture::{Capture, ThreadTrack, process_key};
+use super::nccl::Schemas;
 use crate::Result;
 use crate::read::labels::Labelling;
 use crate::read::sqlite::Value;
@@ -55,6 +56,7 @@ struct Reader {
 
 pub fn read(capture: &mut Capture) -> Result<()> {
     let mut reader = Reader::default();
+    let schemas = Schemas::read(capture.database)?;
     let columns = [
         "start",
         "end",
@@ -63,6 +65,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
         "textId",
         "globalTid",
         "domainId",
+        "binaryData",
         "category",
         "color",
         "endGlobalTid",
@@ -78,7 +81,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
     capture.database.scan(
         TABLE,
         columns,
-        |&[start, end, code, text, text_id, thread, domain, ref details @ ..]| {
+        |&[start, end, code, text, text_id, thread, domain, blob, ref details @ ..]| {
             let process = process_key(thread.integer().unwrap_or(0));
             let domain = domain.integer().unwrap_or(0);
             let text = capture.string(text_id).map_or(text, |registered| Value::Text(registered.as_bytes()));
@@ -106,6 +109,15 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 }
             };
             let label = reader.number(text, Some((process, domain)).filter(|_| domain != 0), style);
+            let [_, _, _, json, json_id, ..] = *details;
+            let endpoint = match text {
+                Value::Text(name) if [blob, json, json_id] != [Value::Null; 3] => {
+                    let json =
+                        capture.string(json_id).map_or(json, |registered| Value::Text(registered.as_bytes()));
+                    schemas.endpoint(name, json, blob)
+                }
+                _ => None,
+            };
             let args = if details.iter().all(|value| matches!(value, Value::Null)) {
                 Maybe::NONE
             } else {
@@ -137,6 +149,10 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 args,
                 flags: if details[2] == Value::Null { Flags::NONE } else { Flags::ENDED_ELSEWHERE },
             });
+            if let Some(endpoint) = endpoint {
+                let endpoint = endpoint.endpoint(span, &mut capture.builder.strings);
+                capture.builder.endpoints.push(endpoint);
+            }
             if end == Value::Null {
                 reader.without_end.push(span);
             }

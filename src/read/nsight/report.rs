@@ -42,12 +42,22 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     let report = input.on_disk(".nsys-rep")?;
     let folder = tempfile::Builder::new().prefix("spanwise-").tempdir()?;
     let export = folder.path().join("export.sqlite");
-    let outcome = Command::new("nsys")
-        .args(["export", "--type", "sqlite", "--output"])
-        // An absolute path cannot be mistaken for an option.
-        .args([export.clone(), std::path::absolute(&report.path)?])
-        .stdin(Stdio::null())
-        .output();
+    // An absolute path cannot be mistaken for an option.
+    let paths = [export.clone(), std::path::absolute(&report.path)?];
+    let run = |options: &[&str]| {
+        Command::new("nsys")
+            .args(["export", "--type", "sqlite"])
+            .args(options)
+            .arg("--output")
+            .args(&paths)
+            .stdin(Stdio::null())
+            .output()
+    };
+    let mut outcome = run(&[]);
+    // The payloads name NCCL's communicators. Only releases that record them know the option.
+    if export.exists() && Database::open(&mut Input::open(&export, &Silent)?)?.has("NVTX_PAYLOAD_SCHEMAS") {
+        outcome = run(&["--include-blobs=true", "--force-overwrite=true"]);
+    }
     match outcome {
         Ok(output) if output.status.success() && export.exists() => {
             super::read(&Database::open(&mut Input::open(&export, &Silent)?)?, builder)

@@ -130,7 +130,10 @@ fn read(inputs: &mut [Input], builder: &mut Builder) -> Result<()> {
         has_kernel_trace: has(Table::Kernels),
         last_dispatch: None,
     };
-    for (input, header) in inputs.iter_mut().zip(&headers) {
+    // The other tables refer to the agents.
+    let mut tables = Vec::from_iter(inputs.iter_mut().zip(&headers));
+    tables.sort_by_key(|(_, header)| header.as_ref().is_none_or(|header| header.table != Table::Agents));
+    for (input, header) in tables {
         match header {
             Some(header) => reader.read_table(input, header).in_file(input.path())?,
             None => reader.recorder.builder.notes.add(&PASSED_OVER, || input.name()),
@@ -245,6 +248,11 @@ impl Reader<'_> {
             let agent = row.number(&["logicalnodeid"]).filter(|_| row.cell(&["agenttype"]) == b"GPU");
             return recorder.gpus.extend(agent.map(|agent| (agent, (number, model))));
         }
+        // With `--agent-index type-relative`, `GPU 2` counts GPUs alone.
+        let [agent, source, target] = [AGENT, &["sourceagentid"], &["destinationagentid"]].map(|keys| {
+            let number = row.number(keys).unwrap_or(0);
+            if row.cell(keys).starts_with(b"GPU") { recorder.agent_of_gpu(number) } else { number }
+        });
         let name = String::from_utf8_lossy(row.cell(NAME));
         let category = String::from_utf8_lossy(row.cell(CATEGORY));
         let times = [START, END].map(|keys| row.number(keys));
@@ -264,17 +272,11 @@ impl Reader<'_> {
             correlation: row.number(&["correlationid"]),
             args: recorder.args(row.details().filter(|_| adds_span)),
         };
-        let place = Place {
-            agent: row.number(AGENT).unwrap_or(0),
-            queue: row.number(&["queueid"]),
-            stream: row.number(&["streamid"]),
-        };
+        let place = Place { agent, queue: row.number(&["queueid"]), stream: row.number(&["streamid"]) };
         match table {
             Table::Calls if category.starts_with("MARKER") => recorder.marker(record, thread),
             Table::Calls => recorder.call(record, thread),
             Table::Copies => {
-                let [source, target] =
-                    ["sourceagentid", "destinationagentid"].map(|key| row.number(&[key]).unwrap_or(0));
                 recorder.copy(
                     record,
                     Place { agent: copying_agent(&name, source, target), ..place },

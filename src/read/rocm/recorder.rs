@@ -154,6 +154,12 @@ impl<'a> Recorder<'a> {
         self.builder.samples.push(Sample { counter, time, value });
     }
 
+    /// The agent of the GPU that has this number among GPUs.
+    pub fn agent_of_gpu(&mut self, gpu: i64) -> i64 {
+        self.numbers_gpus = true;
+        self.gpus.iter().find(|(_, (number, _))| i64::from(*number) == gpu).map_or(gpu, |(&agent, _)| agent)
+    }
+
     pub fn finish(self) {
         let Recorder { builder, gpus, numbers_gpus, groups, .. } = self;
         if builder.header.processes.is_empty() {

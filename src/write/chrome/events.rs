@@ -6,7 +6,8 @@ use super::text::{DERIVED, FlowEnd, Text};
 use crate::Result;
 use crate::analysis::pieces::Phase;
 use crate::state::args::Args;
-use crate::state::export::WholeSpan;
+use crate::state::endpoints::{Endpoint, endpoints_of};
+use crate::state::export::{EndpointOrigin, WholeSpan};
 use crate::state::tables::Label;
 use crate::state::{IdRange, IdVec, LabelId, Maybe, Nesting, Part, PartId, SpanId, SpanRef};
 use crate::write::timeline::{Flow, Place, Slices, Tasking, Threads, close_object, title, write_member};
@@ -21,6 +22,7 @@ pub struct Events<'a> {
     is_explicit_parent: IdVec<SpanId, bool>,
     /// It has an edge, and starts together with another span, so flows name it by number.
     is_ambiguous: IdVec<SpanId, bool>,
+    endpoints: Vec<Endpoint>,
 }
 
 impl<'a> Events<'a> {
@@ -45,7 +47,15 @@ impl<'a> Events<'a> {
             is_ambiguous[span] =
                 neighbours.iter().any(|&other| starts.get(other) == Some(&starts[span.index()]));
         }
-        Events { part, threads, slices: Slices::of(part, tasking), titles, is_explicit_parent, is_ambiguous }
+        Events {
+            part,
+            threads,
+            slices: Slices::of(part, tasking),
+            titles,
+            is_explicit_parent,
+            is_ambiguous,
+            endpoints: part.facts.endpoints.sorted(),
+        }
     }
 
     pub fn spans(&self, rows: Range<usize>) -> Result<Vec<u8>> {
@@ -92,6 +102,11 @@ impl<'a> Events<'a> {
                 .collect();
             let whole = WholeSpan { duration_ns: spans.duration(span) as u64, waits_ns };
             write_member("spanwise_whole", &whole, &mut text.0);
+        }
+        if let endpoints @ [_, ..] = endpoints_of(&self.endpoints, span) {
+            let origins =
+                Vec::from_iter(endpoints.iter().map(|&endpoint| EndpointOrigin::of(endpoint, part)));
+            write_member("spanwise_endpoints", &origins, &mut text.0);
         }
         self.slices.write_args(span, args, &mut text.raw("\"args\":").0);
     }

@@ -27,7 +27,9 @@ pub fn write(timeline: &Timeline, out: &mut dyn Write) -> Result<()> {
     devices.dedup();
     let wall = state.wall_origin().map(|origin| origin.saturating_sub(scene.shift));
     let clock = Clock { zero: scene.shift, wall, aligned: false };
-    let run = serde_json::to_string(&RunOrigin { clock, unit: state.unit(), devices }).map_err(Error::new)?;
+    let job_size = state.headers().filter_map(|header| header.job_size).max();
+    let run = serde_json::to_string(&RunOrigin { clock, unit: state.unit(), devices, job_size })
+        .map_err(Error::new)?;
     write!(out, "{{\"spanwise\":{run},\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
 
     let mut list = EventList { out, is_empty: true };

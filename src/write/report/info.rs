@@ -1,6 +1,8 @@
 use serde::Serialize;
 
 use crate::analysis::info::{Info, ProcessInfo};
+use crate::link::CommunicatorUse;
+use crate::units::counted;
 use crate::units::{Unit, count, date};
 use crate::write::print::{Block, Grid, Heading, Report, left_out};
 
@@ -41,6 +43,7 @@ impl Report for Info {
             ("Duration", self.unit.time(self.duration_ns)),
             ("Spans", if kinds.is_empty() { "none".into() } else { kinds.join(", ") }),
             ("Devices", distinct(|row| &row.devices)),
+            ("Matched", matched(&self.communicators)),
         ];
         let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
         let mut blocks: Vec<Block> =
@@ -77,4 +80,18 @@ impl Report for Info {
         blocks.extend(left_out(self.rows.len(), top));
         blocks
     }
+}
+
+fn matched(communicators: &[CommunicatorUse]) -> String {
+    if communicators.is_empty() {
+        return String::new();
+    }
+    let messages = communicators.iter().map(|group| group.messages).sum();
+    let collectives = communicators.iter().flat_map(|group| group.collectives.values()).sum();
+    format!(
+        "{} and {}, in {} of ranks",
+        counted(messages, "message"),
+        counted(collectives, "collective"),
+        counted(communicators.len() as u64, "group")
+    )
 }

@@ -2,7 +2,7 @@ use serde::{Serialize, Serializer};
 
 use super::fold;
 use super::titles::Titles;
-use crate::analysis::path::{CriticalPath, Reason, Row, Step, WhatIf};
+use crate::analysis::path::{CriticalPath, Prediction, Reason, Row, Step, WhatIf};
 use crate::link::ClockOffset;
 use crate::state::Kind;
 use crate::units::{Unit, count, counted, percent};
@@ -12,8 +12,9 @@ use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_ou
 struct Document<'a> {
     start_ns: i64,
     end_ns: i64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    predicted_ns: Option<i64>,
+    unrecorded_ns: i64,
+    #[serde(flatten)]
+    prediction: Option<Prediction>,
     what_if: &'a [WhatIf],
     reasons: &'a std::collections::BTreeMap<Reason, i64>,
     clock_offsets: &'a [ClockOffset],
@@ -30,7 +31,8 @@ impl<'a> Document<'a> {
         Document {
             start_ns: path.start_ns,
             end_ns: path.end_ns,
-            predicted_ns: path.predicted_ns,
+            unrecorded_ns: path.unrecorded_ns,
+            prediction: path.prediction,
             what_if: &path.what_ifs,
             reasons: &path.reasons,
             clock_offsets: &path.clock_offsets,
@@ -134,7 +136,7 @@ impl Report for CriticalPath {
 }
 
 fn head(path: &CriticalPath) -> Vec<String> {
-    let length = path.end_ns - path.start_ns;
+    let length = path.recorded_ns();
     let from = path.unit.time(path.start_ns);
     let to = path.unit.time(path.end_ns);
     let steps = counted(path.steps.len() as u64, "step");
@@ -149,8 +151,17 @@ fn head(path: &CriticalPath) -> Vec<String> {
         format!("Critical path: {} in {steps}, from {from} to {to}", path.unit.time(length)),
         format!("By reason: {}", shares.join(", ")),
     ];
+    if path.unrecorded_ns > 0 {
+        lines.push(format!(
+            "Left out: {} between the files, in which nothing was recorded",
+            path.unit.time(path.unrecorded_ns)
+        ));
+    }
     lines.extend(work_by_place(path));
-    if let Some(predicted) = path.predicted_ns {
+    if let Some(prediction) = path.prediction {
+        let Prediction { predicted_ns, predicted_low_ns, predicted_high_ns } = prediction;
+        let [predicted, low, high] =
+            [predicted_ns, predicted_low_ns, predicted_high_ns].map(|time| time - path.unrecorded_ns);
         let asked: Vec<String> =
             path.what_ifs.iter().map(|what_if| format!("{} x{}", what_if.name, what_if.factor)).collect();
         let delta = i128::from(predicted) - i128::from(length);
@@ -161,6 +172,13 @@ fn head(path: &CriticalPath) -> Vec<String> {
             path.unit.change(delta),
             percent(delta, length.into())
         ));
+        if path.unit.time(low) != path.unit.time(high) {
+            lines.push(format!(
+                "It may be anywhere from {} to {}, since some waits have no known cause.",
+                path.unit.time(low),
+                path.unit.time(high)
+            ));
+        }
     }
     if let Some(largest) = path.clock_offsets.iter().max_by_key(|offset| offset.offset_ns.unsigned_abs()) {
         let extent = if path.clock_offsets.len() > 1 {
@@ -186,10 +204,7 @@ fn work_by_place(path: &CriticalPath) -> Option<String> {
             .steps
             .iter()
             .filter(|step| step.reason == Reason::Work && is_device(&path.names[step.name()]) == wanted);
-        percent(
-            work.map(|step| i128::from(step.end_ns - step.start_ns)).sum(),
-            (path.end_ns - path.start_ns).into(),
-        )
+        percent(work.map(|step| i128::from(step.end_ns - step.start_ns)).sum(), path.recorded_ns().into())
     });
     has_kernels.then(|| format!("Work: {device} on the GPU, {host} on the host"))
 }
@@ -207,7 +222,7 @@ fn shared_limit(path: &CriticalPath) -> Option<String> {
 }
 
 fn names_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
-    let length = path.end_ns - path.start_ns;
+    let length = path.recorded_ns();
     let headings = vec![
         Heading::number("On path"),
         Heading::number("Share"),

@@ -2,7 +2,8 @@ use serde::Serialize;
 
 use super::titles::Titles;
 use crate::analysis::Total;
-use crate::analysis::ranks::{Basis, NameSpread, Rank, Ranks, Straggler};
+use crate::analysis::ranks::{NameSpread, Rank, Ranks};
+use crate::analysis::straggler::{Basis, Straggler};
 use crate::units::{Unit, count, counted};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
@@ -34,19 +35,25 @@ impl Report for Ranks {
             return vec![Block::Line("No ranges or other spans to summarize.".into())];
         }
         let finding = match self.straggler {
-            Some(Straggler { rank, basis, margin_ns }) => {
-                let sign =
-                    if let Basis::Collectives = basis { "less time in collectives" } else { "more work" };
-                format!(
-                    "The straggler is rank {rank}: it has {} {sign} than the median of the others.",
-                    self.unit.time(margin_ns)
-                )
-            }
+            Some(Straggler { rank, basis: Basis::Work, margin_ns }) => format!(
+                "The straggler is rank {rank}: it ends last, and has {} more work than the median of the others.",
+                self.unit.time(margin_ns)
+            ),
+            Some(Straggler { rank, margin_ns, .. }) => format!(
+                "The straggler is rank {rank}: the others wait {} for it on average.",
+                self.unit.time(margin_ns)
+            ),
             None => "No rank stands out.".into(),
         };
         let head = Block::Line(format!("{}. {finding}", counted(self.rows.len() as u64, "rank")));
         let mut blocks = vec![head, Block::Grid(ranks_grid(self, top))];
         blocks.extend(left_out(self.rows.len(), top));
+        if !self.helpers.is_empty() {
+            let numbers = Vec::from_iter(self.helpers.iter().map(u32::to_string)).join(",");
+            blocks.push(Block::Line(format!(
+                "Other processes are no ranks of the job; --rank {numbers} shows them."
+            )));
+        }
         if !self.names.is_empty() {
             blocks.extend([
                 Block::Title("Exclusive time that differs most between ranks".into()),
@@ -67,6 +74,8 @@ fn ranks_grid(ranks: &Ranks, top: usize) -> Grid {
             ranks.unit.time(row.end_ns).into(),
             count(row.count).into(),
             time(row.collective_ns),
+            time(row.waiting_ns.into()),
+            time(row.waited_for_ns.into()),
             time(row.gpu_busy_ns),
             time(row.work_ns),
             bar(row.work_ns as f64 / most_work as f64),
@@ -79,6 +88,8 @@ fn ranks_grid(ranks: &Ranks, top: usize) -> Grid {
         Heading::number("End"),
         Heading::number("Spans").optional(2),
         Heading::number("Collectives"),
+        Heading::number("Waits").optional(1),
+        Heading::number("Waited for"),
         Heading::number("GPU busy"),
         Heading::number("Work"),
         Heading::text("").optional(3),

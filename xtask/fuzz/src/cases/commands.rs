@@ -66,7 +66,7 @@ fn reopen(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
 }
 
 fn view(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
-    let subject = Subject { run, paths: &[scratch.into()], notes: run.notes(LIMIT)? };
+    let subject = Subject { run, paths: &[scratch.into()], notes: run.notes(focus, LIMIT)? };
     SiteRequest { focus, source_root: None, keeps_files: false }.site(subject, None).map(drop)
 }
 

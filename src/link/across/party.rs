@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::state::{Part, PartId, SpanId, StoredSpan};
+use crate::state::{PartId, SpanId, StoredSpan};
 
 /// Its times are in run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Party {
-    /// When the rank joined.
+    /// When the rank joined, sent, or asked to receive.
     pub posted: i64,
     /// When it went on.
     pub completed: i64,
@@ -15,25 +15,12 @@ pub struct Party {
     pub waits_from: i64,
     pub rank: u32,
     pub part: PartId,
-    posts: SpanId,
-    completes: SpanId,
+    pub(super) posts: SpanId,
+    /// The span in which it waits.
+    pub(super) completes: SpanId,
 }
 
 impl Party {
-    /// The rank joins in the span `posts`, and waits in `completes`.
-    pub fn new(part: &Part, posts: SpanId, completes: SpanId) -> Party {
-        let [waits_from, completed] = part.times(completes);
-        Party {
-            posted: part.times(posts)[0],
-            completed,
-            waits_from,
-            rank: part.rank_of_span(posts),
-            part: part.stored_as,
-            posts: part.stored(posts).span,
-            completes: part.stored(completes).span,
-        }
-    }
-
     pub fn posts(&self) -> StoredSpan {
         StoredSpan { part: self.part, span: self.posts }
     }
@@ -42,7 +29,7 @@ impl Party {
         StoredSpan { part: self.part, span: self.completes }
     }
 
-    pub fn shift(&mut self, by: i64) {
+    pub(super) fn shift(&mut self, by: i64) {
         for time in [&mut self.posted, &mut self.waits_from, &mut self.completed] {
             *time = time.saturating_add(by);
         }

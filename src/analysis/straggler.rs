@@ -1,0 +1,213 @@
+//! The rank that the others wait for.
+//!
+//! Each wait is put down to the rank that ended it, or to whatever that rank was waiting for in turn. Only waiting that
+//! the end of the run depends on can name a straggler, since speeding up any other rank would gain nothing.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::ranks::Rank;
+use crate::link::{Need, State};
+use crate::median::median;
+use crate::state::{EdgeKind, PartId, Window};
+
+/// Ranks that differ by less than this percentage of their time are alike. It is a judgement, above the
+/// usual jitter between the steps of a balanced program.
+const TOLERANCE_PERCENT: i64 = 2;
+
+/// A straggler is waited for this many times as long as its rivals. It is a judgement: at less, a rerun may name another.
+const LEAD: i64 = 2;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Straggler {
+    pub rank: u32,
+    pub basis: Basis,
+    /// How long each of the others waited for it on average, or how much more work it has than their median.
+    pub margin_ns: i64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// The others wait for it, most of all in these.
+    Collectives,
+    Messages,
+    /// Nothing links the ranks. It has the most work, and ends last.
+    Work,
+}
+
+#[derive(Clone, Copy)]
+struct Wait {
+    time: Window,
+    cause: u32,
+    is_for_message: bool,
+}
+
+/// By rank: its waits, in order and without overlap.
+pub struct Waiting(BTreeMap<u32, Vec<Wait>>);
+
+/// How long others waited for a rank.
+#[derive(Clone, Copy, Default)]
+pub struct Blame {
+    pub total: i64,
+    decisive: i64,
+    in_messages: i64,
+}
+
+impl Waiting {
+    pub fn of(state: &State) -> Waiting {
+        let starts = &state.links().starts;
+        let start_of = |rank: u32, part: PartId| {
+            let &(_, _, start) = starts
+                .get(starts.partition_point(|&(other, other_part, _)| (other, other_part) < (rank, part)))?;
+            Some(start).filter(|_| state.selection().has_rank(Some(rank)))
+        };
+        let window = state.window().unwrap_or(Window::ALL);
+        let mut needs =
+            Vec::from_iter(state.links().all_needs().filter(|need| need.cause.rank != need.waiter.rank));
+        needs.sort_by_key(|need| (need.waiter.rank, need.waiter.waits_from, Reverse(need.cause.time)));
+        let mut by_rank = BTreeMap::<u32, Vec<Wait>>::new();
+        let mut previous: Option<&Need> = None;
+        let mut first_call = 0;
+        for need @ Need { cause, waiter, kind, .. } in &needs {
+            if previous
+                .replace(need)
+                .is_none_or(|it| (it.waiter.rank, it.waiter.part) != (waiter.rank, waiter.part))
+            {
+                first_call = waiter.waits_from;
+            }
+            let Some((own_start, cause_start)) =
+                start_of(waiter.rank, waiter.part).zip(start_of(cause.rank, cause.span.part))
+            else {
+                continue;
+            };
+            // Starting a profiler takes its time, so a rank whose capture began later comes that much later at first.
+            let head_start = if waiter.waits_from == first_call {
+                cause_start.saturating_sub(own_start).max(0)
+            } else {
+                0
+            };
+            let waits = by_rank.entry(waiter.rank).or_default();
+            let from = window
+                .clamp(waiter.waits_from.saturating_add(head_start))
+                .max(waits.last().map_or(i64::MIN, |last| last.time.to));
+            let to = window.clamp(cause.time.min(waiter.completed));
+            if from < to {
+                waits.push(Wait {
+                    time: Window { from, to },
+                    cause: cause.rank,
+                    is_for_message: *kind != EdgeKind::Collective,
+                });
+            }
+        }
+        Waiting(by_rank)
+    }
+
+    fn of_rank(&self, rank: u32) -> &[Wait] {
+        self.0.get(&rank).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn time_of(&self, rank: u32) -> i64 {
+        self.of_rank(rank).iter().map(|wait| wait.time.to - wait.time.from).sum()
+    }
+
+    /// Back from the end: from which time on which rank was the one that counted. They are in order of time.
+    fn decisive_ranks(&self, last: &Rank) -> Vec<(i64, u32)> {
+        let mut chain = Vec::new();
+        let (mut rank, mut now) = (last.rank, last.end_ns);
+        // A rank may have ended a wait at the very time at which its own ended, so the steps are counted.
+        for _ in 0..self.0.values().map(Vec::len).sum() {
+            let waits = self.of_rank(rank);
+            let Some(wait) = waits[..waits.partition_point(|wait| wait.time.to <= now)].last() else { break };
+            chain.push((wait.time.to, rank));
+            (rank, now) = (wait.cause, wait.time.to);
+        }
+        chain.push((i64::MIN, rank));
+        chain.reverse();
+        chain
+    }
+
+    pub fn blame(&self, ranks: &[Rank]) -> BTreeMap<u32, Blame> {
+        /// It bounds the work. A longer line of ranks that wait for each other is put down to the last that is reached.
+        const LONGEST_LINE: usize = 64;
+        let mut blame = BTreeMap::<u32, Blame>::new();
+        let Some(last) = ranks.iter().max_by_key(|rank| rank.end_ns) else { return blame };
+        let chain = self.decisive_ranks(last);
+        let mut charge = |rank: u32, time: Window, is_for_message: bool| {
+            let own = blame.entry(rank).or_default();
+            own.total = own.total.saturating_add(time.to - time.from);
+            own.in_messages =
+                own.in_messages.saturating_add(if is_for_message { time.to - time.from } else { 0 });
+            let first = chain.partition_point(|&(since, _)| since <= time.from) - 1;
+            for (position, &(since, decisive)) in
+                chain.iter().enumerate().skip(first).take_while(|&(_, &(since, _))| since < time.to)
+            {
+                let until = chain.get(position + 1).map_or(time.to, |&(next, _)| next.min(time.to));
+                own.decisive = own.decisive.saturating_add(if decisive == rank {
+                    until - since.max(time.from)
+                } else {
+                    0
+                });
+            }
+        };
+        let mut pending = Vec::new();
+        for &wait in self.0.values().flatten() {
+            pending.push((wait, 0));
+            while let Some((wait @ Wait { time, cause, .. }, depth)) = pending.pop() {
+                let own = if depth < LONGEST_LINE { self.of_rank(cause) } else { &[] };
+                let meanwhile = own[own.partition_point(|it| it.time.to <= time.from)..]
+                    .iter()
+                    .take_while(|it| it.time.from < time.to);
+                let mut from = time.from;
+                for inner in meanwhile {
+                    let passed_on =
+                        Window { from: time.clamp(inner.time.from), to: time.clamp(inner.time.to) };
+                    charge(cause, Window { from, to: passed_on.from }, wait.is_for_message);
+                    pending.push((Wait { time: passed_on, ..*inner }, depth + 1));
+                    from = passed_on.to;
+                }
+                charge(cause, Window { from, to: time.to }, wait.is_for_message);
+            }
+        }
+        blame
+    }
+}
+
+/// `duration` is the time that was recorded.
+pub fn by_links(ranks: &[Rank], blame: &BTreeMap<u32, Blame>, duration: i64) -> Option<Straggler> {
+    let (&rank, own) = blame.iter().max_by_key(|(_, blame)| blame.decisive)?;
+    let others = || {
+        ranks
+            .iter()
+            .filter(|other| other.rank != rank)
+            .map(|other| blame.get(&other.rank).copied().unwrap_or_default())
+    };
+    let rival = others().map(|other| other.decisive).max()?;
+    let usual = median(&mut Vec::from_iter(others().map(|other| other.total)));
+    let margin_ns = own.total / others().count() as i64;
+    // In a job of many small groups, only a few ranks can wait for any one.
+    let waiter_count = others().count().min(8) as i64;
+    let stands_out = own.decisive / LEAD >= rival && own.total / LEAD >= usual;
+    let matters = (own.decisive - rival) / waiter_count > duration / 100 * TOLERANCE_PERCENT;
+    let basis = if own.in_messages > own.total / 2 { Basis::Messages } else { Basis::Collectives };
+    (stands_out && matters).then_some(Straggler { rank, basis, margin_ns })
+}
+
+/// For ranks that are not seen to communicate.
+pub fn by_work(ranks: &[Rank]) -> Option<Straggler> {
+    // Helper processes that only make a few calls are not waited for.
+    let ranks = Vec::from_iter(ranks.iter().filter(|rank| rank.work_ns > 0));
+    let work = |rank: &Rank| i64::try_from(rank.work_ns).unwrap_or(i64::MAX);
+    let busiest = ranks.iter().max_by_key(|rank| rank.work_ns)?;
+    let others = || ranks.iter().filter(|rank| rank.rank != busiest.rank);
+    let tolerance = busiest.end_ns.saturating_sub(busiest.start_ns) / 100 * TOLERANCE_PERCENT;
+    let ends_last = busiest.end_ns.saturating_sub(others().map(|rank| rank.end_ns).max()?) > tolerance;
+    let margin_ns = work(busiest) - median(&mut Vec::from_iter(others().map(|rank| work(rank))));
+    (ends_last && margin_ns > tolerance).then_some(Straggler {
+        rank: busiest.rank,
+        basis: Basis::Work,
+        margin_ns,
+    })
+}

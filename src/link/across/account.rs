@@ -1,0 +1,158 @@
+//! What was matched and what was not, for people and for what-ifs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::calls::{Call, CallId, Ending, Name, Purpose};
+use super::collectives::Instance;
+use super::linker::{Matches, matched};
+use super::messages::Basis;
+use crate::state::notes::{MIXED_RUNS, NoteKind};
+use crate::state::{Delivery, Note, StoredSpan};
+use crate::thresholds::{LARGEST_BUFFERED_BYTES, SHORTEST_WAIT_NS};
+use crate::units::{Unit, counted};
+
+pub const UNMATCHED_MESSAGES: NoteKind = NoteKind::notice(
+    "unmatched-messages",
+    "sends or receives have no certain partner, so it is unknown what they waited for; give all ranks' files of one capture, \
+     and record peers (record_shapes=True in PyTorch; -t mpi or --include-blobs=true with nsys)",
+);
+pub const UNMATCHED_COLLECTIVES: NoteKind = NoteKind::notice(
+    "unmatched-collectives",
+    "collectives lack the calls of other ranks, so their time includes waiting for what is not in the input; give all ranks' \
+     files of one capture",
+);
+const CLOCK_SKEW: NoteKind = NoteKind::notice("clock-skew", "");
+
+/// What went on in one group of ranks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CommunicatorUse {
+    /// `None` if the profiler does not tell groups apart.
+    pub name: Option<String>,
+    pub ranks: BTreeSet<u32>,
+    pub messages: u64,
+    /// By name.
+    pub collectives: BTreeMap<String, u64>,
+}
+
+pub struct Account {
+    pub open_ends: Vec<StoredSpan>,
+    /// About the run, and about what its paths lack.
+    pub notes: Vec<Note>,
+    pub gaps: Vec<Note>,
+}
+
+impl Matches {
+    pub fn communicators(&self) -> Vec<CommunicatorUse> {
+        let calls = &self.calls;
+        let mut uses = BTreeMap::<(Option<&str>, Vec<u32>), CommunicatorUse>::new();
+        // Groups without a name are told apart by their members.
+        let key = |name: Option<Name>, members: &[CallId]| {
+            let ranks = members.iter().filter(|_| name.is_none()).map(|&call| calls.party(call).rank);
+            (name.map(|name| calls.names.text(name)), Vec::from_iter(BTreeSet::from_iter(ranks)))
+        };
+        for Instance { members, communicator, .. } in &self.instances {
+            let entry = uses.entry(key(*communicator, members)).or_default();
+            entry.ranks.extend(members.iter().map(|&call| calls.party(call).rank));
+            *entry
+                .collectives
+                .entry(calls.names.text(calls.all[members[0]].operation).into())
+                .or_default() += 1;
+        }
+        for pair in self.pairs.iter().filter(|pair| pair.basis != Basis::Guessed) {
+            let send = &calls.all[pair.send];
+            let only_group =
+                if let [only] = calls.groups_of(send.party.rank) { Some(only.communicator) } else { None };
+            let entry = uses.entry(key(send.communicator.or(only_group), &[])).or_default();
+            entry.ranks.extend([pair.send, pair.receive].map(|call| calls.party(call).rank));
+            entry.messages += 1;
+        }
+        uses.into_iter()
+            .map(|((name, _), entry)| CommunicatorUse { name: name.map(String::from), ..entry })
+            .collect()
+    }
+
+    fn member_count(&self, call: &Call, communicator: Option<Name>) -> Option<u32> {
+        Some(call.member_count).filter(|&count| count > 0).or_else(|| self.calls.member_count(communicator?))
+    }
+
+    pub fn account(&self) -> Account {
+        let calls = &self.calls;
+        let mut is_settled = matched(calls, &self.instances, &self.pairs);
+        for pair in self.pairs.iter().filter(|pair| pair.basis == Basis::Guessed) {
+            is_settled[pair.send] = false;
+            is_settled[pair.receive] = false;
+        }
+        for Instance { members, communicator, .. } in &self.instances {
+            let count = self.member_count(&calls.all[members[0]], *communicator);
+            if count.map_or(self.lacks_ranks, |count| members.len() < count as usize) {
+                for &member in members {
+                    is_settled[member] = false;
+                }
+            }
+        }
+        let mut open_ends = calls.unknown_waits.clone();
+        let mut unmatched_messages = open_ends.len() as u64;
+        let mut unmatched_collectives = 0;
+        for (_, call) in
+            calls.all.with_ids().filter(|&(id, call)| !is_settled[id] && call.ending != Ending::Never)
+        {
+            let waited = call.party.completed.saturating_sub(call.party.waits_from);
+            let may_have_waited = match call.purpose {
+                Purpose::Join(_) => {
+                    let groups = calls.groups_of(call.party.rank);
+                    let is_alone = !groups.is_empty() && groups.iter().all(|group| group.member_count == 1);
+                    if is_alone || self.member_count(call, call.communicator) == Some(1) {
+                        continue;
+                    }
+                    unmatched_collectives += 1;
+                    true
+                }
+                Purpose::Send(Delivery::Buffered | Delivery::BufferedIfSmall) => {
+                    unmatched_messages += 1;
+                    call.bytes > LARGEST_BUFFERED_BYTES
+                        || call.ending == Ending::Blocks && waited >= SHORTEST_WAIT_NS
+                }
+                Purpose::Send(Delivery::Synchronous) | Purpose::Receive => {
+                    unmatched_messages += 1;
+                    true
+                }
+            };
+            if may_have_waited {
+                open_ends.push(call.party.completes());
+            }
+        }
+        let counts =
+            [(UNMATCHED_MESSAGES, unmatched_messages), (UNMATCHED_COLLECTIVES, unmatched_collectives)];
+        let gaps = counts
+            .into_iter()
+            .filter(|&(_, count)| count > 0)
+            .map(|(kind, count)| kind.note(count, None))
+            .collect();
+        Account { open_ends, notes: self.notes(), gaps }
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        let mut notes = Vec::new();
+        if let Some([a, b]) = self.strangers {
+            notes.push(
+                MIXED_RUNS.note(
+                    1,
+                    Some(format!("the calls of ranks {} and {} fit no one clock", a.min(b), a.max(b))),
+                ),
+            );
+        }
+        let offsets = &self.correction.offsets;
+        if let Some(largest) = offsets.iter().max_by_key(|offset| offset.offset_ns.unsigned_abs()) {
+            let message = format!(
+                "the clocks of the ranks disagree, so the times of {} were moved, by up to {} on rank {}",
+                counted(offsets.len() as u64, "rank"),
+                Unit::Nanoseconds.change(largest.offset_ns),
+                largest.rank
+            );
+            notes.push(CLOCK_SKEW.worded(1, message));
+        }
+        notes
+    }
+}

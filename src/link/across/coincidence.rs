@@ -1,0 +1,56 @@
+//! Matches collectives by timing alone: the members of one overlap, and end together. The clocks must agree.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::alignment::{Overlap, period};
+use super::calls::{CallId, Calls, Place};
+use crate::thresholds::{DEVICE_END_SPREAD_NS, HOST_END_SPREAD_NS};
+
+struct Gathering {
+    overlap: Overlap,
+    /// Of its shortest member.
+    duration: i64,
+    ranks: BTreeSet<u32>,
+    members: Vec<CallId>,
+}
+
+/// Each of `series` is one rank's calls in order. Returns the sets of two or more calls that are one collective.
+pub fn coinciding(calls: &Calls, series: &[&[CallId]]) -> Vec<Vec<CallId>> {
+    /// On each side of a call's end, this many collectives are tried.
+    const NEAREST: usize = 8;
+    let mut all = Vec::new();
+    for own in series {
+        let overlaps = Vec::from_iter(own.iter().map(|&call| Overlap::of(calls.party(call), 0)));
+        let room = period(&overlaps).map_or(i64::MAX, |period| period / 10);
+        all.extend(own.iter().zip(overlaps).map(|(&call, overlap)| (call, overlap, room)));
+    }
+    // The last to arrive has the shortest call, which tells best when the collective took place.
+    all.sort_by_key(|&(call, overlap, _)| {
+        (overlap.to.saturating_sub(overlap.from), overlap.to, calls.party(call).rank)
+    });
+    let mut by_end = BTreeMap::<(i64, usize), Gathering>::new();
+    for (call, overlap, room) in all {
+        let rank = calls.party(call).rank;
+        let spread = if let Place::Stream(_) = calls.all[call].place {
+            DEVICE_END_SPREAD_NS
+        } else {
+            HOST_END_SPREAD_NS
+        };
+        let fits = |&(&(end, _), known): &(&(i64, usize), &Gathering)| {
+            let tolerance = spread.saturating_add(known.duration / 4).min(room);
+            end.abs_diff(overlap.to) as i64 <= tolerance
+                && known.overlap.with(overlap).exists()
+                && !known.ranks.contains(&rank)
+        };
+        let key = (overlap.to, by_end.len());
+        let near = by_end.range(..key).rev().take(NEAREST).chain(by_end.range(key..).take(NEAREST));
+        let found = near.filter(fits).map(|(&key, _)| key).min_by_key(|(end, _)| end.abs_diff(overlap.to));
+        let duration = overlap.to.saturating_sub(overlap.from);
+        let new = || Gathering { overlap, duration, ranks: BTreeSet::new(), members: Vec::new() };
+        let gathering = by_end.entry(found.unwrap_or(key)).or_insert_with(new);
+        gathering.overlap = gathering.overlap.with(overlap);
+        gathering.ranks.insert(rank);
+        gathering.members.push(call);
+    }
+    by_end.into_values().map(|gathering| gathering.members).filter(|members| members.len() > 1).collect()
+}

@@ -1,0 +1,120 @@
+//! The links between the ranks of a run.
+//!
+//! `gather` and `requests` find each rank's `calls`. `collectives` and `messages` match them by their order, and
+//! `coincidence` and `peerless` by their timing. `offsets` corrects the clocks, and `linker` runs all that in turn.
+//! `waits` then says who had to wait for whom, and `account` what is left over.
+
+mod account;
+mod alignment;
+mod calls;
+mod coincidence;
+mod collectives;
+mod crossings;
+mod gather;
+mod linker;
+mod messages;
+mod offsets;
+mod party;
+mod peerless;
+mod requests;
+mod series;
+mod waits;
+
+use std::collections::BTreeMap;
+
+pub use account::{CommunicatorUse, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES};
+pub use crossings::{Crossing, crossings};
+pub use offsets::{Basis, ClockOffset};
+pub use party::Party;
+use serde::{Deserialize, Serialize};
+pub use waits::{Cause, Meeting, Need};
+
+use self::linker::Linker;
+use self::waits::Waits;
+use crate::Result;
+use crate::state::{EdgeKind, Note, Part, PartId, Role, StoredSpan};
+
+/// They are of the whole run, whatever is selected, and their times are on its corrected clock.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Links {
+    pub meetings: Vec<Meeting>,
+    pub needs: Vec<Need>,
+    /// Spans that may have waited for something that is not in the input.
+    pub open_ends: Vec<StoredSpan>,
+    pub clock_offsets: Vec<ClockOffset>,
+    pub communicators: Vec<CommunicatorUse>,
+    /// In order: each rank and part that communicates, with the start of its first span.
+    pub starts: Vec<(u32, PartId, i64)>,
+    /// What every answer about the run should say.
+    pub notes: Vec<Note>,
+    /// What answers that follow the links should say besides.
+    pub gaps: Vec<Note>,
+}
+
+impl Links {
+    /// Needs only one part at a time.
+    pub fn of(parts: impl Iterator<Item = Result<Part>>) -> Result<Links> {
+        let mut linker = Linker::default();
+        let mut starts = Vec::new();
+        for part in parts {
+            let part = part?;
+            linker.add(&part);
+            let communicates = part.has_role(Role::is_communication);
+            for track in part.tracks.ids().filter(|_| communicates) {
+                if let Some(first) =
+                    part.tracks.spans(track).find(|&span| part.role_of(span) != Role::Overlay)
+                {
+                    starts.push((
+                        part.rank_of(track),
+                        part.stored_as,
+                        part.run_time(part.spans.start[first]),
+                    ));
+                }
+            }
+        }
+        starts.sort_unstable();
+        starts.dedup_by_key(|&mut (rank, part, _)| (rank, part));
+        let mut matches = linker.finish();
+        let Waits { meetings, needs, .. } = Waits::of(&mut matches.calls, &matches.instances, &matches.pairs);
+        let account = matches.account();
+        let shifts = matches.correction.shifts();
+        for (rank, _, start) in &mut starts {
+            *start = start.saturating_add(shifts.get(rank).copied().unwrap_or(0));
+        }
+        Ok(Links {
+            meetings,
+            needs,
+            starts,
+            open_ends: account.open_ends,
+            communicators: matches.communicators(),
+            clock_offsets: matches.correction.offsets,
+            notes: account.notes,
+            gaps: account.gaps,
+        })
+    }
+
+    /// By rank: what is added to its times.
+    pub fn shifts(&self) -> BTreeMap<u32, i64> {
+        self.clock_offsets.iter().map(|offset| (offset.rank, offset.offset_ns)).collect()
+    }
+
+    /// With each meeting as the need of its members for the last of them.
+    pub fn all_needs(&self) -> impl Iterator<Item = Need> {
+        let of_meetings = self.meetings.iter().flat_map(|meeting| {
+            let last = meeting.last_to_arrive();
+            meeting.members.iter().filter(move |&party| party != last).map(|&waiter| Need {
+                cause: Cause::posting(last),
+                waiter,
+                kind: EdgeKind::Collective,
+                is_inferred: meeting.is_inferred,
+            })
+        });
+        of_meetings.chain(self.needs.iter().copied())
+    }
+
+    pub fn item_count(&self) -> usize {
+        self.meetings.iter().map(|meeting| meeting.members.len()).sum::<usize>()
+            + self.needs.len()
+            + self.open_ends.len()
+    }
+}

@@ -1,0 +1,261 @@
+//! Corrects the clocks of ranks, where the links demand it. No effect can come before its cause, which bounds an offset.
+//! Ranks leave a meeting together, which estimates it. A clock that needs no offset gets none.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::party::Party;
+use crate::median::median;
+use crate::state::columnar::coded_enum;
+use crate::thresholds::{CLOCK_TOLERANCE_NS, LONGEST_WAKE_NS, SMALLEST_AGREED_OFFSET_NS};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClockOffset {
+    pub rank: u32,
+    /// What was added to that rank's times.
+    pub offset_ns: i64,
+    pub basis: Basis,
+    /// How many of those there were.
+    pub matches: usize,
+}
+
+coded_enum! {
+    /// The evidence for an offset.
+    Basis {
+        #[default]
+        Collectives = "collectives",
+        Messages = "messages",
+    }
+}
+
+/// A clock goes by the lowest rank that is on it.
+pub type ClockId = u32;
+
+#[derive(Default)]
+pub struct Clocks {
+    pub of_rank: BTreeMap<u32, ClockId>,
+    pub hosts: BTreeMap<ClockId, String>,
+    /// How far two clocks may drift apart in the course of the run.
+    pub drift: i64,
+}
+
+/// What is known of the order of things on different clocks.
+#[derive(Default)]
+pub struct Evidence {
+    /// With whether their members stay in them until they are over.
+    pub meetings: Vec<(Vec<Party>, bool)>,
+    pub orderings: Vec<Ordering>,
+}
+
+/// Something on one rank came before something on another.
+#[derive(Clone, Copy)]
+pub struct Ordering {
+    pub earlier: u32,
+    pub later: u32,
+    /// By how much, as recorded. It is negative if the clocks disagree.
+    pub lead: i64,
+    /// It stands for this many, and has the least lead of them.
+    pub count: usize,
+}
+
+#[derive(Default)]
+pub struct Correction {
+    pub offsets: Vec<ClockOffset>,
+    /// By clock: the first clock that it is tied to. Links between clocks that differ here fit no offset.
+    pub references: BTreeMap<ClockId, ClockId>,
+}
+
+impl Correction {
+    pub fn shifts(&self) -> BTreeMap<u32, i64> {
+        self.offsets.iter().map(|offset| (offset.rank, offset.offset_ns)).collect()
+    }
+}
+
+/// What the clocks that are placed already say of the offset of one more.
+#[derive(Default)]
+struct Demands {
+    at_least: Vec<i64>,
+    at_most: Vec<i64>,
+    end_gaps: Vec<i64>,
+    meetings: usize,
+    messages: usize,
+}
+
+impl Demands {
+    /// How many of them an offset misses by more than `tolerance`.
+    fn misses(&self, offset: i64, tolerance: i64) -> usize {
+        let too_low = self.at_least.iter().filter(|&&least| least.saturating_sub(offset) > tolerance);
+        too_low.count() + self.at_most.iter().filter(|&&most| offset.saturating_sub(most) > tolerance).count()
+    }
+
+    /// `in_use` are the offsets of other clocks, since several ranks may well be on one.
+    fn offset(&self, in_use: &BTreeSet<i64>, shares_a_host: bool) -> i64 {
+        let mut gaps = self.end_gaps.clone();
+        let estimate = (!gaps.is_empty()).then(|| median(&mut gaps));
+        let mut errors = Vec::from_iter(gaps.iter().map(|gap| gap.abs_diff(estimate.unwrap_or(0))));
+        errors.sort_unstable();
+        let meetings_refute = |offset: i64| {
+            let distance = estimate.unwrap_or(offset).abs_diff(offset);
+            !shares_a_host
+                && errors.len() >= 3
+                && distance >= SMALLEST_AGREED_OFFSET_NS
+                && errors[errors.len() * 9 / 10] <= distance / 10
+        };
+        let fits = |&offset: &i64| self.misses(offset, CLOCK_TOLERANCE_NS) == 0 && !meetings_refute(offset);
+        // One host has one clock, so a small miss there is a timestamp that was taken late.
+        if fits(&0) || shares_a_host && self.misses(0, LONGEST_WAKE_NS) == 0 {
+            return 0;
+        }
+        let least = self.at_least.iter().copied().max();
+        let most = self.at_most.iter().copied().min();
+        let own = match (estimate, least, most) {
+            (Some(estimate), Some(least), Some(most)) if least <= most => estimate.clamp(least, most),
+            (Some(estimate), ..) => estimate,
+            // The fastest messages each way are taken to be equally fast, unless one way has no fast ones.
+            (None, Some(least), Some(most)) if most.saturating_sub(least) <= 2 * LONGEST_WAKE_NS => {
+                least / 2 + most / 2
+            }
+            (None, least, most) => least.filter(|&least| least > 0).or(most).unwrap_or(0),
+        };
+        let near = [in_use.range(..own).next_back(), in_use.range(own..).next()];
+        let shared =
+            near.into_iter().flatten().copied().filter(fits).min_by_key(|offset| offset.abs_diff(own));
+        // A few records that cannot be true move no clock.
+        let helps = meetings_refute(0)
+            || 2 * self.misses(own, CLOCK_TOLERANCE_NS) < self.misses(0, CLOCK_TOLERANCE_NS);
+        shared.unwrap_or(if helps { own } else { 0 })
+    }
+}
+
+/// The members of a meeting whose clocks are placed, on the clock of `reference`.
+#[derive(Clone, Copy)]
+struct Placed {
+    reference: ClockId,
+    last_arrival: i64,
+    first_end: i64,
+    /// Of the first to be placed.
+    end: i64,
+}
+
+struct Solver<'a> {
+    clocks: &'a Clocks,
+    evidence: &'a Evidence,
+    /// By clock: its parties, each with its meeting's position, and its orderings.
+    parties: BTreeMap<ClockId, Vec<(usize, &'a Party)>>,
+    orderings: BTreeMap<ClockId, Vec<Ordering>>,
+    placed: Vec<Option<Placed>>,
+    offsets: BTreeMap<ClockId, ClockOffset>,
+    references: BTreeMap<ClockId, ClockId>,
+}
+
+impl Clocks {
+    pub fn share_a_host(&self, rank: u32, other: u32) -> bool {
+        let host = |rank| self.hosts.get(self.of_rank.get(&rank)?);
+        host(rank).is_some() && host(rank) == host(other)
+    }
+    pub fn correct(&self, evidence: &Evidence) -> Correction {
+        let (parties, orderings, offsets, references) = Default::default();
+        let placed = vec![None; evidence.meetings.len()];
+        let mut solver = Solver { clocks: self, evidence, parties, orderings, placed, offsets, references };
+        for (position, (members, _)) in evidence.meetings.iter().enumerate() {
+            for party in members {
+                solver.parties.entry(self.of_rank[&party.rank]).or_default().push((position, party));
+            }
+        }
+        for ordering in &evidence.orderings {
+            let ends = [ordering.earlier, ordering.later].map(|rank| self.of_rank.get(&rank));
+            if let [Some(&earlier), Some(&later)] = ends
+                && earlier != later
+            {
+                for clock in [earlier, later] {
+                    solver.orderings.entry(clock).or_default().push(Ordering { earlier, later, ..*ordering });
+                }
+            }
+        }
+        for clock in BTreeSet::from_iter(self.of_rank.values().copied()) {
+            if !solver.references.contains_key(&clock) {
+                solver.place_from(clock);
+            }
+        }
+        let of_rank = |(&rank, clock)| Some(ClockOffset { rank, ..solver.offsets.get(clock)?.clone() });
+        let offsets =
+            self.of_rank.iter().filter_map(of_rank).filter(|offset| offset.offset_ns != 0).collect();
+        Correction { offsets, references: solver.references }
+    }
+}
+
+impl Solver<'_> {
+    /// Places all clocks that can be reached from `reference`. Meetings say more than messages, so they go first.
+    fn place_from(&mut self, reference: ClockId) {
+        let mut in_use = BTreeSet::new();
+        let mut tried = BTreeSet::new();
+        let mut by_meetings = VecDeque::from([reference]);
+        let mut by_messages = VecDeque::new();
+        while let Some(clock) = by_meetings.pop_front().or_else(|| by_messages.pop_front()) {
+            if self.references.contains_key(&clock) || !tried.insert(clock) {
+                continue;
+            }
+            let demands = self.demands(clock, reference);
+            let offset_ns = demands.offset(&in_use, self.clocks.share_a_host(clock, reference));
+            let misses = demands.misses(offset_ns, LONGEST_WAKE_NS.saturating_add(self.clocks.drift));
+            if misses > 1 && 5 * misses > demands.meetings + demands.messages {
+                continue;
+            }
+            let (basis, matches) = match demands.meetings {
+                0 => (Basis::Messages, demands.messages),
+                meetings => (Basis::Collectives, meetings),
+            };
+            self.offsets.insert(clock, ClockOffset { rank: clock, offset_ns, basis, matches });
+            self.references.insert(clock, reference);
+            in_use.insert(offset_ns);
+            for &(position, party) in self.parties.get(&clock).into_iter().flatten() {
+                let [arrival, end] =
+                    [party.posted, party.completed].map(|time| time.saturating_add(offset_ns));
+                self.placed[position] =
+                    Some(match self.placed[position].filter(|known| known.reference == reference) {
+                        Some(known) => Placed {
+                            last_arrival: known.last_arrival.max(arrival),
+                            first_end: known.first_end.min(end),
+                            ..known
+                        },
+                        None => {
+                            let (members, _) = &self.evidence.meetings[position];
+                            by_meetings.extend(members.iter().map(|other| self.clocks.of_rank[&other.rank]));
+                            Placed { reference, last_arrival: arrival, first_end: end, end }
+                        }
+                    });
+            }
+            let others =
+                self.orderings.get(&clock).into_iter().flatten().flat_map(|it| [it.earlier, it.later]);
+            by_messages.extend(BTreeSet::from_iter(others));
+        }
+    }
+
+    fn demands(&self, clock: ClockId, reference: ClockId) -> Demands {
+        let mut demands = Demands::default();
+        for &(position, party) in self.parties.get(&clock).into_iter().flatten() {
+            let Some(placed) = self.placed[position].filter(|known| known.reference == reference) else {
+                continue;
+            };
+            demands.at_least.push(placed.last_arrival.saturating_sub(party.completed));
+            demands.at_most.push(placed.first_end.saturating_sub(party.posted));
+            demands.meetings += 1;
+            if let (_, true) = self.evidence.meetings[position] {
+                demands.end_gaps.push(placed.end.saturating_sub(party.completed));
+            }
+        }
+        for &Ordering { earlier, later, lead, count } in self.orderings.get(&clock).into_iter().flatten() {
+            let other = if earlier == clock { later } else { earlier };
+            if self.references.get(&other) == Some(&reference) {
+                let offset = self.offsets[&other].offset_ns;
+                match later == clock {
+                    true => demands.at_least.push(offset.saturating_sub(lead)),
+                    false => demands.at_most.push(offset.saturating_add(lead)),
+                }
+                demands.messages += count;
+            }
+        }
+        demands
+    }
+}
