@@ -6,7 +6,6 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::intervals::Union;
-use super::launched::launches;
 use crate::state::{Class, EdgeKind, GroupId, Kind, Part, SpanId, TrackId, TrackKind};
 
 /// One GPU as one process used it, from the start of its first work to the end of its last. Times are unions.
@@ -148,7 +147,7 @@ impl<'a> Causes<'a> {
         }
         Causes {
             part,
-            launched: launches(part).map(|(call, work)| (work, part.spans.end[call])).collect(),
+            launched: part.launched_work().map(|(call, work)| (work, part.spans.end[call])).collect(),
             released,
         }
     }

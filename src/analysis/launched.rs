@@ -7,14 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Total;
 use super::intervals::Union;
 use super::rows::{RowId, RowMap};
-use crate::state::{EdgeKind, Flags, IdVec, Kind, Part, SpanId, ThreadKey, TrackId, TrackKind};
-
-/// Each call with a piece of device work that it launched.
-pub fn launches(part: &Part) -> impl Iterator<Item = (SpanId, SpanId)> {
-    let edges = part.edges.kind.iter().zip(part.edges.from.iter().zip(part.edges.to.iter()));
-    let launches = edges.filter(|&(&kind, _)| kind == EdgeKind::Launch).map(|(_, (&from, &to))| (from, to));
-    launches.filter(|&(_, work)| part.kind_of(work).is_device_work())
-}
+use crate::state::{Flags, IdVec, Kind, Part, SpanId, ThreadKey, TrackId, TrackKind};
 
 struct Launch {
     call: SpanId,
@@ -109,7 +102,7 @@ impl Launched {
     pub fn of(part: &Part) -> Launched {
         let mut threads = FxHashMap::<_, Thread>::default();
         let spans = &part.spans;
-        for (call, work) in launches(part) {
+        for (call, work) in part.launched_work() {
             let first_start = spans.start[work];
             let last_end = spans.end[work];
             let own = Batch {

@@ -16,7 +16,6 @@ pub mod rows;
 mod spread;
 mod stacks;
 pub mod steps;
-pub mod straggler;
 pub mod summary;
 pub mod thread_trace;
 pub mod utilization;

@@ -3,7 +3,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::launched::launches;
 use crate::state::{IdVec, Kind, Nesting, Part, SpanId, TrackId, TrackKind};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +33,8 @@ pub fn from_the_top(part: &Part, mut visit: impl FnMut(SpanId, Option<SpanId>)) 
     };
     let code: FxHashMap<_, TrackId> =
         tracks_of(Layer::Code).filter(is_stack).map(|track| (part.thread_of(track), track)).collect();
-    let launchers: FxHashMap<SpanId, SpanId> = launches(part).map(|(call, work)| (work, call)).collect();
+    let launchers: FxHashMap<SpanId, SpanId> =
+        part.launched_work().map(|(call, work)| (work, call)).collect();
     let spans = &part.spans;
     for track in [Layer::Code, Layer::Calls, Layer::Device].into_iter().flat_map(tracks_of) {
         let enclosing = |span: SpanId| {

@@ -44,6 +44,7 @@ pub fn assign(headers: &mut [&mut Header], notes: &mut Notes) {
             format!("jobs of {} and of {job_size} ranks", job_sizes.first().unwrap_or(&0))
         });
     }
+    note_other_runs(headers, notes);
     // Whoever gives one file knows that it is not all.
     let severity = if recorded.len() > 1 { Severity::Notice } else { Severity::Detail };
     note_missing(&NoteKind { severity, ..MISSING_RANK }, "rank", job_size, &recorded, notes);
@@ -64,6 +65,30 @@ pub fn assign(headers: &mut [&mut Header], notes: &mut Notes) {
                 earlier_files.insert(identity, (rank, period));
             }
         }
+    }
+}
+
+/// The nodes of a task runtime start together, and agree on their number and their version.
+fn note_other_runs(headers: &[&mut Header], notes: &mut Notes) {
+    /// They pass a barrier within milliseconds. It is a judgement.
+    const LARGEST_START_GAP_NS: u64 = 1_000_000_000;
+    let mut nodes = headers.iter().filter(|header| header.rank_count.is_some());
+    let Some(first) = nodes.next() else { return };
+    let host = |header: &Header| header.processes.first().and_then(|process| process.host.clone());
+    for other in nodes {
+        let start_gap = first.clock.wall.zip(other.clock.wall).map_or(0, |(one, other)| one.abs_diff(other));
+        let is_earlier_or_later =
+            wall_extent(first).zip(wall_extent(other)).is_some_and(|(one, other)| are_apart(one, other));
+        let difference = if first.rank_count != other.rank_count {
+            "count different numbers of nodes"
+        } else if first.version != other.version {
+            "are of different versions"
+        } else if start_gap > LARGEST_START_GAP_NS && (is_earlier_or_later || host(first) == host(other)) {
+            "began at different times"
+        } else {
+            continue;
+        };
+        notes.add(&MIXED_RUNS, || format!("{} and {} {difference}", first.source, other.source));
     }
 }
 

@@ -22,7 +22,7 @@ pub struct State {
     pub(super) parts: IdVec<PartId, PlacedPart>,
     notes: Vec<Note>,
     wall_origin: Option<i64>,
-    has_several_processes: bool,
+    needs_links: bool,
     /// Names by the placeholders that some parts have for them.
     known_names: Arc<FxHashMap<String, String>>,
     links: Arc<Links>,
@@ -60,7 +60,8 @@ impl State {
         ranks::assign(&mut parts.iter_mut().map(|part| &mut part.header).collect::<Vec<_>>(), &mut notes);
         let notes = [notes_of(parts.iter().map(|part| &part.header)), notes.into_vec()].concat();
         let known_names = parts.iter().flat_map(|part| part.header.known_names.iter().cloned()).collect();
-        let has_several_processes = parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
+        let needs_links =
+            parts.len() > 1 || parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
         let placed = IdRange::below(parts.len()).zip(parts).zip(offsets);
         State {
             parts: placed
@@ -68,7 +69,7 @@ impl State {
                 .collect(),
             notes,
             wall_origin,
-            has_several_processes,
+            needs_links,
             known_names: Arc::new(known_names),
             links: Arc::default(),
             shifts: Arc::default(),
@@ -104,9 +105,9 @@ impl State {
         self.parts.ids()
     }
 
-    /// Of the whole run, whichever ranks are selected.
-    pub fn has_several_processes(&self) -> bool {
-        self.has_several_processes
+    /// Whether the whole run has several files or processes, whichever ranks are selected.
+    pub fn needs_links(&self) -> bool {
+        self.needs_links
     }
 
     pub fn unrecorded_in(&self, window: Window) -> i64 {

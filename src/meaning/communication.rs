@@ -75,6 +75,11 @@ pub fn pattern_of(operation: &str) -> Option<Pattern> {
     PATTERNS.iter().find(|(word, _)| operation.contains(word)).map(|&(_, pattern)| pattern)
 }
 
+/// Ranks wait for each other as they shut down, but that is no collective of the program's.
+pub fn is_shutdown(name: &str) -> bool {
+    name == "MPI_Finalize"
+}
+
 pub fn runs_on_worker(name: &str, kind: Kind) -> bool {
     name.starts_with("gloo:") && kind != Kind::Overlay && role_of(name, kind).is_some_and(Role::is_collective)
 }

@@ -1,4 +1,4 @@
-//! The calls of CUDA and HIP.
+//! The calls of CUDA, HIP, and Intel's Unified Runtime and Level Zero.
 
 use crate::state::{Awaited, Kind, Role};
 
@@ -13,6 +13,15 @@ pub fn role_of(name: &str, kind: Kind) -> Option<Role> {
     }
     if name.contains("Launch") {
         return Some(Role::Launch { is_graph: name.contains("GraphLaunch") });
+    }
+    match name {
+        "urQueueFinish" | "zeCommandQueueSynchronize" | "zeCommandListHostSynchronize" => {
+            return Some(Role::Blocking(Awaited::Stream));
+        }
+        "urEventWait" | "zeEventHostSynchronize" | "zeFenceHostSynchronize" => {
+            return Some(Role::Blocking(Awaited::Event));
+        }
+        _ => {}
     }
     let call = ["cuda", "hip", "cu"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
     // A suffix such as `_v2` or `_ptsz` does not change what a call does.

@@ -4,6 +4,7 @@
 //! is loaded, so a snapshot that was saved long ago gets today's.
 
 mod communication;
+mod events;
 mod fold;
 mod frameworks;
 mod gpu;
@@ -11,7 +12,8 @@ mod kernels;
 
 use std::sync::Arc;
 
-pub use communication::{operation_of, pattern_of};
+pub use communication::{is_shutdown, operation_of, pattern_of};
+pub use events::{home_of_event, is_barrier};
 pub use fold::fold;
 pub use frameworks::is_backward_thread;
 use rayon::prelude::*;

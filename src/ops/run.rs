@@ -71,7 +71,7 @@ impl Run {
         if self.state.headers().any(|header| header.has_messages) {
             notes.extend(self.remembered(&Focus::default(), &limit, || Ok(self.state.clone()))?);
         }
-        if self.state.has_several_processes() {
+        if self.state.needs_links() {
             let of_links = self.ask(&focus.for_links(), &NotesOfLinks)?;
             // A task runtime's messages have told of its clocks in more detail.
             let is_new = |note: &Note| notes.iter().all(|known| known.code != note.code);
@@ -119,7 +119,7 @@ impl Run {
     fn linked(&self, focus: &Focus) -> Result<State> {
         let whole = focus.for_links();
         let mut state = self.state.with_vocabulary(&focus.vocabulary);
-        if state.has_several_processes() {
+        if state.needs_links() {
             state = state.with_links(self.links(&whole)?);
         } else {
             self.unlinked(&whole)?.check_vocabulary()?;

@@ -10,7 +10,7 @@ use super::columnar::{ColumnSink, ColumnSource};
 use super::endpoints::Facts;
 use super::header::{Header, Process};
 use super::ids::{GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId};
-use super::kinds::{Kind, TrackKind, Visibility};
+use super::kinds::{EdgeKind, Kind, TrackKind, Visibility};
 use super::roles::{Meaning, Role};
 use super::strings::{Blob, Strings, range_of};
 use super::tables::{
@@ -186,6 +186,14 @@ impl Part {
             name.push(' ');
         }
         name + role
+    }
+
+    /// Each call with a piece of device work that it launched.
+    pub fn launched_work(&self) -> impl Iterator<Item = (SpanId, SpanId)> {
+        let edges = self.edges.kind.iter().zip(self.edges.from.iter().zip(self.edges.to.iter()));
+        let launches =
+            edges.filter(|&(&kind, _)| kind == EdgeKind::Launch).map(|(_, (&from, &to))| (from, to));
+        launches.filter(|&(_, work)| self.kind_of(work).is_device_work())
     }
 
     /// The latest end of a span, or without spans the latest mark or sample, in run time.

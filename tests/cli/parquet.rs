@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// Some columns of each row in a partition, as the reader spells them.
-fn read(desk: &Desk, partition: &str, columns: &[&str]) -> Vec<String> {
+pub fn read(desk: &Desk, partition: &str, columns: &[&str]) -> Vec<String> {
     let files =
         fs::read_dir(desk.path(partition)).unwrap().map(|entry| File::open(entry.unwrap().path()).unwrap());
     let rows = files.flat_map(|file| {

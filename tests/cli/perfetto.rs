@@ -208,3 +208,8 @@ fn the_bytes_do_not_depend_on_the_number_of_threads() {
         ["1", "5"].map(|jobs| desk.run(&["trace", "t.json", "--format", "perfetto", "-j", jobs]).ok().bytes);
     assert!(one == many && one.len() < desk.read("t.json").len());
 }
+
+/// The names at both ends of each flow.
+pub fn flows(desk: &Desk, run: &str) -> Vec<[String; 2]> {
+    load(desk, &[run]).flows
+}

@@ -198,3 +198,14 @@ fn the_program_gets_its_streams_when_many_descriptors_are_open() {
     let desk = desk();
     assert_eq!(Outcome::of(&mut desk.command_of("sh", &["-c", script, BINARY])).ok().stdout, "hi\n");
 }
+
+#[test]
+fn options_are_passed_on_to_nsys_and_replace_our_own() {
+    let desk = desk();
+    desk.run(&recording("nsys -o run.spw --mpi-impl mpich --nsys-option=--sample=cpu", "true")).ok();
+    let arguments = String::from_utf8(desk.read("nsys-arguments")).unwrap();
+    let has = |option: &str| arguments.split(' ').any(|argument| argument == option);
+    let options = ["--mpi-impl=mpich", "--trace=cuda,nvtx,osrt,mpi", "--sample=cpu", "--sample=none"];
+    assert_eq!(options.map(has), [true, true, true, false], "{arguments}");
+    desk.run(&recording("mxnet -o other.spw --mpi-impl mpich", "true")).fails(2, "nsys");
+}

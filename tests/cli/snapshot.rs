@@ -56,3 +56,63 @@ fn a_snapshot_from_a_later_format_says_so() {
         .run(&["info", "new.spw"])
         .fails(3, "upgrade spanwise");
 }
+
+/// The same snapshot with valid checksums, after `change` has seen each entry.
+fn rewritten(snapshot: &[u8], change: impl Fn(&str, &mut Vec<u8>)) -> Vec<u8> {
+    let mut old = zip::ZipArchive::new(std::io::Cursor::new(snapshot)).unwrap();
+    let mut new = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    for index in 0..old.len() {
+        let mut entry = old.by_index(index).unwrap();
+        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        let mut bytes = Vec::new();
+        std::io::Read::read_to_end(&mut entry, &mut bytes).unwrap();
+        change(&name, &mut bytes);
+        new.start_file(name, if index == 0 { options } else { options.with_alignment(64) }).unwrap();
+        std::io::Write::write_all(&mut new, &bytes).unwrap();
+    }
+    new.finish().unwrap().into_inner()
+}
+
+fn snapshot_of_a_launch(desk: &Desk) -> Vec<u8> {
+    let events = [
+        cuda_call("cudaLaunchKernel", 0, 5, 1),
+        kernel("gemm", 7, 10, 90, 1),
+        cuda_call("cudaDeviceSynchronize", 6, 99, 2),
+    ];
+    desk.trace("t.json", events).run(&["convert", "t.json", "-o", "-"]).ok().bytes
+}
+
+#[test]
+fn a_code_that_no_enum_has_is_refused() {
+    let desk = Desk::new();
+    let whole = snapshot_of_a_launch(&desk);
+    desk.write("same.spw", rewritten(&whole, |_, _| {})).run(&["summarize", "same.spw"]).ok();
+    for column in ["0/labels/kind.npy", "0/tracks/kind.npy", "0/edges/kind.npy"] {
+        let damaged = rewritten(&whole, |name, bytes| {
+            if name == column {
+                *bytes.last_mut().unwrap() = 200;
+            }
+        });
+        desk.write("bad.spw", damaged)
+            .run(&["summarize", "bad.spw"])
+            .fails(3, "has a code that this build does not know");
+    }
+}
+
+#[test]
+fn what_an_earlier_revision_inferred_is_inferred_again() {
+    let desk = Desk::new();
+    let stale = rewritten(&snapshot_of_a_launch(&desk), |name, bytes| {
+        if name == "manifest.json" {
+            let mut manifest: serde_json::Value = serde_json::from_slice(bytes).unwrap();
+            let part = &mut manifest["parts"][0];
+            part["header"]["linked_by"] = 0.into();
+            assert!(part["tables"].as_object_mut().unwrap().remove("edges").is_some());
+            *bytes = manifest.to_string().into();
+        }
+    });
+    desk.write("stale.spw", stale);
+    let edges = desk.json(&["query", "SELECT kind FROM edges ORDER BY kind", "stale.spw"]);
+    assert_eq!(column(rows(&edges), "kind"), serde_json::json!(["launch", "sync"]));
+}

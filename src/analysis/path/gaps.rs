@@ -41,7 +41,7 @@ const NO_TIMINGS: NoteKind = NoteKind::notice(
 );
 const BREAKS_OFF: NoteKind = NoteKind::notice(
     "path-breaks-off",
-    "the path breaks off at work whose cause is not recorded, or is on a rank that is not selected, so its start is unexplained",
+    "the path breaks off at work whose cause is not recorded, so its start is unexplained",
 );
 const DOUBTFUL_OFFSET: NoteKind = NoteKind::notice(
     "doubtful-clock-offset",
@@ -105,11 +105,12 @@ pub fn notes(Found { parts, links, joined, is_partial, steps }: Found) -> Vec<No
     let has_tasks = any(&|part| part.tasking.has_tasks());
     let has_events = any(&|part| {
         !part.tasking.events.is_empty()
-            || part
-                .tasking
-                .spy_links
-                .rows()
-                .any(|link| link.kind != crate::state::tasking::SpyLinkKind::ParentToChild)
+            || !links.has_foreign_log
+                && part
+                    .tasking
+                    .spy_links
+                    .rows()
+                    .any(|link| link.kind != crate::state::tasking::SpyLinkKind::ParentToChild)
     });
     let has_device_work = any(&|part| part.labels.kind.iter().any(|&kind| kind.is_device_work()));
 

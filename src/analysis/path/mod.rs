@@ -35,17 +35,17 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         rayon::join(|| has_tasks.then(|| tasks::Tasks::of(&parts)), || lanes::Lanes::of(&parts));
     let mut wiring = wiring::Wiring::new(&lanes);
     wiring.add_edges();
-    if let Some(tasks) = tasks {
-        tasks.add_to(&mut wiring);
-    }
+
     // A lone process has no links, but it has calls that would have had them.
-    let alone =
-        if state.has_several_processes() { None } else { Some(Links::of(parts.iter().cloned().map(Ok))?) };
+    let alone = if state.needs_links() { None } else { Some(Links::of(parts.iter().cloned().map(Ok))?) };
     let links = alone.as_ref().unwrap_or(state.links());
+    if let Some(tasks) = tasks {
+        tasks.add_to(&mut wiring, !links.has_foreign_log);
+    }
     let joined = ranks::add_links(&mut wiring, links, &Locator::of(&parts));
     ranks::bridge(&mut wiring, &state.unrecorded());
-    let walker = walk::Walker::new(&lanes, wiring.finish(), &joined.open_ends);
-    let route = walker.route(state.window());
+    let mut walker = walk::Walker::new(&lanes, wiring.finish(), &joined.open_ends);
+    let route = walker.route(state.window(), has_tasks);
     let window = route.window;
     let ((steps, tracks), mut names) = rayon::join(|| walker.steps(&route), || walker.names(window));
 

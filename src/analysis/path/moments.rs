@@ -27,6 +27,8 @@ pub enum Activity {
     Queued,
     /// Launched, but not ready yet.
     Pending,
+    /// Held up by a rank that is not in the graph.
+    AwaitingRank,
     /// No file covers the time.
     Unrecorded,
 }

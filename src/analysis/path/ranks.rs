@@ -31,7 +31,7 @@ pub fn add_links(wiring: &mut Wiring, links: &Links, locator: &Locator) -> Joine
     }
     let mut joined = joiner.joined;
     joined.leaves_selection = !joined.open_ends.is_empty();
-    joined.open_ends.extend(links.open_ends.iter().filter_map(|&span| locator.find(span)));
+    joined.open_ends.extend(links.open_ends.iter().filter_map(|party| locator.find(party.completes())));
     joined
 }
 

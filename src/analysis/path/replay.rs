@@ -144,7 +144,7 @@ mod tests {
         fn paths_and_replays_agree_with_a_plain_reference((times, follows, pairs) in graphs(), factors in prop::array::uniform3(0..6u8)) {
             let follows: Vec<bool> = (0..times.len()).map(|node| follows[node] && node > 0 && times[node - 1] < times[node]).collect();
             let links: Vec<_> = pairs.iter().map(|&(from, to)| (NodeId::new(to), Link::new(NodeId::new(from), ()))).collect();
-            let graph = Graph::new(times.clone().into(), follows.clone().into(), &links);
+            let graph = Graph::new(times.clone().into(), follows.clone().into(), &links, 0);
             let inputs_of = |node: usize| {
                 let linked = pairs.iter().filter(|&&(from, to)| to == node && times[from] < times[node]).map(|&(from, _)| from);
                 linked.chain(follows[node].then(|| node - 1)).collect()

@@ -127,7 +127,35 @@ impl<'a> Walker<'a> {
         self.running(node).map_or(MayEndPath::Never, |span| self.lanes.may_end_path[span])
     }
 
-    pub fn route(&self, selected: Option<Window>) -> Route {
+    /// With `mends_breaks`, it goes on where a chain of tasks breaks off.
+    pub fn route(&mut self, selected: Option<Window>, mends_breaks: bool) -> Route {
+        let mut route = self.route_as_it_is(selected);
+        if mends_breaks {
+            // Where a window's path ends depends on the path of the whole run.
+
+            if selected.is_some()
+                && let Some(run_end) = self.route_as_it_is(None).last
+            {
+                self.mend(run_end);
+                route = self.route_as_it_is(selected);
+            }
+            if let Some(last) = route.last {
+                self.mend(last);
+            }
+        }
+        route
+    }
+
+    /// A rank waits for another only while it has nothing of its own to do.
+    fn mend(&mut self, end: NodeId) {
+        let RunGraph { graph, activities, .. } = &mut self.run;
+        let is_own_work = |breaks: NodeId, other: NodeId| {
+            activities[breaks] == Activity::AwaitingRank && activities[other] == Activity::Running
+        };
+        graph.mend(end, Dependency::new(Reason::Unexplained).inferred(), is_own_work);
+    }
+
+    fn route_as_it_is(&self, selected: Option<Window>) -> Route {
         let RunGraph { graph, lane_starts, .. } = &self.run;
         let time_of = |node: NodeId| graph.times[node];
         let on_lanes = IdRange::new(NodeId::FIRST, lane_starts[lane_starts.len() - 1]);
@@ -180,6 +208,7 @@ impl<'a> Walker<'a> {
         }
         match (self.run.activities[node], arrival) {
             (Activity::Unrecorded, _) => gap(Reason::Unrecorded),
+            (Activity::AwaitingRank, _) => gap(Reason::Communication),
             (_, Arrival::Linked { from, label }) => match label.reason {
                 _ if label.is_within_call && self.may_end_path(from + 1) != MayEndPath::Never => {
                     Stretch { reason: Reason::Launch, is_gap: false, span: self.running(from + 1) }
@@ -309,8 +338,10 @@ impl<'a> Walker<'a> {
                 Arrival::Unknown | Arrival::Linked { .. } => true,
             };
             let name = self.name_of(stretch);
-            let is_unexplained_wait = stretch.reason == Reason::Unexplained && is_wait();
+            let awaits_rank = self.run.activities[hop.node] == Activity::AwaitingRank;
+            let is_unexplained_wait = awaits_rank || stretch.reason == Reason::Unexplained && is_wait();
             let is_open = match stretch.span {
+                _ if awaits_rank => true,
                 _ if stretch.reason == Reason::Unexplained => {
                     is_unexplained_wait || self.running(hop.node).is_some_and(|span| self.only_waits(span))
                 }

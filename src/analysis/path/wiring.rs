@@ -13,7 +13,8 @@ pub struct Dependency {
     /// The reason for the time from there on, unless a span is running then.
     pub reason: Reason,
     pub is_inferred: bool,
-    pub is_contention: bool,
+    /// It is recorded, so it holds even if the clocks say that it leads a little back in time.
+    pub is_certain: bool,
     /// That time is spent inside the call that the link leaves.
     pub is_within_call: bool,
     /// It stands for a cause that is not in the graph.
@@ -25,14 +26,18 @@ impl Dependency {
         Dependency { reason, ..Dependency::default() }
     }
 
+    pub fn certain(self) -> Dependency {
+        Dependency { is_certain: true, ..self }
+    }
+
     pub fn inferred(self) -> Dependency {
         Dependency { is_inferred: true, ..self }
     }
 }
 
 impl LinkLabel for Dependency {
-    fn is_contention(&self) -> bool {
-        self.is_contention
+    fn is_certain(&self) -> bool {
+        self.is_certain
     }
 }
 
@@ -50,6 +55,7 @@ pub struct Wiring<'a> {
     loose: Vec<Loose>,
     /// Each link with where it leaves and where it leads.
     links: Vec<([Handle; 2], Dependency)>,
+    skew: i64,
 }
 
 /// The graph, with what was going on up to each of its nodes.
@@ -63,7 +69,12 @@ pub struct RunGraph {
 
 impl<'a> Wiring<'a> {
     pub fn new(lanes: &'a Lanes<'a>) -> Self {
-        Wiring { lanes, points: Vec::new(), loose: Vec::new(), links: Vec::new() }
+        Wiring { lanes, points: Vec::new(), loose: Vec::new(), links: Vec::new(), skew: 0 }
+    }
+
+    /// How far back in time a certain link may lead.
+    pub fn allow_skew(&mut self, skew: i64) {
+        self.skew = skew;
     }
 
     fn next_handle(&self) -> Handle {
@@ -99,6 +110,19 @@ impl<'a> Wiring<'a> {
             owner: owner.map(|span| self.lanes.number(span)).into(),
         });
         handle
+    }
+
+    /// Such a moment, whose cause is unknown.
+    pub fn loose_end(&mut self, time: i64, activity: Activity, owner: Option<SpanRef>) -> Handle {
+        let handle = self.moment(time, activity, owner);
+        self.leave_open(handle);
+        handle
+    }
+
+    /// Leaves room for a link that mends a break, as any link does that cannot hold.
+    #[inline]
+    pub fn leave_open(&mut self, moment: impl Into<Option<Handle>> + Copy) {
+        self.link(moment, moment, Dependency::default());
     }
 
     /// A moment that happens with the last of its inputs.
@@ -160,7 +184,7 @@ impl<'a> Wiring<'a> {
         }
         let link = |([from, to], label): ([Handle; 2], _)| (node_of[to], Link::new(node_of[from], label));
         let links = Vec::from_iter(self.links.into_iter().map(link));
-        let graph = Graph::new(moments.times, moments.follows, &links);
+        let graph = Graph::new(moments.times, moments.follows, &links, self.skew);
         RunGraph { graph, activities: moments.activities, owners: moments.owners, lane_starts }
     }
 }

@@ -8,8 +8,10 @@ use super::calls::{Call, CallId, Ending, Name, Purpose};
 use super::collectives::Instance;
 use super::linker::{Matches, matched};
 use super::messages::Basis;
+use super::party::Party;
+use crate::meaning::is_shutdown;
 use crate::state::notes::{MIXED_RUNS, NoteKind};
-use crate::state::{Delivery, Note, StoredSpan};
+use crate::state::{Delivery, Note};
 use crate::thresholds::{LARGEST_BUFFERED_BYTES, SHORTEST_WAIT_NS};
 use crate::units::{Unit, counted};
 
@@ -37,7 +39,7 @@ pub struct CommunicatorUse {
 }
 
 pub struct Account {
-    pub open_ends: Vec<StoredSpan>,
+    pub open_ends: Vec<Party>,
     /// About the run, and about what its paths lack.
     pub notes: Vec<Note>,
     pub gaps: Vec<Note>,
@@ -52,13 +54,11 @@ impl Matches {
             let ranks = members.iter().filter(|_| name.is_none()).map(|&call| calls.party(call).rank);
             (name.map(|name| calls.names.text(name)), Vec::from_iter(BTreeSet::from_iter(ranks)))
         };
-        for Instance { members, communicator, .. } in &self.instances {
+        for instance in self.instances.iter().filter(|instance| !is_shutdown(instance.name(calls))) {
+            let Instance { members, communicator, .. } = instance;
             let entry = uses.entry(key(*communicator, members)).or_default();
             entry.ranks.extend(members.iter().map(|&call| calls.party(call).rank));
-            *entry
-                .collectives
-                .entry(calls.names.text(calls.all[members[0]].operation).into())
-                .or_default() += 1;
+            *entry.collectives.entry(instance.name(calls).into()).or_default() += 1;
         }
         for pair in self.pairs.iter().filter(|pair| pair.basis != Basis::Guessed) {
             let send = &calls.all[pair.send];
@@ -120,7 +120,7 @@ impl Matches {
                 }
             };
             if may_have_waited {
-                open_ends.push(call.party.completes());
+                open_ends.push(call.party);
             }
         }
         let counts =

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::party::Party;
 use crate::state::ids::ids;
-use crate::state::{Delivery, IdVec, Maybe, Pattern, Process, StoredSpan};
+use crate::state::{Delivery, IdVec, Maybe, Pattern, Process};
 
 ids! {
     CallId,
@@ -97,7 +97,7 @@ pub struct Calls {
     pub all: IdVec<CallId, Call>,
     pub names: Names,
     /// Waits for requests that are not in the recording.
-    pub unknown_waits: Vec<StoredSpan>,
+    pub unknown_waits: Vec<Party>,
     /// By rank: its communicators, in the order in which they were made.
     groups: BTreeMap<u32, Vec<Group>>,
     /// By communicator and place.
@@ -174,6 +174,9 @@ impl Calls {
     }
 
     pub fn shift(&mut self, shift_of: impl Fn(u32) -> i64) {
+        for party in &mut self.unknown_waits {
+            party.shift(shift_of(party.rank));
+        }
         for call in self.all.iter_mut() {
             let by = shift_of(call.party.rank);
             call.party.shift(by);

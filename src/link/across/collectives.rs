@@ -17,6 +17,12 @@ pub struct Instance {
     pub is_inferred: bool,
 }
 
+impl Instance {
+    pub fn name<'a>(&self, calls: &'a Calls) -> &'a str {
+        calls.names.text(calls.all[self.members[0]].operation)
+    }
+}
+
 /// Series that are of one communicator.
 struct Cluster {
     ranks: BTreeSet<u32>,

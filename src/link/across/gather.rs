@@ -165,7 +165,7 @@ impl Gatherer<'_> {
 
     fn add_unknown_wait(&mut self, span: SpanId) {
         if self.part.spans.duration(span) >= SHORTEST_WAIT_NS {
-            self.calls.unknown_waits.push(self.part.stored(span));
+            self.calls.unknown_waits.push(self.party(span));
         }
     }
 

@@ -31,16 +31,18 @@ pub use waits::{Cause, Meeting, Need};
 
 use self::linker::Linker;
 use self::waits::Waits;
+use super::tasks::SpyCheck;
 use crate::Result;
-use crate::state::{EdgeKind, Note, Part, PartId, Role, StoredSpan};
+use crate::state::notes::MIXED_RUNS;
+use crate::state::{Note, Part, PartId, Role};
 
 /// They are of the whole run, whatever is selected, and their times are on its corrected clock.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Links {
     pub meetings: Vec<Meeting>,
     pub needs: Vec<Need>,
-    /// Spans that may have waited for something that is not in the input.
-    pub open_ends: Vec<StoredSpan>,
+    /// Calls that may have waited for something that is not in the input.
+    pub open_ends: Vec<Party>,
     pub clock_offsets: Vec<ClockOffset>,
     pub communicators: Vec<CommunicatorUse>,
     /// In order: each rank and part that communicates, with the start of its first span.
@@ -49,16 +51,20 @@ pub struct Links {
     pub notes: Vec<Note>,
     /// What answers that follow the links should say besides.
     pub gaps: Vec<Note>,
+    /// A log of a task runtime's dependencies is of another run.
+    pub has_foreign_log: bool,
 }
 
 impl Links {
     /// Needs only one part at a time.
     pub fn of(parts: impl Iterator<Item = Result<Part>>) -> Result<Links> {
         let mut linker = Linker::default();
+        let mut spy_check = SpyCheck::default();
         let mut starts = Vec::new();
         for part in parts {
             let part = part?;
             linker.add(&part);
+            spy_check.add(&part);
             let communicates = part.has_role(Role::is_communication);
             for track in part.tracks.ids().filter(|_| communicates) {
                 if let Some(first) =
@@ -76,7 +82,12 @@ impl Links {
         starts.dedup_by_key(|&mut (rank, part, _)| (rank, part));
         let mut matches = linker.finish();
         let Waits { meetings, needs, .. } = Waits::of(&mut matches.calls, &matches.instances, &matches.pairs);
-        let account = matches.account();
+        let mut account = matches.account();
+        let foreign_log = spy_check.foreign_log();
+        let has_foreign_log = foreign_log.is_some();
+        account.notes.extend(
+            foreign_log.map(|log| MIXED_RUNS.note(1, Some(format!("{log} lacks the tasks that were timed")))),
+        );
         let shifts = matches.correction.shifts();
         for (rank, _, start) in &mut starts {
             *start = start.saturating_add(shifts.get(rank).copied().unwrap_or(0));
@@ -90,6 +101,7 @@ impl Links {
             clock_offsets: matches.correction.offsets,
             notes: account.notes,
             gaps: account.gaps,
+            has_foreign_log,
         })
     }
 
@@ -105,7 +117,7 @@ impl Links {
             meeting.members.iter().filter(move |&party| party != last).map(|&waiter| Need {
                 cause: Cause::posting(last),
                 waiter,
-                kind: EdgeKind::Collective,
+                kind: meeting.kind,
                 is_inferred: meeting.is_inferred,
             })
         });

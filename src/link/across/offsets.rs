@@ -89,8 +89,9 @@ impl Demands {
         too_low.count() + self.at_most.iter().filter(|&&most| offset.saturating_sub(most) > tolerance).count()
     }
 
-    /// `in_use` are the offsets of other clocks, since several ranks may well be on one.
-    fn offset(&self, in_use: &BTreeSet<i64>, shares_a_host: bool) -> i64 {
+    /// `in_use` are the offsets of other clocks, since several ranks may well be on one. Clocks that drift fit no offset
+    /// more closely than `slack`.
+    fn offset(&self, in_use: &BTreeSet<i64>, shares_a_host: bool, slack: i64) -> i64 {
         let mut gaps = self.end_gaps.clone();
         let estimate = (!gaps.is_empty()).then(|| median(&mut gaps));
         let mut errors = Vec::from_iter(gaps.iter().map(|gap| gap.abs_diff(estimate.unwrap_or(0))));
@@ -123,6 +124,7 @@ impl Demands {
             near.into_iter().flatten().copied().filter(fits).min_by_key(|offset| offset.abs_diff(own));
         // A few records that cannot be true move no clock.
         let helps = meetings_refute(0)
+            || self.misses(own, slack) == 0 && self.misses(0, slack) > 0
             || 2 * self.misses(own, CLOCK_TOLERANCE_NS) < self.misses(0, CLOCK_TOLERANCE_NS);
         shared.unwrap_or(if helps { own } else { 0 })
     }
@@ -197,8 +199,9 @@ impl Solver<'_> {
                 continue;
             }
             let demands = self.demands(clock, reference);
-            let offset_ns = demands.offset(&in_use, self.clocks.share_a_host(clock, reference));
-            let misses = demands.misses(offset_ns, LONGEST_WAKE_NS.saturating_add(self.clocks.drift));
+            let slack = LONGEST_WAKE_NS.saturating_add(self.clocks.drift);
+            let offset_ns = demands.offset(&in_use, self.clocks.share_a_host(clock, reference), slack);
+            let misses = demands.misses(offset_ns, slack);
             if misses > 1 && 5 * misses > demands.meetings + demands.messages {
                 continue;
             }

@@ -10,6 +10,7 @@ use super::calls::{Call, CallId, Calls, Ending, Name, Purpose};
 use super::collectives::Instance;
 use super::messages::{Basis, Pair};
 use super::party::Party;
+use crate::meaning::is_shutdown;
 use crate::state::{Delivery, EdgeKind, Pattern, StoredSpan};
 use crate::thresholds::{CLOCK_TOLERANCE_NS, LARGEST_BUFFERED_BYTES, LONGEST_WAKE_NS, SHORTEST_WAIT_NS};
 
@@ -17,6 +18,7 @@ use crate::thresholds::{CLOCK_TOLERANCE_NS, LARGEST_BUFFERED_BYTES, LONGEST_WAKE
 #[derive(Serialize, Deserialize)]
 pub struct Meeting {
     pub members: Vec<Party>,
+    pub kind: EdgeKind,
     pub is_inferred: bool,
 }
 
@@ -129,8 +131,12 @@ impl Waits {
             _ => false,
         };
         if is_meeting && members.iter().all(|(_, call)| call.ending != Ending::Never) {
-            self.meetings
-                .push(Meeting { members: members.iter().map(|(_, call)| call.party).collect(), is_inferred });
+            let kind = if is_shutdown(instance.name(calls)) { EdgeKind::Sync } else { EdgeKind::Collective };
+            self.meetings.push(Meeting {
+                members: members.iter().map(|(_, call)| call.party).collect(),
+                kind,
+                is_inferred,
+            });
             for (_, call) in &members {
                 self.explain(&call.party, last_arrival);
             }

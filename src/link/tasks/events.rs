@@ -65,8 +65,14 @@ impl EventGraph {
                 if let Some(input) = event.input.get() {
                     inputs.push((id, id_of(input)));
                 }
-                let new =
-                    Definition { kind: event.kind, actor: event.actor, made: part.run_time(event.time) };
+                // Another node may log it too, with the time that its actor saw.
+                let actor = event
+                    .actor
+                    .get()
+                    .filter(|_| parts.len() > 1)
+                    .and_then(|actor| owners.get(ids.get(actor.0)?));
+                let made = actor.map_or(part, |actor| &parts[actor.span.part]).run_time(event.time);
+                let new = Definition { kind: event.kind, actor: event.actor, made };
                 match defined_by[id].get().map(|known| &mut definitions[known]) {
                     None => defined_by[id] = definitions.add(new).into(),
                     // An event may be logged twice, and a barrier once for each arrival.

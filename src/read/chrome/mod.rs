@@ -17,6 +17,7 @@ mod lines;
 mod metadata;
 mod owners;
 mod pairs;
+mod pids;
 mod placement;
 mod processes;
 mod profile;

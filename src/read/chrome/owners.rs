@@ -9,7 +9,7 @@ use super::batch::{Slice, ThreadId};
 use super::collect::Trace;
 use super::dialect::Dialect;
 use super::metadata::Descriptions;
-use super::roster::{host_in, pid_number, split_mark};
+use super::pids::{host_in, pid_number, split_mark};
 use crate::state::{IdVec, Kind, ProcessId};
 
 /// The first process owns whatever is not listed.

@@ -3,12 +3,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::batch::{SiteId, Slice, ThreadId, number_of};
+use super::batch::{SiteId, Slice, ThreadId};
 use super::collect::Trace;
 use super::dialect::Dialect;
 use super::lines::{Line, NamedLine, named_lines};
 use super::metadata::Descriptions;
 use super::owners::Owners;
+use super::pids::{host_in, pid_number, split_mark};
 use crate::json;
 use crate::state::{IdVec, Kind};
 
@@ -40,16 +41,6 @@ pub struct Roster<'a> {
     pub owners: Owners<'a>,
     pub lines: IdVec<ThreadId, NamedLine>,
     pub device_pids: FxHashSet<&'a str>,
-}
-
-/// A pid such as `[TP01] 4711`, which a tool that joins traces has marked, as its mark and the original.
-pub fn split_mark(pid: &str) -> (&str, &str) {
-    pid.strip_prefix('[').and_then(|rest| rest.split_once("] ")).unwrap_or(("", pid))
-}
-
-pub fn pid_number(pid: &str) -> Option<i64> {
-    let (_, original) = split_mark(pid);
-    number_of(original.as_bytes())
 }
 
 impl<'a> Roster<'a> {
@@ -127,12 +118,6 @@ fn runners<'a>(of_pid: &FxHashMap<&'a str, Contents>) -> Vec<&'a str> {
         (mark, json::integer(original.as_bytes()).unwrap_or(i128::MAX), original)
     });
     pids
-}
-
-/// What stands before the device in the name of one of XLA's pids: a host's name, or a job and a task.
-pub fn host_in(process_name: &str) -> &str {
-    let at = process_name.find("/device:").or(process_name.find("/host:"));
-    process_name[..at.unwrap_or(0)].trim()
 }
 
 /// For each host, the first pid that has its threads.

@@ -9,6 +9,7 @@ use super::names::Subject;
 use super::node_of;
 use super::record::{Fields, RECORDS, Record};
 use super::tracks::Place;
+use crate::meaning::home_of_event;
 use crate::state::builder::{Anchor, Builder, NewEdge};
 use crate::state::notes::{NoteKind, TRUNCATED};
 use crate::state::tables::Wait;
@@ -219,7 +220,7 @@ impl<'a> Log<'a> {
         if sent.max(received) < TIME_LIMIT as u64 {
             let sender = match record {
                 Record::MessageInfo if entry.creator == 0 => Maybe::NONE,
-                _ => u32::from((entry.creator >> 47) as u16).into(),
+                _ => home_of_event(EventKey(entry.creator)).into(),
             };
             self.builder.tasking.messages.push(Message {
                 sender,

@@ -1,5 +1,7 @@
 //! MPI's calls, with their peers, requests and communicators.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::capture::{Capture, ThreadTrack, process_key};
@@ -114,6 +116,8 @@ impl Reader {
             handle,
         ];
         let mut latest = FxHashMap::<TrackId, SpanId>::default();
+        // An exchange has only one row if its two directions are alike in peer, tag and size.
+        let mut other_directions = BTreeMap::<SpanId, Endpoint>::new();
         capture.database.scan(
             table,
             columns,
@@ -150,7 +154,7 @@ impl Reader {
                     Role::Collective(..) => Action::Join,
                     Role::Send(..) => Action::Send,
                     Role::Receive(_) => Action::Receive,
-                    Role::Exchange if end == start && same_call.is_none() => Action::Send,
+                    Role::Exchange if end == start => Action::Send,
                     Role::Exchange => Action::Receive,
                     Role::RequestWait | Role::RequestTest => Action::Complete,
                     _ if request != Value::Null => Action::Start,
@@ -164,7 +168,7 @@ impl Reader {
                     Action::Receive => peer == Value::Null,
                     _ => false,
                 };
-                capture.builder.endpoints.push(Endpoint {
+                let endpoint = Endpoint {
                     span,
                     action: if goes_nowhere { Action::Nothing } else { action },
                     communicator,
@@ -174,9 +178,19 @@ impl Reader {
                     request: request.integer().map(|handle| handle as u64).into(),
                     bytes: size.integer().unwrap_or(0).max(0) as u64,
                     ..Endpoint::default()
-                });
+                };
+                capture.builder.endpoints.push(endpoint);
+                if role == Role::Exchange && same_call.is_some() {
+                    other_directions.remove(&span);
+                } else if role == Role::Exchange && endpoint.action == Action::Receive {
+                    other_directions.insert(span, Endpoint { action: Action::Send, ..endpoint });
+                }
             },
-        )
+        )?;
+        for endpoint in other_directions.into_values() {
+            capture.builder.endpoints.push(endpoint);
+        }
+        Ok(())
     }
 
     /// Its name, and whether it is the world.

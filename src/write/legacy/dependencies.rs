@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Tree;
-use super::tracks::{is_response, times};
+use super::{Tree, is_response, times};
 use crate::analysis::pieces::Phase;
 use crate::link::tasks::Dependencies;
 use crate::state::tasking::SpyLinkKind;

@@ -22,7 +22,7 @@ use crate::link::tasks::OperationTree;
 use crate::ops::Timeline;
 use crate::state::tasking::catalog::Catalog;
 use crate::state::tasking::{Launch, LaunchIndex};
-use crate::state::{EventKey, IdVec, Locator, Part, PartId, SpanRef, TrackKind, numbered};
+use crate::state::{EventKey, IdVec, Locator, Part, PartId, SpanId, SpanRef, TrackKind, numbered};
 use crate::{Error, Result};
 
 /// The order of processors and then memories in `utils.json`.
@@ -181,4 +181,13 @@ fn write_utilization(folder: &Path, state: &State, resources: &[Resource]) -> Re
         listed.entry(node(pool)).or_default().push(title(pool));
     }
     Ok(fs::write(folder.join("json/utils.json"), json!(listed).to_string())?)
+}
+
+fn times(parts: &[Part], span: SpanRef) -> (i64, i64) {
+    let (part, span) = span.in_parts(parts);
+    (part.run_time(part.spans.start[span]), part.run_time(part.spans.end[span]))
+}
+
+fn is_response(part: &Part, span: SpanId) -> bool {
+    part.meaning_of(span).is_profiling
 }

@@ -5,9 +5,9 @@ use std::io::Write;
 
 use rayon::prelude::*;
 
-use super::Tree;
-use super::tracks::{Track, is_response, task_title};
+use super::tracks::{Track, task_title};
 use super::tsv::Tsv;
+use super::{Tree, is_response};
 use crate::Result;
 use crate::state::tasking::Launch;
 use crate::state::{Kind, Part, TrackKind};

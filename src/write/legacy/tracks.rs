@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::dependencies::Relatives;
 use super::tsv::Tsv;
-use super::{Tree, titles};
+use super::{Tree, is_response, times, titles};
 use crate::Result;
 use crate::analysis::pieces::{Levels, Phase, stack_into_levels};
 use crate::analysis::utilization::Resource;
@@ -35,15 +35,6 @@ impl Track<'_> {
     pub fn listed_levels(&self) -> u32 {
         self.levels.count.max(if self.resource.kind == TrackKind::Processor { 1 } else { 3 })
     }
-}
-
-pub fn times(parts: &[Part], span: SpanRef) -> (i64, i64) {
-    let (part, span) = span.in_parts(parts);
-    (part.run_time(part.spans.start[span]), part.run_time(part.spans.end[span]))
-}
-
-pub fn is_response(part: &Part, span: SpanId) -> bool {
-    part.meaning_of(span).is_profiling
 }
 
 /// The tracks that have anything on them. A GPU keeps both of its sides.

@@ -2,16 +2,28 @@ use serde::Serialize;
 
 use super::titles::Titles;
 use crate::analysis::Total;
+use crate::analysis::ranks::straggler::{Basis, Straggler};
 use crate::analysis::ranks::{NameSpread, Rank, Ranks};
-use crate::analysis::straggler::{Basis, Straggler};
 use crate::units::{Unit, count, counted};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+
+/// What the links lack is told among the notes.
+#[derive(Serialize)]
+struct Document<'a> {
+    unit: Unit,
+    duration_ns: i64,
+    straggler: Option<Straggler>,
+    names: &'a [NameSpread],
+    rows: &'a [Rank],
+    helpers: &'a [u32],
+}
 
 impl Report for Ranks {
     type Row = Rank;
 
     fn document(&self) -> impl Serialize {
-        self
+        let Ranks { unit, duration_ns, straggler, names, rows, helpers, gaps: _ } = self;
+        Document { unit: *unit, duration_ns: *duration_ns, straggler: *straggler, names, rows, helpers }
     }
 
     fn rows(&self) -> &[Rank] {

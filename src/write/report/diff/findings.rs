@@ -144,7 +144,7 @@ pub fn paths(report: &DiffReport) -> Vec<Block> {
     let runs = &report.diff.runs;
     let unit = report.diff.unit;
     let (Some(base), Some(head)) = (&runs[0].path, &runs[runs.len() - 1].path) else { return Vec::new() };
-    let by_reason = Reason::ALL.iter().map(|reason| (reason.as_str(), base[reason], head[reason]));
+    let by_reason = Reason::recorded().map(|reason| (reason.as_str(), base[&reason], head[&reason]));
     let lines = [("whole path", base.values().sum(), head.values().sum())].into_iter().chain(by_reason);
     let cells = |(name, before, after): (&str, Total, Total)| {
         vec![

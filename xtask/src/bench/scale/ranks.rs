@@ -33,8 +33,9 @@ pub fn race(bench: &Bench) -> Result<()> {
         bench.judge("time for each rank, against 32 ranks", growth, Goal::AtMost(1.2));
         bench.judge_in("MiB", "memory", all.peak_mib, Goal::AtMost(most_memory));
     }
-    let path = workshop.ask("critical-path", &[&few], &[])?;
-    ensure!(path["clock_offsets"].items().len() == FEW_RANKS - 1, "the collectives were not matched");
+    let info = workshop.ask("info", &[&few], &[])?;
+    let has_all = |group: &serde_json::Value| group["ranks"].items().len() == FEW_RANKS;
+    ensure!(info["communicators"].items().iter().any(has_all), "the collectives were not matched");
     Ok(())
 }
 

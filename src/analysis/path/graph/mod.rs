@@ -1,6 +1,8 @@
 //! A graph of moments. Each happens a delay of its own after the last of those that it depends on.
 //! This file knows nothing of spans.
 
+mod mend;
+
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
 use crate::state::{Grouped, IdVec, Maybe};
@@ -21,8 +23,8 @@ pub fn is_timed(time: i64) -> bool {
 
 /// What the graph must know of a link. The rest is for whoever reads the path.
 pub trait LinkLabel: Copy + Default {
-    /// The link only says that two things shared a processor. It holds in a replay, but paths do not follow it.
-    fn is_contention(&self) -> bool;
+    /// Whether it holds even where the clocks say that it leads a little back in time.
+    fn is_certain(&self) -> bool;
 }
 
 #[derive(Clone, Copy, Default)]
@@ -70,20 +72,49 @@ pub struct Hop<L> {
 }
 
 impl<L: LinkLabel> Graph<L> {
-    /// `links` are by the node that they lead to.
-    pub fn new(times: IdVec<NodeId, i64>, follows: IdVec<NodeId, bool>, links: &[(NodeId, Link<L>)]) -> Self {
+    /// `links` are by the node that they lead to. Those that are certain may lead back in time by `skew`.
+    pub fn new(
+        times: IdVec<NodeId, i64>,
+        follows: IdVec<NodeId, bool>,
+        links: &[(NodeId, Link<L>)],
+        skew: i64,
+    ) -> Self {
         let mut graph = Graph { links: Grouped::new(times.len(), links), times, follows, order: Vec::new() };
         for node in graph.sorted(|time| !is_timed(time)) {
             graph.derive_time(node);
         }
+        let mut late_causes = Vec::new();
         for (node, &time) in graph.times.with_ids() {
             for link in &mut graph.links[node] {
-                let can_hold = |from: &NodeId| is_timed(graph.times[*from]) && graph.times[*from] <= time;
-                link.from = link.from.get().filter(can_hold).into();
+                let Some(from) = link.from.get() else { continue };
+                let latest =
+                    if link.label.is_certain() && is_timed(time) { time.saturating_add(skew) } else { time };
+                if !is_timed(graph.times[from]) || graph.times[from] > latest {
+                    link.from = Maybe::NONE;
+                } else if graph.times[from] > time {
+                    late_causes.push((time, from));
+                }
             }
         }
+        graph.bring_forward(late_causes);
         graph.order = graph.sorted(is_timed);
         graph
+    }
+
+    /// Makes each node, and all that it depends on, happen by the time that comes with it.
+    fn bring_forward(&mut self, mut deadlines: Vec<(i64, NodeId)>) {
+        // With the earliest first, no node moves twice.
+        deadlines.sort_unstable();
+        let mut pending = Vec::new();
+        for (deadline, first) in deadlines {
+            pending.push(first);
+            while let Some(node) = pending.pop() {
+                if self.times[node] > deadline {
+                    self.times[node] = deadline;
+                    pending.extend(self.inputs(node));
+                }
+            }
+        }
     }
 
     fn derive_time(&mut self, node: NodeId) {
@@ -132,9 +163,9 @@ impl<L: LinkLabel> Graph<L> {
                 };
                 match visits[from] {
                     Visit::Pending => stack.push((from, 0)),
-                    // A node is later than the one that it follows, so only links can close a cycle.
                     Visit::Open if input < links.len() => links[input].from = Maybe::NONE,
-                    Visit::Open | Visit::Done => {}
+                    Visit::Open => self.follows[node] = false,
+                    Visit::Done => {}
                 }
             }
         }
@@ -143,8 +174,7 @@ impl<L: LinkLabel> Graph<L> {
 
     /// The input that came last. In a tie, a node's own thread wins.
     pub fn arrival(&self, node: NodeId) -> Arrival<L> {
-        let followed_by_paths = self.links_to(node).filter(|(_, label)| !label.is_contention());
-        match followed_by_paths.max_by_key(|&(from, _)| self.times[from]) {
+        match self.links_to(node).max_by_key(|&(from, _)| self.times[from]) {
             Some((from, label)) if !self.follows[node] || self.times[from] > self.times[node - 1] => {
                 Arrival::Linked { from, label }
             }
@@ -181,7 +211,7 @@ mod tests {
     use super::*;
 
     impl LinkLabel for () {
-        fn is_contention(&self) -> bool {
+        fn is_certain(&self) -> bool {
             false
         }
     }
@@ -190,7 +220,7 @@ mod tests {
     fn a_cycle_at_one_instant_is_broken() {
         let link = |from, to| (NodeId::new(to), Link::new(NodeId::new(from), ()));
         let links = [link(0, 1), link(1, 3), link(3, 2), link(2, 1)];
-        let graph = Graph::new(vec![1, 5, 5, WITH_LAST_INPUT].into(), IdVec::filled(false, 4), &links);
+        let graph = Graph::new(vec![1, 5, 5, WITH_LAST_INPUT].into(), IdVec::filled(false, 4), &links, 0);
         assert!((1..4).all(|end| graph.walk_back(NodeId::new(end)).count() <= 4));
     }
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::ranks::Rank;
+use super::Rank;
+use crate::analysis::intervals::Union;
 use crate::link::{Need, State};
 use crate::median::median;
 use crate::state::{EdgeKind, PartId, Window};
@@ -175,8 +176,21 @@ impl Waiting {
     }
 }
 
+/// How long a rank may have waited for something that is not in the input.
+fn open_time(state: &State, rank: u32) -> i64 {
+    let window = state.window().unwrap_or(Window::ALL);
+    let own = state.links().open_ends.iter().filter(|party| party.rank == rank);
+    Union::from_iter(own.map(|party| (window.clamp(party.waits_from), window.clamp(party.completed))))
+        .length()
+}
+
 /// `duration` is the time that was recorded.
-pub fn by_links(ranks: &[Rank], blame: &BTreeMap<u32, Blame>, duration: i64) -> Option<Straggler> {
+pub fn by_links(
+    state: &State,
+    ranks: &[Rank],
+    blame: &BTreeMap<u32, Blame>,
+    duration: i64,
+) -> Option<Straggler> {
     let (&rank, own) = blame.iter().max_by_key(|(_, blame)| blame.decisive)?;
     let others = || {
         ranks
@@ -192,7 +206,9 @@ pub fn by_links(ranks: &[Rank], blame: &BTreeMap<u32, Blame>, duration: i64) -> 
     let stands_out = own.decisive / LEAD >= rival && own.total / LEAD >= usual;
     let matters = (own.decisive - rival) / waiter_count > duration / 100 * TOLERANCE_PERCENT;
     let basis = if own.in_messages > own.total / 2 { Basis::Messages } else { Basis::Collectives };
-    (stands_out && matters).then_some(Straggler { rank, basis, margin_ns })
+    // Otherwise it may only have passed on the delay of a rank that is missing.
+    let is_own_doing = open_time(state, rank) < margin_ns;
+    (stands_out && matters && is_own_doing).then_some(Straggler { rank, basis, margin_ns })
 }
 
 /// For ranks that are not seen to communicate.

@@ -1,21 +1,23 @@
 //! How ranks differ, and which one the others wait for.
 
+pub mod straggler;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Total;
-use super::exclusive::ExclusiveTime;
-use super::intervals::Union;
-use super::rows::{Grouping, Key, RowId, Rows};
-use super::straggler::{self, Straggler, Waiting};
 use crate::Result;
+use crate::analysis::Total;
+use crate::analysis::exclusive::ExclusiveTime;
+use crate::analysis::intervals::Union;
+use crate::analysis::rows::{Grouping, Key, RowId, Rows};
 use crate::link::State;
 use crate::median::median;
 use crate::state::{IdVec, Kind, Note, Role, Window};
 use crate::units::Unit;
+use straggler::{Straggler, Waiting};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ranks {
@@ -117,7 +119,7 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
                 .entry(rank)
                 .and_modify(|rank| rank.collective_ns += Total::from(Union::from_iter(meetings).length()));
         }
-        let (devices, _) = super::devices::of_part(&part);
+        let (devices, _) = crate::analysis::devices::of_part(&part);
         for device in devices {
             ranks.entry(device.rank).and_modify(|rank| rank.gpu_busy_ns += Total::from(device.busy_ns));
         }
@@ -126,7 +128,7 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
     let waiting = Waiting::of(state);
     let blame = waiting.blame(&rows);
     let straggler = match communicates {
-        true => straggler::by_links(&rows, &blame, recorded_time(&rows, state)),
+        true => straggler::by_links(state, &rows, &blame, recorded_time(&rows, state)),
         false => straggler::by_work(&rows).filter(|_| are_of_one_job),
     };
     for row in &mut rows {
