@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use spanwise::Result;
 use spanwise::ops::Severity;
 
-use crate::flags::{RunFlags, SelectionFlags, TableFlags};
+use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, TableFlags};
 use crate::session::Session;
 
 /// Show what a run holds: ranks, devices, sizes, and every note from reading it
@@ -16,6 +16,8 @@ pub struct Flags {
     #[command(flatten)]
     run: RunFlags,
     #[command(flatten)]
+    collectives: CollectiveFlags,
+    #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
     selection: SelectionFlags,
@@ -23,7 +25,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
-    let focus = flags.selection.into();
+    let focus = flags.selection.focus(flags.collectives.vocabulary(None));
     let info = run.info(&focus)?;
     let notes = session.notes(&run, &focus)?;
     session.show_from(Severity::Detail, &notes);

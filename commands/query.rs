@@ -6,7 +6,7 @@ use clap::ValueHint;
 use spanwise::write::{SchemaReport, write_answer};
 use spanwise::{Error, Result};
 
-use crate::flags::{SelectionFlags, TableFlags};
+use crate::flags::{CollectiveFlags, SelectionFlags, TableFlags};
 use crate::session::Session;
 
 /// Ask a run anything in SQL
@@ -37,6 +37,9 @@ pub struct Flags {
     schema: bool,
 
     #[command(flatten)]
+    collectives: CollectiveFlags,
+
+    #[command(flatten)]
     table: TableFlags,
 
     #[command(flatten)]
@@ -62,7 +65,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             .help("as in `spanwise query 'SELECT * FROM spans' RUN`"));
     }
     let run = session.open(&flags.inputs)?;
-    let focus = flags.selection.into();
+    let focus = flags.selection.focus(flags.collectives.vocabulary(None));
     let notes = session.notes(&run, &focus)?;
     session.show(&notes);
     run.select(&focus)?.query(&text, |answer| {

@@ -34,8 +34,8 @@ coded_enum! {
         Start = "start",
         /// Waits for a request, or finds it done.
         Complete = "complete",
-/// A send or receive that has no peer on purpose, as at the edge of a grid.
-Nothing = "nothing",
+        /// A send or receive that has no peer on purpose, as at the edge of a grid.
+        Nothing = "nothing",
     }
 }
 

@@ -211,6 +211,11 @@ fn kernels_of_other_libraries_and_of_the_user_s_choice_are_communication() {
         let devices = desk.json(&[&["summarize", "run", "--by", "device"], flags].concat());
         assert_eq!(column(rows(&devices), "communication_ns"), json!([1_740_000, 240_000]), "{flags:?}");
         assert_eq!(straggler(&desk, &[&["run"], flags].concat()), 1, "{flags:?}");
+        let sql = "SELECT count(*) AS count FROM edges WHERE kind = 'collective'";
+        let edges = desk.json(&[&["query", sql, "run"], flags].concat());
+        let info = desk.json(&[&["info", "run"], flags].concat());
+        let matched = info["communicators"][0]["collectives"].as_object().unwrap().values();
+        assert_eq!(Vec::from_iter(matched), [&rows(&edges)[0]["count"]], "{flags:?}");
     }
 }
 

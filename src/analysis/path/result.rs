@@ -26,8 +26,10 @@ coded_enum! {
         Runtime = "runtime",
         #[default]
         Unexplained = "unexplained",
-/// No file covers it, as between two cycles of a profiler. It is in no row and no share.
-Unrecorded = "unrecorded", } }
+        /// No file covers it, as between two cycles of a profiler. It is in no row and no share.
+        Unrecorded = "unrecorded",
+    }
+}
 
 impl Reason {
     pub fn recorded() -> impl Iterator<Item = Reason> {
@@ -195,6 +197,7 @@ impl CriticalPath {
     pub fn recorded_ns(&self) -> i64 {
         self.end_ns - self.start_ns - self.unrecorded_ns
     }
+
     pub fn track_of(&self, step: &Step) -> Option<&PathTrack> {
         Some(&self.tracks[step.track.get()?])
     }

@@ -156,6 +156,7 @@ impl Clocks {
         let host = |rank| self.hosts.get(self.of_rank.get(&rank)?);
         host(rank).is_some() && host(rank) == host(other)
     }
+
     pub fn correct(&self, evidence: &Evidence) -> Correction {
         let (parties, orderings, offsets, references) = Default::default();
         let placed = vec![None; evidence.meetings.len()];

@@ -12,7 +12,7 @@ import { table } from "./table.js";
  * @import {Child} from "./dom.js"
  * @import {Column} from "./table.js"
  * @typedef {Key & {on_path_ns: number}} PathRow
- * @typedef {{start: number, end: number, subject: string | null, reasons: [string, number][], rows: PathRow[], names: string[], notes: Note[]}} Path
+ * @typedef {{start: number, end: number, recorded: number, subject: string | null, reasons: [string, number][], rows: PathRow[], names: string[], notes: Note[]}} Path
  * @typedef {{rank: number, name: string, utilization: number}} Use
  * @typedef {Record<"rank" | "busy_ns" | "idle_ns" | "communication_ns" | "copy_bytes", number> & {name: string, model: string, overlap: number | null, idle: {host_late_ns: number}}} Device
  */
@@ -50,7 +50,7 @@ export async function overviewView(run) {
 
 /** @param {Run} run @param {Path} path */
 function pathCard(run, path) {
-  const length = path.end - path.start;
+  const length = path.recorded;
   const reasons = path.reasons.filter(([, time]) => time > 0).sort((a, b) => b[1] - a[1]);
   const background = (/** @type {string} */ reason) => css(colourOfMeaning(reason));
   const share = (/** @type {PathRow} */ row) => row.on_path_ns / length;

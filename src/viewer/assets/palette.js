@@ -17,6 +17,7 @@ const MEANINGS = {
   communication: [165, 0.55],
   runtime: [330, 0.6],
   unexplained: [215, 0.08],
+  unrecorded: [0, 0],
 };
 
 /** @param {number} hue @param {number} saturation @param {number} lightness @returns {Rgb} */

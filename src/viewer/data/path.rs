@@ -25,6 +25,7 @@ pub fn pack(path: &CriticalPath, parts: &[Part], arrangement: &Arrangement, pack
     let rest = json!({
         "start": path.start_ns,
         "end": path.end_ns,
+        "recorded": path.recorded_ns(),
         "subject": path.subject,
         "reasons": Reason::ALL.iter().map(|reason| (reason, path.reasons.get(reason).unwrap_or(&0))).collect::<Vec<_>>(),
         "names": path.names.iter().map(|row| &row.name).collect::<Vec<_>>(),

@@ -99,15 +99,18 @@ pub fn of_movement(
     let address = |key: u64| catalog.instances.get(&key).map_or(0, |instance| instance.address);
     let requests = transfers.iter().enumerate().map(|(number, transfer)| {
         let &Transfer { source_field, target_field, hops, .. } = transfer;
-let source = address(transfer.source);
-let target = address(transfer.target);
-        format!("$req[{number}]: ")
-            + &match (transfer.source, transfer.target) {
-                _ if is_fill => format!("dst_inst={target:#x}, fid={target_field}"),
-                (0, _) => format!("Scatter: dst_indirect_inst={target:#x}, fid={target_field}"),
-                (_, 0) => format!("Gather: src_indirect_inst={source:#x}, fid={source_field}"),
-                _ => format!("src_inst={source:#x}, src_fid={source_field}, dst_inst={target:#x}, dst_fid={target_field}, num_hops={hops}"),
-            }
+        let source = address(transfer.source);
+        let target = address(transfer.target);
+        let request = match (transfer.source, transfer.target) {
+            _ if is_fill => format!("dst_inst={target:#x}, fid={target_field}"),
+            (0, _) => format!("Scatter: dst_indirect_inst={target:#x}, fid={target_field}"),
+            (_, 0) => format!("Gather: src_indirect_inst={source:#x}, fid={source_field}"),
+            _ => format!(
+                "src_inst={source:#x}, src_fid={source_field}, dst_inst={target:#x}, \
+                 dst_fid={target_field}, num_hops={hops}"
+            ),
+        };
+        format!("$req[{number}]: {request}")
     });
     let size = if is_fill {
         String::new()

@@ -91,6 +91,7 @@ pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &m
     if options.format == Format::Csv {
         return flat::write_csv(&report.model_row(), report.rows(), report.unit(), out);
     }
+
     #[derive(Serialize)]
     struct Document<'a, T> {
         schema: u32,

@@ -1,12 +1,15 @@
 //! Checks against real profiles and the answers of the tools that made or read them.
 
+mod cases;
 mod chrome;
 mod export;
+mod laws;
 mod legacy_tree;
 mod legion;
 mod nsight;
 mod pairs;
 mod path;
+mod reruns;
 mod rocprof;
 mod tables;
 mod thread_traces;
@@ -19,7 +22,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Result, bail, ensure};
 
 use crate::peers::Perfetto;
-use crate::workshop::Workshop;
+use crate::workshop::{Workshop, files_below};
 
 const ALL_KINDS: &str =
     "range,op,api,os,mpi,kernel,graph,copy,task,meta,mapper,runtime,partition,instance,wave,overlay";
@@ -47,6 +50,10 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     thread_traces::add_checks(workshop, &perfetto, &mut checks);
     pairs::add_checks(workshop, &mut checks);
     path::add_checks(workshop, &profiles, &mut checks);
+    cases::add_checks(workshop, &mut checks);
+    let jobs = reruns::add_checks(workshop, &mut checks)?;
+    let workloads = files_below(&workshop.corpus("workloads/public"))?;
+    laws::add_checks(workshop, &[profiles.clone(), workloads].concat(), &jobs, &mut checks);
     tables::add_checks(workshop, &profiles, &mut checks)?;
     export::add_checks(workshop, &perfetto, profiles, &mut checks);
 

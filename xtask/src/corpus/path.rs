@@ -27,6 +27,16 @@ pub(super) fn add_checks<'a>(workshop: &'a Workshop, runs: &[PathBuf], checks: &
             Ok(1)
         });
     }
+    for case in ["v1007-legion2409-2node", "v1010-2node"] {
+        checks.add(format!("path {case}"), move || two_nodes(workshop, case));
+    }
+    checks.add("path v1011-mix".into(), || {
+        let path = workshop.ask("critical-path", &legion_logs(workshop, "v1011-mix")?, &[])?;
+        // Its tasks queue behind the runtime's own.
+        let runtime = share(&path, |step| step["reason"] == "runtime");
+        ensure!((0.89..=0.95).contains(&runtime), "the runtime's share is {runtime}");
+        Ok(1)
+    });
     checks.add("path host or device".into(), || host_or_device(workshop));
     checks.add("path by hand".into(), || worked_out_by_hand(workshop));
     checks.add("path slow rank".into(), || slow_rank(workshop));
@@ -98,6 +108,19 @@ fn chain(workshop: &Workshop, case: &str) -> Result<usize> {
     let beside = workshop.ask("critical-path", &logs, &["--what-if", "side=0.5"])?;
     ensure!(beside["predicted_ns"] == length(&path), "halving side gives {}", beside["predicted_ns"]);
     Ok(3)
+}
+
+/// With one node selected, its waits for the other are communication, and its own work stays.
+fn two_nodes(workshop: &Workshop, case: &str) -> Result<usize> {
+    let logs = legion_logs(workshop, case)?;
+    let selections = [&[][..], &["--rank", "0"], &["--rank", "1"]];
+    for flags in selections {
+        let path = workshop.ask("critical-path", &logs, flags)?;
+        let [unexplained, work, communication] = ["unexplained", "work", "communication"]
+            .map(|reason| share(&path, |step| step["reason"] == reason));
+        ensure!(unexplained <= 0.25 && work > 0.0 && communication > 0.0, "{flags:?}: {}", path["reasons"]);
+    }
+    Ok(selections.len())
 }
 
 fn host_or_device(workshop: &Workshop) -> Result<usize> {
