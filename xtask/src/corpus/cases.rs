@@ -28,7 +28,7 @@ fn identity() -> Vec<Case> {
         ("cuda_event.json", "critical-path", gemm_on_path(9980)),
         ("xpu_sync.json", "critical-path", gemm_on_path(9980)),
         ("cupti_ranges.json", "info", vec![("spans_by_kind/overlay", json!(2))]),
-        ("agent_index", "summarize --by device", vec![("rows/#", json!(4)), ("rows/3/device", json!(3))]),
+        ("agent_index", "summarize --by device", vec![("rows/#", json!(4)), ("rows/3/name", json!("GPU 3"))]),
         (
             "paddle.json",
             "summarize",
@@ -40,13 +40,17 @@ fn identity() -> Vec<Case> {
         ),
     ];
     for input in ["plain.json", "pid0_thread.json"] {
-        let path = vec![("rows/gemm/on_path_ns", micros(1000)), ("rows/resize/gain_ns", micros(1000))];
+        let path = vec![
+            ("rows/gemm/on_path_ns", micros(1000)),
+            ("rows/preprocess.py(1): resize/gain_ns", micros(1000)),
+        ];
         cases.push((input, "critical-path", path));
     }
     for input in ["merged/apart", "merged/both", "merged/joined.json", "merged/text_pids.json"] {
         cases.push((input, "summarize --by rank", straggler(json!(1))));
         cases.push((input, "summarize", vec![("rows/gemm/inclusive_ns", micros(3300))]));
-        cases.push((input, "info", vec![("rows/0/devices", json!("GPU 0")), ("rows/#", json!(2))]));
+        let one_gpu_each = vec![("rows/#", json!(2)), ("rows/0/rank", json!(0)), ("rows/1/rank", json!(1))];
+        cases.push((input, "summarize --by device", one_gpu_each));
     }
     for (input, busy) in
         [("xla.json", 100), ("tensorflow1.json", 100), ("ascend.json", 20), ("mtia.json", 500)]

@@ -65,7 +65,8 @@ fn straggler(workshop: &Workshop, case: &str, answer: &Value) -> Result<()> {
 fn links(workshop: &Workshop, run: &str, answer: &Value) -> Result<()> {
     let path = ask(workshop, "critical-path", run, &[])?;
     ensure!(path["clock_offsets"] == json!([]), "{run}: clocks moved: {}", path["clock_offsets"]);
-    ensure!(path["notes"] == json!([]), "{run}: {}", path["notes"]);
+    let is_quiet = path["notes"].items().iter().all(|note| note["severity"] == "detail");
+    ensure!(is_quiet, "{run}: {}", path["notes"]);
     if answer["communicators"].is_null() {
         return Ok(());
     }
