@@ -124,7 +124,7 @@ export function decodeDetails(bytes, position, span) {
 }
 
 /**
- * `id` and `row` are -1 without a span. 
+ * `id` and `row` are -1 without a span.
  * @typedef {{start: number, end: number, name: number, reason: number, isGap: boolean, isInferred: boolean, id: number, row: number}} Step
  */
 
@@ -142,7 +142,6 @@ export function decodeSteps(bytes, start) {
       isInferred: !!(bits & 2),
       id: -1,
       row: -1,
-      
     };
     if (bits & 1) [step.id, step.row] = [(id += reader.signed()), reader.unsigned()];
     steps.push(step);

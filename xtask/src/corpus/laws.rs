@@ -23,7 +23,8 @@ pub(super) fn add_checks<'a>(
         checks.add(format!("law same run {title}"), move || same_run(workshop, &first));
         checks.add(format!("law gains {title}"), move || gains(workshop, &second));
     }
-    for job in jobs.iter().cloned() {
+    for job in jobs {
+        let job = job.clone();
         checks.add(format!("law clocks {}", workshop.title(&job)), move || shifted_clock(workshop, &job));
     }
 }
