@@ -2,14 +2,14 @@
 //! is inferred here, once, for all analyses and outputs.
 //!
 //! - `within` links the spans of one part. It needs no other part, so it runs as each is parsed.
-//! - `ranks` and `clocks` place the parts in a run, from their headers.
+//! - `ranks`, `numbering` and `clocks` place the parts in a run, from their headers.
 //! - `across` links the ranks by their messages and collectives, and corrects their clocks.
 //! - `tasks` follows the references of a task runtime, which hold across parts as they are.
 //! - `run` has the [`State`] that analyses read, and `select` narrows it.
 
 mod across;
 mod clocks;
-
+mod numbering;
 mod ranks;
 mod run;
 mod select;
@@ -17,11 +17,11 @@ pub mod tasks;
 mod within;
 
 pub use across::{
-    Basis, Cause, ClockOffset, CommunicatorUse, Crossing, Links, Meeting, Need, Party, UNMATCHED_COLLECTIVES,
-    UNMATCHED_MESSAGES, crossings,
+    Basis, CUT_RUN, Cause, ClockOffset, CommunicatorUse, Crossing, INFERRED_PEERS, Links, Meeting, Need,
+    Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings,
 };
 pub use run::{State, notes_of};
 pub use within::link_within;
 
 /// Raise it when a change makes linking give a different result. Saved parts are then linked again as they are loaded.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;

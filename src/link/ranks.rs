@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+
+use super::numbering::{are_apart, number_the_rest, wall_extent};
 
 use crate::state::notes::{MIXED_RUNS, NoteKind, SECOND_COPY};
 use crate::state::{Header, Notes, Process, Severity, StoredPart};
@@ -32,7 +34,7 @@ pub fn drop_joined_copies(parts: &mut Vec<StoredPart>, notes: &mut Notes) {
     });
 }
 
-/// Processes without a recorded rank take the lowest free ones, in the order given.
+/// Gives each process a rank, and notes what does not fit one whole job.
 pub fn assign(headers: &mut [&mut Header], notes: &mut Notes) {
     let recorded = recorded_ranks(headers, notes);
     let node_count = headers.iter().filter_map(|header| header.rank_count).max().unwrap_or(0);
@@ -49,23 +51,7 @@ pub fn assign(headers: &mut [&mut Header], notes: &mut Notes) {
     let severity = if recorded.len() > 1 { Severity::Notice } else { Severity::Detail };
     note_missing(&NoteKind { severity, ..MISSING_RANK }, "rank", job_size, &recorded, notes);
 
-    let mut free = (if recorded.is_empty() { 0 } else { job_size }..).filter(|rank| !recorded.contains(rank));
-    let mut earlier_files = FxHashMap::<_, (u32, [i64; 2])>::default();
-    for header in headers {
-        let period = wall_extent(header);
-        for process in header.processes.iter_mut().filter(|process| process.rank.is_none()) {
-            // A profiler may write a file for each cycle of one process.
-            let identity = process.pid.map(|pid| (process.host.clone(), pid));
-            let earlier = identity.as_ref().and_then(|identity| earlier_files.get(identity));
-            let same = earlier.filter(|(_, other)| period.is_some_and(|period| are_apart(period, *other)));
-            process.rank = same.map(|&(rank, _)| rank).or_else(|| free.next());
-            process.is_numbered = true;
-            process.is_helper = process.keeps_to_itself && !recorded.is_empty();
-            if let (Some(identity), Some(rank), Some(period)) = (identity, process.rank, period) {
-                earlier_files.insert(identity, (rank, period));
-            }
-        }
-    }
+    number_the_rest(headers, &recorded, job_size);
 }
 
 /// The nodes of a task runtime start together, and agree on their number and their version.
@@ -90,15 +76,6 @@ fn note_other_runs(headers: &[&mut Header], notes: &mut Notes) {
         };
         notes.add(&MIXED_RUNS, || format!("{} and {} {difference}", first.source, other.source));
     }
-}
-
-fn wall_extent(header: &Header) -> Option<[i64; 2]> {
-    let wall = header.clock.wall?;
-    Some(header.extent?.map(|time| time.saturating_add(wall)))
-}
-
-fn are_apart([first, last]: [i64; 2], [other_first, other_last]: [i64; 2]) -> bool {
-    last < other_first || other_last < first
 }
 
 fn recorded_ranks(headers: &[&mut Header], notes: &mut Notes) -> BTreeSet<u32> {

@@ -208,6 +208,7 @@ impl State {
                 .map(|(first, last)| [first, last].map(|time| part.local_time(time)));
             // The links of a piece would be matched anew, so its calls must not seem to count from the start.
             part.header.is_piece = true;
+            part.header.is_window |= self.window.is_some();
             // Linking a piece of a run, or under other names, would infer other waits than the whole has.
             part.header.linked_by = None;
             Ok(part)

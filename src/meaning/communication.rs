@@ -8,7 +8,7 @@ const PATTERNS: [(&str, Pattern); 16] = [
     ("neighbor", Pattern::Loose),
     ("alltoallv", Pattern::Loose),
     ("alltoallw", Pattern::Loose),
-    ("sendrecv", Pattern::Loose),
+    ("sendrecv", Pattern::Transfers),
     ("scan", Pattern::Loose),
     ("finalize", Pattern::Loose),
     ("barrier", Pattern::Meeting),
@@ -21,6 +21,22 @@ const PATTERNS: [(&str, Pattern); 16] = [
     ("scatter", Pattern::FromRoot),
     ("reduce", Pattern::ToRoot),
     ("gather", Pattern::ToRoot),
+];
+
+/// How the names of MPI's other collective calls begin. No profiler records their communicators.
+const UNGROUPED_COLLECTIVES: [&str; 12] = [
+    "win_fence",
+    "win_create",
+    "win_allocate",
+    "win_free",
+    "comm_split",
+    "comm_dup",
+    "comm_create",
+    "cart_create",
+    "file_open",
+    "file_close",
+    "file_read_at_all",
+    "file_write_at_all",
 ];
 
 pub fn role_of(name: &str, kind: Kind) -> Option<Role> {
@@ -59,6 +75,10 @@ fn mpi_role(call: &str) -> Role {
         "wait" | "waitall" | "waitany" | "waitsome" => Role::RequestWait,
         "test" | "testall" | "testany" | "testsome" => Role::RequestTest,
         "reduce_local" | "finalized" => Role::Communication,
+        "file_read_all" | "file_write_all" => Role::Collective(Pattern::Loose, completion),
+        _ if UNGROUPED_COLLECTIVES.iter().any(|start| call.starts_with(start)) => {
+            Role::Collective(Pattern::Loose, completion)
+        }
         _ if matches!(call, "init" | "init_thread") => Role::Startup,
         _ => pattern_of(&operation_of(operation))
             .map_or(Role::Communication, |pattern| Role::Collective(pattern, completion)),

@@ -32,5 +32,5 @@ pub use rocm::thread_trace::check_run;
 pub use unit::{Unit, parse_input};
 
 /// Part of every cache key. Raise it when a change makes any reader give a different result.
-pub const REVISION: u32 = 5;
+pub const REVISION: u32 = 6;
 pub use sqlite::journals;

@@ -46,6 +46,8 @@ pub struct Header {
     pub may_be_joined: bool,
     /// It was saved from a selection.
     pub is_piece: bool,
+    /// That selection had a window.
+    pub is_window: bool,
     /// The local times of the first and the last thing in it.
     pub extent: Option<[i64; 2]>,
     /// False in what the first release saved, which has no endpoints.

@@ -64,6 +64,8 @@ pub enum Pattern {
     FromRoot,
     /// Only the root waits.
     ToRoot,
+    /// Sends and receives whose peers are not recorded. Each involves only a few ranks, and not the same ones every time.
+    Transfers,
     /// Its name does not tell who has to wait for whom.
     Loose,
 }

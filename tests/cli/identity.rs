@@ -200,3 +200,86 @@ fn pids_that_are_not_known_to_be_one_job_have_no_straggler() {
     );
     assert_eq!(straggler(&desk, &["t.json"]), Value::Null);
 }
+
+/// One kernel on a device, which takes as many microseconds as its true rank and 100.
+fn joined_rank(rank: i64, pid: Value, device: Value) -> [Value; 2] {
+    [
+        with(cuda_call("cudaLaunchKernel", 0, 5, 1), json!({"pid": pid})),
+        with(kernel("gemm", 7, 10, 100 + rank, 1), json!({"pid": device})),
+    ]
+}
+
+const TRUE_RANKS: &str =
+    "SELECT duration_ns / 1000 - 100 AS it FROM spans WHERE kind = 'kernel' ORDER BY rank";
+
+#[test]
+fn ranks_that_share_device_numbers_are_numbered_as_they_were_joined_and_called_a_guess() {
+    let events = (0..4).flat_map(|rank| joined_rank(rank, json!(900 - rank), json!(rank % 2)));
+    let desk = Desk::new();
+    desk.write("t.json", of_job(0, 4, events.collect()));
+    assert_eq!(answer(&desk, TRUE_RANKS, "t.json"), json!([0, 1, 2, 3]));
+    assert_eq!(notes(&desk.json(&["info", "t.json"])), [("guessed-ranks", 1)]);
+}
+
+#[test]
+fn marks_on_joined_pids_are_ranks() {
+    let marked = |rank| joined_rank(rank, json!(format!("[TP{rank}] 77")), json!(format!("[TP{rank}] 0")));
+    let desk = Desk::new();
+    desk.trace("t.json", (0..12).flat_map(marked));
+    assert_eq!(answer(&desk, TRUE_RANKS, "t.json"), Value::from_iter(0..12));
+    assert_eq!(notes(&desk.json(&["info", "t.json"])), []);
+}
+
+#[test]
+fn a_joined_front_end_takes_no_rank_from_the_job() {
+    let front_end = on(9, 9, torch("cpu_op", "serve", 0, 5000));
+    let workers = (0..2).flat_map(|rank| training_rank(rank, 0, ALL_REDUCE));
+    let desk = Desk::new();
+    desk.write("t.json", of_job(0, 2, workers.chain([front_end]).collect()));
+    let ranks = desk.json(&["summarize", "t.json", "--by", "rank"]);
+    assert_eq!((&ranks["straggler"]["rank"], &ranks["helpers"]), (&json!(1), &json!([2])));
+}
+
+#[test]
+fn devices_that_cannot_be_told_apart_are_noted() {
+    let [[first_call, first_kernel], [second_call, second_kernel]] =
+        [0, 1].map(|rank| joined_rank(rank, json!(900 + rank), json!(0)));
+    let desk = Desk::new();
+    desk.trace("t.json", [first_call, second_call, first_kernel, second_kernel]);
+    assert!(notes(&desk.json(&["info", "t.json"])).contains(&("shared-device-ids", 1)));
+}
+
+#[test]
+fn a_missing_cycle_costs_only_its_own_links() {
+    let desk = two_ranks(2);
+    for (rank, cycle) in [(0, 1), (0, 2), (1, 2)] {
+        let events = training_rank(rank, 1_000_000 * cycle, ALL_REDUCE);
+        desk.write(&format!("run/{rank}.{cycle}.json"), of_job(rank, 2, events));
+    }
+    let path = desk.json(&["critical-path", "run"]);
+    assert_eq!((&path["clock_offsets"], notes(&path)), (&json!([]), vec![("unmatched-collectives", 3)]));
+    let cycles = "SELECT from_ns / 1000000000 AS it FROM edges WHERE kind = 'collective' ORDER BY 1";
+    assert_eq!(answer(&desk, cycles, "run"), json!([0, 0, 0, 2, 2, 2]));
+}
+
+#[test]
+fn processes_with_one_pid_are_one_rank_only_if_they_never_ran_at_once() {
+    let desk = Desk::new();
+    for (pod, cycle) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let events = [on(7, 7, torch("cpu_op", "work", 1_000_000 * cycle, 100 + pod))];
+        let trace = json!({"baseTimeNanoseconds": 1_790_000_000_000_000_000_i64, "traceEvents": events});
+        desk.write(&format!("run/pod{pod}.{cycle}.json"), trace.to_string());
+    }
+    let ranks = "SELECT rank AS it FROM spans ORDER BY duration_ns";
+    assert_eq!(answer(&desk, ranks, "run"), json!([0, 0, 1, 1]));
+}
+
+#[test]
+fn pairs_of_ranks_that_never_ran_at_once_are_not_one_run() {
+    let desk = Desk::new();
+    for rank in 0..4 {
+        let events = training_rank(rank % 2, 60_000_000 * (rank / 2), ALL_REDUCE);
+        desk.write(&format!("run/{rank}.json"), of_job(rank, 4, events));
+    }
+    assert_eq!(notes(&desk.json(&["info", "run"])), [("mixed-runs", 1)]);
+}

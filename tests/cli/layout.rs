@@ -68,8 +68,10 @@ fn data_flows_one_way() {
     let mut found = Vec::new();
     for (position, layer) in LAYERS.iter().enumerate() {
         for (path, code) in sources.iter().filter(|(path, _)| path.starts_with(&format!("src/{layer}/"))) {
-            let later =
-                LAYERS[position + 1..].iter().filter(|later| code.contains(&format!("crate::{later}")));
+            let is_used = |later: &&&str| {
+                Regex::new(&format!(r"crate::(\{{[^;]*[ {{])?\{{?{later}\b")).unwrap().is_match(code)
+            };
+            let later = LAYERS[position + 1..].iter().filter(is_used);
             found.extend(later.map(|later| format!("{path} uses {later}")));
         }
     }

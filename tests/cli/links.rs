@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::identity::{ALL_REDUCE, of_job, straggler, training_rank};
 use crate::support::*;
 
-fn job(ranks: Vec<Vec<Value>>) -> Desk {
+pub fn job(ranks: Vec<Vec<Value>>) -> Desk {
     let desk = Desk::new();
     let size = ranks.len() as i64;
     for (rank, events) in (0..).zip(ranks) {
@@ -120,7 +120,7 @@ fn a_wait_belongs_to_the_request_that_it_names_even_if_that_has_wildcards() {
     assert_eq!(messages(&desk, "run.sqlite"), json!(["400 to 820", "800 to 10"]));
 }
 
-const SEND_RECEIVE: &str = "ncclDevKernel_SendRecv(ncclDevKernelArgsStorage<4096ul>)";
+pub const SEND_RECEIVE: &str = "ncclDevKernel_SendRecv(ncclDevKernelArgsStorage<4096ul>)";
 
 #[test]
 fn nccl_s_sends_and_receives_are_matched_by_peer() {
@@ -315,4 +315,26 @@ fn a_change_is_not_called_hidden_on_a_path_that_lacks_ranks() {
         let text = desk.run(&["diff", "base", "head", "--critical-path"]).ok().stdout;
         assert_eq!(text.contains("hidden"), is_hidden, "{text}");
     }
+}
+
+#[test]
+fn two_ranks_that_are_equally_late_are_no_straggler() {
+    let rank = |computed: i64| {
+        let step = |step: i64| {
+            [
+                kernel("gemm", 7, 800 * step, computed, 0),
+                kernel(ALL_REDUCE, 7, 800 * step + computed, 800 - computed, 0),
+            ]
+        };
+        Vec::from_iter((0..6).flat_map(step))
+    };
+    assert_eq!(straggler(&job([200, 700, 702].map(rank).into()), &["run"]), Value::Null);
+    assert_eq!(straggler(&job([200, 600, 702].map(rank).into()), &["run"]), 2);
+}
+
+#[test]
+fn a_snapshot_of_a_window_says_that_its_links_are_of_that_alone() {
+    let desk = training(ALL_REDUCE, 0);
+    desk.run(&["convert", "run", "--from", "1ms", "-o", "cut.spw"]).ok();
+    assert_eq!(notes(&desk.json(&["critical-path", "cut.spw"])), [("cut-run", 1)]);
 }

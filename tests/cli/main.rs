@@ -9,6 +9,7 @@ mod faults;
 mod flame;
 mod gate;
 mod identity;
+mod inferred_links;
 mod inputs;
 mod laws;
 mod layout;

@@ -131,3 +131,37 @@ fn a_window_moves_with_its_span_s_clock_and_a_thin_estimate_is_noted() {
     assert_eq!(micros_on(&path, "slow"), 450);
     assert!(notes(&path).contains(&("doubtful-clock-offset", 1)));
 }
+
+#[test]
+fn a_wait_for_an_event_passes_through_a_stream_that_runs_nothing() {
+    // Stream 7 waits for stream 20, and stream 24 for stream 7.
+    let relay = |from: i64, to: i64, at: i64, id: i64| {
+        let args = json!({"correlation": id + 1, "device": 0, "stream": to, "cuda_sync_kind": "Stream Wait Event",
+            "wait_on_stream": from, "wait_on_cuda_event_record_corr_id": id});
+        [
+            cuda_call("cudaEventRecord", at, 2, id),
+            cuda_call("cudaStreamWaitEvent", at + 3, 2, id + 1),
+            with(
+                torch("cuda_sync", "Stream Wait Event", at + 3, 2),
+                json!({"pid": 0, "tid": to, "args": args}),
+            ),
+        ]
+    };
+    let events = [
+        cuda_call("cudaLaunchKernel", 0, 5, 1),
+        kernel("long", 20, 10, 5000, 1),
+        cuda_call("cudaLaunchKernel", 6, 3, 2),
+        kernel("short", 28, 12, 100, 2),
+        cuda_call("cudaLaunchKernel", 50, 5, 3),
+        kernel("last", 24, 5010, 990, 3),
+    ];
+    let waits = [relay(20, 7, 10, 10), relay(7, 24, 20, 20), relay(28, 24, 30, 30)].concat();
+    assert_eq!(predicted_micros(events.into_iter().chain(waits), "long=0.2"), 2000);
+}
+
+#[test]
+fn a_what_if_takes_a_function_s_bare_name() {
+    let events =
+        [kernel("void blas::gemm<float>(float*)", 7, 0, 1000, 1), kernel("gemm_tail", 7, 1000, 200, 2)];
+    assert_eq!(predicted_micros(events, "gemm=0.5"), 700);
+}

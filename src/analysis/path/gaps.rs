@@ -2,7 +2,9 @@
 
 use super::ranks::Joined;
 use super::result::{CriticalPath, Reason, Step};
-use crate::link::{Basis, ClockOffset, Links, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES};
+use crate::link::{
+    Basis, CUT_RUN, ClockOffset, INFERRED_PEERS, Links, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES,
+};
 use crate::state::notes::{MIXED_RUNS, NoteKind};
 use crate::state::{EdgeKind, Kind, Note, Part, Role, TrackId, one_by_one};
 
@@ -60,6 +62,8 @@ pub fn is_doubtful(path: &CriticalPath, notes: &[Note]) -> bool {
         UNLINKED_RANKS,
         UNMATCHED_MESSAGES,
         UNMATCHED_COLLECTIVES,
+        INFERRED_PEERS,
+        CUT_RUN,
         UNSELECTED_RANKS,
         BREAKS_OFF,
         DOUBTFUL_OFFSET,

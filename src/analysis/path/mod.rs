@@ -1,7 +1,8 @@
 //! The critical path: what a run was waiting for, from its last work back to its first.
 //!
 //! `lanes` and `moments` cut threads, streams and tasks into moments. `wiring`, `ranks` and `tasks` join those by the run's
-//! links. `graph` walks back through the last arrivals, `walk` says what each stretch was, and `replay` runs what-ifs.
+//! links. `graph` walks back through the last arrivals, and `walk` says what each stretch was.
+//! `what_if` changes the delays, and `replay` runs the graph with those.
 
 mod gaps;
 mod graph;
@@ -12,23 +13,25 @@ mod replay;
 mod result;
 mod tasks;
 mod walk;
+mod what_if;
 mod wiring;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use gaps::is_doubtful;
 pub use result::{CriticalPath, NameId, Options, PathTrackId, Prediction, Reason, Row, Step, WhatIf};
-use walk::{ASKED, ELASTIC, PINNED};
+use what_if::{ASKED, ELASTIC, PINNED};
 
 use crate::link::{Links, State};
+use crate::meaning::is_called;
 use crate::state::{IdVec, Locator, Part, one_by_one};
 use crate::{Error, Result};
 
 pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
     let parts = state.without_window().all_parts()?;
-    check_names(&parts, options)?;
+    let scaled = scaled_names(&parts, options)?;
 
     let has_tasks = parts.iter().any(|part| part.tasking.has_tasks());
     let (tasks, lanes) =
@@ -59,7 +62,7 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let mut order =
         Vec::from_iter(names.ids().filter(|&name| names[name].on_path_ns > 0 && !names[name].is_hidden));
     order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
-    let prediction = predict(&walker, &route, &order, &mut names, options);
+    let prediction = predict(&walker, &route, &order, &mut names, options.has_gains, &scaled);
 
     let found = gaps::Found {
         parts: &parts,
@@ -88,16 +91,26 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     })
 }
 
-fn check_names(parts: &[Part], options: &Options) -> Result<()> {
-    let is_there = |asked: &WhatIf| {
-        one_by_one(parts).any(|part| {
+/// The what-ifs under the names that the run has. A function's bare name serves if nothing has just that name.
+fn scaled_names(parts: &[Part], options: &Options) -> Result<Vec<WhatIf>> {
+    let mut scaled = Vec::new();
+    for asked in &options.what_ifs {
+        let is_there = one_by_one(parts).any(|part| {
             part.labels.rows().any(|label| asked.means(part.string(label.name), part.string(label.domain)))
-        })
-    };
-    match options.what_ifs.iter().find(|asked| !is_there(asked)) {
-        Some(asked) => Err(Error::no_such_span("--what-if", &asked.name)),
-        None => Ok(()),
+        });
+        if is_there {
+            scaled.push(asked.clone());
+            continue;
+        }
+        let names = one_by_one(parts).flat_map(|part| part.labels.name.iter().map(|&name| part.string(name)));
+        let functions =
+            BTreeSet::from_iter(names.filter(|name| name.contains('(') && is_called(name, &asked.name)));
+        if functions.is_empty() {
+            return Err(Error::no_such_span("--what-if", &asked.name));
+        }
+        scaled.extend(functions.into_iter().map(|name| WhatIf { name: name.into(), factor: asked.factor }));
     }
+    Ok(scaled)
 }
 
 /// Fills in the gains of the first names in `order`, and returns the length under the what-ifs.
@@ -106,17 +119,17 @@ fn predict(
     route: &walk::Route,
     order: &[NameId],
     names: &mut IdVec<NameId, Row>,
-    options: &Options,
+    has_gains: bool,
+    what_ifs: &[WhatIf],
 ) -> Option<Prediction> {
-    if !options.has_gains && options.what_ifs.is_empty() {
+    if !has_gains && what_ifs.is_empty() {
         return None;
     }
     // The last scenarios are the one that was asked for. In each of the others, one of the top names is free.
-    let of_spans = order.iter().copied().filter(|&name| options.has_gains && names[name].kind.is_some());
+    let of_spans = order.iter().copied().filter(|&name| has_gains && names[name].kind.is_some());
     let top = Vec::from_iter(of_spans.take(ASKED));
     let lengths = walker.replay(route, |name| {
-        let asked =
-            options.what_ifs.iter().filter(|asked| asked.means(&names[name].name, &names[name].domain));
+        let asked = what_ifs.iter().filter(|asked| asked.means(&names[name].name, &names[name].domain));
         let mut factors = std::array::from_fn(|scenario| f64::from(top.get(scenario) != Some(&name)));
         factors[ASKED..].fill(asked.map(|asked| asked.factor).product());
         factors
@@ -125,7 +138,7 @@ fn predict(
         names[name].gain_ns = Some(route.window.to - route.window.from - length);
     }
     let [asked, elastic, pinned] = [ASKED, ELASTIC, PINNED].map(|scenario| lengths[scenario]);
-    (!options.what_ifs.is_empty()).then_some(Prediction {
+    (!what_ifs.is_empty()).then_some(Prediction {
         predicted_ns: asked,
         predicted_low_ns: asked.min(elastic).min(pinned),
         predicted_high_ns: asked.max(elastic).max(pinned),

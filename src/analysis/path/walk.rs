@@ -1,11 +1,10 @@
 //! Chooses where the path begins and ends, and says what each stretch of it was.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::graph::{Arrival, Hop, NodeId};
 use super::lanes::{Lanes, MayEndPath};
 use super::moments::{Activity, SpanNumber};
-use super::replay::{Change, Factors, SCENARIOS, finish_times};
 use super::result::{NameId, PathTrack, PathTrackId, Reason, Row, Step};
 use super::wiring::{Dependency, RunGraph};
 use crate::analysis::Total;
@@ -15,42 +14,37 @@ use crate::thresholds::{LONGEST_EVENT_DELIVERY_NS, LONGEST_RETURN_NS, LONGEST_ST
 
 pub struct Walker<'a> {
     lanes: &'a Lanes<'a>,
-    run: RunGraph,
-    names: IdVec<NameId, Row>,
-    spans: IdVec<SpanNumber, OwnTime>,
+    pub(super) run: RunGraph,
+    pub(super) names: IdVec<NameId, Row>,
+    pub(super) spans: IdVec<SpanNumber, OwnTime>,
 }
 
 /// What a span's own time counts as.
 #[derive(Clone, Copy)]
-struct OwnTime {
-    name: NameId,
+pub struct OwnTime {
+    pub name: NameId,
     /// `Unexplained` for a span that is no work.
     reason: Reason,
     /// It may have waited for something that is not in the graph.
-    is_open_end: bool,
+    pub is_open_end: bool,
 }
-
-/// The scenarios that go beside those of the gains.
-pub const ASKED: usize = SCENARIOS - 3;
-pub const ELASTIC: usize = SCENARIOS - 2;
-pub const PINNED: usize = SCENARIOS - 1;
 
 /// What a hop was.
 #[derive(Clone, Copy, PartialEq)]
-struct Stretch {
-    reason: Reason,
-    is_gap: bool,
+pub struct Stretch {
+    pub reason: Reason,
+    pub is_gap: bool,
     /// The span that ran, or else the one that was held up.
-    span: Option<SpanNumber>,
+    pub span: Option<SpanNumber>,
 }
 
 pub struct Route {
     pub window: Window,
     /// When the path's last work ended; the window's end, unless nothing ran then.
-    last_work: i64,
+    pub last_work: i64,
     last: Option<NodeId>,
     /// Everything that must be over for the window to be.
-    ends: Vec<NodeId>,
+    pub ends: Vec<NodeId>,
 }
 
 impl<'a> Walker<'a> {
@@ -119,7 +113,7 @@ impl<'a> Walker<'a> {
 
     /// The span that ran up to a node.
     #[inline]
-    fn running(&self, node: NodeId) -> Option<SpanNumber> {
+    pub fn running(&self, node: NodeId) -> Option<SpanNumber> {
         self.run.owners[node].get().filter(|_| self.run.activities[node] == Activity::Running)
     }
 
@@ -132,7 +126,6 @@ impl<'a> Walker<'a> {
         let mut route = self.route_as_it_is(selected);
         if mends_breaks {
             // Where a window's path ends depends on the path of the whole run.
-
             if selected.is_some()
                 && let Some(run_end) = self.route_as_it_is(None).last
             {
@@ -196,7 +189,7 @@ impl<'a> Walker<'a> {
     }
 
     #[inline]
-    fn describe(&self, Hop { node, arrival, since }: Hop<Dependency>) -> Stretch {
+    pub fn describe(&self, Hop { node, arrival, since }: Hop<Dependency>) -> Stretch {
         let length = self.run.graph.times[node].saturating_sub(since);
         let gap = |reason| Stretch { reason, is_gap: true, span: self.run.owners[node].get() };
         if let Some(span) = self.running(node) {
@@ -224,18 +217,18 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn only_waits(&self, span: SpanNumber) -> bool {
+    pub fn only_waits(&self, span: SpanNumber) -> bool {
         let (part, span) = self.lanes.span(span).in_parts(self.lanes.parts);
         matches!(part.role_of(span), Role::Blocking(_))
     }
 
     /// The row that a stretch counts for.
     #[inline]
-    fn name_of(&self, stretch: Stretch) -> NameId {
+    pub fn name_of(&self, stretch: Stretch) -> NameId {
         stretch.span.filter(|_| !stretch.is_gap).map_or(stretch.reason.into(), |span| self.spans[span].name)
     }
 
-    fn hops(&self, route: &Route) -> impl Iterator<Item = Hop<Dependency>> {
+    pub fn hops(&self, route: &Route) -> impl Iterator<Item = Hop<Dependency>> {
         route.last.into_iter().flat_map(|last| self.run.graph.walk_back(last))
     }
 
@@ -296,71 +289,5 @@ impl<'a> Walker<'a> {
         }
         steps.reverse();
         (steps, tracks)
-    }
-
-    /// The length of the route in each scenario. `factors_of` is asked about each name.
-    pub fn replay(&self, route: &Route, factors_of: impl Fn(NameId) -> [f64; SCENARIOS]) -> [i64; SCENARIOS] {
-        let graph = &self.run.graph;
-        let mut least = [1f64; SCENARIOS];
-        let mut most = 1f64;
-        let of_name = |name| {
-            let factors = factors_of(name);
-            least = std::array::from_fn(|scenario| least[scenario].min(factors[scenario]));
-            most = most.max(factors[ASKED]);
-            Factors::new(factors).map(Box::new)
-        };
-        let by_name: IdVec<NameId, Option<Box<Factors>>> = self.names.ids().map(of_name).collect();
-        // What is waited for may change as anything that was asked about does, and a wait can shrink faster than its cause.
-        let elastic = if least[ASKED] < 1.0 { 0.0 } else { most };
-        let for_unknown = |mut factors: [f64; SCENARIOS]| {
-            factors[ELASTIC] = elastic;
-            Factors::new(factors)
-        };
-        // Off the path, such a wait would otherwise pin its work to the measured time, and cap every gain.
-        let for_loose_waits = for_unknown(least);
-        let open_by_name: FxHashMap<NameId, Option<Factors>> =
-            (self.spans.iter().filter(|own| own.is_open_end))
-                .map(|own| own.name)
-                .chain([Reason::Unexplained.into(), Reason::Communication.into()])
-                .collect::<FxHashSet<_>>()
-                .into_iter()
-                .map(|name| (name, for_unknown(factors_of(name))))
-                .collect();
-        let mut is_on_path = IdVec::<NodeId, bool>::zeroed(graph.times.len());
-        for hop in self.hops(route) {
-            is_on_path[hop.node] = true;
-        }
-        let finish = finish_times(graph, route.window, &route.ends, |hop| {
-            let stretch = self.describe(hop);
-            // Between two spans of a thread, untraced code may have run.
-            let is_wait = || match hop.arrival {
-                Arrival::Followed => self.run.activities[hop.node] == Activity::Blocked,
-                Arrival::Unknown | Arrival::Linked { .. } => true,
-            };
-            let name = self.name_of(stretch);
-            let awaits_rank = self.run.activities[hop.node] == Activity::AwaitingRank;
-            let is_unexplained_wait = awaits_rank || stretch.reason == Reason::Unexplained && is_wait();
-            let is_open = match stretch.span {
-                _ if awaits_rank => true,
-                _ if stretch.reason == Reason::Unexplained => {
-                    is_unexplained_wait || self.running(hop.node).is_some_and(|span| self.only_waits(span))
-                }
-                _ if stretch.is_gap => matches!(hop.arrival, Arrival::Linked { label, .. } if label.is_open),
-                span => span.is_some_and(|span| self.spans[span].is_open_end),
-            };
-            match is_open {
-                true if is_unexplained_wait && !is_on_path[hop.node] => {
-                    Change { factors: for_loose_waits.as_ref(), pinned_in: Some(PINNED) }
-                }
-                true => Change {
-                    factors: open_by_name.get(&name).and_then(Option::as_ref),
-                    pinned_in: Some(PINNED),
-                },
-                false => Change { factors: by_name[name].as_deref(), pinned_in: None },
-            }
-        });
-        finish.map(|time| {
-            time.saturating_add(route.window.to - route.last_work).saturating_sub(route.window.from)
-        })
     }
 }

@@ -70,7 +70,7 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
     // By rank, and then by row.
     let mut times: FxHashMap<u32, IdVec<RowId, i64>> = FxHashMap::default();
     let mut helpers = BTreeSet::new();
-    let mut communicates = false;
+    let mut communicates = !state.links().needs.is_empty();
     // Any trace may have several pids, which says nothing of their being one job.
     let mut are_of_one_job = true;
     for part in state.parts() {

@@ -70,15 +70,9 @@ impl Waiting {
             Vec::from_iter(state.links().all_needs().filter(|need| need.cause.rank != need.waiter.rank));
         needs.sort_by_key(|need| (need.waiter.rank, need.waiter.waits_from, Reverse(need.cause.time)));
         let mut by_rank = BTreeMap::<u32, Vec<Wait>>::new();
-        let mut previous: Option<&Need> = None;
-        let mut first_call = 0;
-        for need @ Need { cause, waiter, kind, .. } in &needs {
-            if previous
-                .replace(need)
-                .is_none_or(|it| (it.waiter.rank, it.waiter.part) != (waiter.rank, waiter.part))
-            {
-                first_call = waiter.waits_from;
-            }
+        let mut first_calls = BTreeMap::<(u32, PartId), i64>::new();
+        for Need { cause, waiter, kind, .. } in &needs {
+            let first_call = *first_calls.entry((waiter.rank, waiter.part)).or_insert(waiter.waits_from);
             let Some((own_start, cause_start)) =
                 start_of(waiter.rank, waiter.part).zip(start_of(cause.rank, cause.span.part))
             else {
@@ -139,18 +133,9 @@ impl Waiting {
         let mut charge = |rank: u32, time: Window, is_for_message: bool| {
             let own = blame.entry(rank).or_default();
             own.total = own.total.saturating_add(time.to - time.from);
-            own.in_messages =
-                own.in_messages.saturating_add(if is_for_message { time.to - time.from } else { 0 });
-            let first = chain.partition_point(|&(since, _)| since <= time.from) - 1;
-            for (position, &(since, decisive)) in
-                chain.iter().enumerate().skip(first).take_while(|&(_, &(since, _))| since < time.to)
-            {
-                let until = chain.get(position + 1).map_or(time.to, |&(next, _)| next.min(time.to));
-                own.decisive = own.decisive.saturating_add(if decisive == rank {
-                    until - since.max(time.from)
-                } else {
-                    0
-                });
+            own.decisive = own.decisive.saturating_add(decisive_time(&chain, rank, time));
+            if is_for_message {
+                own.in_messages = own.in_messages.saturating_add(time.to - time.from);
             }
         };
         let mut pending = Vec::new();
@@ -174,6 +159,40 @@ impl Waiting {
         }
         blame
     }
+}
+
+/// How much of `time` a rank was the one that counted.
+fn decisive_time(chain: &[(i64, u32)], rank: u32, time: Window) -> i64 {
+    let first = chain.partition_point(|&(since, _)| since <= time.from) - 1;
+    let mut total = 0;
+    for (position, &(since, decisive)) in chain.iter().enumerate().skip(first) {
+        if since >= time.to {
+            break;
+        }
+        if decisive == rank {
+            let until = chain.get(position + 1).map_or(time.to, |&(next, _)| next);
+            total += time.clamp(until) - time.clamp(since);
+        }
+    }
+    total
+}
+
+/// Over the meetings to which a rank came last: how long it came after the first member, and after the last but one.
+fn lateness(state: &State, rank: u32) -> [i64; 2] {
+    let window = state.window().unwrap_or(Window::ALL);
+    let mut sums = [0i64; 2];
+    for meeting in &state.links().meetings {
+        let last = meeting.last_to_arrive();
+        if last.rank != rank {
+            continue;
+        }
+        let others = meeting.members.iter().filter(|&party| party != last).map(|party| party.posted);
+        for (sum, arrival) in sums.iter_mut().zip([others.clone().min(), others.max()]) {
+            let lead = window.clamp(last.posted) - window.clamp(arrival.unwrap_or(last.posted));
+            *sum = sum.saturating_add(lead);
+        }
+    }
+    sums
 }
 
 /// How long a rank may have waited for something that is not in the input.
@@ -204,11 +223,15 @@ pub fn by_links(
     // In a job of many small groups, only a few ranks can wait for any one.
     let waiter_count = others().count().min(8) as i64;
     let stands_out = own.decisive / LEAD >= rival && own.total / LEAD >= usual;
-    let matters = (own.decisive - rival) / waiter_count > duration / 100 * TOLERANCE_PERCENT;
+    let tolerance = duration / 100 * TOLERANCE_PERCENT;
+    let matters = (own.decisive - rival) / waiter_count > tolerance;
+    // Another rank is all but as late, so nothing would be gained by this one alone.
+    let [after_first, after_runner_up] = lateness(state, rank);
+    let is_tied = after_first >= margin_ns && after_runner_up <= tolerance;
     let basis = if own.in_messages > own.total / 2 { Basis::Messages } else { Basis::Collectives };
     // Otherwise it may only have passed on the delay of a rank that is missing.
     let is_own_doing = open_time(state, rank) < margin_ns;
-    (stands_out && matters && is_own_doing).then_some(Straggler { rank, basis, margin_ns })
+    (stands_out && matters && !is_tied && is_own_doing).then_some(Straggler { rank, basis, margin_ns })
 }
 
 /// For ranks that are not seen to communicate.

@@ -7,23 +7,33 @@ use serde::{Deserialize, Serialize};
 use super::calls::{Call, CallId, Ending, Name, Purpose};
 use super::collectives::Instance;
 use super::linker::{Matches, matched};
-use super::messages::Basis;
+use super::messages::Certainty;
 use super::party::Party;
 use crate::meaning::is_shutdown;
 use crate::state::notes::{MIXED_RUNS, NoteKind};
-use crate::state::{Delivery, Note};
+use crate::state::{Delivery, Note, Pattern};
 use crate::thresholds::{LARGEST_BUFFERED_BYTES, SHORTEST_WAIT_NS};
 use crate::units::{Unit, counted};
 
 pub const UNMATCHED_MESSAGES: NoteKind = NoteKind::notice(
     "unmatched-messages",
-    "sends or receives have no certain partner, so it is unknown what they waited for; give all ranks' files of one capture, \
-     and record peers (record_shapes=True in PyTorch; -t mpi or --include-blobs=true with nsys)",
+    "sends or receives have no certain partner, so it is unknown what they waited for; their partners may lie outside the \
+     input, or their peers were not recorded (record_shapes=True in PyTorch; -t mpi or --include-blobs=true with nsys)",
 );
 pub const UNMATCHED_COLLECTIVES: NoteKind = NoteKind::notice(
     "unmatched-collectives",
     "collectives lack the calls of other ranks, so their time includes waiting for what is not in the input; give all ranks' \
      files of one capture",
+);
+pub const INFERRED_PEERS: NoteKind = NoteKind::notice(
+    "inferred-peers",
+    "sends and receives were matched by their timing alone, so predictions are less sure; to record their peers, use \
+     record_shapes=True in PyTorch, or -t mpi or --include-blobs=true with nsys",
+);
+pub const INFERRED_WAITS: NoteKind = NoteKind::notice(
+    "inferred-waits",
+    "ranks seem to wait for each other in calls that are not recorded, such as MPI_Comm_split; to be sure, put a range \
+     around those calls and name it with --collective",
 );
 const CLOCK_SKEW: NoteKind = NoteKind::notice("clock-skew", "");
 
@@ -58,9 +68,13 @@ impl Matches {
             let Instance { members, communicator, .. } = instance;
             let entry = uses.entry(key(*communicator, members)).or_default();
             entry.ranks.extend(members.iter().map(|&call| calls.party(call).rank));
-            *entry.collectives.entry(instance.name(calls).into()).or_default() += 1;
+            if instance.pattern == Pattern::Transfers {
+                entry.messages += 1;
+            } else {
+                *entry.collectives.entry(instance.name(calls).into()).or_default() += 1;
+            }
         }
-        for pair in self.pairs.iter().filter(|pair| pair.basis != Basis::Guessed) {
+        for pair in self.pairs.iter().filter(|pair| pair.certainty != Certainty::Guessed) {
             let send = &calls.all[pair.send];
             let only_group =
                 if let [only] = calls.groups_of(send.party.rank) { Some(only.communicator) } else { None };
@@ -80,13 +94,22 @@ impl Matches {
     pub fn account(&self) -> Account {
         let calls = &self.calls;
         let mut is_settled = matched(calls, &self.instances, &self.pairs);
-        for pair in self.pairs.iter().filter(|pair| pair.basis == Basis::Guessed) {
+        for pair in self.pairs.iter().filter(|pair| pair.certainty == Certainty::Guessed) {
             is_settled[pair.send] = false;
             is_settled[pair.receive] = false;
         }
-        for Instance { members, communicator, .. } in &self.instances {
-            let count = self.member_count(&calls.all[members[0]], *communicator);
-            if count.map_or(self.lacks_ranks, |count| members.len() < count as usize) {
+        let mut inferred_peers =
+            self.pairs.iter().filter(|pair| pair.certainty == Certainty::Timing).count() as u64;
+        for Instance { members, communicator, pattern, .. } in &self.instances {
+            let lacks_ranks = calls.lacks_ranks_at(members[0]);
+            let lacks_members = if *pattern == Pattern::Transfers {
+                inferred_peers += 1;
+                lacks_ranks
+            } else {
+                let count = self.member_count(&calls.all[members[0]], *communicator);
+                count.map_or(lacks_ranks, |count| members.len() < count as usize)
+            };
+            if lacks_members {
                 for &member in members {
                     is_settled[member] = false;
                 }
@@ -95,18 +118,23 @@ impl Matches {
         let mut open_ends = calls.unknown_waits.clone();
         let mut unmatched_messages = open_ends.len() as u64;
         let mut unmatched_collectives = 0;
+        open_ends.extend(&calls.unlinked_calls);
         for (_, call) in
             calls.all.with_ids().filter(|&(id, call)| !is_settled[id] && call.ending != Ending::Never)
         {
             let waited = call.party.completed.saturating_sub(call.party.waits_from);
             let may_have_waited = match call.purpose {
-                Purpose::Join(_) => {
+                Purpose::Join(pattern) => {
                     let groups = calls.groups_of(call.party.rank);
                     let is_alone = !groups.is_empty() && groups.iter().all(|group| group.member_count == 1);
                     if is_alone || self.member_count(call, call.communicator) == Some(1) {
                         continue;
                     }
-                    unmatched_collectives += 1;
+                    if pattern == Pattern::Transfers {
+                        unmatched_messages += 1;
+                    } else {
+                        unmatched_collectives += 1;
+                    }
                     true
                 }
                 Purpose::Send(Delivery::Buffered | Delivery::BufferedIfSmall) => {
@@ -123,8 +151,11 @@ impl Matches {
                 open_ends.push(call.party);
             }
         }
-        let counts =
-            [(UNMATCHED_MESSAGES, unmatched_messages), (UNMATCHED_COLLECTIVES, unmatched_collectives)];
+        let counts = [
+            (UNMATCHED_MESSAGES, unmatched_messages),
+            (UNMATCHED_COLLECTIVES, unmatched_collectives),
+            (INFERRED_PEERS, inferred_peers),
+        ];
         let gaps = counts
             .into_iter()
             .filter(|&(_, count)| count > 0)
@@ -136,21 +167,23 @@ impl Matches {
     fn notes(&self) -> Vec<Note> {
         let mut notes = Vec::new();
         if let Some([a, b]) = self.strangers {
-            notes.push(
-                MIXED_RUNS.note(
-                    1,
-                    Some(format!("the calls of ranks {} and {} fit no one clock", a.min(b), a.max(b))),
-                ),
-            );
+            let place = format!("the calls of ranks {} and {} fit no one clock", a.min(b), a.max(b));
+            notes.push(MIXED_RUNS.note(1, Some(place)));
+        } else if let Some([earlier, later]) = self.apart_in_time {
+            let place = format!("rank {earlier} had ended before rank {later} began");
+            notes.push(MIXED_RUNS.note(1, Some(place)));
         }
         let offsets = &self.correction.offsets;
         if let Some(largest) = offsets.iter().max_by_key(|offset| offset.offset_ns.unsigned_abs()) {
-            let message = format!(
+            let mut message = format!(
                 "the clocks of the ranks disagree, so the times of {} were moved, by up to {} on rank {}",
                 counted(offsets.len() as u64, "rank"),
                 Unit::Nanoseconds.change(largest.offset_ns),
                 largest.rank
             );
+            if self.moves_within_host {
+                message += "; ranks that name one host should share its clock, so check that the files are of one run";
+            }
             notes.push(CLOCK_SKEW.worded(1, message));
         }
         notes

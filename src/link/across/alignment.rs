@@ -129,11 +129,15 @@ impl Alignment {
         candidates.retain(|it| {
             it.offset.is_some() && (2 * it.pair_count >= shorter || it.is_on_one_clock && it.pair_count > 3)
         });
-        // Steps are about equally long, so a wrong pairing can look steady by chance. It needs enough calls.
-        let steadiest =
-            candidates.iter().filter(|it| it.pair_count >= shorter.clamp(4, 8)).map(|it| it.spread).min();
-        candidates.retain(|it| steadiest.is_none_or(|least| it.spread / 4 <= least));
-        let merit = |it: &Alignment| (!it.is_on_one_clock, Reverse(it.pair_count), it.gap.unsigned_abs());
-        candidates.into_iter().min_by_key(merit).unwrap_or(in_order)
+        // Steps are about equally long, so a wrong pairing of a few calls can look steady by chance.
+        let enough_calls = shorter.clamp(4, 8);
+        let least_spread =
+            candidates.iter().filter(|it| it.pair_count >= enough_calls).map(|it| it.spread).min();
+        /// A pairing whose gaps vary this many times as much as another's is the wrong one. It is a judgement.
+        const CLEARLY_WORSE: i64 = 4;
+        candidates.retain(|it| least_spread.is_none_or(|least| it.spread / CLEARLY_WORSE <= least));
+        // One that needs no offset is best, then one with more pairs, and then one with a smaller offset.
+        let rank = |it: &Alignment| (!it.is_on_one_clock, Reverse(it.pair_count), it.gap.unsigned_abs());
+        candidates.into_iter().min_by_key(rank).unwrap_or(in_order)
     }
 }

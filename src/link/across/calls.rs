@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+use super::cycles::Cycles;
 use super::party::Party;
 use crate::state::ids::ids;
 use crate::state::{Delivery, IdVec, Maybe, Pattern, Process};
@@ -98,6 +99,11 @@ pub struct Calls {
     pub names: Names,
     /// Waits for requests that are not in the recording.
     pub unknown_waits: Vec<Party>,
+    /// Long calls to a communication library that may wait for other ranks, and of which nothing says for which.
+    pub unlinked_calls: Vec<Party>,
+    pub cycles: Cycles,
+    /// Some ranks of the job are not in the input at all.
+    pub lacks_whole_ranks: bool,
     /// By rank: its communicators, in the order in which they were made.
     groups: BTreeMap<u32, Vec<Group>>,
     /// By communicator and place.
@@ -145,6 +151,15 @@ impl Calls {
         }
     }
 
+    pub fn cycle_of(&self, call: &Call) -> usize {
+        self.cycles.of_file.get(&call.party.part).copied().unwrap_or(0)
+    }
+
+    /// Whether some rank of the job was not recorded at the time of a call.
+    pub fn lacks_ranks_at(&self, call: CallId) -> bool {
+        self.lacks_whole_ranks || self.cycles.incomplete.contains(&self.cycle_of(&self.all[call]))
+    }
+
     pub fn groups_of(&self, rank: u32) -> &[Group] {
         self.groups.get(&rank).map_or(&[], Vec::as_slice)
     }
@@ -174,7 +189,7 @@ impl Calls {
     }
 
     pub fn shift(&mut self, shift_of: impl Fn(u32) -> i64) {
-        for party in &mut self.unknown_waits {
+        for party in self.unknown_waits.iter_mut().chain(&mut self.unlinked_calls) {
             party.shift(shift_of(party.rank));
         }
         for call in self.all.iter_mut() {

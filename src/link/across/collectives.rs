@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::alignment::{Alignment, Overlap, irregularity, pairs};
 use super::calls::{CallId, Calls, Name};
-use super::coincidence::coinciding;
+use super::coincidence::{Closeness, are_of_fixed_groups, closest_first, coinciding};
 use super::series::{Family, Series};
 use crate::median::median;
 use crate::state::Pattern;
@@ -94,9 +94,8 @@ impl Family {
         self.communicator.is_some() && self.series.iter().all(is_counted)
     }
 
-    /// `lacks_ranks` says that some ranks of the job are not in the input.
-    pub fn match_in_order(&self, calls: &Calls, lacks_ranks: bool) -> Vec<Instance> {
-        if self.is_counted(calls) {
+    pub fn match_in_order(&self, calls: &Calls) -> Vec<Instance> {
+        if self.pattern != Pattern::Transfers && self.is_counted(calls) {
             return self.by_number(calls);
         }
         let mut series = Vec::from_iter(&self.series);
@@ -108,8 +107,9 @@ impl Family {
         });
         let alone = series.into_iter().map(|series| Cluster::of(series, calls));
         let clusters = match self.pattern {
+            Pattern::Transfers => return self.if_all_take_part(join_on_one_clock(alone)),
             _ if self.communicator.is_some() => join_all(alone.collect(), self.pattern),
-            Pattern::Meeting => self.join_across_clocks(join_on_one_clock(alone), calls, lacks_ranks),
+            Pattern::Meeting => self.join_across_clocks(join_on_one_clock(alone), calls),
             Pattern::Loose => join_on_one_clock(alone),
             Pattern::FromRoot | Pattern::ToRoot => join_rooted(alone),
         };
@@ -117,6 +117,17 @@ impl Family {
             .into_iter()
             .flat_map(|cluster| cluster.instances(self, self.communicator.is_none()))
             .collect()
+    }
+
+    /// Transfers that all ranks make in step are an all-to-all. Any others are left to timing.
+    fn if_all_take_part(&self, mut clusters: Vec<Cluster>) -> Vec<Instance> {
+        match clusters.pop() {
+            Some(only) if clusters.is_empty() && only.ranks.len() > 2 => only
+                .instances(self, true)
+                .map(|instance| Instance { pattern: Pattern::Loose, ..instance })
+                .collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// The nth call on a communicator is one instance on all its members.
@@ -142,12 +153,13 @@ impl Family {
     }
 
     /// Joins clusters that overlap only once a clock is moved. Groups that never meet can look like that too.
-    fn join_across_clocks(&self, clusters: Vec<Cluster>, calls: &Calls, lacks_ranks: bool) -> Vec<Cluster> {
+    fn join_across_clocks(&self, clusters: Vec<Cluster>, calls: &Calls) -> Vec<Cluster> {
         if clusters.len() < 2 {
             return clusters;
         }
         let all = Vec::from_iter(self.series.iter().map(|series| &series.calls[..]));
-        let coincides: BTreeSet<CallId> = coinciding(calls, &all).into_iter().flatten().collect();
+        let coincides: BTreeSet<CallId> =
+            coinciding(calls, &all, Closeness::Usual).into_iter().flatten().collect();
         let has_partners = |cluster: &Cluster| {
             let with_partner = cluster.members.iter().filter(|members| coincides.contains(&members[0]));
             cluster.ranks.len() > 1 || 4 * with_partner.count() >= 3 * cluster.members.len()
@@ -163,7 +175,7 @@ impl Family {
                 let is_same_group =
                     shared.len() == 1 && known.candidates.len() == 1 && cluster.candidates.len() == 1;
                 // A collective needs a partner, and if all ranks are there, it is among them.
-                let needs_partner = !has_partners && !lacks_ranks;
+                let needs_partner = !has_partners && !calls.lacks_ranks_at(cluster.members[0][0]);
                 alignment.offset.is_some() && (is_same_group || needs_partner || keeps_in_step)
             };
             let found = best_partner(&joined, &cluster, is_convincing, |alignment| alignment.spread);
@@ -174,16 +186,22 @@ impl Family {
 
     /// For the calls that are left over, once the clocks agree.
     pub fn match_by_timing(&self, calls: &Calls, is_matched: impl Fn(CallId) -> bool) -> Vec<Instance> {
-        let left =
-            |series: &Series| Vec::from_iter(series.calls.iter().copied().filter(|&call| !is_matched(call)));
-        let left = Vec::from_iter(self.series.iter().map(left));
-        let instance = |members| Instance {
-            members,
-            pattern: self.pattern,
-            communicator: self.communicator,
-            is_inferred: true,
-        };
-        coinciding(calls, &Vec::from_iter(left.iter().map(Vec::as_slice))).into_iter().map(instance).collect()
+        let mut left = Vec::from_iter(self.series.iter().map(|series| series.calls.clone()));
+        for series in &mut left {
+            series.retain(|&call| !is_matched(call));
+        }
+        let mut found = coinciding(calls, &left, Closeness::Usual);
+        let mut pattern = self.pattern;
+        if pattern == Pattern::Transfers {
+            if are_of_fixed_groups(calls, &found) {
+                pattern = Pattern::Loose;
+            } else {
+                found = closest_first(calls, left);
+            }
+        }
+        let instance =
+            |members| Instance { members, pattern, communicator: self.communicator, is_inferred: true };
+        found.into_iter().map(instance).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::waits::Need;
+use super::party::Need;
 use crate::Result;
 use crate::link::State;
 use crate::state::{EdgeKind, Locator, PartId, SpanRef, StoredSpan};

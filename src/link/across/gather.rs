@@ -11,7 +11,7 @@ use crate::state::{
     Completion, Delivery, IdVec, Kind, Nesting, Part, Pattern, ProcessId, Role, SpanId, StringId, ThreadKey,
     TrackId, TrackKind,
 };
-use crate::thresholds::SHORTEST_WAIT_NS;
+use crate::thresholds::{LONGEST_WAKE_NS, SHORTEST_WAIT_NS};
 
 pub fn gather(part: &Part, calls: &mut Calls) {
     for process in &part.header.processes {
@@ -84,6 +84,9 @@ impl Gatherer<'_> {
                 }
             }
             (Role::RequestWait | Role::Exchange, []) => self.add_unknown_wait(span),
+            (Role::Communication, []) if self.part.spans.duration(span) >= LONGEST_WAKE_NS => {
+                self.calls.unlinked_calls.push(self.party(span));
+            }
             _ => {
                 for &endpoint in endpoints {
                     self.add_endpoint(span, endpoint);

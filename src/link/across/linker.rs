@@ -4,18 +4,23 @@ use std::collections::BTreeMap;
 
 use super::calls::{CallId, Calls, Ending, Purpose};
 use super::collectives::Instance;
+use super::cycles::Recordings;
 use super::gather::gather;
 use super::messages::{Inboxes, Pair};
-use super::offsets::{Clocks, Correction, Evidence, Ordering};
+use super::offsets::{Attendance, Clocks, Correction, Evidence, Ordering};
 use super::peerless;
 use super::series::families;
+use super::silences::Silences;
 use super::waits::root_of;
-use crate::state::{Delivery, IdVec, Part, Pattern};
+use crate::state::{Delivery, IdVec, Part, Pattern, Role, Window};
 use crate::thresholds::LARGEST_DRIFT;
 
 #[derive(Default)]
 pub struct Linker {
     calls: Calls,
+    silences: Silences,
+    /// Of the files that have communication.
+    recordings: Recordings,
     clocks: Clocks,
     /// A task runtime's fastest message from each rank to each other.
     runtime_messages: BTreeMap<(u32, u32), Ordering>,
@@ -32,7 +37,11 @@ pub struct Matches {
     pub correction: Correction,
     /// Two ranks whose calls match, though no offset between their clocks fits them.
     pub strangers: Option<[u32; 2]>,
-    pub lacks_ranks: bool,
+    /// Two ranks that were not recorded at the same time, even by the corrected clocks.
+    pub apart_in_time: Option<[u32; 2]>,
+    /// Some rank's clock was moved against that of another on the same host.
+    pub moves_within_host: bool,
+    pub silences: Silences,
 }
 
 impl Linker {
@@ -45,6 +54,13 @@ impl Linker {
             let clock =
                 *self.clocks.of_rank.entry(rank).or_insert(if header.may_be_joined { rank } else { lowest });
             self.offsets.insert(rank, part.offset);
+            if let Some(extent) = header.extent
+                && !process.is_helper
+                && part.has_role(Role::is_communication)
+            {
+                let [from, to] = extent.map(|time| part.run_time(time));
+                self.recordings.add(rank, part.stored_as, Window { from, to });
+            }
             // A producer that aligns its processes itself gives each a zero of its own.
             if let Some(host) = process.host.as_ref().filter(|_| !header.clock.aligned) {
                 self.clocks.hosts.insert(clock, host.clone());
@@ -61,6 +77,7 @@ impl Linker {
             fastest.count += 1;
         }
         gather(part, &mut self.calls);
+        self.silences.gather(part, &mut self.calls);
     }
 
     pub fn finish(mut self) -> Matches {
@@ -70,11 +87,12 @@ impl Linker {
                 [message.earlier, message.later].map(|rank| self.offsets.get(&rank).copied().unwrap_or(0));
             message.lead = message.lead.saturating_add(receiver).saturating_sub(sender);
         }
-        let lacks_ranks = self.clocks.of_rank.range(..self.job_size).count() < self.job_size as usize;
+        self.calls.cycles = self.recordings.cycles();
+        self.calls.lacks_whole_ranks =
+            self.clocks.of_rank.range(..self.job_size).count() < self.job_size as usize;
         let (early, late): (Vec<_>, Vec<_>) =
             families(&self.calls).into_iter().partition(|it| it.needs_no_clock(&self.calls));
-        let mut instances =
-            Vec::from_iter(early.iter().flat_map(|it| it.match_in_order(&self.calls, lacks_ranks)));
+        let mut instances = Vec::from_iter(early.iter().flat_map(|it| it.match_in_order(&self.calls)));
         let by_collectives = self.clocks.correct(&self.evidence(&instances, &[]));
 
         let inboxes = Inboxes::of(&self.calls);
@@ -91,14 +109,25 @@ impl Linker {
             // Now all ranks are on one clock, as far as anything tells.
             pairs = inboxes.match_in_order(&self.calls, |_, _| true);
             pairs.extend(inboxes.match_wildcards(&self.calls));
-            instances.extend(late.iter().flat_map(|it| it.match_in_order(&self.calls, lacks_ranks)));
+            instances.extend(late.iter().flat_map(|it| it.match_in_order(&self.calls)));
             let is_matched = matched(&self.calls, &instances, &pairs);
             instances.extend(
                 early.iter().chain(&late).flat_map(|it| it.match_by_timing(&self.calls, |id| is_matched[id])),
             );
             pairs.extend(peerless::match_by_timing(&self.calls, |id| is_matched[id]));
         }
-        Matches { calls: self.calls, instances, pairs, correction, strangers, lacks_ranks }
+        let shifts = correction.shifts();
+        let shift_of = |rank: u32| shifts.get(&rank).copied().unwrap_or(0);
+        Matches {
+            apart_in_time: self.recordings.apart_in_time(shift_of),
+            moves_within_host: self.clocks.differ_within_a_host(shift_of),
+            calls: self.calls,
+            silences: self.silences,
+            instances,
+            pairs,
+            correction,
+            strangers,
+        }
     }
 
     fn move_clocks(&mut self, correction: &Correction, direction: i64) {
@@ -139,8 +168,10 @@ impl Linker {
                 (Pattern::FromRoot, Some(root)) => members().for_each(|member| order(root, member)),
                 (Pattern::ToRoot, Some(root)) => members().for_each(|member| order(member, root)),
                 (Pattern::Meeting, _) if members().all(|id| calls.all[id].ending != Ending::Never) => {
-                    let blocks = members().all(|id| calls.all[id].ending == Ending::Blocks);
-                    evidence.meetings.push((members().map(|id| *calls.party(id)).collect(), blocks));
+                    evidence.meetings.push(Attendance {
+                        members: members().map(|id| *calls.party(id)).collect(),
+                        leave_together: members().all(|id| calls.all[id].ending == Ending::Blocks),
+                    });
                 }
                 _ => {}
             }

@@ -11,14 +11,16 @@ use crate::thresholds::{CLOCK_TOLERANCE_NS, LONGEST_WAKE_NS};
 pub struct Pair {
     pub send: CallId,
     pub receive: CallId,
-    pub basis: Basis,
+    pub certainty: Certainty,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Basis {
+pub enum Certainty {
     Recorded,
     /// A wildcard's source, or a group that is not named, was worked out.
     Inferred,
+    /// No peer is recorded.
+    Timing,
     /// Another send would have fitted as well.
     Guessed,
 }
@@ -60,8 +62,15 @@ fn is_message(call: &Call) -> bool {
     !matches!(call.purpose, Purpose::Join(_))
 }
 
-/// The sends and receives whose peers are known, by communicator and receiver.
-pub struct Inboxes(BTreeMap<(Option<Name>, u32), Inbox>);
+/// The sends and receives whose peers are known.
+pub struct Inboxes(BTreeMap<Address, Inbox>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Address {
+    communicator: Option<Name>,
+    receiver: u32,
+    cycle: usize,
+}
 
 #[derive(Default)]
 struct Inbox {
@@ -78,28 +87,24 @@ impl Inboxes {
         for id in calls.in_order(is_message) {
             let call = &calls.all[id];
             let (rank, tag) = (call.party.rank, call.tag.get());
+            let address =
+                |communicator, receiver| Address { communicator, receiver, cycle: calls.cycle_of(call) };
             match (call.purpose, only_peer(calls, call)) {
                 (Purpose::Receive, Some((communicator, sender))) => {
-                    let inbox = inboxes.entry((communicator, rank)).or_default();
+                    let inbox = inboxes.entry(address(communicator, rank)).or_default();
                     inbox.channels.entry((sender, tag)).or_default().receives.push(id);
                     inbox.receives.push((id, Some(sender)));
                 }
                 (Purpose::Receive, None)
                     if call.peer_place.is_none() && (call.communicator.is_some() || tag.is_some()) =>
                 {
-                    let inbox = inboxes.entry((call.communicator, rank)).or_default();
+                    let inbox = inboxes.entry(address(call.communicator, rank)).or_default();
                     inbox.receives.push((id, None));
                     inbox.has_wildcards = true;
                 }
                 (_, Some((communicator, receiver))) => {
-                    inboxes
-                        .entry((communicator, receiver))
-                        .or_default()
-                        .channels
-                        .entry((rank, tag))
-                        .or_default()
-                        .sends
-                        .push(id);
+                    let inbox = inboxes.entry(address(communicator, receiver)).or_default();
+                    inbox.channels.entry((rank, tag)).or_default().sends.push(id);
                 }
                 (_, None) => {}
             }
@@ -116,7 +121,9 @@ impl Inboxes {
     /// The pairs that order alone gives. `share_a_clock` tells whether the times of two ranks can be compared.
     pub fn match_in_order(&self, calls: &Calls, share_a_clock: impl Fn(u32, u32) -> bool) -> Vec<Pair> {
         let mut found = Vec::new();
-        for (&(communicator, receiver), inbox) in self.0.iter().filter(|(_, inbox)| !inbox.has_wildcards) {
+        for (&Address { communicator, receiver, .. }, inbox) in
+            self.0.iter().filter(|(_, inbox)| !inbox.has_wildcards)
+        {
             for (&(sender, _), Channel { sends, receives }) in &inbox.channels {
                 let is_whole = [sender, receiver].iter().all(|rank| calls.recorded_from_start.contains(rank));
                 let (lost_sends, lost_receives) = match is_whole {
@@ -125,9 +132,9 @@ impl Inboxes {
                     _ => (0, 0),
                 };
                 let is_named = communicator.is_some() || calls.groups_of(receiver).len() == 1;
-                let basis = if is_named { Basis::Recorded } else { Basis::Inferred };
+                let certainty = if is_named { Certainty::Recorded } else { Certainty::Inferred };
                 let pairs = sends[lost_sends..].iter().zip(&receives[lost_receives..]);
-                found.extend(pairs.map(|(&send, &receive)| Pair { send, receive, basis }));
+                found.extend(pairs.map(|(&send, &receive)| Pair { send, receive, certainty }));
             }
         }
         found
@@ -161,7 +168,7 @@ impl Inboxes {
                     found.push(Pair {
                         send,
                         receive,
-                        basis: if sender.is_some() { Basis::Recorded } else { Basis::Inferred },
+                        certainty: if sender.is_some() { Certainty::Recorded } else { Certainty::Inferred },
                     });
                 }
             }

@@ -2,7 +2,7 @@
 //!
 //! `gather` and `requests` find each rank's `calls`. `collectives` and `messages` match them by their order, and
 //! `coincidence` and `peerless` by their timing. `offsets` corrects the clocks, and `linker` runs all that in turn.
-//! `waits` then says who had to wait for whom, and `account` what is left over.
+//! `waits` and `silences` then say who had to wait for whom, and `account` what is left over.
 
 mod account;
 mod alignment;
@@ -10,31 +10,42 @@ mod calls;
 mod coincidence;
 mod collectives;
 mod crossings;
+mod cycles;
+mod demands;
 mod gather;
 mod linker;
 mod messages;
 mod offsets;
 mod party;
 mod peerless;
+mod pools;
 mod requests;
 mod series;
+mod silences;
 mod waits;
 
 use std::collections::BTreeMap;
 
-pub use account::{CommunicatorUse, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES};
+pub use account::{CommunicatorUse, INFERRED_PEERS, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES};
 pub use crossings::{Crossing, crossings};
 pub use offsets::{Basis, ClockOffset};
-pub use party::Party;
+pub use party::{Cause, Need, Party};
 use serde::{Deserialize, Serialize};
-pub use waits::{Cause, Meeting, Need};
+pub use waits::Meeting;
 
+use self::account::INFERRED_WAITS;
 use self::linker::Linker;
 use self::waits::Waits;
 use super::tasks::SpyCheck;
 use crate::Result;
-use crate::state::notes::MIXED_RUNS;
+use crate::state::notes::{MIXED_RUNS, NoteKind};
 use crate::state::{Note, Part, PartId, Role};
+
+pub const CUT_RUN: NoteKind = NoteKind::notice(
+    "cut-run",
+    "this snapshot holds a window of a longer run, so its ranks were linked without the calls outside it; for the true \
+     links, give the whole run with --from and --to",
+);
 
 /// They are of the whole run, whatever is selected, and their times are on its corrected clock.
 #[derive(Default, Serialize, Deserialize)]
@@ -61,11 +72,13 @@ impl Links {
         let mut linker = Linker::default();
         let mut spy_check = SpyCheck::default();
         let mut starts = Vec::new();
+        let mut is_cut = false;
         for part in parts {
             let part = part?;
             linker.add(&part);
             spy_check.add(&part);
             let communicates = part.has_role(Role::is_communication);
+            is_cut |= communicates && part.header.is_window;
             for track in part.tracks.ids().filter(|_| communicates) {
                 if let Some(first) =
                     part.tracks.spans(track).find(|&span| part.role_of(span) != Role::Overlay)
@@ -81,7 +94,8 @@ impl Links {
         starts.sort_unstable();
         starts.dedup_by_key(|&mut (rank, part, _)| (rank, part));
         let mut matches = linker.finish();
-        let Waits { meetings, needs, .. } = Waits::of(&mut matches.calls, &matches.instances, &matches.pairs);
+        let Waits { meetings, mut needs, .. } =
+            Waits::of(&mut matches.calls, &matches.instances, &matches.pairs);
         let mut account = matches.account();
         let foreign_log = spy_check.foreign_log();
         let has_foreign_log = foreign_log.is_some();
@@ -89,8 +103,17 @@ impl Links {
             foreign_log.map(|log| MIXED_RUNS.note(1, Some(format!("{log} lacks the tasks that were timed")))),
         );
         let shifts = matches.correction.shifts();
+        let shift_of = |rank: u32| shifts.get(&rank).copied().unwrap_or(0);
         for (rank, _, start) in &mut starts {
-            *start = start.saturating_add(shifts.get(rank).copied().unwrap_or(0));
+            *start = start.saturating_add(shift_of(*rank));
+        }
+        let in_silence = std::mem::take(&mut matches.silences).into_needs(&needs, shift_of);
+        if !in_silence.is_empty() {
+            account.gaps.push(INFERRED_WAITS.note(in_silence.len() as u64, None));
+        }
+        needs.extend(in_silence);
+        if is_cut {
+            account.gaps.push(CUT_RUN.note(1, None));
         }
         Ok(Links {
             meetings,

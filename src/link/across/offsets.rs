@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use super::demands::Demands;
 use super::party::Party;
-use crate::median::median;
 use crate::state::columnar::coded_enum;
-use crate::thresholds::{CLOCK_TOLERANCE_NS, LONGEST_WAKE_NS, SMALLEST_AGREED_OFFSET_NS};
+use crate::thresholds::LONGEST_WAKE_NS;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClockOffset {
@@ -43,9 +43,15 @@ pub struct Clocks {
 /// What is known of the order of things on different clocks.
 #[derive(Default)]
 pub struct Evidence {
-    /// With whether their members stay in them until they are over.
-    pub meetings: Vec<(Vec<Party>, bool)>,
+    pub meetings: Vec<Attendance>,
     pub orderings: Vec<Ordering>,
+}
+
+/// The members of one meeting.
+pub struct Attendance {
+    pub members: Vec<Party>,
+    /// They all stay in it until it is over.
+    pub leave_together: bool,
 }
 
 /// Something on one rank came before something on another.
@@ -69,64 +75,6 @@ pub struct Correction {
 impl Correction {
     pub fn shifts(&self) -> BTreeMap<u32, i64> {
         self.offsets.iter().map(|offset| (offset.rank, offset.offset_ns)).collect()
-    }
-}
-
-/// What the clocks that are placed already say of the offset of one more.
-#[derive(Default)]
-struct Demands {
-    at_least: Vec<i64>,
-    at_most: Vec<i64>,
-    end_gaps: Vec<i64>,
-    meetings: usize,
-    messages: usize,
-}
-
-impl Demands {
-    /// How many of them an offset misses by more than `tolerance`.
-    fn misses(&self, offset: i64, tolerance: i64) -> usize {
-        let too_low = self.at_least.iter().filter(|&&least| least.saturating_sub(offset) > tolerance);
-        too_low.count() + self.at_most.iter().filter(|&&most| offset.saturating_sub(most) > tolerance).count()
-    }
-
-    /// `in_use` are the offsets of other clocks, since several ranks may well be on one. Clocks that drift fit no offset
-    /// more closely than `slack`.
-    fn offset(&self, in_use: &BTreeSet<i64>, shares_a_host: bool, slack: i64) -> i64 {
-        let mut gaps = self.end_gaps.clone();
-        let estimate = (!gaps.is_empty()).then(|| median(&mut gaps));
-        let mut errors = Vec::from_iter(gaps.iter().map(|gap| gap.abs_diff(estimate.unwrap_or(0))));
-        errors.sort_unstable();
-        let meetings_refute = |offset: i64| {
-            let distance = estimate.unwrap_or(offset).abs_diff(offset);
-            !shares_a_host
-                && errors.len() >= 3
-                && distance >= SMALLEST_AGREED_OFFSET_NS
-                && errors[errors.len() * 9 / 10] <= distance / 10
-        };
-        let fits = |&offset: &i64| self.misses(offset, CLOCK_TOLERANCE_NS) == 0 && !meetings_refute(offset);
-        // One host has one clock, so a small miss there is a timestamp that was taken late.
-        if fits(&0) || shares_a_host && self.misses(0, LONGEST_WAKE_NS) == 0 {
-            return 0;
-        }
-        let least = self.at_least.iter().copied().max();
-        let most = self.at_most.iter().copied().min();
-        let own = match (estimate, least, most) {
-            (Some(estimate), Some(least), Some(most)) if least <= most => estimate.clamp(least, most),
-            (Some(estimate), ..) => estimate,
-            // The fastest messages each way are taken to be equally fast, unless one way has no fast ones.
-            (None, Some(least), Some(most)) if most.saturating_sub(least) <= 2 * LONGEST_WAKE_NS => {
-                least / 2 + most / 2
-            }
-            (None, least, most) => least.filter(|&least| least > 0).or(most).unwrap_or(0),
-        };
-        let near = [in_use.range(..own).next_back(), in_use.range(own..).next()];
-        let shared =
-            near.into_iter().flatten().copied().filter(fits).min_by_key(|offset| offset.abs_diff(own));
-        // A few records that cannot be true move no clock.
-        let helps = meetings_refute(0)
-            || self.misses(own, slack) == 0 && self.misses(0, slack) > 0
-            || 2 * self.misses(own, CLOCK_TOLERANCE_NS) < self.misses(0, CLOCK_TOLERANCE_NS);
-        shared.unwrap_or(if helps { own } else { 0 })
     }
 }
 
@@ -157,11 +105,18 @@ impl Clocks {
         host(rank).is_some() && host(rank) == host(other)
     }
 
+    pub fn differ_within_a_host(&self, shift_of: impl Fn(u32) -> i64) -> bool {
+        let mut by_host = BTreeMap::new();
+        self.hosts
+            .iter()
+            .any(|(&clock, host)| *by_host.entry(host).or_insert(shift_of(clock)) != shift_of(clock))
+    }
+
     pub fn correct(&self, evidence: &Evidence) -> Correction {
         let (parties, orderings, offsets, references) = Default::default();
         let placed = vec![None; evidence.meetings.len()];
         let mut solver = Solver { clocks: self, evidence, parties, orderings, placed, offsets, references };
-        for (position, (members, _)) in evidence.meetings.iter().enumerate() {
+        for (position, Attendance { members, .. }) in evidence.meetings.iter().enumerate() {
             for party in members {
                 solver.parties.entry(self.of_rank[&party.rank]).or_default().push((position, party));
             }
@@ -202,8 +157,7 @@ impl Solver<'_> {
             let demands = self.demands(clock, reference);
             let slack = LONGEST_WAKE_NS.saturating_add(self.clocks.drift);
             let offset_ns = demands.offset(&in_use, self.clocks.share_a_host(clock, reference), slack);
-            let misses = demands.misses(offset_ns, slack);
-            if misses > 1 && 5 * misses > demands.meetings + demands.messages {
+            if demands.rule_out(offset_ns, slack) {
                 continue;
             }
             let (basis, matches) = match demands.meetings {
@@ -224,7 +178,7 @@ impl Solver<'_> {
                             ..known
                         },
                         None => {
-                            let (members, _) = &self.evidence.meetings[position];
+                            let members = &self.evidence.meetings[position].members;
                             by_meetings.extend(members.iter().map(|other| self.clocks.of_rank[&other.rank]));
                             Placed { reference, last_arrival: arrival, first_end: end, end }
                         }
@@ -245,7 +199,7 @@ impl Solver<'_> {
             demands.at_least.push(placed.last_arrival.saturating_sub(party.completed));
             demands.at_most.push(placed.first_end.saturating_sub(party.posted));
             demands.meetings += 1;
-            if let (_, true) = self.evidence.meetings[position] {
+            if self.evidence.meetings[position].leave_together {
                 demands.end_gaps.push(placed.end.saturating_sub(party.completed));
             }
         }

@@ -1,8 +1,8 @@
-//! One rank's side of something that ranks do together.
+//! One rank's side of something that ranks do together, and what it needs of another.
 
 use serde::{Deserialize, Serialize};
 
-use crate::state::{PartId, SpanId, StoredSpan};
+use crate::state::{EdgeKind, PartId, SpanId, StoredSpan};
 
 /// Its times are in run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +18,29 @@ pub struct Party {
     pub(super) posts: SpanId,
     /// The span in which it waits.
     pub(super) completes: SpanId,
+}
+
+/// A rank could not go on before another had reached a point.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Need {
+    pub cause: Cause,
+    pub waiter: Party,
+    pub kind: EdgeKind,
+    pub is_inferred: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Cause {
+    pub span: StoredSpan,
+    /// In run time.
+    pub time: i64,
+    pub rank: u32,
+}
+
+impl Cause {
+    pub fn posting(party: &Party) -> Cause {
+        Cause { span: party.posts(), time: party.posted, rank: party.rank }
+    }
 }
 
 impl Party {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::calls::{Call, CallId, Calls, Ending, Purpose};
-use super::messages::{Basis, Pair, possible_peers};
+use super::messages::{Certainty, Pair, possible_peers};
 use crate::state::{Delivery, IdVec};
 use crate::thresholds::{CLOCK_TOLERANCE_NS, HOST_END_SPREAD_NS};
 
@@ -53,11 +53,15 @@ pub fn match_by_timing(calls: &Calls, is_matched: impl Fn(CallId) -> bool) -> Ve
     }
     let pair = |(receive, choice): (CallId, &Option<(i64, CallId)>)| {
         let (_, send) = (*choice)?;
-        Some(Pair {
-            send,
-            receive,
-            basis: if doubtful.contains(&receive) { Basis::Guessed } else { Basis::Inferred },
-        })
+        let has_peer = [send, receive].iter().any(|&call| possible_peers(calls, &calls.all[call]).is_some());
+        let certainty = if doubtful.contains(&receive) {
+            Certainty::Guessed
+        } else if has_peer {
+            Certainty::Inferred
+        } else {
+            Certainty::Timing
+        };
+        Some(Pair { send, receive, certainty })
     };
     chosen.with_ids().filter_map(pair).collect()
 }

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::{Call, CallId, Calls, Ending, Name, Purpose};
 use super::collectives::Instance;
-use super::messages::{Basis, Pair};
-use super::party::Party;
+use super::messages::{Certainty, Pair};
+use super::party::{Cause, Need, Party};
+use super::silences::{is_prompt, is_the_rule};
 use crate::meaning::is_shutdown;
 use crate::state::{Delivery, EdgeKind, Pattern, StoredSpan};
 use crate::thresholds::{CLOCK_TOLERANCE_NS, LARGEST_BUFFERED_BYTES, LONGEST_WAKE_NS, SHORTEST_WAIT_NS};
@@ -28,28 +29,7 @@ impl Meeting {
     }
 }
 
-/// A rank could not go on before another had reached a point.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Need {
-    pub cause: Cause,
-    pub waiter: Party,
-    pub kind: EdgeKind,
-    pub is_inferred: bool,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Cause {
-    pub span: StoredSpan,
-    /// In run time.
-    pub time: i64,
-    pub rank: u32,
-}
-
 impl Cause {
-    pub fn posting(party: &Party) -> Cause {
-        Cause { span: party.posts(), time: party.posted, rank: party.rank }
-    }
-
     /// MPI may do nothing for a request until its owner waits for it.
     fn progress(call: &Call) -> Option<Cause> {
         let party = &call.party;
@@ -127,11 +107,15 @@ impl Waits {
         let root = root_of(calls, instance);
         let is_meeting = match (instance.pattern, root) {
             (Pattern::Meeting, _) => stays_for_all(LONGEST_WAKE_NS),
-            (Pattern::Loose, _) => stays_for_all(CLOCK_TOLERANCE_NS),
+            (Pattern::Loose | Pattern::Transfers, _) => stays_for_all(CLOCK_TOLERANCE_NS),
             _ => false,
         };
         if is_meeting && members.iter().all(|(_, call)| call.ending != Ending::Never) {
-            let kind = if is_shutdown(instance.name(calls)) { EdgeKind::Sync } else { EdgeKind::Collective };
+            let kind = match instance.pattern {
+                Pattern::Transfers => EdgeKind::Message,
+                _ if is_shutdown(instance.name(calls)) => EdgeKind::Sync,
+                _ => EdgeKind::Collective,
+            };
             self.meetings.push(Meeting {
                 members: members.iter().map(|(_, call)| call.party).collect(),
                 kind,
@@ -180,12 +164,12 @@ impl Waits {
         if send.party.rank == receive.party.rank && send.party.posts == receive.party.posts {
             return;
         }
-        if pair.basis == Basis::Guessed {
+        if pair.certainty == Certainty::Guessed {
             self.suspicions.push(Suspicion { cause: sent, waiter: pair.receive, sort: None });
             self.suspicions.push(Suspicion { cause: asked, waiter: pair.send, sort: None });
             return;
         }
-        let is_inferred = pair.basis == Basis::Inferred;
+        let is_inferred = pair.certainty != Certainty::Recorded;
         self.add_need(sent, receive, EdgeKind::Message, is_inferred);
         match send.purpose {
             Purpose::Send(Delivery::Synchronous) => self.add_need(asked, send, EdgeKind::Sync, is_inferred),
@@ -218,7 +202,8 @@ impl Waits {
                 .map_or(party.waits_from, |&time| time.max(party.waits_from));
             let waited = cause.time.saturating_sub(since);
             let lingered = party.completed.saturating_sub(cause.time);
-            let is_loose = calls.all[*waiter].purpose == Purpose::Join(Pattern::Loose);
+            let is_loose =
+                matches!(calls.all[*waiter].purpose, Purpose::Join(Pattern::Loose | Pattern::Transfers));
             if waited >= SHORTEST_WAIT_NS
                 && lingered >= -CLOCK_TOLERANCE_NS
                 && (lingered <= waited || is_loose)
@@ -266,6 +251,7 @@ pub fn root_of<'a>(calls: &'a Calls, instance: &Instance) -> Option<&'a Call> {
 /// Polls that fail and `MPI_Probe` are not recorded. Their wait is a quiet stretch that ends just after the message is
 /// sent. Before a plain receive that may be chance, so it has to be the rule on that rank.
 fn find_unrecorded_waits(calls: &mut Calls, pairs: &[Pair]) {
+    // By rank: how many went on promptly, and all that may have waited.
     let mut by_rank = BTreeMap::<u32, (usize, Vec<CallId>)>::new();
     for pair in pairs {
         let sent = calls.party(pair.send).posted;
@@ -281,15 +267,15 @@ fn find_unrecorded_waits(calls: &mut Calls, pairs: &[Pair]) {
             }
             continue;
         }
-        let (count, prompt) = by_rank.entry(call.party.rank).or_default();
-        *count += 1;
-        if lag <= (waited / 20).min(LONGEST_WAKE_NS) {
-            prompt.push(pair.receive);
-        }
+        let (prompt_count, receives) = by_rank.entry(call.party.rank).or_default();
+        *prompt_count += usize::from(is_prompt(waited, lag));
+        receives.push(pair.receive);
     }
-    for (count, prompt) in by_rank.into_values() {
-        for &receive in prompt.iter().filter(|_| prompt.len() >= 3 && 3 * prompt.len() >= 2 * count) {
-            calls.all[receive].party.waits_from = calls.all[receive].quiet_since;
+    for (prompt_count, receives) in by_rank.into_values() {
+        if is_the_rule(prompt_count, receives.len()) {
+            for receive in receives {
+                calls.all[receive].party.waits_from = calls.all[receive].quiet_since;
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Who waited for whom within one part, worked out from its correlations and from what its calls are for. It serves
 //! every format that records CUDA or HIP calls or PyTorch's threads.
 
+mod events;
 mod launches;
 mod queues;
 mod streams;

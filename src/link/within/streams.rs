@@ -1,5 +1,8 @@
 //! Host calls that waited for the device, and streams that waited for each other.
 
+use std::collections::BTreeMap;
+
+use super::events::Events;
 use super::launches::{SyncRecord, SyncRecords};
 use super::queues::{Queues, Stream, queues};
 use super::{Evidence, Moment, edge};
@@ -21,6 +24,8 @@ pub fn edges(part: &Part, known: &[Edge], records: &SyncRecords) -> Vec<Edge> {
     }
     let mut finder = Finder { part, queues, awaited_until: i64::MIN, edges: Vec::new() };
     let has_polls = part.has_role(|role| role == Role::Poll);
+    let events_of = |(&process, queues)| (process, Events::of(part, process, queues, records));
+    let events = BTreeMap::from_iter(processes.iter().map(events_of));
     for track in part.tracks.of_kind(TrackKind::Thread) {
         let Some(of_process) = processes.get(&part.process_id(track)) else { continue };
         finder.queues = of_process;
@@ -37,7 +42,7 @@ pub fn edges(part: &Part, known: &[Edge], records: &SyncRecords) -> Vec<Edge> {
                 role => matches!(role, Role::Blocking(_) | Role::Free | Role::StreamWait),
             };
             if may_wait {
-                finder.explain_call(call, records.get(&call));
+                finder.explain_call(call, records.get(&call), &events[&part.process_id(track)]);
             }
         }
     }
@@ -84,10 +89,13 @@ impl<'a> Finder<'a> {
     }
 
     /// The default stream waits for the others too, which no record says. The call then outlasts what is recorded.
-    fn add_recorded_sync(&mut self, recorded: Option<SpanId>, call: SpanId, ended_meanwhile: Option<SpanId>) {
+    fn add_recorded_sync(&mut self, recorded: &[SpanId], call: SpanId, ended_meanwhile: Option<SpanId>) {
         let spans = &self.part.spans;
-        self.add_sync(recorded, call, Evidence::Recorded);
-        let explained_until = recorded.map_or(i64::MIN, |work| spans.end[work]).max(spans.start[call]);
+        let mut explained_until = spans.start[call];
+        for &work in recorded {
+            self.add_sync(Some(work), call, Evidence::Recorded);
+            explained_until = explained_until.max(spans.end[work]);
+        }
         if spans.end[call] - explained_until > STREAM_WAKE_NS {
             let woke_it = ended_meanwhile.filter(|&work| spans.end[call] - spans.end[work] <= STREAM_WAKE_NS);
             self.add_sync(woke_it, call, Evidence::Inferred);
@@ -129,30 +137,19 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// The stream of that id, on the record's own device if there are several.
-    fn stream(&self, id: i64, record: &SyncRecord) -> Option<&'a Stream> {
-        let group = self.part.tracks.group[self.part.tracks.containing(record.overlay)];
-        self.queues.with_id(id).max_by_key(|stream| stream.group == group)
-    }
-
-    fn explain_call(&mut self, call: SpanId, record: Option<&SyncRecord>) {
+    fn explain_call(&mut self, call: SpanId, record: Option<&SyncRecord>, events: &Events<'a>) {
         let part = self.part;
         let queues = self.queues;
         let start = part.spans.start[call];
         let end = part.spans.end[call];
         let role = part.role_of(call);
-        let own_stream = record
-            .and_then(|record| self.stream(part.tracks.id[part.tracks.containing(record.overlay)], record));
-        // The event stands for what its stream had been given when it was recorded.
-        let before_event = record.and_then(|record| {
-            Some(
-                self.stream(record.event_stream?, record)?
-                    .launched_before(part.spans.start[record.event_call?]),
-            )
-        });
+        let own_stream = record.and_then(|record| events.own_stream(record));
+        let before_event = record.and_then(|record| events.before_event(record));
         if role == Role::StreamWait {
-            if let Some((stream, work)) = own_stream.zip(before_event.and_then(Iterator::last)) {
-                self.add_stream_wait(stream, work, start);
+            if let Some((stream, awaited)) = own_stream.zip(before_event) {
+                for work in awaited {
+                    self.add_stream_wait(stream, work, start);
+                }
             }
             return;
         }
@@ -169,10 +166,10 @@ impl<'a> Finder<'a> {
                 }
             }
             (Role::Blocking(Awaited::Stream), Some(stream), _) => {
-                self.add_recorded_sync(last_launched(stream), call, ended_meanwhile)
+                self.add_recorded_sync(last_launched(stream).as_slice(), call, ended_meanwhile)
             }
             (Role::Blocking(Awaited::Event), _, Some(work)) => {
-                self.add_recorded_sync(work.last(), call, ended_meanwhile)
+                self.add_recorded_sync(&work, call, ended_meanwhile)
             }
             // It did not block, but it would if the work that was launched last took longer.
             (Role::Blocking(Awaited::Stream), None, _) if ended_meanwhile.is_none() => {

@@ -13,6 +13,7 @@ mod dialect;
 mod document;
 mod event;
 mod flows;
+mod joined;
 mod lines;
 mod metadata;
 mod owners;

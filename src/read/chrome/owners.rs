@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::batch::{Slice, ThreadId};
+use super::batch::{SiteId, Slice, ThreadId};
 use super::collect::Trace;
 use super::dialect::Dialect;
 use super::metadata::Descriptions;
@@ -80,6 +80,11 @@ impl<'a> Owners<'a> {
         owner
     }
 
+    /// `None` unless one trace follows the other in the file.
+    pub fn position_in_file(&self, process: ProcessId) -> Option<usize> {
+        self.blocks.iter().position(|&(_, owner)| owner == process)
+    }
+
     fn follow_launches(&mut self, trace: &'a Trace, slices: &[Slice], dialect: Dialect) {
         let kinds: IdVec<_, Kind> = trace.sites.items.iter().map(|site| dialect.kind(site)).collect();
         let correlated = |is_wanted: fn(Kind) -> bool| {
@@ -95,19 +100,35 @@ impl<'a> Owners<'a> {
         };
         let calls = correlated(|kind| kind == Kind::Api);
         let work = correlated(Kind::is_device_work);
-        let is_host =
-            |slice: &Slice| !kinds[slice.label].is_device_work() && kinds[slice.label] != Kind::Overlay;
-        let process_of_thread: IdVec<ThreadId, Option<ProcessId>> =
-            trace.threads.items.iter().map(|thread| self.of_pid.get(&*thread.pid).copied()).collect();
-        let hosts = slices.iter().enumerate().filter(|(_, slice)| is_host(slice));
-        self.blocks =
-            hosts.filter_map(|(position, slice)| Some((position, process_of_thread[slice.track]?))).collect();
-        self.blocks.dedup_by_key(|&mut (_, process)| process);
-        self.blocks.shrink_to_fit();
-        if self.blocks.len() != self.of_pid.len() || !self.blocks_fit(slices, &calls, &work) {
-            self.blocks.clear();
+        self.blocks = self.stretches_of_host_work(trace, slices, &kinds);
+        let is_one_each = self.blocks.len() == self.of_pid.len();
+        if !is_one_each || !self.blocks_fit(slices, &calls, &work) {
+            self.blocks = Vec::new();
         }
         self.vote(&calls, &work);
+    }
+
+    /// Each place in the file at which another process's host slices begin.
+    fn stretches_of_host_work(
+        &self,
+        trace: &Trace,
+        slices: &[Slice],
+        kinds: &IdVec<SiteId, Kind>,
+    ) -> Vec<(usize, ProcessId)> {
+        let process_of_thread: IdVec<ThreadId, Option<ProcessId>> =
+            trace.threads.items.iter().map(|thread| self.of_pid.get(&*thread.pid).copied()).collect();
+        let mut stretches = Vec::new();
+        for (position, slice) in slices.iter().enumerate() {
+            let kind = kinds[slice.label];
+            if let Some(process) = process_of_thread[slice.track]
+                && !kind.is_device_work()
+                && kind != Kind::Overlay
+                && stretches.last().is_none_or(|&(_, previous)| previous != process)
+            {
+                stretches.push((position, process));
+            }
+        }
+        stretches
     }
 
     /// Whether each process that has calls finds work with their ids in its own block.

@@ -6,8 +6,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::batch::number_of;
 use super::collect::Trace;
 use super::dialect::Dialect;
+use super::joined::{self, Job, Member};
 use super::metadata::{Description, Descriptions};
-use super::pids::{pid_number, split_mark};
+use super::pids::pid_number;
 use super::roster::Roster;
 use crate::json::{self, Fields};
 use crate::state::builder::Builder;
@@ -85,22 +86,30 @@ impl<'a> Groups<'a, '_> {
             builder.describe_group(group, owner, &name, device, order);
             owner_of_group[group] = owner;
         }
-        self.describe_job(roster, builder);
+        self.describe_job(roster, &owner_of_group, builder);
         add_digests(&owner_of_group, builder);
     }
 
     /// From PyTorch's `distributedInfo`.
-    fn describe_job(&self, roster: &Roster, builder: &mut Builder) {
+    fn describe_job(
+        &self,
+        roster: &Roster,
+        owner_of_group: &IdVec<GroupId, ProcessId>,
+        builder: &mut Builder,
+    ) {
         let info = Fields::of(self.trace.key("distributedInfo").unwrap_or_default());
         let count = |key| info.number(key).and_then(|number| u32::try_from(number).ok());
         let host = self.trace.key("host_name").map(|host| json::unescape(json::unquote(host)).into_owned());
-        let header = &mut builder.header;
-        header.job_size = count("world_size");
-        header.may_be_joined = roster.processes.len() > 1;
-        let ranks = match header.may_be_joined {
-            true => self.joined_ranks(roster, count("rank"), header.job_size),
-            false => vec![count("rank")],
+        let job = Job { rank: count("rank"), size: count("world_size") };
+        let is_joined = roster.processes.len() > 1;
+        let ranks = if is_joined {
+            joined::ranks(roster, job, self.members(roster), owner_of_group, builder).into_vec()
+        } else {
+            vec![job.rank]
         };
+        let header = &mut builder.header;
+        header.job_size = job.size;
+        header.may_be_joined = is_joined;
         let groups = info.objects("pg_config");
         for (process, rank) in header.processes.iter_mut().zip(ranks) {
             process.rank = rank;
@@ -109,37 +118,13 @@ impl<'a> Groups<'a, '_> {
         }
     }
 
-    /// A joined file tells the rank of one of its processes at most. The others follow in the order of their marks, or
-    /// else of their GPUs.
-    fn joined_ranks(
-        &self,
-        roster: &Roster,
-        recorded: Option<u32>,
-        job_size: Option<u32>,
-    ) -> Vec<Option<u32>> {
-        let count = roster.processes.len();
-        let marks = Vec::from_iter(roster.processes.iter().map(|pid| split_mark(pid)).map(|(mark, _)| mark));
-        let marked = |mark: &&str| mark.trim_start_matches(char::is_alphabetic).parse().ok();
-        let marked = Vec::from_iter(marks.iter().map(marked));
-        if marked[0].is_some() && marked.is_sorted_by(|a, b| a < b) {
-            return marked;
-        }
-        if recorded.is_none() && marks[0].is_empty() {
-            return vec![None; count];
-        }
-        let mut lowest_devices = vec![u32::MAX; count];
+    fn members(&self, roster: &Roster) -> IdVec<ProcessId, Member> {
+        let mut members = IdVec::filled(Member::default(), roster.processes.len());
         for key in self.known.keys() {
-            let lowest = &mut lowest_devices[key.owner.index()];
-            *lowest = key.device.unwrap_or(u32::MAX).min(*lowest);
+            let lowest = &mut members[key.owner].lowest_device;
+            *lowest = lowest.iter().copied().chain(key.device).min();
         }
-        let mut order = Vec::from_iter(0..count);
-        order.sort_by_key(|&process| (marks[process], lowest_devices[process]));
-        let leaves_room = |first: &u32| job_size.is_some_and(|size| *first as usize + count <= size as usize);
-        let mut ranks = vec![None; count];
-        for (rank, process) in (recorded.filter(leaves_room).unwrap_or(0)..).zip(order) {
-            ranks[process] = Some(rank);
-        }
-        ranks
+        members
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Line {
     pub is_inferred: bool,
     /// Whether a quarter of the time or more has another reason than `longest`.
     pub is_mixed: bool,
+    /// The same for another rank.
+    pub has_several_ranks: bool,
     pub repeats: usize,
     /// Its position among the lines that repeat together, and how many those are.
     pub place_in_cycle: (usize, usize),
@@ -31,7 +33,10 @@ pub fn fold(path: &CriticalPath, most_lines: usize) -> Vec<Line> {
         let is_short = |step: &Step| step.end_ns - step.start_ns < short;
         let lines = fold_repeats(
             path,
-            &steps.chunk_by(|a, b| is_short(a) && is_short(b)).map(join).collect::<Vec<_>>(),
+            &steps
+                .chunk_by(|a, b| is_short(a) && is_short(b))
+                .map(|steps| join(path, steps))
+                .collect::<Vec<_>>(),
         );
         if lines.len() <= most_lines.max(1) {
             return lines;
@@ -40,7 +45,11 @@ pub fn fold(path: &CriticalPath, most_lines: usize) -> Vec<Line> {
     }
 }
 
-fn join(steps: &[Step]) -> Line {
+fn rank_of(path: &CriticalPath, step: &Step) -> Option<u32> {
+    path.track_of(step).map(|track| track.rank)
+}
+
+fn join(path: &CriticalPath, steps: &[Step]) -> Line {
     let mut times: FxHashMap<NameId, i64> = FxHashMap::default();
     for step in steps {
         *times.entry(step.name()).or_default() += step.end_ns - step.start_ns;
@@ -52,9 +61,12 @@ fn join(steps: &[Step]) -> Line {
     let start_ns = steps[0].start_ns;
     let is_inferred = steps.iter().any(|step| step.is_inferred);
     let time_ns = steps[steps.len() - 1].end_ns - start_ns;
-    let others = steps.iter().filter(|step| step.reason != longest.reason);
+    let is_much = |differs: &dyn Fn(&&Step) -> bool| {
+        steps.iter().filter(differs).map(|step| step.end_ns - step.start_ns).sum::<i64>() > time_ns / 4
+    };
     Line {
-        is_mixed: others.map(|step| step.end_ns - step.start_ns).sum::<i64>() > time_ns / 4,
+        is_mixed: is_much(&|step| step.reason != longest.reason),
+        has_several_ranks: is_much(&|step| rank_of(path, step) != rank_of(path, &longest)),
         start_ns,
         time_ns,
         longest,
@@ -91,6 +103,9 @@ fn fold_repeats(path: &CriticalPath, mut lines: &[Line]) -> Vec<Line> {
                 alike().max_by_key(|line| line.time_ns).map_or(lines[place].longest, |line| line.longest);
             let steps_each = alike().map(|line| line.steps_each).sum::<usize>().div_ceil(repeats);
             folded.push(Line {
+                has_several_ranks: alike().any(|line| {
+                    line.has_several_ranks || rank_of(path, &line.longest) != rank_of(path, &longest)
+                }),
                 is_mixed: alike().any(|line| line.is_mixed || line.longest.reason != longest.reason),
                 time_ns,
                 is_inferred,

@@ -157,6 +157,7 @@ fn head(path: &CriticalPath) -> Vec<String> {
             path.unit.time(path.unrecorded_ns)
         ));
     }
+    lines.extend(time_by_rank(path));
     lines.extend(work_by_place(path));
     if let Some(prediction) = path.prediction {
         let Prediction { predicted_ns, predicted_low_ns, predicted_high_ns } = prediction;
@@ -193,6 +194,23 @@ fn head(path: &CriticalPath) -> Vec<String> {
         ));
     }
     lines
+}
+
+/// The ranks that have most of the path, if it has several.
+fn time_by_rank(path: &CriticalPath) -> Option<String> {
+    const MOST_SHOWN: usize = 4;
+    let mut times = std::collections::BTreeMap::<u32, i64>::new();
+    for step in path.steps.iter().filter(|step| step.reason != Reason::Unrecorded) {
+        if let Some(track) = path.track_of(step) {
+            *times.entry(track.rank).or_default() += step.end_ns - step.start_ns;
+        }
+    }
+    let mut times = Vec::from_iter(times);
+    times.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+    let share =
+        |&(rank, time): &(u32, i64)| format!("{} on {rank}", percent(time.into(), path.recorded_ns().into()));
+    let shares = Vec::from_iter(times.iter().take(MOST_SHOWN).map(share));
+    (times.len() > 1).then(|| format!("By rank: {}", shares.join(", ")))
 }
 
 /// Whether the device or the host bounds a run that has both.
@@ -272,11 +290,16 @@ fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
             (0, _) => format!("{} x ┐", line.repeats),
             (place, length) => if place + 1 == length { "┘" } else { "│" }.into(),
         };
+        let rank = match (path.has_several_ranks, line.has_several_ranks) {
+            (false, _) => String::new(),
+            (true, false) => step.rank.to_string(),
+            (true, true) => "mixed".into(),
+        };
         vec![
             path.unit.time(line.start_ns).into(),
             path.unit.time(line.time_ns).into(),
             repeats.into(),
-            if path.has_several_ranks { step.rank.to_string() } else { String::new() }.into(),
+            rank.into(),
             format!(
                 "{}{}",
                 if line.is_mixed { "mixed" } else { step.reason.as_str() },
