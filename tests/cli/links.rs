@@ -333,6 +333,21 @@ fn two_ranks_that_are_equally_late_are_no_straggler() {
 }
 
 #[test]
+fn a_rank_that_is_as_late_only_for_awaiting_the_straggler_s_message_is_no_rival() {
+    let transfer = |operation: &str, key: &str, peer: i64, start: i64, end: i64| {
+        let args = json!({"device": 0, "stream": 7, "Collective name": operation, key: peer, "Process Group Name": "0"});
+        with(kernel(SEND_RECEIVE, 7, start, end - start, 0), json!({"args": args}))
+    };
+    let meet = |from: i64| kernel(ALL_REDUCE, 7, from, 8000 - from, 0);
+    let desk = job(vec![
+        vec![kernel("gemm", 7, 0, 100, 0), transfer("recv", "Src Rank", 2, 100, 7010), meet(7010)],
+        vec![kernel("gemm", 7, 0, 100, 0), meet(100)],
+        vec![kernel("gemm", 7, 0, 7000, 0), transfer("send", "Dst Rank", 0, 7000, 7010), meet(7020)],
+    ]);
+    assert_eq!(straggler(&desk, &["run"]), 2);
+}
+
+#[test]
 fn a_snapshot_of_a_window_says_that_its_links_are_of_that_alone() {
     let desk = training(ALL_REDUCE, 0);
     desk.run(&["convert", "run", "--from", "1ms", "-o", "cut.spw"]).ok();

@@ -128,7 +128,7 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
     let waiting = Waiting::of(state);
     let blame = waiting.blame(&rows);
     let straggler = match communicates {
-        true => straggler::by_links(state, &rows, &blame, recorded_time(&rows, state)),
+        true => straggler::by_links(state, &rows, &waiting, &blame, recorded_time(&rows, state)),
         false => straggler::by_work(&rows).filter(|_| are_of_one_job),
     };
     for row in &mut rows {

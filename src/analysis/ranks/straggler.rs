@@ -108,6 +108,20 @@ impl Waiting {
         self.of_rank(rank).iter().map(|wait| wait.time.to - wait.time.from).sum()
     }
 
+    /// The waits of a rank that reach into `time`.
+    fn during(&self, rank: u32, time: Window) -> &[Wait] {
+        let waits = self.of_rank(rank);
+        let later = &waits[waits.partition_point(|wait| wait.time.to <= time.from)..];
+        &later[..later.partition_point(|wait| wait.time.from < time.to)]
+    }
+
+    /// How much of `time` a rank did not spend waiting for others.
+    fn own_time(&self, rank: u32, time: Window) -> i64 {
+        let waits = self.during(rank, time).iter();
+        let waited: i64 = waits.map(|wait| time.clamp(wait.time.to) - time.clamp(wait.time.from)).sum();
+        time.to - time.from - waited
+    }
+
     /// Back from the end: from which time on which rank was the one that counted. They are in order of time.
     fn decisive_ranks(&self, last: &Rank) -> Vec<(i64, u32)> {
         let mut chain = Vec::new();
@@ -142,10 +156,7 @@ impl Waiting {
         for &wait in self.0.values().flatten() {
             pending.push((wait, 0));
             while let Some((wait @ Wait { time, cause, .. }, depth)) = pending.pop() {
-                let own = if depth < LONGEST_LINE { self.of_rank(cause) } else { &[] };
-                let meanwhile = own[own.partition_point(|it| it.time.to <= time.from)..]
-                    .iter()
-                    .take_while(|it| it.time.from < time.to);
+                let meanwhile = if depth < LONGEST_LINE { self.during(cause, time) } else { &[] };
                 let mut from = time.from;
                 for inner in meanwhile {
                     let passed_on =
@@ -177,20 +188,30 @@ fn decisive_time(chain: &[(i64, u32)], rank: u32, time: Window) -> i64 {
     total
 }
 
-/// Over the meetings to which a rank came last: how long it came after the first member, and after the last but one.
-fn lateness(state: &State, rank: u32) -> [i64; 2] {
+/// Sums over the meetings to which a rank came last.
+#[derive(Default)]
+struct Lateness {
+    after_first: i64,
+    after_runner_up: i64,
+}
+
+fn lateness(state: &State, waiting: &Waiting, rank: u32) -> Lateness {
     let window = state.window().unwrap_or(Window::ALL);
-    let mut sums = [0i64; 2];
+    let mut sums = Lateness::default();
     for meeting in &state.links().meetings {
         let last = meeting.last_to_arrive();
         if last.rank != rank {
             continue;
         }
-        let others = meeting.members.iter().filter(|&party| party != last).map(|party| party.posted);
-        for (sum, arrival) in sums.iter_mut().zip([others.clone().min(), others.max()]) {
-            let lead = window.clamp(last.posted) - window.clamp(arrival.unwrap_or(last.posted));
-            *sum = sum.saturating_add(lead);
-        }
+        let others = meeting.members.iter().filter(|&party| party != last);
+        let Some(first) = others.clone().map(|party| window.clamp(party.posted)).min() else { continue };
+        // A member that is late because it was kept waiting, as by a message from the last, is no rival.
+        let own_delays = others.map(|party| {
+            waiting.own_time(party.rank, Window { from: first, to: window.clamp(party.posted) })
+        });
+        let delay = window.clamp(last.posted) - first;
+        sums.after_first = sums.after_first.saturating_add(delay);
+        sums.after_runner_up = sums.after_runner_up.saturating_add(delay - own_delays.max().unwrap_or(0));
     }
     sums
 }
@@ -207,6 +228,7 @@ fn open_time(state: &State, rank: u32) -> i64 {
 pub fn by_links(
     state: &State,
     ranks: &[Rank],
+    waiting: &Waiting,
     blame: &BTreeMap<u32, Blame>,
     duration: i64,
 ) -> Option<Straggler> {
@@ -226,7 +248,7 @@ pub fn by_links(
     let tolerance = duration / 100 * TOLERANCE_PERCENT;
     let matters = (own.decisive - rival) / waiter_count > tolerance;
     // Another rank is all but as late, so nothing would be gained by this one alone.
-    let [after_first, after_runner_up] = lateness(state, rank);
+    let Lateness { after_first, after_runner_up } = lateness(state, waiting, rank);
     let is_tied = after_first >= margin_ns && after_runner_up <= tolerance;
     let basis = if own.in_messages > own.total / 2 { Basis::Messages } else { Basis::Collectives };
     // Otherwise it may only have passed on the delay of a rank that is missing.
