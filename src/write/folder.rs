@@ -73,7 +73,12 @@ impl OutputFolder {
         if path.exists() {
             fs::rename(path, &old).in_file(path)?;
         }
-        fs::rename(&new, path).inspect_err(|_| drop(fs::rename(&old, path))).in_file(path)
+        let replaced = fs::rename(&new, path);
+        if replaced.is_err() {
+            // The first error is the one to report, whether or not the old folder comes back.
+            let _ = fs::rename(&old, path);
+        }
+        replaced.in_file(path)
     }
 }
 

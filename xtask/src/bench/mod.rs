@@ -43,7 +43,9 @@ pub struct Flags {
 
 pub fn run(workshop: &Workshop, Flags { filter, scale, rounds }: Flags) -> Result<()> {
     let (races, filter) = (if scale { scale::RACES } else { RACES }, filter.unwrap_or_default());
-    scale.then(|| scale::check_disk(workshop)).transpose()?;
+    if scale {
+        scale::check_disk(workshop)?;
+    }
     let threads = std::thread::available_parallelism()?;
     println!(
         "{threads} threads; medians of {rounds} rounds, in which the programs take turns; inputs in the page cache"

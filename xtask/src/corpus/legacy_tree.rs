@@ -76,7 +76,9 @@ fn dependencies(tree: &Path) -> Result<BTreeMap<String, Vec<String>>> {
         let triples = serde_json::from_str::<Value>(&row[column]).unwrap_or_default();
         let mut entries: Vec<String> = triples.items().iter().map(resolved).collect();
         entries.sort();
-        found.extend((!entries.is_empty()).then(|| (format!("{} {column}", entry(row)), entries)));
+        if !entries.is_empty() {
+            found.insert(format!("{} {column}", entry(row)), entries);
+        }
     }
     Ok(found)
 }
