@@ -20,8 +20,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use gaps::is_doubtful;
+use replay::Schedule;
 pub use result::{CriticalPath, NameId, Options, PathTrackId, Prediction, Reason, Row, Step, WhatIf};
-use what_if::{ASKED, ELASTIC, PINNED};
+use walk::Walked;
+use what_if::{ASKED, ELASTIC, PINNED, Replay};
 
 use crate::link::{Links, State};
 use crate::meaning::is_called;
@@ -50,7 +52,10 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let mut walker = walk::Walker::new(&lanes, wiring.finish(), &joined.open_ends);
     let route = walker.route(state.window(), has_tasks);
     let window = route.window;
-    let ((steps, tracks), mut names) = rayon::join(|| walker.steps(&route), || walker.names(window));
+    let needs_replay = options.has_gains || !scaled.is_empty();
+    let schedule = || needs_replay.then(|| Schedule::of(&walker.run.graph, window, &route.ends));
+    let (Walked { steps, tracks, is_on_path }, (schedule, mut names)) =
+        rayon::join(|| walker.walk(&route), || rayon::join(schedule, || walker.names(window)));
 
     let mut reasons: BTreeMap<Reason, i64> = Reason::ALL.iter().map(|&reason| (reason, 0)).collect();
     for step in &steps {
@@ -62,7 +67,10 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let mut order =
         Vec::from_iter(names.ids().filter(|&name| names[name].on_path_ns > 0 && !names[name].is_hidden));
     order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
-    let prediction = predict(&walker, &route, &order, &mut names, options.has_gains, &scaled);
+    let prediction = schedule.and_then(|schedule| {
+        let replay = Replay { route: &route, schedule, is_on_path };
+        predict(&walker, replay, &order, &mut names, options.has_gains, &scaled)
+    });
 
     let found = gaps::Found {
         parts: &parts,
@@ -116,26 +124,24 @@ fn scaled_names(parts: &[Part], options: &Options) -> Result<Vec<WhatIf>> {
 /// Fills in the gains of the first names in `order`, and returns the length under the what-ifs.
 fn predict(
     walker: &walk::Walker,
-    route: &walk::Route,
+    replay: Replay,
     order: &[NameId],
     names: &mut IdVec<NameId, Row>,
     has_gains: bool,
     what_ifs: &[WhatIf],
 ) -> Option<Prediction> {
-    if !has_gains && what_ifs.is_empty() {
-        return None;
-    }
+    let window = replay.route.window;
     // The last scenarios are the one that was asked for. In each of the others, one of the top names is free.
     let of_spans = order.iter().copied().filter(|&name| has_gains && names[name].kind.is_some());
     let top = Vec::from_iter(of_spans.take(ASKED));
-    let lengths = walker.replay(route, |name| {
+    let lengths = walker.replay(replay, |name| {
         let asked = what_ifs.iter().filter(|asked| asked.means(&names[name].name, &names[name].domain));
         let mut factors = std::array::from_fn(|scenario| f64::from(top.get(scenario) != Some(&name)));
         factors[ASKED..].fill(asked.map(|asked| asked.factor).product());
         factors
     });
     for (name, length) in top.into_iter().zip(lengths) {
-        names[name].gain_ns = Some(route.window.to - route.window.from - length);
+        names[name].gain_ns = Some(window.to - window.from - length);
     }
     let [asked, elastic, pinned] = [ASKED, ELASTIC, PINNED].map(|scenario| lengths[scenario]);
     (!what_ifs.is_empty()).then_some(Prediction {

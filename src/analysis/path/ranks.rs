@@ -50,11 +50,7 @@ impl Joiner<'_, '_> {
     fn hold_up(&mut self, waits: SpanRef, waiter: &Party, cause: Handle, time: i64, is_inferred: bool) {
         // One nanosecond in, even a rank that did not have to wait depends on the cause, should a replay make it early.
         let goes_on = self.wiring.at(waits, time.max(waiter.waits_from.saturating_add(1)));
-        self.wiring.link(
-            cause,
-            goes_on,
-            Dependency { is_inferred, ..Dependency::new(Reason::Communication) },
-        );
+        self.wiring.link(cause, goes_on, Dependency::new(Reason::Communication).inferred_if(is_inferred));
         self.joined.links_ranks = true;
     }
 
@@ -73,8 +69,7 @@ impl Joiner<'_, '_> {
         let first_end = present.iter().map(|(party, _)| party.completed).min().unwrap_or(0);
         let last_arrival = present.iter().map(|(party, _)| party.posted).max().unwrap_or(0).min(first_end);
         let everyone = self.wiring.junction();
-        let dependency =
-            Dependency { is_inferred: meeting.is_inferred, ..Dependency::new(Reason::Communication) };
+        let dependency = Dependency::new(Reason::Communication).inferred_if(meeting.is_inferred);
         for (party, waits) in present {
             let arrives = self.leaving(Cause::posting(party), first_end);
             self.wiring.link(arrives, everyone, dependency);

@@ -6,7 +6,7 @@ use super::graph::{Arrival, Hop, NodeId};
 use super::lanes::{Lanes, MayEndPath};
 use super::moments::{Activity, SpanNumber};
 use super::result::{NameId, PathTrack, PathTrackId, Reason, Row, Step};
-use super::wiring::{Dependency, RunGraph};
+use super::wiring::{Dependency, Evidence, RunGraph};
 use crate::analysis::Total;
 use crate::state::tables::Label;
 use crate::state::{IdRange, IdVec, LabelId, Maybe, Meaning, Role, SpanRef, TrackKind, Window, one_by_one};
@@ -45,6 +45,13 @@ pub struct Route {
     last: Option<NodeId>,
     /// Everything that must be over for the window to be.
     pub ends: Vec<NodeId>,
+}
+
+pub struct Walked {
+    pub steps: Vec<Step>,
+    /// Those that the steps refer to.
+    pub tracks: IdVec<PathTrackId, PathTrack>,
+    pub is_on_path: IdVec<NodeId, bool>,
 }
 
 impl<'a> Walker<'a> {
@@ -228,12 +235,7 @@ impl<'a> Walker<'a> {
         stretch.span.filter(|_| !stretch.is_gap).map_or(stretch.reason.into(), |span| self.spans[span].name)
     }
 
-    pub fn hops(&self, route: &Route) -> impl Iterator<Item = Hop<Dependency>> {
-        route.last.into_iter().flat_map(|last| self.run.graph.walk_back(last))
-    }
-
-    /// Also returns the tracks that they refer to.
-    pub fn steps(&self, route: &Route) -> (Vec<Step>, IdVec<PathTrackId, PathTrack>) {
+    pub fn walk(&self, route: &Route) -> Walked {
         let window = route.window;
         let mut tracks = IdVec::default();
         let mut known_tracks = FxHashMap::default();
@@ -271,7 +273,9 @@ impl<'a> Walker<'a> {
             let idle = Stretch { reason: Reason::Unexplained, is_gap: true, span: None };
             steps.push(new_step(*later.insert(idle), route.last_work, window.to));
         }
-        for hop in self.hops(route) {
+        let mut is_on_path = IdVec::<NodeId, bool>::zeroed(self.run.graph.times.len());
+        for hop in route.last.into_iter().flat_map(|last| self.run.graph.walk_back(last)) {
+            is_on_path[hop.node] = true;
             let start_ns = window.clamp(hop.since);
             let end_ns = window.clamp(self.run.graph.times[hop.node]);
             let stretch = self.describe(hop);
@@ -281,13 +285,13 @@ impl<'a> Walker<'a> {
                 _ => steps.push(new_step(*later.insert(stretch), start_ns, end_ns)),
             }
             if let (Some(step), Arrival::Linked { label, .. }) = (steps.last_mut(), hop.arrival) {
-                step.is_inferred |= label.is_inferred;
+                step.is_inferred |= label.evidence == Evidence::Inferred;
             }
             if hop.since <= window.from {
                 break;
             }
         }
         steps.reverse();
-        (steps, tracks)
+        Walked { steps, tracks, is_on_path }
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Arrival, NodeId};
 use super::moments::Activity;
-use super::replay::{Change, Factors, SCENARIOS, finish_times};
+use super::replay::{Change, Factors, SCENARIOS, Schedule, finish_times};
 use super::result::{NameId, Reason};
 use super::walk::{Route, Walker};
 use crate::state::IdVec;
@@ -16,9 +16,19 @@ pub const ELASTIC: usize = SCENARIOS - 2;
 /// The same, but such waits end no sooner than they did.
 pub const PINNED: usize = SCENARIOS - 1;
 
+pub struct Replay<'a> {
+    pub route: &'a Route,
+    pub schedule: Schedule,
+    pub is_on_path: IdVec<NodeId, bool>,
+}
+
 impl Walker<'_> {
     /// The length of the route in each scenario. `factors_of` is asked about each name.
-    pub fn replay(&self, route: &Route, factors_of: impl Fn(NameId) -> [f64; SCENARIOS]) -> [i64; SCENARIOS] {
+    pub fn replay(
+        &self,
+        Replay { route, schedule, is_on_path }: Replay,
+        factors_of: impl Fn(NameId) -> [f64; SCENARIOS],
+    ) -> [i64; SCENARIOS] {
         let graph = &self.run.graph;
         let mut least = [1f64; SCENARIOS];
         let mut most = 1f64;
@@ -45,11 +55,7 @@ impl Walker<'_> {
                 .into_iter()
                 .map(|name| (name, for_unknown(factors_of(name))))
                 .collect();
-        let mut is_on_path = IdVec::<NodeId, bool>::zeroed(graph.times.len());
-        for hop in self.hops(route) {
-            is_on_path[hop.node] = true;
-        }
-        let finish = finish_times(graph, route.window, &route.ends, |hop| {
+        let finish = finish_times(graph, schedule, |hop| {
             let stretch = self.describe(hop);
             // Between two spans of a thread, untraced code may have run.
             let is_wait = || match hop.arrival {

@@ -12,13 +12,20 @@ use crate::state::{EdgeKind, IdVec, Kind, Maybe, SpanRef, numbered};
 pub struct Dependency {
     /// The reason for the time from there on, unless a span is running then.
     pub reason: Reason,
-    pub is_inferred: bool,
-    /// It is recorded, so it holds even if the clocks say that it leads a little back in time.
-    pub is_certain: bool,
+    pub evidence: Evidence,
     /// That time is spent inside the call that the link leaves.
     pub is_within_call: bool,
     /// It stands for a cause that is not in the graph.
     pub is_open: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Evidence {
+    Inferred,
+    #[default]
+    Recorded,
+    /// It holds even if the clocks say that it leads a little back in time.
+    Certain,
 }
 
 impl Dependency {
@@ -27,17 +34,21 @@ impl Dependency {
     }
 
     pub fn certain(self) -> Dependency {
-        Dependency { is_certain: true, ..self }
+        Dependency { evidence: Evidence::Certain, ..self }
     }
 
     pub fn inferred(self) -> Dependency {
-        Dependency { is_inferred: true, ..self }
+        Dependency { evidence: Evidence::Inferred, ..self }
+    }
+
+    pub fn inferred_if(self, is_inferred: bool) -> Dependency {
+        if is_inferred { self.inferred() } else { self }
     }
 }
 
 impl LinkLabel for Dependency {
     fn is_certain(&self) -> bool {
-        self.is_certain
+        self.evidence == Evidence::Certain
     }
 }
 
@@ -158,7 +169,7 @@ impl<'a> Wiring<'a> {
                     }
                     EdgeKind::Flow | EdgeKind::Launch => Reason::Launch,
                 };
-                let mut dependency = Dependency { is_inferred: edge.inferred, ..Dependency::new(reason) };
+                let mut dependency = Dependency::new(reason).inferred_if(edge.inferred);
                 // An edge that leaves just as its span starts only names the span, and says nothing of the time.
                 if leaves == start && matches!(edge.kind, EdgeKind::Launch | EdgeKind::Flow) {
                     // A call that is still running may be blocked behind earlier work, which is then the real cause.

@@ -85,7 +85,9 @@ pub fn pack(
     let facts = Facts { parts, arrangement, operations, dependencies, catalog, links, arriving, leaving };
     for (id, part) in numbered(parts) {
         let launches = LaunchIndex::of(&part.tasking);
-        (0..part.spans.len()).into_par_iter().step_by(LEAF_SIZE).try_for_each(|first| -> Result<()> {
+        // Each leaf is a job, so that a thread which comes late from other work still finds some.
+        let firsts = (0..part.spans.len()).into_par_iter().step_by(LEAF_SIZE).with_max_len(1);
+        firsts.try_for_each(|first| -> Result<()> {
             let leaf =
                 facts.leaf(id, IdRange::of(first..part.spans.len().min(first + LEAF_SIZE)), &launches)?;
             packer.add(format!("details/{}", arrangement.parts[id].first_span as usize + first), &leaf);

@@ -2,12 +2,15 @@
 
 use std::collections::BinaryHeap;
 
-use super::{Arrival, Graph, Link, LinkLabel, NodeId, is_timed};
+use super::{Arrival, Graph, Link, LinkLabel, NodeId};
 use crate::state::IdVec;
 
-/// What the path so far depends on besides itself, latest first.
+/// What the path so far depends on besides itself.
 struct Ancestors {
-    pending: BinaryHeap<(i64, NodeId)>,
+    /// Not looked at yet. Most are later than the next break, and so need no place in the heap.
+    unsorted: Vec<NodeId>,
+    /// Those with which a break may be mended, latest first.
+    candidates: BinaryHeap<(i64, NodeId)>,
     is_seen: IdVec<NodeId, bool>,
 }
 
@@ -15,7 +18,7 @@ impl Ancestors {
     fn add_inputs<L: LinkLabel>(&mut self, graph: &Graph<L>, node: NodeId) {
         for input in graph.inputs(node) {
             if !std::mem::replace(&mut self.is_seen[input], true) {
-                self.pending.push((graph.times[input], input));
+                self.unsorted.push(input);
             }
         }
     }
@@ -26,9 +29,8 @@ impl<L: LinkLabel> Graph<L> {
     /// that the path depends on. `may_cut_short` is asked about the break and a node whose hop spans the break's time.
     /// If it agrees, that node is moved to this time and taken instead.
     pub fn mend(&mut self, end: NodeId, label: L, may_cut_short: impl Fn(NodeId, NodeId) -> bool) {
-        let mut ancestors =
-            Ancestors { pending: BinaryHeap::new(), is_seen: IdVec::zeroed(self.times.len()) };
-        let mut is_mended = false;
+        let is_seen = IdVec::zeroed(self.times.len());
+        let mut ancestors = Ancestors { unsorted: Vec::new(), candidates: BinaryHeap::new(), is_seen };
         let mut node = end;
         loop {
             ancestors.add_inputs(self, node);
@@ -43,13 +45,9 @@ impl<L: LinkLabel> Graph<L> {
                         break;
                     };
                     self.links[node][0] = Link::new(from, label);
-                    is_mended = true;
                     from
                 }
             };
-        }
-        if is_mended {
-            self.order = self.sorted(is_timed);
         }
     }
 
@@ -59,17 +57,27 @@ impl<L: LinkLabel> Graph<L> {
         ancestors: &mut Ancestors,
         may_cut_short: impl Fn(NodeId) -> bool,
     ) -> Option<NodeId> {
-        loop {
-            let (other_time, other) = ancestors.pending.pop()?;
-            if other_time < time {
-                return Some(other);
-            }
-            let only_follows = self.follows[other] && self.links_to(other).next().is_none();
-            if only_follows && self.times[other - 1] < time && may_cut_short(other) {
-                self.times[other] = time;
-                return Some(other);
-            }
-            ancestors.add_inputs(self, other);
+        while let Some(&(other_time, other)) = ancestors.candidates.peek()
+            && other_time >= time
+        {
+            ancestors.candidates.pop();
+            ancestors.unsorted.push(other);
         }
+        while let Some(other) = ancestors.unsorted.pop() {
+            let can_end_then = || {
+                may_cut_short(other)
+                    && self.follows[other]
+                    && self.times[other - 1] < time
+                    && self.links_to(other).next().is_none()
+            };
+            if self.times[other] < time || can_end_then() {
+                ancestors.candidates.push((self.times[other], other));
+            } else {
+                ancestors.add_inputs(self, other);
+            }
+        }
+        let (latest_time, latest) = ancestors.candidates.pop()?;
+        self.times[latest] = latest_time.min(time);
+        Some(latest)
     }
 }

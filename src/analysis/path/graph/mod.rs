@@ -2,6 +2,7 @@
 //! This file knows nothing of spans.
 
 mod mend;
+mod order;
 
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
@@ -22,7 +23,7 @@ pub fn is_timed(time: i64) -> bool {
 }
 
 /// What the graph must know of a link. The rest is for whoever reads the path.
-pub trait LinkLabel: Copy + Default {
+pub trait LinkLabel: Copy + Default + Sync {
     /// Whether it holds even where the clocks say that it leads a little back in time.
     fn is_certain(&self) -> bool;
 }
@@ -46,8 +47,6 @@ pub struct Graph<L> {
     follows: IdVec<NodeId, bool>,
     /// By the node that they lead to.
     links: Grouped<NodeId, Link<L>>,
-    /// Every node after its inputs.
-    pub order: Vec<NodeId>,
 }
 
 /// How a node came to happen.
@@ -79,25 +78,33 @@ impl<L: LinkLabel> Graph<L> {
         links: &[(NodeId, Link<L>)],
         skew: i64,
     ) -> Self {
-        let mut graph = Graph { links: Grouped::new(times.len(), links), times, follows, order: Vec::new() };
-        for node in graph.sorted(|time| !is_timed(time)) {
+        let mut graph = Graph { links: Grouped::new(times.len(), links), times, follows };
+        for node in graph.order_untimed() {
             graph.derive_time(node);
         }
         let mut late_causes = Vec::new();
+        let mut cycle_suspects = Vec::new();
         for (node, &time) in graph.times.with_ids() {
             for link in &mut graph.links[node] {
                 let Some(from) = link.from.get() else { continue };
+                let cause_time = graph.times[from];
                 let latest =
                     if link.label.is_certain() && is_timed(time) { time.saturating_add(skew) } else { time };
-                if !is_timed(graph.times[from]) || graph.times[from] > latest {
+                if from == node || !is_timed(cause_time) || cause_time > latest {
                     link.from = Maybe::NONE;
-                } else if graph.times[from] > time {
+                    continue;
+                }
+                if cause_time > time {
                     late_causes.push((time, from));
+                }
+                // No cycle can lead forward all the way round.
+                if (cause_time, from) > (time, node) {
+                    cycle_suspects.push(node);
                 }
             }
         }
         graph.bring_forward(late_causes);
-        graph.order = graph.sorted(is_timed);
+        graph.break_cycles_through(cycle_suspects);
         graph
     }
 
@@ -126,50 +133,6 @@ impl<L: LinkLabel> Graph<L> {
     #[inline]
     fn links_to(&self, node: NodeId) -> impl Iterator<Item = (NodeId, L)> {
         self.links[node].iter().filter_map(|link| Some((link.from.get()?, link.label)))
-    }
-
-    /// The nodes whose time is `wanted`, each after its inputs. Links that close a cycle are dropped.
-    fn sorted(&mut self, wanted: impl Fn(i64) -> bool) -> Vec<NodeId> {
-        #[derive(Clone, Copy, PartialEq)]
-        enum Visit {
-            Pending,
-            Open,
-            Done,
-        }
-        let mut visits: IdVec<NodeId, Visit> =
-            self.times.iter().map(|&time| if wanted(time) { Visit::Pending } else { Visit::Done }).collect();
-        let mut order = Vec::new();
-        let mut stack = Vec::new();
-        for first in self.times.ids() {
-            if visits[first] == Visit::Pending {
-                stack.push((first, 0));
-            }
-            while let Some((node, next)) = stack.last_mut() {
-                let node = *node;
-                let input = std::mem::replace(next, *next + 1);
-                visits[node] = Visit::Open;
-                let links = &mut self.links[node];
-                // The node that it follows comes after its links, as one more input.
-                let from = match links.get(input).map(|link| link.from.get()) {
-                    Some(None) => continue,
-                    Some(Some(from)) => from,
-                    None if input == links.len() && self.follows[node] => node - 1,
-                    None => {
-                        visits[node] = Visit::Done;
-                        order.push(node);
-                        stack.pop();
-                        continue;
-                    }
-                };
-                match visits[from] {
-                    Visit::Pending => stack.push((from, 0)),
-                    Visit::Open if input < links.len() => links[input].from = Maybe::NONE,
-                    Visit::Open => self.follows[node] = false,
-                    Visit::Done => {}
-                }
-            }
-        }
-        order
     }
 
     /// The input that came last. In a tie, a node's own thread wins.
@@ -208,6 +171,8 @@ impl<L: LinkLabel> Graph<L> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     impl LinkLabel for () {
@@ -222,5 +187,30 @@ mod tests {
         let links = [link(0, 1), link(1, 3), link(3, 2), link(2, 1)];
         let graph = Graph::new(vec![1, 5, 5, WITH_LAST_INPUT].into(), IdVec::filled(false, 4), &links, 0);
         assert!((1..4).all(|end| graph.walk_back(NodeId::new(end)).count() <= 4));
+    }
+
+    /// Whether it is certain.
+    impl LinkLabel for bool {
+        fn is_certain(&self) -> bool {
+            *self
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_the_links_and_their_skew_every_node_can_come_after_its_inputs(
+            nodes in prop::collection::vec((0..4i64, any::<bool>()), 8),
+            pairs in prop::collection::vec((0..8usize, 0..8usize, any::<bool>()), 0..24),
+        ) {
+            let times = Vec::from_iter(nodes.iter().map(|&(time, _)| time));
+            let follows = (0..8).map(|node| nodes[node].1 && node > 0 && times[node - 1] < times[node]).collect();
+            let link = |&(from, to, is_certain)| (NodeId::new(to), Link::new(NodeId::new(from), is_certain));
+            let graph = Graph::new(times.into(), follows, &Vec::from_iter(pairs.iter().map(link)), 2);
+            let order = graph.order();
+            prop_assert_eq!(order.len(), 8);
+            for (position, &node) in order.iter().enumerate() {
+                prop_assert!(graph.inputs(node).all(|input| order[..position].contains(&input)));
+            }
+        }
     }
 }

@@ -1,8 +1,13 @@
 //! Runs the graph again with other delays, under several scenarios in one pass. A node's times are kept only
 //! until the last node that depends on it has run.
 
-use super::graph::{Graph, Hop, LinkLabel, NodeId, is_timed};
-use crate::state::{IdVec, Window};
+mod schedule;
+
+pub use schedule::Schedule;
+use schedule::{Batch, Entry, IS_END};
+
+use super::graph::{Graph, Hop, LinkLabel, NodeId};
+use crate::state::IdVec;
 
 /// Ten gains, a prediction, and the two ends of its range.
 pub const SCENARIOS: usize = 13;
@@ -43,72 +48,88 @@ struct Slot {
     readers: u32,
 }
 
-/// When the last of `ends` would happen in each scenario, if what lies in `window` ran again.
-/// `change_of` is asked about the hop that leads to a node.
+/// Enough to outweigh handing a batch to another thread, and few enough to stay in the processor's cache.
+const BATCH_SIZE: usize = 8192;
+
+/// When the last of the schedule's ends would happen in each scenario. `change_of` is asked about the hop that leads to a node.
 pub fn finish_times<'a, L: LinkLabel>(
     graph: &Graph<L>,
-    window: Window,
-    ends: &[NodeId],
-    change_of: impl Fn(Hop<L>) -> Change<'a>,
+    Schedule { window, order, readers }: Schedule,
+    change_of: impl Fn(Hop<L>) -> Change<'a> + Sync,
 ) -> [i64; SCENARIOS] {
-    const IS_END: u32 = 1 << 31;
-    let runs = |&node: &NodeId| is_timed(graph.times[node]) && graph.times[node] > window.from;
-    // Until a node has run this counts its readers, and from then on it is its slot.
-    let mut state = IdVec::<NodeId, u32>::zeroed(graph.times.len());
-    for input in graph.times.ids().filter(runs).flat_map(|node| graph.inputs(node)) {
-        state[input] += 1;
+    let start = [window.from; SCENARIOS];
+    let mut progress = Progress { start, finish: start, state: readers, slots: Vec::new(), free: Vec::new() };
+    // Reading the graph takes as long as running it, so one batch is read while the one before it runs.
+    let mut ready = Batch::default();
+    for nodes in order.chunks(BATCH_SIZE) {
+        (ready, ()) = rayon::join(|| Batch::of(graph, window, nodes, &change_of), || progress.run(&ready));
     }
-    for &end in ends {
-        state[end] |= IS_END;
+    progress.run(&ready);
+    progress.finish
+}
+
+struct Progress {
+    start: [i64; SCENARIOS],
+    finish: [i64; SCENARIOS],
+    /// Until a node has run this counts its readers, and from then on it is its slot.
+    state: IdVec<NodeId, u32>,
+    slots: Vec<Slot>,
+    free: Vec<u32>,
+}
+
+impl Progress {
+    fn run(&mut self, batch: &Batch) {
+        let mut inputs = batch.inputs.iter();
+        for &Entry { node, input_count, time: measured, delay, change } in &batch.entries {
+            let mut times = self.start;
+            for (position, &input) in inputs.by_ref().take(input_count as usize).enumerate() {
+                let slot = &mut self.slots[self.state[input] as usize];
+                // Most nodes have one input, and copying is cheaper than comparing.
+                if position == 0 {
+                    times = slot.times;
+                } else {
+                    raise(&mut times, &slot.times);
+                }
+                slot.readers -= 1;
+                if slot.readers == 0 {
+                    self.free.push(self.state[input]);
+                }
+            }
+            if delay > 0 {
+                let pinned = change.pinned_in.map(|scenario| (scenario, times[scenario].max(measured)));
+                let delays = change.factors.map_or([delay; SCENARIOS], |factors| factors.scale(delay));
+                for (time, delay) in times.iter_mut().zip(delays) {
+                    *time = time.saturating_add(delay);
+                }
+                if let Some((scenario, time)) = pinned {
+                    times[scenario] = time;
+                }
+            }
+            self.keep(node, times);
+        }
     }
 
-    let mut slots = Vec::<Slot>::new();
-    let mut free = Vec::new();
-    let mut finish = [window.from; SCENARIOS];
-    let raise = |times: &mut [i64; SCENARIOS], others: &[i64; SCENARIOS]| {
-        for (time, other) in times.iter_mut().zip(others) {
-            *time = (*time).max(*other);
-        }
-    };
-    for node in graph.order.iter().copied().filter(runs) {
-        let mut times = [window.from; SCENARIOS];
-        let mut last_arrival = window.from;
-        for input in graph.inputs(node).filter(runs) {
-            let slot = &mut slots[state[input] as usize];
-            raise(&mut times, &slot.times);
-            last_arrival = last_arrival.max(window.clamp(graph.times[input]));
-            slot.readers -= 1;
-            if slot.readers == 0 {
-                free.push(state[input]);
-            }
-        }
-        let delay = window.clamp(graph.times[node]).saturating_sub(last_arrival);
-        if delay > 0 {
-            let Change { factors, pinned_in } =
-                change_of(Hop { node, arrival: graph.arrival(node), since: last_arrival });
-            let pinned =
-                pinned_in.map(|scenario| (scenario, times[scenario].max(window.clamp(graph.times[node]))));
-            let delays = factors.map_or([delay; SCENARIOS], |factors| factors.scale(delay));
-            for (time, delay) in times.iter_mut().zip(delays) {
-                *time = time.saturating_add(delay);
-            }
-            if let Some((scenario, time)) = pinned {
-                times[scenario] = time;
-            }
-        }
-        let own = &mut state[node];
+    #[inline]
+    fn keep(&mut self, node: NodeId, times: [i64; SCENARIOS]) {
+        let own = &mut self.state[node];
         if *own & IS_END != 0 {
-            raise(&mut finish, &times);
+            raise(&mut self.finish, &times);
         }
         if let readers @ 1.. = *own & !IS_END {
-            *own = free.pop().unwrap_or(slots.len() as u32);
-            match slots.get_mut(*own as usize) {
+            *own = self.free.pop().unwrap_or(self.slots.len() as u32);
+            match self.slots.get_mut(*own as usize) {
                 Some(slot) => *slot = Slot { times, readers },
-                None => slots.push(Slot { times, readers }),
+                None => self.slots.push(Slot { times, readers }),
             }
         }
     }
-    finish
+}
+
+#[inline]
+fn raise(times: &mut [i64; SCENARIOS], others: &[i64; SCENARIOS]) {
+    for (time, other) in times.iter_mut().zip(others) {
+        *time = (*time).max(*other);
+    }
 }
 
 #[cfg(test)]
@@ -117,6 +138,7 @@ mod tests {
 
     use super::super::graph::Link;
     use super::*;
+    use crate::state::Window;
 
     /// Nodes with distinct times in no order, and links in both directions of time.
     fn graphs() -> impl Strategy<Value = (Vec<i64>, Vec<bool>, Vec<(usize, usize)>)> {
@@ -129,6 +151,17 @@ mod tests {
                 prop::collection::vec((0..count, 0..count), 0..25),
             )
         })
+    }
+
+    #[test]
+    fn a_chain_of_several_batches_is_replayed_whole() {
+        let count = 2 * BATCH_SIZE + 100;
+        let times = (1..=count as i64).map(|node| 10 * node).collect();
+        let graph = Graph::<()>::new(times, (0..count).map(|node| node > 0).collect(), &[], 0);
+        let schedule = Schedule::of(&graph, Window { from: 0, to: i64::MAX }, &[NodeId::new(count - 1)]);
+        let halved = Factors::new([0.5; SCENARIOS]);
+        let finish = finish_times(&graph, schedule, |_| Change { factors: halved.as_ref(), pinned_in: None });
+        assert_eq!(finish, [5 * count as i64; SCENARIOS]);
     }
 
     /// The definition, by plain recursion.
@@ -158,7 +191,7 @@ mod tests {
             let all = Vec::from_iter(graph.times.ids());
             let factors = factors.map(|halves| f64::from(halves) / 2.0);
             let scaled = factors.map(|factor| Factors::new(std::array::from_fn(|scenario| if scenario == 1 { factor } else { 1.0 })));
-            let finish = finish_times(&graph, Window { from: 0, to: times[last] }, &all, |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), pinned_in: None });
+            let finish = finish_times(&graph, Schedule::of(&graph, Window { from: 0, to: times[last] }, &all), |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), pinned_in: None });
             prop_assert_eq!(finish[0], times[last]);
             prop_assert_eq!(Some(finish[1]), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
         }
