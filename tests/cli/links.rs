@@ -122,12 +122,14 @@ fn a_wait_belongs_to_the_request_that_it_names_even_if_that_has_wildcards() {
 
 pub const SEND_RECEIVE: &str = "ncclDevKernel_SendRecv(ncclDevKernelArgsStorage<4096ul>)";
 
+fn transfer(operation: &str, key: &str, peer: i64, start: i64, end: i64) -> Value {
+    let args =
+        json!({"device": 0, "stream": 7, "Collective name": operation, key: peer, "Process Group Name": "0"});
+    with(kernel(SEND_RECEIVE, 7, start, end - start, 0), json!({"args": args}))
+}
+
 #[test]
 fn nccl_s_sends_and_receives_are_matched_by_peer() {
-    let transfer = |operation: &str, key: &str, peer: i64, start: i64, end: i64| {
-        let args = json!({"device": 0, "stream": 7, "Collective name": operation, key: peer, "Process Group Name": "0"});
-        with(kernel(SEND_RECEIVE, 7, start, end - start, 0), json!({"args": args}))
-    };
     let desk = job(vec![
         vec![kernel("first", 7, 0, 300, 1), transfer("send", "Dst Rank", 1, 300, 310)],
         vec![
@@ -334,10 +336,6 @@ fn two_ranks_that_are_equally_late_are_no_straggler() {
 
 #[test]
 fn a_rank_that_is_as_late_only_for_awaiting_the_straggler_s_message_is_no_rival() {
-    let transfer = |operation: &str, key: &str, peer: i64, start: i64, end: i64| {
-        let args = json!({"device": 0, "stream": 7, "Collective name": operation, key: peer, "Process Group Name": "0"});
-        with(kernel(SEND_RECEIVE, 7, start, end - start, 0), json!({"args": args}))
-    };
     let meet = |from: i64| kernel(ALL_REDUCE, 7, from, 8000 - from, 0);
     let desk = job(vec![
         vec![kernel("gemm", 7, 0, 100, 0), transfer("recv", "Src Rank", 2, 100, 7010), meet(7010)],
@@ -345,6 +343,22 @@ fn a_rank_that_is_as_late_only_for_awaiting_the_straggler_s_message_is_no_rival(
         vec![kernel("gemm", 7, 0, 7000, 0), transfer("send", "Dst Rank", 0, 7000, 7010), meet(7020)],
     ]);
     assert_eq!(straggler(&desk, &["run"]), 2);
+}
+
+#[test]
+fn a_rank_that_is_as_late_for_awaiting_a_third_is_a_rival() {
+    let meet = |from: i64| kernel(ALL_REDUCE, 7, from, 12_100 - from, 0);
+    let with_decoding_until = |end: i64| {
+        let received = transfer("recv", "Src Rank", 1, 0, 5010);
+        job(vec![
+            vec![kernel("log", 7, 0, 1000, 0), meet(1000)],
+            vec![kernel("load", 7, 0, 5000, 0), transfer("send", "Dst Rank", 2, 5000, 5010), meet(5010)],
+            vec![received, kernel("decode", 7, 5010, end - 5010, 0), meet(end)],
+            vec![kernel("solve", 7, 0, 12_050, 0), meet(12_050)],
+        ])
+    };
+    assert_eq!(straggler(&with_decoding_until(12_000), &["run"]), Value::Null);
+    assert_eq!(straggler(&with_decoding_until(8000), &["run"]), 3);
 }
 
 #[test]

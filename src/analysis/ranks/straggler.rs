@@ -46,6 +46,12 @@ struct Wait {
     is_for_message: bool,
 }
 
+impl Wait {
+    fn within(self, time: Window) -> Wait {
+        Wait { time: Window { from: time.clamp(self.time.from), to: time.clamp(self.time.to) }, ..self }
+    }
+}
+
 /// By rank: its waits, in order and without overlap.
 pub struct Waiting(BTreeMap<u32, Vec<Wait>>);
 
@@ -115,11 +121,35 @@ impl Waiting {
         &later[..later.partition_point(|wait| wait.time.from < time.to)]
     }
 
-    /// How much of `time` a rank did not spend waiting for others.
-    fn own_time(&self, rank: u32, time: Window) -> i64 {
-        let waits = self.during(rank, time).iter();
-        let waited: i64 = waits.map(|wait| time.clamp(wait.time.to) - time.clamp(wait.time.from)).sum();
-        time.to - time.from - waited
+    /// Puts each stretch of `waits` down to the rank that ended it, or to whatever that rank was waiting for in turn.
+    fn trace_back(&self, waits: impl Iterator<Item = Wait>, mut charge: impl FnMut(Wait)) {
+        /// It bounds the work. A longer line of ranks that wait for each other is put down to the last that is reached.
+        const LONGEST_LINE: usize = 64;
+        let mut pending = Vec::new();
+        for wait in waits {
+            pending.push((wait, 0));
+            while let Some((wait @ Wait { time, cause, .. }, depth)) = pending.pop() {
+                let meanwhile = if depth < LONGEST_LINE { self.during(cause, time) } else { &[] };
+                let mut from = time.from;
+                for passed_on in meanwhile.iter().map(|inner| inner.within(time)) {
+                    charge(Wait { time: Window { from, to: passed_on.time.from }, ..wait });
+                    pending.push((passed_on, depth + 1));
+                    from = passed_on.time.to;
+                }
+                charge(Wait { time: Window { from, to: time.to }, ..wait });
+            }
+        }
+    }
+
+    /// How much of `time` a rank waited for `culprit`, directly or through others.
+    fn time_lost_to(&self, culprit: u32, rank: u32, time: Window) -> i64 {
+        let mut lost = 0;
+        self.trace_back(self.during(rank, time).iter().map(|wait| wait.within(time)), |stretch| {
+            if stretch.cause == culprit {
+                lost += stretch.time.to - stretch.time.from;
+            }
+        });
+        lost
     }
 
     /// Back from the end: from which time on which rank was the one that counted. They are in order of time.
@@ -139,35 +169,17 @@ impl Waiting {
     }
 
     pub fn blame(&self, ranks: &[Rank]) -> BTreeMap<u32, Blame> {
-        /// It bounds the work. A longer line of ranks that wait for each other is put down to the last that is reached.
-        const LONGEST_LINE: usize = 64;
         let mut blame = BTreeMap::<u32, Blame>::new();
         let Some(last) = ranks.iter().max_by_key(|rank| rank.end_ns) else { return blame };
         let chain = self.decisive_ranks(last);
-        let mut charge = |rank: u32, time: Window, is_for_message: bool| {
-            let own = blame.entry(rank).or_default();
+        self.trace_back(self.0.values().flatten().copied(), |Wait { time, cause, is_for_message }| {
+            let own = blame.entry(cause).or_default();
             own.total = own.total.saturating_add(time.to - time.from);
-            own.decisive = own.decisive.saturating_add(decisive_time(&chain, rank, time));
+            own.decisive = own.decisive.saturating_add(decisive_time(&chain, cause, time));
             if is_for_message {
                 own.in_messages = own.in_messages.saturating_add(time.to - time.from);
             }
-        };
-        let mut pending = Vec::new();
-        for &wait in self.0.values().flatten() {
-            pending.push((wait, 0));
-            while let Some((wait @ Wait { time, cause, .. }, depth)) = pending.pop() {
-                let meanwhile = if depth < LONGEST_LINE { self.during(cause, time) } else { &[] };
-                let mut from = time.from;
-                for inner in meanwhile {
-                    let passed_on =
-                        Window { from: time.clamp(inner.time.from), to: time.clamp(inner.time.to) };
-                    charge(cause, Window { from, to: passed_on.from }, wait.is_for_message);
-                    pending.push((Wait { time: passed_on, ..*inner }, depth + 1));
-                    from = passed_on.to;
-                }
-                charge(cause, Window { from, to: time.to }, wait.is_for_message);
-            }
-        }
+        });
         blame
     }
 }
@@ -205,9 +217,10 @@ fn lateness(state: &State, waiting: &Waiting, rank: u32) -> Lateness {
         }
         let others = meeting.members.iter().filter(|&party| party != last);
         let Some(first) = others.clone().map(|party| window.clamp(party.posted)).min() else { continue };
-        // A member that is late because it was kept waiting, as by a message from the last, is no rival.
+        // A member that is late because this very rank kept it waiting is no rival.
         let own_delays = others.map(|party| {
-            waiting.own_time(party.rank, Window { from: first, to: window.clamp(party.posted) })
+            let time = Window { from: first, to: window.clamp(party.posted) };
+            time.to - time.from - waiting.time_lost_to(rank, party.rank, time)
         });
         let delay = window.clamp(last.posted) - first;
         sums.after_first = sums.after_first.saturating_add(delay);
