@@ -17,11 +17,11 @@ pub mod tasks;
 mod within;
 
 pub use across::{
-    Basis, CUT_RUN, Cause, ClockOffset, CommunicatorUse, Crossing, INFERRED_PEERS, Links, Meeting, Need,
-    Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings,
+    ANY_SOURCE, Basis, CUT_RUN, Cause, ClockOffset, CommunicatorUse, Crossing, INFERRED_PEERS, Links,
+    Meeting, Need, Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings,
 };
 pub use run::{State, notes_of};
 pub use within::link_within;
 
 /// Raise it when a change makes linking give a different result. Saved parts are then linked again as they are loaded.
-pub const REVISION: u32 = 3;
+pub const REVISION: u32 = 4;

@@ -120,6 +120,25 @@ fn a_wait_belongs_to_the_request_that_it_names_even_if_that_has_wildcards() {
     assert_eq!(messages(&desk, "run.sqlite"), json!(["400 to 820", "800 to 10"]));
 }
 
+#[test]
+fn a_path_warns_where_receives_took_whichever_rank_s_message_came_first() {
+    let warnings = |sources: [i32; 2], second_sender: i32| {
+        let [first, second] = sources;
+        let desk = mpi_desk(&format!(
+            "INSERT INTO MPI_RANKS VALUES (2, 2);
+             INSERT INTO MPI_P2P_EVENTS VALUES (0, 1, 0, 2, {first}, 5, 11, 1), (420, 421, 0, 2, {second}, 5, 11, 1),
+                (400, 401, 1, 3, 0, 5, NULL, 1), (800, 801, {second_sender}, 3, 0, 5, NULL, 1);
+             INSERT INTO MPI_START_WAIT_EVENTS VALUES (10, 410, 0, 4, 11), (430, 810, 0, 4, 11);"
+        ));
+        assert_eq!(messages(&desk, "run.sqlite"), json!(["400 to 10", "800 to 430"]));
+        let path = desk.json(&["critical-path", "run.sqlite"]);
+        notes(&path).iter().find(|(code, _)| *code == "any-source").map(|&(_, count)| count)
+    };
+    assert_eq!(warnings([-1, -1], 2), Some(2));
+    assert_eq!(warnings([1, 2], 2), None, "the senders are named");
+    assert_eq!(warnings([-1, -1], 1), None, "one sender's messages cannot overtake each other");
+}
+
 pub const SEND_RECEIVE: &str = "ncclDevKernel_SendRecv(ncclDevKernelArgsStorage<4096ul>)";
 
 fn transfer(operation: &str, key: &str, peer: i64, start: i64, end: i64) -> Value {

@@ -3,7 +3,7 @@
 use super::ranks::Joined;
 use super::result::{CriticalPath, Reason, Step};
 use crate::link::{
-    Basis, CUT_RUN, ClockOffset, INFERRED_PEERS, Links, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES,
+    ANY_SOURCE, Basis, CUT_RUN, ClockOffset, INFERRED_PEERS, Links, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES,
 };
 use crate::state::notes::{MIXED_RUNS, NoteKind};
 use crate::state::{EdgeKind, Kind, Note, Part, Role, TrackId, one_by_one};
@@ -63,6 +63,7 @@ pub fn is_doubtful(path: &CriticalPath, notes: &[Note]) -> bool {
         UNMATCHED_MESSAGES,
         UNMATCHED_COLLECTIVES,
         INFERRED_PEERS,
+        ANY_SOURCE,
         CUT_RUN,
         UNSELECTED_RANKS,
         BREAKS_OFF,

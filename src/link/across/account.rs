@@ -35,6 +35,11 @@ pub const INFERRED_WAITS: NoteKind = NoteKind::notice(
     "ranks seem to wait for each other in calls that are not recorded, such as MPI_Comm_split; to be sure, put a range \
      around those calls and name it with --collective",
 );
+pub const ANY_SOURCE: NoteKind = NoteKind::notice(
+    "any-source",
+    "receives took whichever rank's message came first; a replay keeps that order, so if work is handed out by it, \
+     gains and predictions can be far off, and only a rerun tells",
+);
 const CLOCK_SKEW: NoteKind = NoteKind::notice("clock-skew", "");
 
 /// What went on in one group of ranks.
@@ -89,6 +94,20 @@ impl Matches {
 
     fn member_count(&self, call: &Call, communicator: Option<Name>) -> Option<u32> {
         Some(call.member_count).filter(|&count| count > 0).or_else(|| self.calls.member_count(communicator?))
+    }
+
+    /// Receives that name no sender, on ranks where such receives got the messages of several.
+    fn contested_receive_count(&self) -> u64 {
+        let mut senders_by_receiver = BTreeMap::<u32, Vec<u32>>::new();
+        for pair in self.pairs.iter().filter(|pair| pair.certainty == Certainty::Inferred) {
+            let receive = &self.calls.all[pair.receive];
+            if receive.peer_place.is_none() {
+                let sender = self.calls.party(pair.send).rank;
+                senders_by_receiver.entry(receive.party.rank).or_default().push(sender);
+            }
+        }
+        let is_contested = |senders: &Vec<u32>| senders.iter().any(|&sender| sender != senders[0]);
+        senders_by_receiver.into_values().filter(is_contested).map(|senders| senders.len() as u64).sum()
     }
 
     pub fn account(&self) -> Account {
@@ -155,6 +174,7 @@ impl Matches {
             (UNMATCHED_MESSAGES, unmatched_messages),
             (UNMATCHED_COLLECTIVES, unmatched_collectives),
             (INFERRED_PEERS, inferred_peers),
+            (ANY_SOURCE, self.contested_receive_count()),
         ];
         let gaps = counts
             .into_iter()

@@ -26,7 +26,7 @@ mod waits;
 
 use std::collections::BTreeMap;
 
-pub use account::{CommunicatorUse, INFERRED_PEERS, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES};
+pub use account::{ANY_SOURCE, CommunicatorUse, INFERRED_PEERS, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES};
 pub use crossings::{Crossing, crossings};
 pub use offsets::{Basis, ClockOffset};
 pub use party::{Cause, Need, Party};
