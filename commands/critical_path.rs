@@ -32,7 +32,10 @@ pub struct Flags {
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
     let focus = flags.selection.focus(flags.collectives.vocabulary(None));
-    let path = run.critical_path(&focus, &PathRequest { what_ifs: flags.what_if, has_gains: true })?;
+    let path = run.critical_path(
+        &focus,
+        &PathRequest { what_ifs: flags.what_if, has_gains: true, ..PathRequest::default() },
+    )?;
     let notes = [session.notes(&run, &focus)?, path.notes.clone()].concat();
     session.show(&notes);
     flags.table.print(path, &notes)?;

@@ -64,6 +64,9 @@ pub struct SelectionFlags {
     /// Keep the time window of a named span's Nth instance, counted from 0
     #[arg(long, value_name = "NAME[:N]")]
     within: Option<String>,
+    /// With --within: take the device work that the span launched, whenever that ran
+    #[arg(long, requires = "within")]
+    follow_launches: bool,
 
     /// Keep these ranks, such as 0-3,7
     #[arg(long, value_name = "RANKS", visible_alias = "nodes")]
@@ -116,6 +119,7 @@ impl From<SelectionFlags> for Selection {
                 .map(|bound| bound.unit)
                 .collect(),
             within: flags.within.map(Within),
+            follows_launches: flags.follow_launches,
             ranks: flags.rank,
             kinds: flags.kind,
             pattern: flags.pattern,

@@ -38,8 +38,10 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let mut notes = session.notes(&run, &focus)?;
     session.show(&notes);
     let answer = run.summarize(&focus, flags.by)?;
-    session.show(&answer.notes());
-    notes.extend(answer.notes());
+    let mut own = answer.notes();
+    own.retain(|note| notes.iter().all(|known| known.code != note.code));
+    session.show(&own);
+    notes.extend(own);
     flags.table.print_with(|options, out| write_summary(answer, &notes, options, out))?;
     Ok(ExitCode::SUCCESS)
 }

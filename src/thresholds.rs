@@ -58,3 +58,16 @@ pub const HOST_END_SPREAD_NS: i64 = 5_000_000;
 /// A larger message is taken to wait for its receive, unless the run shows otherwise. It is Open MPI's eager limit over
 /// TCP; over shared memory the limit is 4 KiB.
 pub const LARGEST_BUFFERED_BYTES: u64 = 64 << 10;
+
+/// From a signal until the thread that it wakes goes on, which may first need Python's lock. That changes hands every 5 ms.
+pub const LONGEST_SIGNAL_NS: i64 = 10_000_000;
+
+/// Device work that starts later than this after all that it is known to depend on was held up by something else. Even
+/// a graph starts within some hundred microseconds.
+pub const LONGEST_START_NS: i64 = 1_000_000;
+
+/// Taking a batch that a loader's workers have ready takes less.
+pub const READY_BATCH_NS: i64 = 1_000_000;
+
+/// With a larger share of its device work lost, a recording supports no conclusion about its devices.
+pub const MOST_LOST_SHARE: f64 = 0.01;

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::idle::active_extent;
 use super::intervals::Union;
-use crate::state::{Class, EdgeKind, GroupId, Kind, Part, SpanId, TrackId, TrackKind};
+use crate::state::{
+    Class, EdgeKind, GroupId, Kind, Part, Role, SpanId, TIME_LIMIT, TrackId, TrackKind, Window,
+};
 
 /// One GPU as one process used it, from the start of its first work to the end of its last. Times are unions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +29,10 @@ pub struct Device {
     /// The bytes of the copies that have a size, over the sum of their durations.
     pub copy_bytes_per_second: Option<u64>,
     pub idle: Idle,
+    /// The selected window, or else the whole recording of its process.
+    pub window_ns: i64,
+    /// The busy time's share of that. `None` if too much of its work is lost.
+    pub busy_share: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,7 +56,7 @@ pub struct Idle {
     pub other_ns: i64,
 }
 
-pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
+pub(super) fn of_part(part: &Part, selected: Option<Window>) -> (Vec<Device>, Vec<Stream>) {
     // A task runtime has no streams, but a processor for each GPU.
     let mut tracks_by_device: BTreeMap<(GroupId, Option<TrackId>), Vec<TrackId>> = BTreeMap::new();
     for track in part.tracks.ids() {
@@ -66,6 +73,19 @@ pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
         return Default::default();
     }
     let causes = Causes::of(part);
+    let recorded = part
+        .header
+        .extent
+        .map_or(Window::ALL, |[from, to]| Window { from: part.run_time(from), to: part.run_time(to) });
+    // A window may reach beyond the recording, or be open at one end.
+    let selected =
+        selected.map(|window| recorded.clamp(window.to).saturating_sub(recorded.clamp(window.from)));
+    let window_ns = selected
+        .filter(|&length| length < TIME_LIMIT)
+        .or_else(|| Some(active_extent(part)?.length()))
+        .unwrap_or(0);
+    let work_on =
+        |track: TrackId| part.tracks.spans(track).filter(|&span| part.role_of(span) != Role::HostFunction);
     let mut devices = Vec::new();
     let mut streams = Vec::new();
     for ((group, own), tracks) in tracks_by_device {
@@ -73,10 +93,10 @@ pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
         let rank = part.rank_of(tracks[0]);
         let name = own.map_or_else(|| part.string(group.name).into(), |track| part.track_name(track));
         let model = part.header.devices.iter().find(|(number, _)| Some(*number) == group.device.get());
-        let mut work: Vec<SpanId> = tracks.iter().flat_map(|&track| part.tracks.spans(track)).collect();
+        let mut work: Vec<SpanId> = tracks.iter().flat_map(|&track| work_on(track)).collect();
         work.sort_by_key(|&span| part.spans.start[span]);
         for &track in tracks.iter().filter(|_| own.is_none()) {
-            let (busy_ns, idle) = causes.explain(part.tracks.spans(track));
+            let (busy_ns, idle) = causes.explain(work_on(track));
             streams.push(Stream {
                 rank,
                 device: name.clone(),
@@ -95,6 +115,9 @@ pub(super) fn of_part(part: &Part) -> (Vec<Device>, Vec<Stream>) {
             busy_ns,
             idle_ns: idle.total(),
             idle,
+            window_ns,
+            busy_share: (window_ns > 0 && !part.header.lacks_device_work())
+                .then(|| busy_ns as f64 / window_ns as f64),
             ..breakdown(part, &work)
         });
     }
@@ -161,7 +184,9 @@ impl<'a> Causes<'a> {
             let start = self.part.spans.start[span];
             let end = self.part.spans.end[span];
             let free = busy_until.unwrap_or(start);
-            if free < start {
+            if free < start && self.part.header.lacks_device_work() {
+                idle.other_ns += start - free;
+            } else if free < start {
                 let launched = self.launched.get(&span).map_or(free, |&time| time.clamp(free, start));
                 let awaits_stream = self.released.get(&span).is_some_and(|&time| time >= launched);
                 idle.host_late_ns += launched - free;

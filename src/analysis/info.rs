@@ -50,7 +50,7 @@ pub fn describe(state: &State) -> Result<Info> {
     let mut last_end = None;
     for part in state.parts() {
         let part = part?;
-        last_end = last_end.max(part.last_end());
+        last_end = last_end.max(part.end_of_work());
         if !part.header.record_counts.is_empty() {
             info.records.insert(part.header.source.clone(), part.header.record_counts.clone());
         }

@@ -1,6 +1,9 @@
 //! Sets of instants.
 
+use crate::state::Window;
+
 /// Sorted intervals that neither overlap nor touch.
+#[derive(Default)]
 pub struct Union(Vec<(i64, i64)>);
 
 impl FromIterator<(i64, i64)> for Union {
@@ -25,6 +28,12 @@ impl Union {
 
     pub fn length(&self) -> i64 {
         self.0.iter().map(|(start, end)| end - start).sum()
+    }
+
+    pub fn length_in(&self, window: Window) -> i64 {
+        let later = &self.0[self.0.partition_point(|&(_, end)| end <= window.from)..];
+        let inside = later.iter().take_while(|&&(start, _)| start < window.to);
+        inside.map(|&(start, end)| window.clamp(end) - window.clamp(start)).sum()
     }
 
     /// The length of what both cover.

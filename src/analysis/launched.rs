@@ -6,7 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Total;
 use super::intervals::Union;
+use super::passes::Passes;
 use super::rows::{RowId, RowMap};
+use crate::link::core_of;
 use crate::state::{Flags, IdVec, Kind, Part, SpanId, ThreadKey, TrackId, TrackKind};
 
 struct Launch {
@@ -56,7 +58,7 @@ struct Owner<'a> {
 }
 
 impl Owner<'_> {
-    /// On a thread, a span owns the calls that lie wholly inside it. But with a coarse clock, a launch of no
+    /// On a thread, a span owns the calls whose cores lie inside it. But with a coarse clock, a launch of no
     /// length seems to lie inside the calls beside it too.
     fn goes_by_time(&self) -> bool {
         self.is_on_thread && self.part.kind_of(self.span) != Kind::Api
@@ -102,17 +104,28 @@ impl Launched {
     pub fn of(part: &Part) -> Launched {
         let mut threads = FxHashMap::<_, Thread>::default();
         let spans = &part.spans;
+        let passes = Passes::of(part);
         for (call, work) in part.launched_work() {
+            let [call_start, last_call_end] = core_of(part, call);
             let first_start = spans.start[work];
             let last_end = spans.end[work];
-            let own = Batch {
-                last_call_end: spans.end[call],
-                work_time: spans.duration(work).into(),
-                first_start,
-                last_end,
-            };
-            let thread = threads.entry(part.thread_of(part.tracks.containing(call))).or_default();
-            thread.launches.push(Launch { call, work, call_start: spans.start[call], own });
+            let own = Batch { last_call_end, work_time: spans.duration(work).into(), first_start, last_end };
+            let track = part.tracks.containing(call);
+            // Only on a thread do calls nest in other spans.
+            let is_on_thread = part.tracks.kind[track] == TrackKind::Thread;
+            let call_start = if is_on_thread { call_start } else { spans.start[call] };
+            let thread = part.thread_of(track);
+            threads.entry(thread).or_default().launches.push(Launch { call, work, call_start, own });
+            // To the thread that waits for it, a backward pass is like one long call.
+            if let Some(pass) = passes.around(thread, call_start) {
+                let own = Batch { last_call_end: pass.to, ..own };
+                threads.entry(pass.caller).or_default().launches.push(Launch {
+                    call,
+                    work,
+                    call_start: pass.from,
+                    own,
+                });
+            }
         }
         for Thread { launches, blocks } in threads.values_mut() {
             launches.sort_by_key(|launch| launch.call_start);
@@ -169,9 +182,9 @@ impl Launched {
         let Some(thread) = self.0.get(&part.thread_of(track)) else { return };
         let is_on_thread = part.tracks.kind[track] == TrackKind::Thread;
         let mut first = 0;
-        for span in
-            part.tracks.spans(track).filter(|&span| !part.spans.flags[span].has(Flags::ENDED_ELSEWHERE))
-        {
+        for span in part.tracks.spans(track).filter(|&span| {
+            !part.spans.flags[span].has(Flags::ENDED_ELSEWHERE) && part.kind_of(span) != Kind::Os
+        }) {
             let start = part.spans.start[span];
             first += thread.launches[first..].iter().take_while(|launch| launch.call_start < start).count();
             let rest = &thread.launches[first..];

@@ -1,14 +1,17 @@
 //! Analyses: a linked [run](crate::link::State) in, plain results out. They go by roles, and know no vendor's names.
 
+pub mod bound;
 pub mod counters;
 pub mod devices;
 pub mod diff;
 mod durations;
 pub mod exclusive;
+mod idle;
 pub mod info;
 mod intervals;
 mod launched;
 pub mod messages;
+mod passes;
 pub mod path;
 pub mod pieces;
 pub mod ranks;
@@ -21,7 +24,7 @@ pub mod thread_trace;
 pub mod utilization;
 
 /// Part of the key of every cached answer. Raise it when a change makes an analysis give a different result.
-pub const REVISION: u32 = 7;
+pub const REVISION: u32 = 8;
 
 /// A sum of durations. A few spans that reach from zero to an epoch time would overflow 64 bits.
 pub type Total = i128;

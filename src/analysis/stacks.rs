@@ -3,7 +3,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::state::{IdVec, Kind, Nesting, Part, SpanId, TrackId, TrackKind};
+use crate::link::core_of;
+use crate::state::{Flags, IdVec, Kind, Nesting, Part, SpanId, TrackId, TrackKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Layer {
@@ -43,7 +44,15 @@ pub fn from_the_top(part: &Part, mut visit: impl FnMut(SpanId, Option<SpanId>)) 
                 .lineage(spans.started_by(rows, spans.start[span]).last()?)
                 .find(|&range| spans.end[range] >= spans.end[span])
         };
+        // A launch that sticks out of its operator has another parent, and may start before its true caller.
+        let mut overhanging = Vec::new();
         for span in part.tracks.spans(track) {
+            if layers[track] == Layer::Code
+                && let Some(operator) = operator_of_overhanging(part, track, span)
+            {
+                overhanging.push((span, operator));
+                continue;
+            }
             let elsewhere = || match layers[track] {
                 Layer::Code => None,
                 Layer::Calls => enclosing(span),
@@ -51,5 +60,27 @@ pub fn from_the_top(part: &Part, mut visit: impl FnMut(SpanId, Option<SpanId>)) 
             };
             visit(span, spans.parent(span).or_else(elsewhere));
         }
+        for (call, operator) in overhanging {
+            visit(call, Some(operator));
+        }
     }
+}
+
+/// The span that holds the core of a call, if that is not the call's parent.
+fn operator_of_overhanging(part: &Part, track: TrackId, call: SpanId) -> Option<SpanId> {
+    let spans = &part.spans;
+    let of_track = part.tracks.spans(track);
+    let next = Some(call + 1).filter(|&next| of_track.contains(next));
+    let overlaps = |span: SpanId| spans.flags[span].has(Flags::OVERLAPPING);
+    if part.kind_of(call) != Kind::Api
+        || !overlaps(call) && !next.is_some_and(overlaps)
+        || next.is_some_and(|next| spans.parent(next) == Some(call))
+    {
+        return None;
+    }
+    let [from, to] = core_of(part, call);
+    let earlier = spans.started_by(of_track, from).rev().filter(|&span| span != call).take(1);
+    earlier
+        .flat_map(|last| spans.lineage(last))
+        .find(|&span| part.kind_of(span) != Kind::Api && spans.end[span] >= to)
 }

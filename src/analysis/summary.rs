@@ -14,9 +14,9 @@ use super::launched::Launched;
 use super::rows::{Grouping, Key, Position, RowId, RowMap, Rows};
 use super::steps::{StepFinder, Steps};
 use crate::Result;
-use crate::link::State;
+use crate::link::{LAUNCHED_OUTSIDE, State};
 use crate::state::notes::NoteKind;
-use crate::state::{EdgeKind, Grouped, IdRange, IdVec, Kind, Nesting, Note, Part, SpanId, TrackId};
+use crate::state::{EdgeKind, Grouped, IdRange, IdVec, Kind, Nesting, Note, Part, Role, SpanId, TrackId};
 use crate::units::Unit;
 
 /// The durations of this many parts take less memory than reading one, so packing them would only cost time.
@@ -51,16 +51,12 @@ pub struct Summary {
     pub counters: Vec<Counter>,
     /// Device work in a window that no call in the window launched.
     pub launched_outside_count: u64,
-    /// Largest exclusive time first; stacks come as a tree.
+    /// Largest exclusive time first, and work before waiting; stacks come as a tree.
     pub rows: Vec<Row>,
 }
 
 impl Summary {
     pub fn notes(&self) -> Vec<Note> {
-        const LAUNCHED_OUTSIDE: NoteKind = NoteKind::notice(
-            "launched-outside",
-            "kernels and copies in the window were launched outside it, so no range or operator has their GPU time",
-        );
         let outside = (self.launched_outside_count > 0)
             .then(|| LAUNCHED_OUTSIDE.note(self.launched_outside_count, None));
         self.rows.is_empty().then(nothing_to_report).into_iter().chain(outside).collect()
@@ -102,6 +98,19 @@ pub struct Row {
     /// The exclusive time of this stack and of all below it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subtree_ns: Option<Total>,
+    /// As much of that as threads were idle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subtree_idle_ns: Option<Total>,
+    /// Most of its exclusive time is no work: a thread is idle, or blocked until a device is done.
+    pub is_waiting: bool,
+}
+
+impl Row {
+    /// What decides its place in a tree.
+    pub fn weight_in_tree(&self) -> (bool, Total, Total) {
+        let subtree = self.subtree_ns.unwrap_or(0);
+        (!self.kind.is_passive(), subtree - self.subtree_idle_ns.unwrap_or(0), subtree)
+    }
 }
 
 pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
@@ -129,10 +138,10 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
             (shares, once.once_by_row(&part, &map, rows.keys.len()))
         };
         let overall = || {
-            last_end = last_end.max(part.last_end());
+            last_end = last_end.max(part.end_of_work());
             first_start = first_start.into_iter().chain(start_of_work(&part)).min();
             steps.add(&part);
-            devices::of_part(&part)
+            devices::of_part(&part, state.window())
         };
         let ((shares, launched), (devices, streams)) = rayon::join(by_row, overall);
         for mut share in shares {
@@ -204,7 +213,7 @@ fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
         for (place, byte) in head.iter_mut().zip(row.name.bytes()) {
             *place = byte;
         }
-        ((Reverse(row.exclusive_ns), u128::from_be_bytes(head)), position)
+        ((row.is_waiting, Reverse(row.exclusive_ns), u128::from_be_bytes(head)), position)
     };
     let mut order: Vec<_> = rows.par_iter().enumerate().map(key_of).collect();
     let rest = |position: usize| (&rows[position].name, &rows[position].domain, rows[position].kind.as_str());
@@ -216,20 +225,20 @@ fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
 
 /// Each row before its callees, and those with the most time below them first, unless they merely wait.
 fn as_tree(mut rows: IdVec<RowId, Row>, positions: &IdVec<RowId, Position>) -> Vec<Row> {
-    let mut subtrees: IdVec<RowId, Total> = rows.iter().map(|row| row.exclusive_ns).collect();
     for (row, &Position { caller, depth }) in positions.with_ids().rev() {
-        rows[row].depth = Some(depth);
-        rows[row].subtree_ns = Some(subtrees[row]);
-        if let Some(caller) = caller {
-            let below = subtrees[row];
-            subtrees[caller] += below;
+        let own = &mut rows[row];
+        own.depth = Some(depth);
+        let below = [own.subtree_ns.unwrap_or(0), own.subtree_idle_ns.unwrap_or(0)];
+        if let Some(caller) = caller.map(|caller| &mut rows[caller]) {
+            *caller.subtree_ns.get_or_insert(0) += below[0];
+            *caller.subtree_idle_ns.get_or_insert(0) += below[1];
         }
     }
     // The roots are the callees of one more row. Lightest first, since they come off a stack.
     let top = rows.next_id();
     let mut pairs =
         Vec::from_iter(positions.with_ids().map(|(row, position)| (position.caller.unwrap_or(top), row)));
-    pairs.sort_by_key(|&(_, row)| (!rows[row].kind.is_passive(), subtrees[row], Reverse(&rows[row].name)));
+    pairs.sort_by_key(|&(_, row)| (rows[row].weight_in_tree(), Reverse(&rows[row].name)));
     let callees = Grouped::new(rows.len() + 1, &pairs);
     let mut pending = callees[top].to_vec();
     let mut tree = Vec::new();
@@ -255,6 +264,9 @@ struct Tally {
     durations: Durations,
     outermost: Total,
     exclusive: Total,
+    /// Parts of the exclusive time.
+    idle: Total,
+    blocked: Total,
     waiting: Total,
     bytes: u128,
     gpu: Total,
@@ -269,6 +281,8 @@ impl Tally {
         self.durations.absorb(other.durations);
         self.outermost += other.outermost;
         self.exclusive += other.exclusive;
+        self.idle += other.idle;
+        self.blocked += other.blocked;
         self.waiting += other.waiting;
         self.bytes += other.bytes;
         self.gpu += other.gpu;
@@ -297,9 +311,12 @@ impl Tally {
             p99_ns: spread.percentiles[2],
             gpu_ns: self.gpu,
             gpu_projected_ns: self.projected,
-            stack,
             depth: None,
-            subtree_ns: None,
+            // Those of its callees are added later.
+            subtree_ns: stack.as_ref().map(|_| self.exclusive),
+            subtree_idle_ns: stack.as_ref().map(|_| self.idle),
+            stack,
+            is_waiting: 2 * (self.idle + self.blocked) > self.exclusive,
         }
     }
 }
@@ -340,6 +357,11 @@ fn tally(
             tally.durations.push(end - start);
             tally.outermost += Total::from((end - counted_until.max(start)).max(0));
             tally.exclusive += Total::from(own);
+            match part.role_of(span) {
+                Role::Idle(_) => tally.idle += Total::from(own),
+                role if role.is_waiting() => tally.blocked += Total::from(own),
+                _ => {}
+            }
             tally.bytes += u128::from(bytes.map_or(0, |bytes| bytes[span]));
         }
         launched.for_each(part, track, |span, sum, projected| {

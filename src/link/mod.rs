@@ -5,10 +5,11 @@
 //! - `ranks`, `numbering` and `clocks` place the parts in a run, from their headers.
 //! - `across` links the ranks by their messages and collectives, and corrects their clocks.
 //! - `tasks` follows the references of a task runtime, which hold across parts as they are.
-//! - `run` has the [`State`] that analyses read, and `select` narrows it.
+//! - `run` has the [`State`] that analyses read, and `select` and `follow` narrow it.
 
 mod across;
 mod clocks;
+mod follow;
 mod numbering;
 mod ranks;
 mod run;
@@ -20,8 +21,9 @@ pub use across::{
     ANY_SOURCE, Basis, CUT_RUN, Cause, ClockOffset, CommunicatorUse, Crossing, INFERRED_PEERS, Links,
     Meeting, Need, Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings,
 };
+pub use follow::{LAUNCHED_OUTSIDE, core_of};
 pub use run::{State, notes_of};
-pub use within::link_within;
+pub use within::{Stall, Threads, link_within, may_stall};
 
 /// Raise it when a change makes linking give a different result. Saved parts are then linked again as they are loaded.
-pub const REVISION: u32 = 4;
+pub const REVISION: u32 = 5;

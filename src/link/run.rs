@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::across::Links;
+use super::follow::Launcher;
 use super::{clocks, ranks};
 use crate::Result;
 use crate::meaning::{self, Vocabulary};
@@ -31,6 +32,8 @@ pub struct State {
     pub(super) vocabulary: Vocabulary,
     pub(super) selection: Selection,
     pub(super) window: Option<Window>,
+    /// With it, the window reaches to the end of what this launched.
+    pub(super) launcher: Option<Launcher>,
 }
 
 #[derive(Clone)]
@@ -76,6 +79,7 @@ impl State {
             vocabulary: Vocabulary::default(),
             selection: Selection::default(),
             window: None,
+            launcher: None,
         }
     }
 
@@ -146,9 +150,11 @@ impl State {
     /// Loads one part, with the selection applied.
     pub fn part(&self, id: PartId) -> Result<Part> {
         let mut part = self.whole_part(id)?;
-        clip(&mut part, self.window, &self.selection);
+        let launched = self.launcher.map(|launcher| launcher.launched(&part));
+        let window = self.launcher.map(|launcher| launcher.window).or(self.window);
+        clip(&mut part, window, launched.as_ref(), &self.selection);
         let recorded_names = part.labels.name.clone();
-        relabel(&mut part, &self.selection);
+        relabel(&mut part, &self.selection, meaning::answers_to);
         meaning::assign(&mut part, &recorded_names, &self.vocabulary);
         Ok(part)
     }
@@ -169,7 +175,7 @@ impl State {
 
     /// The same selection, over all of the run's time.
     pub fn without_window(&self) -> State {
-        State { window: None, ..self.clone() }
+        State { window: None, launcher: None, ..self.clone() }
     }
 
     pub fn headers(&self) -> impl Iterator<Item = &Header> {

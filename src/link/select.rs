@@ -2,16 +2,21 @@
 
 use std::cmp::Reverse;
 
+use super::follow::{Launcher, Mismatch};
 use super::run::State;
-use crate::meaning::is_called;
+use crate::meaning::{answers_to, is_called, look_up};
 use crate::state::tables::Label;
-use crate::state::{Header, IdVec, LabelId, PartId, Selection, Window, Within};
+use crate::state::{Header, IdVec, Kind, LabelId, Note, PartId, Selection, ThreadKey, Window, Within};
 use crate::units::Unit;
 use crate::{Error, Result};
 
+#[derive(Clone, Copy)]
 struct Instance {
     rank: u32,
     window: Window,
+    thread: (PartId, ThreadKey),
+    /// It is an operator or a call, for which no other thread works.
+    works_alone: bool,
 }
 
 impl State {
@@ -40,8 +45,8 @@ impl State {
             }
         }
         let named = selection.within.as_ref().map(|within| state.find(within)).transpose()?;
-        let from = selection.from.max(named.map(|window| window.from));
-        let to = selection.to.into_iter().chain(named.map(|window| window.to)).min();
+        let from = selection.from.max(named.map(|named| named.window.from));
+        let to = selection.to.into_iter().chain(named.map(|named| named.window.to)).min();
         if from.is_some() || to.is_some() {
             let window = Window { from: from.unwrap_or(i64::MIN), to: to.unwrap_or(i64::MAX) };
             if window.from > window.to {
@@ -53,8 +58,36 @@ impl State {
                 )));
             }
             state.window = Some(window);
+            if let Some(named) = named.filter(|_| selection.follows_launches) {
+                state.follow(Launcher { window, ..named })?;
+            }
         }
         Ok(state)
+    }
+
+    fn follow(&mut self, launcher: Launcher) -> Result<()> {
+        let mut window = launcher.window;
+        for id in self.part_ids() {
+            let part = self.whole_part(id)?;
+            let launched = launcher.launched(&part);
+            let work = part
+                .spans
+                .ids()
+                .filter(|&work| launched[work] && self.selection.has_rank(Some(part.rank_of_span(work))));
+            window.to = work.map(|work| part.run_time(part.spans.end[work])).fold(window.to, i64::max);
+        }
+        self.window = Some(window);
+        self.launcher = Some(launcher);
+        Ok(())
+    }
+
+    /// A note if much of the device work in the window is not what was launched there.
+    pub fn check_window(&self) -> Result<Option<Note>> {
+        let mut mismatch = Mismatch::default();
+        for (id, window) in self.part_ids().filter_map(|id| Some((id, self.window?))) {
+            mismatch.add(&self.whole_part(id)?, window);
+        }
+        Ok(mismatch.note())
     }
 
     /// A flag that names nothing is a mistake.
@@ -71,7 +104,10 @@ impl State {
                 let recorded = part.string(label.name);
                 let shown = self.selection.shown_name(recorded, part.string(label.raw_name));
                 for name in [recorded, &shown] {
-                    unmet.retain(|asked| !is_called(name, asked));
+                    unmet.retain(|asked| {
+                        !is_called(name, asked)
+                            && !answers_to(name, part.string(label.domain), label.kind, asked)
+                    });
                     matches_nothing &= !vocabulary.calls_communication(name, label.kind);
                 }
             }
@@ -95,12 +131,17 @@ impl State {
         }
     }
 
-    fn find(&self, within: &Within) -> Result<Window> {
+    fn find(&self, within: &Within) -> Result<Launcher> {
         let mut first_miss = None;
         for (name, index) in within.readings() {
             let instances = self.instances(name)?;
             match instances.get(index) {
-                Some(&window) => return Ok(window),
+                Some(&Instance { window, thread, works_alone, .. }) => {
+                    let has_rivals = instances.iter().any(|other| {
+                        other.thread != thread && window.touches(other.window.from, other.window.to)
+                    });
+                    return Ok(Launcher { window, thread: (works_alone || has_rivals).then_some(thread) });
+                }
                 None => first_miss.get_or_insert((name, index, instances.len())),
             };
         }
@@ -114,7 +155,7 @@ impl State {
     }
 
     /// The spans called `name` on the lowest rank that has any, in time order.
-    fn instances(&self, name: &str) -> Result<Vec<Window>> {
+    fn instances(&self, name: &str) -> Result<Vec<Instance>> {
         let lowest_rank = |part: PartId| {
             self.parts[part].stored.header.processes.iter().filter_map(|process| process.rank).min()
         };
@@ -132,7 +173,7 @@ impl State {
             (instance.rank, instance.window.from, Reverse(instance.window.to))
         });
         let of_lowest = found.chunk_by(|a, b| a.rank == b.rank).next().unwrap_or_default();
-        Ok(of_lowest.iter().map(|instance| instance.window).collect())
+        Ok(of_lowest.to_vec())
     }
 
     fn collect_instances(&self, id: PartId, name: &str, found: &mut Vec<Instance>) -> Result<()> {
@@ -141,22 +182,25 @@ impl State {
             let folded = part.string(label.name);
             let raw = part.string(label.raw_name);
             self.selection.counts(label.kind)
-                && (folded == name
-                    || raw == name
-                    || name.strip_prefix(part.string(label.domain)).and_then(|rest| rest.strip_prefix(':'))
-                        == Some(folded)
-                    || self.selection.shown_name(folded, raw) == name)
+                && [folded, raw, &self.selection.shown_name(folded, raw)]
+                    .iter()
+                    .any(|own| answers_to(own, part.string(label.domain), label.kind, name))
         };
         let wanted: IdVec<LabelId, bool> = part.labels.rows().map(is_wanted).collect();
         for track in part.tracks.ids() {
             let rank = part.rank_of(track);
             if self.selection.has_rank(Some(rank)) {
                 let spans = part.tracks.spans(track).filter(|&span| wanted[part.spans.label[span]]);
-                found.extend(
-                    spans
-                        .map(|span| part.times(span))
-                        .map(|[from, to]| Instance { rank, window: Window { from, to } }),
-                );
+                found.extend(spans.map(|span| {
+                    let [from, to] = part.times(span);
+                    let kind = part.kind_of(span);
+                    Instance {
+                        rank,
+                        window: Window { from, to },
+                        thread: (part.stored_as, part.thread_of(track)),
+                        works_alone: kind == Kind::Api || look_up(part.name_of(span), kind, "").computes,
+                    }
+                }));
             }
         }
         Ok(())

@@ -87,7 +87,7 @@ fn mpi_role(call: &str) -> Role {
 
 /// A name without its namespaces and parameters, in lower case and without underscores.
 pub fn operation_of(name: &str) -> String {
-    let function = kernels::function_of(name);
+    let function = super::titles::function_of(name);
     function.rsplit(':').next().unwrap_or_default().to_ascii_lowercase().replace('_', "")
 }
 

@@ -23,7 +23,30 @@ pub fn fold(name: &str, kind: Kind) -> Cow<'_, str> {
     {
         return call.into();
     }
+    if name.contains(ADDRESS) {
+        return without_addresses(name).into();
+    }
     [", seq = ", ", op_id = "].into_iter().fold(name.into(), without_counter)
+}
+
+/// How Python prints where an object is, which differs from run to run.
+const ADDRESS: &str = " at 0x";
+
+fn without_addresses(name: &str) -> String {
+    /// A shorter number is an offset or a code.
+    const FEWEST_DIGITS: usize = 6;
+    let mut pieces = name.split(ADDRESS);
+    let mut folded = String::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|letter: char| letter.is_ascii_hexdigit());
+        if piece.len() - rest.len() >= FEWEST_DIGITS && rest.starts_with('>') {
+            folded += rest;
+        } else {
+            folded += ADDRESS;
+            folded += piece;
+        }
+    }
+    folded
 }
 
 fn without_counter<'a>(name: Cow<'a, str>, key: &str) -> Cow<'a, str> {
@@ -52,6 +75,12 @@ mod tests {
             ("cudaLaunchKernel_v7000", Kind::Api, "cudaLaunchKernel"),
             ("cudaGraphLaunch_v10000", Kind::Api, "cudaGraphLaunch"),
             ("cuMemAlloc_v2", Kind::Api, "cuMemAlloc_v2"),
+            (
+                "<built-in method conv2d of type object at 0x7f3a5c1e2d40>",
+                Kind::Op,
+                "<built-in method conv2d of type object>",
+            ),
+            ("fault at 0x7f3a5c1e2d40", Kind::Range, "fault at 0x7f3a5c1e2d40"),
             ("model_v2024", Kind::Range, "model_v2024"),
         ] {
             assert_eq!(fold(raw, kind), folded);

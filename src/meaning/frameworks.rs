@@ -13,6 +13,9 @@ pub fn step_sign(name: &str, kind: Kind) -> Option<StepSign> {
     if !matches!(kind, Kind::Range | Kind::Op | Kind::Task) {
         return None;
     }
+    if super::serving::ServingStep::of(name).is_some() {
+        return Some(StepSign::Serving);
+    }
     let name = name.trim_end_matches(|last: char| !last.is_alphabetic()).as_bytes();
     let ends_in = |word: &&str| {
         name.len() >= word.len() && name[name.len() - word.len()..].eq_ignore_ascii_case(word.as_bytes())
@@ -22,23 +25,6 @@ pub fn step_sign(name: &str, kind: Kind) -> Option<StepSign> {
 
 pub fn computes(name: &str) -> bool {
     name.starts_with("aten::")
-}
-
-/// The frames of Python's standard library in which a thread waits for another, or for nothing.
-pub fn sleeps(name: &str, kind: Kind) -> bool {
-    let Some((place, function)) = name.split_once("): ") else {
-        return kind == Kind::Os
-            || ["<built-in function sleep>", "<built-in method acquire of _thread.lock"]
-                .iter()
-                .any(|start| name.starts_with(start));
-    };
-    let file = place.rsplit('/').next().unwrap_or(place).split('(').next().unwrap_or(place);
-    matches!(
-        (file, function),
-        ("threading.py", "wait" | "join" | "_wait_for_tstate_lock")
-            | ("selectors.py", "select")
-            | ("queue.py", "get")
-    )
 }
 
 pub fn is_backward(name: &str, kind: Kind) -> bool {

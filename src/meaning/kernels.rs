@@ -1,5 +1,6 @@
 //! Which kernels are communication.
 
+use super::titles::function_of;
 use crate::state::Pattern;
 
 /// How the functions of NCCL and its ports begin.
@@ -26,24 +27,6 @@ const COLLECTIVES: [&str; 10] = [
     "all_to_all",
     "barrier_on_stream",
 ];
-
-/// The qualified name of the function in a C++ signature. Any other name is returned without its brackets.
-pub fn function_of(signature: &str) -> String {
-    let plain = signature.replace("(anonymous namespace)::", "").replace("<unnamed>::", "");
-    let mut depth = 0usize;
-    let mut function = String::new();
-    for letter in plain.chars() {
-        match letter {
-            '(' if depth == 0 => break,
-            '<' => depth += 1,
-            '>' => depth = depth.saturating_sub(1),
-            _ if depth == 0 => function.push(letter),
-            _ => {}
-        }
-    }
-    // What comes before the last space is the type of the result.
-    function.split_whitespace().last().unwrap_or_default().into()
-}
 
 /// `None` for a kernel that is no communication. Otherwise, the pattern that it has if its name tells of none.
 pub fn pattern_if_unnamed(name: &str) -> Option<Pattern> {

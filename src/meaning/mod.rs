@@ -9,6 +9,11 @@ mod fold;
 mod frameworks;
 mod gpu;
 mod kernels;
+mod profilers;
+mod python;
+mod serving;
+mod threads;
+mod titles;
 
 use std::sync::Arc;
 
@@ -16,8 +21,12 @@ pub use communication::{is_shutdown, operation_of, pattern_of};
 pub use events::{home_of_event, is_barrier};
 pub use fold::fold;
 pub use frameworks::is_backward_thread;
+pub use gpu::HOST_FUNCTION;
+pub use profilers::{Missing, Profiler};
 use rayon::prelude::*;
 use serde::Serialize;
+pub use serving::{Phase, ServingStep};
+pub use titles::{answers_to, is_abridged, is_called, title};
 
 use crate::state::{
     Class, Completion, Kind, LabelId, Meaning, NamePattern, Part, Pattern, Role, StepSign, StringId,
@@ -46,7 +55,7 @@ pub fn assign(part: &mut Part, recorded_names: &[StringId], vocabulary: &Vocabul
             meaning = look_up(names[1], label.kind, category);
         }
         if label.kind != Kind::Overlay {
-            vocabulary.amend(&mut meaning, names, label.kind);
+            vocabulary.amend(&mut meaning, names, part.string(label.domain), label.kind);
         }
         meaning
     };
@@ -65,14 +74,19 @@ impl Vocabulary {
         kind.is_device_work() && self.communication.as_ref().is_some_and(|pattern| pattern.is_match(name))
     }
 
-    fn amend(&self, meaning: &mut Meaning, names: [&str; 2], kind: Kind) {
+    fn amend(&self, meaning: &mut Meaning, names: [&str; 2], domain: &str, kind: Kind) {
         if let Some(step) = &self.step {
-            meaning.step = names.contains(&step.as_str()).then_some(StepSign::Certain);
+            meaning.step =
+                names.iter().any(|name| answers_to(name, domain, kind, step)).then_some(StepSign::Certain);
         }
         if meaning.role.is_collective() || !self.adds_communication() {
             return;
         }
-        let is_collective = |name: &&str| self.collectives.iter().any(|asked| is_called(name, asked));
+        let is_collective = |name: &&str| {
+            self.collectives
+                .iter()
+                .any(|asked| is_called(name, asked) || answers_to(name, domain, kind, asked))
+        };
         let pattern = if let Some(name) = names.into_iter().find(is_collective) {
             // Nothing tells the root of a collective that is the user's own.
             match pattern_of(&operation_of(name)) {
@@ -89,24 +103,14 @@ impl Vocabulary {
     }
 }
 
-/// A function may be asked for without its parameters, and without some or all of its namespaces.
-pub fn is_called(name: &str, asked: &str) -> bool {
-    let is_function = || {
-        kernels::function_of(name)
-            .strip_suffix(asked)
-            .is_some_and(|before| before.is_empty() || before.ends_with("::"))
-    };
-    name == asked
-        || name.contains(asked.rsplit("::").next().unwrap_or(asked))
-            && name.contains(['(', '<', ':'])
-            && is_function()
-}
-
 pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
+    let frame = if kind == Kind::Op { python::Frame::of(name) } else { None };
+    let frame = frame.as_ref();
     let role = match kind {
         Kind::Overlay => Role::Overlay,
         Kind::Instance => Role::Lifetime,
-        Kind::Os => Role::Idle,
+        _ if let Some(until) = threads::idle_until(name, kind, category, frame) => Role::Idle(until),
+        Kind::Os => Role::System,
         Kind::Meta | Kind::Mapper | Kind::Runtime => Role::Runtime,
         _ if fold::STEPS.contains(&name) => Role::Step,
         _ => gpu::role_of(name, kind).or_else(|| communication::role_of(name, kind)).unwrap_or_default(),
@@ -122,7 +126,9 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         class,
         step: frameworks::step_sign(name, kind),
         computes: frameworks::computes(name),
-        sleeps: frameworks::sleeps(name, kind),
+        input: threads::input(name, kind, frame),
+        signal: threads::signal(name, category, frame),
+        is_thread_root: threads::is_thread_root(frame),
         is_backward: frameworks::is_backward(name, kind),
         runs_on_worker: communication::runs_on_worker(name, kind),
         requests_collective: communication::requests_collective(name, kind),

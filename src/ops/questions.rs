@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::level::Level;
 use crate::Result;
+use crate::analysis::bound::Bounds;
 use crate::analysis::diff::{Sample, Sampling};
 use crate::analysis::messages::{self, LatencyLimit};
 use crate::analysis::path::{self, CriticalPath};
@@ -91,6 +92,30 @@ impl Question for path::Options {
     }
 }
 
+#[derive(Serialize)]
+pub struct WhatBounds;
+
+#[derive(Serialize, Deserialize)]
+pub struct FoundBounds {
+    /// `None` if the path cannot tell.
+    pub bounds: Option<Bounds>,
+    pub notes: Vec<Note>,
+}
+
+impl Question for WhatBounds {
+    const NAME: &'static str = "bounds";
+    type Answer = FoundBounds;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        let path = path::Options { has_bounds: true, ..path::Options::default() }.answer(state)?;
+        Ok(FoundBounds { bounds: path::tells_bounds(&path).then_some(path.bounds), notes: path.notes })
+    }
+
+    fn is_worth_keeping(found: &FoundBounds) -> bool {
+        found.bounds.as_ref().is_none_or(|bounds| bounds.len() <= MOST_ITEMS_KEPT)
+    }
+}
+
 impl Question for Sampling {
     const NAME: &'static str = "sample";
     type Answer = Sample;
@@ -119,6 +144,19 @@ impl Question for NotesOfLinks {
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
         Ok(state.links().notes.clone())
+    }
+}
+
+/// What there is to say of the window that a span was named for.
+#[derive(Serialize)]
+pub struct NoteOfWindow;
+
+impl Question for NoteOfWindow {
+    const NAME: &'static str = "window note";
+    type Answer = Option<Note>;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        state.check_window()
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::focus::Focus;
 use super::level::Level;
 use super::open::Loader;
-use super::questions::{BetweenRanks, NotesOfLinks, Question};
+use super::questions::{BetweenRanks, NoteOfWindow, NotesOfLinks, Question};
 use super::selected::{Selected, Timeline};
 use crate::analysis::info::{self, Info};
 use crate::analysis::messages::LatencyLimit;
@@ -65,7 +65,7 @@ impl Run {
         self.state.notes()
     }
 
-    /// The notes from reading it, and what its links and messages reveal.
+    /// The notes from reading it, and what its links, its messages and the selected window reveal.
     pub fn notes(&self, focus: &Focus, limit: LatencyLimit) -> Result<Vec<Note>> {
         let mut notes = self.state.notes().to_vec();
         if self.state.headers().any(|header| header.has_messages) {
@@ -76,6 +76,9 @@ impl Run {
             // A task runtime's messages have told of its clocks in more detail.
             let is_new = |note: &Note| notes.iter().all(|known| known.code != note.code);
             notes.extend(Vec::from_iter(of_links.into_iter().filter(is_new)));
+        }
+        if focus.selection.within.is_some() && !focus.selection.follows_launches {
+            notes.extend(self.ask(focus, &NoteOfWindow)?);
         }
         Ok(notes)
     }

@@ -1,7 +1,7 @@
 //! The views of `summarize`.
 
 use super::focus::Focus;
-use super::questions::{ByInstruction, ByRank, ByTrack};
+use super::questions::{ByInstruction, ByRank, ByTrack, WhatBounds};
 use super::run::Run;
 use crate::Result;
 use crate::analysis::ranks::Ranks;
@@ -26,7 +26,7 @@ pub enum SummarizeBy {
     Track,
     /// Busy and idle time of each GPU
     Device,
-    /// Each step, and whether it is an outlier
+    /// Each step: its period, its GPU time, what bounds it, and whether it is an outlier
     Step,
     /// Minimum, mean and peak of each counter
     Counter,
@@ -43,7 +43,8 @@ pub enum Summarized {
     Ranks(Ranks),
     Tracks(Utilization),
     Devices(Summary),
-    Steps(Summary),
+    /// With what the path lacks that their bounds come from.
+    Steps(Summary, Vec<Note>),
     Counters(Summary),
     /// What `Rows` by name are for a thread trace.
     Kernel(Profile, Box<Summary>),
@@ -57,6 +58,7 @@ impl Summarized {
         match self {
             Summarized::Rows(summary, _) => summary.notes(),
             Summarized::Ranks(ranks) => ranks.gaps.clone(),
+            Summarized::Steps(_, notes) => notes.clone(),
             _ => Vec::new(),
         }
     }
@@ -77,14 +79,24 @@ impl Run {
             SummarizeBy::Rank => self.ask(focus, &ByRank).map(Summarized::Ranks),
             SummarizeBy::Track => self.ask(focus, &ByTrack).map(Summarized::Tracks),
             SummarizeBy::Device => summary(Grouping::Name).map(Summarized::Devices),
-            SummarizeBy::Step => self
-                .ask(focus, &Options { grouping: Grouping::Name, most_steps: usize::MAX })
-                .map(Summarized::Steps),
+            SummarizeBy::Step => self.steps(focus).map(|(summary, notes)| Summarized::Steps(summary, notes)),
             SummarizeBy::Counter => summary(Grouping::Name).map(Summarized::Counters),
             SummarizeBy::Instruction => profile().map(Summarized::Instructions),
             SummarizeBy::Source => profile().map(Summarized::Sources),
             SummarizeBy::Wave => profile().map(Summarized::Waves),
         }
+    }
+
+    /// Every step, with what bounds it.
+    fn steps(&self, focus: &Focus) -> Result<(Summary, Vec<Note>)> {
+        let mut summary = self.ask(focus, &Options { grouping: Grouping::Name, most_steps: usize::MAX })?;
+        let mut notes = Vec::new();
+        if let Some(steps) = &mut summary.steps {
+            let found = self.ask(focus, &WhatBounds)?;
+            steps.set_bounds(found.bounds.as_ref());
+            notes = found.notes;
+        }
+        Ok((summary, notes))
     }
 
     /// The call tree, for a flame graph.

@@ -2,7 +2,7 @@
 
 use super::{chrome, legion};
 use crate::Result;
-use crate::meaning::look_up;
+use crate::meaning::{fold, look_up};
 use crate::state::args::Args;
 use crate::state::endpoints::{Endpoint, Endpoints};
 use crate::state::strings::Interner;
@@ -18,7 +18,27 @@ pub fn recover_facts(part: &mut Part) -> Result<()> {
         _ => Traffic::None,
     };
     part.tracks.traffic = part.tracks.ids().map(traffic).collect();
+    fold_addresses(part);
     recover_endpoints(part)
+}
+
+/// So that it can be compared with a run that is read today.
+fn fold_addresses(part: &mut Part) {
+    let has_address =
+        |label: &Label| label.name == label.raw_name && part.string(label.name).contains(" at 0x");
+    if !part.labels.rows().any(|label| has_address(&label)) {
+        return;
+    }
+    let mut strings = Interner::continuing(part.strings.ids().map(|id| part.string(id)));
+    let name_of = |label: Label| {
+        if has_address(&label) {
+            strings.intern(&fold(part.string(label.name), label.kind))
+        } else {
+            label.name
+        }
+    };
+    part.labels.name = part.labels.rows().map(name_of).collect();
+    (part.strings, part.text) = strings.finish();
 }
 
 fn recover_endpoints(part: &mut Part) -> Result<()> {

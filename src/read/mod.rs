@@ -3,6 +3,7 @@
 //!
 //! `find` goes from the user's paths to the units that are parsed, and asks the `formats` which files belong together.
 
+mod allocations;
 mod archive;
 mod chrome;
 mod find;
@@ -21,6 +22,7 @@ mod sqlite;
 mod text;
 mod unit;
 mod unrecognised;
+mod untimed;
 
 pub use find::{find, nothing_found};
 pub use first_release::recover_facts;
@@ -32,5 +34,5 @@ pub use rocm::thread_trace::check_run;
 pub use unit::{Unit, parse_input};
 
 /// Part of every cache key. Raise it when a change makes any reader give a different result.
-pub const REVISION: u32 = 6;
+pub const REVISION: u32 = 7;
 pub use sqlite::journals;

@@ -181,7 +181,7 @@ impl Builder {
 
 /// Linking places parts by their headers alone.
 fn describe_in_header(part: &mut Part) {
-    part.header.extent = part.first_start().zip(part.last_end()).map(<[i64; 2]>::from);
+    part.update_extent();
     let mut reaches_out = IdVec::<ProcessId, bool>::zeroed(part.header.processes.len());
     for group in part.groups.rows().filter(|group| group.device.is_some()) {
         reaches_out[group.process] = true;

@@ -160,6 +160,10 @@ impl Builder {
         self.tracks.add(track)
     }
 
+    pub fn track_kind(&self, track: TrackId) -> TrackKind {
+        self.tracks[track].kind
+    }
+
     pub fn track_mut(&mut self, track: TrackId) -> &mut NewTrack {
         &mut self.tracks[track]
     }

@@ -15,7 +15,13 @@ use super::tables::{Edge, Edges, Instants, Sample, Samples, Spans, Wait, Waits};
 /// By a span's old id: its new one, if it is kept.
 type NewIds = IdVec<SpanId, Maybe<SpanId>>;
 
-pub fn clip(part: &mut Part, window: Option<Window>, selection: &Selection) {
+/// With `launched`, devices keep just those spans, and keep them whole.
+pub fn clip(
+    part: &mut Part,
+    window: Option<Window>,
+    launched: Option<&IdVec<SpanId, bool>>,
+    selection: &Selection,
+) {
     let processes = part.header.processes.iter();
     let keeps_process: IdVec<ProcessId, bool> =
         processes.map(|process| selection.has_rank(process.rank)).collect();
@@ -29,8 +35,9 @@ pub fn clip(part: &mut Part, window: Option<Window>, selection: &Selection) {
     });
     let keeps_group = part.groups.process.iter().map(|&process| keeps_process[process]).collect();
     let unclipped = part.spans.clone();
-    let new_ids = clip_spans(part, window, &keeps_group, selection.shortest_call);
-    clip_dependencies(part, window, &unclipped, &new_ids);
+    let cut = Cut { window, launched };
+    let new_ids = clip_spans(part, cut, &keeps_group, selection.shortest_call);
+    clip_dependencies(part, cut, &unclipped, &new_ids);
     clip_marks(part, window, &keeps_group);
     part.tasking.renumber(|span| new_ids[span].get());
     if is_windowed {
@@ -39,12 +46,20 @@ pub fn clip(part: &mut Part, window: Option<Window>, selection: &Selection) {
     drop_processes(part, &keeps_process, &keeps_group);
 }
 
-fn clip_spans(
-    part: &mut Part,
+#[derive(Clone, Copy)]
+struct Cut<'a> {
     window: Window,
-    keeps_group: &IdVec<GroupId, bool>,
-    shortest_call: i64,
-) -> NewIds {
+    launched: Option<&'a IdVec<SpanId, bool>>,
+}
+
+impl Cut<'_> {
+    #[inline]
+    fn window_of(self, span: SpanId) -> Window {
+        if self.launched.is_some_and(|launched| launched[span]) { Window::ALL } else { self.window }
+    }
+}
+
+fn clip_spans(part: &mut Part, cut: Cut, keeps_group: &IdVec<GroupId, bool>, shortest_call: i64) -> NewIds {
     let old = &part.spans;
     let is_short_call = |span| {
         old.duration(span) < shortest_call && matches!(part.kind_of(span), Kind::Mapper | Kind::Runtime)
@@ -54,13 +69,16 @@ fn clip_spans(
     for track in part.tracks.ids() {
         if keeps_group[part.tracks.group[track]] {
             let first = kept.len();
-            let inside =
-                part.tracks.spans(track).filter(|&span| window.touches(old.start[span], old.end[span]));
+            let is_device = part.groups.device[part.tracks.group[track]].is_some();
+            let inside = part.tracks.spans(track).filter(|&span| match cut.launched {
+                Some(launched) if is_device || part.kind_of(span).is_device_work() => launched[span],
+                _ => cut.window.touches(old.start[span], old.end[span]),
+            });
             kept.extend(inside.filter(|&span| !is_short_call(span)));
             // Spans that now start together must come longest first.
             let own = &mut kept.as_mut_slice()[first..];
-            let cut = own.partition_point(|&span| old.start[span] <= window.from);
-            own[..cut].sort_by_key(|&span| Reverse(window.clamp(old.end[span])));
+            let early = own.partition_point(|&span| old.start[span] <= cut.window_of(span).from);
+            own[..early].sort_by_key(|&span| Reverse(cut.window.clamp(old.end[span])));
         }
         spans_end.push(kept.next_id());
     }
@@ -69,8 +87,8 @@ fn clip_spans(
         new_ids[span] = new.into();
     }
     let mut spans = old.gather(&kept);
-    spans.start = spans.start.map(|start| window.clamp(start));
-    spans.end = spans.end.map(|end| window.clamp(end));
+    spans.start = kept.iter().map(|&span| cut.window_of(span).clamp(old.start[span])).collect();
+    spans.end = kept.iter().map(|&span| cut.window_of(span).clamp(old.end[span])).collect();
     let distance = |new: SpanId, span: SpanId| {
         new.number().checked_sub(heir(old, &new_ids, old.parent(span)?)?.number())
     };
@@ -87,9 +105,9 @@ fn heir(old: &Spans, new_ids: &NewIds, span: SpanId) -> Option<SpanId> {
     old.lineage(span).find_map(|span| new_ids[span].get())
 }
 
-fn clip_dependencies(part: &mut Part, window: Window, old: &Spans, new_ids: &NewIds) {
+fn clip_dependencies(part: &mut Part, cut: Cut, old: &Spans, new_ids: &NewIds) {
     let clip_wait = |wait: Wait| {
-        let span = heir(old, new_ids, wait.span).filter(|_| window.touches(wait.start, wait.end))?;
+        let span = heir(old, new_ids, wait.span).filter(|_| cut.window.touches(wait.start, wait.end))?;
         let within_span = |time: i64| time.clamp(part.spans.start[span], part.spans.end[span]);
         let [start, ready, end] = [wait.start, wait.ready, wait.end].map(within_span);
         Some(Wait { span, start, ready, end, ..wait })
@@ -102,8 +120,8 @@ fn clip_dependencies(part: &mut Part, window: Window, old: &Spans, new_ids: &New
         Some(Edge {
             from: new_ids[edge.from].get()?,
             to: new_ids[edge.to].get()?,
-            leaves: window.clamp(edge.leaves),
-            arrives: window.clamp(edge.arrives),
+            leaves: cut.window_of(edge.from).clamp(edge.leaves),
+            arrives: cut.window_of(edge.to).clamp(edge.arrives),
             ..edge
         })
     };

@@ -8,6 +8,7 @@ use super::ids::{ArgsId, IdVec, ProcessId};
 use super::maybe::Maybe;
 use super::notes::Note;
 use super::thread_trace::ThreadTrace;
+use crate::thresholds::MOST_LOST_SHARE;
 use crate::units::Unit;
 
 /// What is known of a part without loading its tables.
@@ -52,6 +53,15 @@ pub struct Header {
     pub extent: Option<[i64; 2]>,
     /// False in what the first release saved, which has no endpoints.
     pub has_endpoints: bool,
+    /// The share of its launches or dispatches whose work has no record.
+    pub lost_share: f64,
+}
+
+impl Header {
+    /// So much is lost that nothing can be concluded about its devices.
+    pub fn lacks_device_work(&self) -> bool {
+        self.lost_share > MOST_LOST_SHARE
+    }
 }
 
 /// How a part's own times relate to those of other parts.

@@ -44,9 +44,11 @@ pub use maybe::Maybe;
 pub use notes::{Note, Notes, Severity};
 pub use part::{Backing, Part, SpanRef, StoredSpan, ThreadKey, numbered, one_by_one};
 pub use relabel::{fill_in_names, relabel};
-pub use roles::{Awaited, Class, Completion, Delivery, Meaning, Pattern, Role, StepSign};
+pub use roles::{
+    Awaited, Class, Completion, Delivery, Input, Launched, Meaning, Pattern, Role, Signal, StepSign, Until,
+};
 pub use select::{NamePattern, RankSet, Rename, Selection, Window, Within, parse_time};
-pub use shift::shift;
+pub use shift::{shift, shift_tracks};
 pub use stored::{PartSource, StoredPart};
 pub use tables::{EventKey, TIME_LIMIT};
 pub use validate::check;

@@ -74,6 +74,26 @@ pub const MIXED_RUNS: NoteKind = NoteKind::notice(
     "the files seem to be of different runs, so what joins them cannot be trusted; to compare runs, use `spanwise diff`",
 );
 
+pub const UNREAD_TABLE: NoteKind =
+    NoteKind::notice("unread-table", "timed rows of a kind that is not read were left out");
+
+/// One note for all of them, given with their counts of rows.
+pub fn unread_tables(tables: &[(String, u64)]) -> Option<Note> {
+    const MOST_NAMED: usize = 6;
+    let mut names =
+        Vec::from_iter(tables.iter().take(MOST_NAMED).map(|(name, _)| format!("{name:.60}"))).join(", ");
+    if tables.len() > MOST_NAMED {
+        names += &format!(" and {} more", tables.len() - MOST_NAMED);
+    }
+    let count = tables.iter().map(|(_, count)| count).sum();
+    (count > 0).then(|| UNREAD_TABLE.worded(count, format!("{}: {names}", UNREAD_TABLE.message)))
+}
+
+/// The notes of these three kinds are worded for the case.
+pub const LOST_RECORDS: NoteKind = NoteKind::damage("lost-records", "");
+pub const IMPOSSIBLE_RECORD: NoteKind = NoteKind::damage("impossible-record", "");
+pub const CLOCK_SKEW: NoteKind = NoteKind::notice("clock-skew", "");
+
 /// Notes, counted by code.
 #[derive(Clone, Debug, Default)]
 pub struct Notes(Vec<Note>);

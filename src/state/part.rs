@@ -202,6 +202,26 @@ impl Part {
         self.spans.end.iter().max().or_else(marks).map(|&end| self.run_time(end))
     }
 
+    /// Where the run ends for this part. Overlays, such as a profiler's flush at exit, are no part of that.
+    pub fn end_of_work(&self) -> Option<i64> {
+        let is_work: IdVec<LabelId, bool> =
+            self.labels.kind.iter().map(|&kind| kind != Kind::Overlay).collect();
+        let ends = self.spans.end.iter().zip(self.spans.label.iter()).filter(|&(_, &label)| is_work[label]);
+        ends.map(|(&end, _)| self.run_time(end)).max().or_else(|| self.last_end())
+    }
+
+    /// Call it when times have changed. A recording that began with its first span still does.
+    pub fn update_extent(&mut self) {
+        let extent = self.first_start().zip(self.last_end());
+        let extent = extent.map(|(first, last)| [first, last].map(|time| self.local_time(time)));
+        if let (Some([old_first, _]), Some([first, _])) = (self.header.extent, extent)
+            && self.header.clock.zero == old_first
+        {
+            self.header.clock.zero = first;
+        }
+        self.header.extent = extent;
+    }
+
     /// The earliest time of anything in the part, in run time.
     pub fn first_start(&self) -> Option<i64> {
         let starts = self.tracks.ids().filter_map(|track| self.spans.start[self.tracks.spans(track)].first());

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::kinds::Visibility;
+use super::kinds::{Kind, Visibility};
 use super::part::Part;
-use super::select::Selection;
+use super::select::{NamePattern, Selection};
 use super::strings::Interner;
 use super::tables::Labels;
 
@@ -31,7 +31,8 @@ pub fn fill_in_names(part: &mut Part, known: &FxHashMap<String, String>) {
     }
 }
 
-pub fn relabel(part: &mut Part, selection: &Selection) {
+/// `is_meant` is asked whether a pattern's text, taken as it is, stands for a name with its domain and kind.
+pub fn relabel(part: &mut Part, selection: &Selection, is_meant: impl Fn(&str, &str, Kind, &str) -> bool) {
     if !selection.changes_labels() {
         return;
     }
@@ -40,7 +41,11 @@ pub fn relabel(part: &mut Part, selection: &Selection) {
     for label in &mut labels {
         let name = selection.shown_name(part.string(label.name), part.string(label.raw_name));
         let kind_is_chosen = selection.kinds.is_empty() || selection.kinds.contains(&label.kind);
-        if !kind_is_chosen || selection.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(&name)) {
+        let is_match = |pattern: &NamePattern| {
+            pattern.is_match(&name)
+                || is_meant(&name, part.string(label.domain), label.kind, pattern.as_str())
+        };
+        if !kind_is_chosen || !selection.pattern.as_ref().is_none_or(is_match) {
             label.visibility = Visibility::Hidden;
         } else if !label.is_hidden() && !selection.kinds.is_empty() {
             label.visibility = Visibility::Chosen;

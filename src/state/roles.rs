@@ -8,17 +8,23 @@ pub enum Role {
     Step,
     /// A task runtime's own work.
     Runtime,
-    /// A thread is asleep, or in a call to the system.
-    Idle,
+    /// A call to the system that does something, and counts for the span around it.
+    System,
+    /// A thread does nothing in it, but for what it calls.
+    Idle(Until),
     /// The life of a piece of memory.
     Lifetime,
     /// Restates what other spans say.
     Overlay,
 
     /// A call that gives a device work.
-    Launch {
-        is_graph: bool,
+    Launch(Launched),
+    /// From the call that begins it to the one that ends it, launches only add to a graph.
+    GraphCapture {
+        begins: bool,
     },
+    /// A stream stands still while the host runs a function for it.
+    HostFunction,
     /// A call that copies from or to a device.
     CopyCall {
         is_async: bool,
@@ -46,6 +52,44 @@ pub enum Role {
     Startup,
     /// Anything else that a communication library does.
     Communication,
+}
+
+/// What ends a thread's idleness.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Until {
+    /// It chose how long to sleep.
+    Time,
+    /// Another thread or process lets it go on.
+    Woken,
+    /// Another thread ends.
+    Joined,
+    /// A framework's worker threads have done what it gave them.
+    WorkersDone,
+}
+
+/// What a thread does to another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signal {
+    Wakes,
+    /// Makes a thread, or wakes one of a pool.
+    Starts,
+}
+
+/// How a thread gets data.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Input {
+    /// It reads or prepares the data itself.
+    Own,
+    /// It takes what worker processes have prepared, which run ahead and are not in the trace.
+    FromWorkers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Launched {
+    /// Exactly one.
+    Kernel,
+    Graph,
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,6 +150,8 @@ pub enum StepSign {
     Iteration,
     /// The profiler or the user says so.
     Certain,
+    /// An inference server says so, and what the step did.
+    Serving,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -115,8 +161,10 @@ pub struct Meaning {
     pub step: Option<StepSign>,
     /// A framework's operator, in which a thread computes rather than waits.
     pub computes: bool,
-    /// A thread does nothing in it.
-    pub sleeps: bool,
+    pub input: Option<Input>,
+    pub signal: Option<Signal>,
+    /// The outermost frame of a thread that is not the main one.
+    pub is_thread_root: bool,
     /// Part of a backward pass, which may have a thread of its own.
     pub is_backward: bool,
     /// Communication that a thread may hand to a worker thread.
@@ -128,6 +176,15 @@ pub struct Meaning {
 }
 
 impl Role {
+    pub fn is_idle(self) -> bool {
+        matches!(self, Role::Idle(_))
+    }
+
+    /// Whether its time is that of something else in its process, or of nothing at all.
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Role::Idle(_) | Role::Blocking(_) | Role::HostFunction)
+    }
+
     pub fn is_collective(self) -> bool {
         matches!(self, Role::Collective(..))
     }

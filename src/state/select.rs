@@ -16,6 +16,8 @@ pub struct Selection {
     /// The units in which those two were given.
     pub units: Vec<Unit>,
     pub within: Option<Within>,
+    /// Device work is chosen by when it was launched, not by when it ran.
+    pub follows_launches: bool,
     pub ranks: Option<RankSet>,
     /// Empty for all kinds but overlays.
     pub kinds: Vec<Kind>,
@@ -39,7 +41,15 @@ impl Selection {
 
     /// Only what it says about names and kinds.
     pub fn of_names(&self) -> Selection {
-        Selection { from: None, to: None, units: Vec::new(), within: None, ranks: None, ..self.clone() }
+        Selection {
+            from: None,
+            to: None,
+            units: Vec::new(),
+            within: None,
+            follows_launches: false,
+            ranks: None,
+            ..self.clone()
+        }
     }
 
     pub fn has_rank(&self, rank: Option<u32>) -> bool {
@@ -97,6 +107,15 @@ impl Window {
             true => self.from == start || (self.from..self.to).contains(&start),
             false => start < self.to && end > self.from,
         }
+    }
+
+    /// The least that holds both.
+    pub fn joined(self, other: Window) -> Window {
+        Window { from: self.from.min(other.from), to: self.to.max(other.to) }
+    }
+
+    pub fn length(self) -> i64 {
+        self.to.saturating_sub(self.from)
     }
 
     pub fn clamp(self, time: i64) -> i64 {

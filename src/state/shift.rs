@@ -1,4 +1,4 @@
-//! Moves the clocks of a part's processes.
+//! Moves the clocks of a part's processes or tracks.
 
 use super::column::Column;
 use super::ids::{Id, IdVec, ProcessId, SpanId, TrackId};
@@ -16,7 +16,20 @@ pub fn shift(part: &mut Part, shift_of_rank: impl Fn(u32) -> i64) {
     }
     let old = part.clone();
     let of_process = |process: ProcessId| shifts[process].saturating_sub(common);
-    let of_track = |track: TrackId| of_process(old.process_id(track));
+    move_spans(part, |track| of_process(old.process_id(track)));
+    move_times(&mut part.samples.time, |sample| {
+        of_process(old.groups.process[old.counters.group[old.samples.counter[sample]]])
+    });
+}
+
+/// Corrects the clock of some tracks against that of the others.
+pub fn shift_tracks(part: &mut Part, shift_of: impl Fn(TrackId) -> i64) {
+    move_spans(part, shift_of);
+    part.update_extent();
+}
+
+fn move_spans(part: &mut Part, of_track: impl Fn(TrackId) -> i64) {
+    let old = part.clone();
     let of_span = |span: SpanId| of_track(old.tracks.containing(span));
     move_times(&mut part.spans.start, of_span);
     move_times(&mut part.spans.end, of_span);
@@ -26,9 +39,6 @@ pub fn shift(part: &mut Part, shift_of_rank: impl Fn(u32) -> i64) {
     move_times(&mut part.edges.leaves, |edge| of_span(old.edges.from[edge]));
     move_times(&mut part.edges.arrives, |edge| of_span(old.edges.to[edge]));
     move_times(&mut part.instants.time, |instant| of_track(old.instants.track[instant]));
-    move_times(&mut part.samples.time, |sample| {
-        of_process(old.groups.process[old.counters.group[old.samples.counter[sample]]])
-    });
 }
 
 fn move_times<I: Id>(times: &mut Column<I, i64>, shift_of: impl Fn(I) -> i64) {

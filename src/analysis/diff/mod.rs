@@ -95,6 +95,8 @@ pub struct Row {
     pub judgement: Judgement,
     /// It has enough of the time to count for the whole comparison.
     pub is_major: bool,
+    /// Its time is that of something else, so it decides nothing.
+    pub is_waiting: bool,
     /// For either half of a likely rename: the new name's exclusive time less the old one's, which is what is judged.
     #[serde(skip)]
     pub net_of_rename: Option<Total>,
@@ -148,12 +150,19 @@ pub fn compare(sides: &mut [Repeats], sort_by: SortBy, units: UnitsPerSecond, ga
     let runs: Vec<Runs> = sides.iter().map(|side| Runs::new(&side.samples, units)).collect();
     let keys: FxHashSet<&Key> =
         sides.iter().flat_map(|side| &side.samples).flat_map(|run| &run.rows).map(|row| &row.key).collect();
-    let mut rows: Vec<Row> = keys
-        .into_iter()
-        .map(|key| Row::new(key.clone(), runs.iter().map(|side| side.times(key)).collect()))
-        .collect();
+    let all_rows = sides.iter().flat_map(|side| &side.samples).flat_map(|run| &run.rows);
+    let waiting = FxHashSet::from_iter(all_rows.filter(|row| row.is_waiting).map(|row| &row.key));
+    let row_of = |key: &Key| Row {
+        is_waiting: waiting.contains(key),
+        ..Row::new(key.clone(), runs.iter().map(|side| side.times(key)).collect())
+    };
+    let mut rows: Vec<Row> = keys.into_iter().map(row_of).collect();
     rows.sort_unstable_by(|a, b| {
-        (Reverse(a.weight(sort_by)), a.key.order()).cmp(&(Reverse(b.weight(sort_by)), b.key.order()))
+        (a.is_waiting, Reverse(a.weight(sort_by)), a.key.order()).cmp(&(
+            b.is_waiting,
+            Reverse(b.weight(sort_by)),
+            b.key.order(),
+        ))
     });
 
     let base = &runs[0];
@@ -295,7 +304,7 @@ impl Row {
     }
 
     pub fn can_be_major(&self) -> bool {
-        !matches!(self.key.kind, Some(Kind::Instance | Kind::Wave))
+        !self.is_waiting && !matches!(self.key.kind, Some(Kind::Instance | Kind::Wave))
     }
 
     fn weight(&self, sort_by: SortBy) -> Total {

@@ -19,11 +19,15 @@ pub fn find(base: &Runs, head: &Runs) -> Option<String> {
     let kernels = || all().filter_map(|run| run.kernel.as_ref());
     let has_common_row =
         || (0..base.samples.len()).any(|run| head.samples.iter().any(|other| base.shares_a_row(run, other)));
+    // Runs that were all recorded without device work lack the same.
+    let has_only_calls = all().all(|run| run.kernel_time + run.graph_time == 0);
     let what = if kinds().all(|kind| kind.is_none()) { "rank" } else { "name" };
     Some(if all().any(|run| run.unit != base.samples[0].unit) {
         "one run counts cycles, and another nanoseconds".into()
     } else if let Some(run) = all().find(|run| run.is_cut) {
         format!("{} is cut short, so its totals are incomplete", title(run))
+    } else if let Some(run) = all().find(|run| run.lacks_device_work && !has_only_calls) {
+        format!("{} has lost records of device work, so its totals are incomplete", title(run))
     } else if kernels().any(|kernel| kernel.waves == 0) {
         "a thread trace has no waves".into()
     } else if kernels().any(|kernel| kernel.is_unrelated) {

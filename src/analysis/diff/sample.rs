@@ -8,7 +8,7 @@ use crate::analysis::Total;
 use crate::analysis::path::{CriticalPath, Reason, is_doubtful};
 use crate::analysis::rows::{Grouping, Key};
 use crate::link::State;
-use crate::state::{Kind, Note};
+use crate::state::{Header, Kind, Note};
 use crate::units::Unit;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -30,11 +30,13 @@ pub struct Sample {
     pub unit: Unit,
     /// The file is cut short.
     pub is_cut: bool,
+    /// Many of its launches have no record of their work.
+    pub lacks_device_work: bool,
     /// From the first start to the last end; with `per`, from the first of those spans to the last.
     pub duration: Total,
     /// From the first start to the last end, times the number of ranks.
     pub extent: Total,
-    /// Of the rows that are selected.
+    /// Of the rows that are selected, without waiting.
     pub exclusive: Total,
     pub kernel_time: Total,
     pub graph_time: Total,
@@ -65,6 +67,7 @@ pub struct SampleRow {
     pub inclusive: Total,
     pub exclusive: Total,
     pub noise: Option<Noise>,
+    pub is_waiting: bool,
     pub on_path: i64,
     /// For an instruction.
     pub line: Option<u64>,
@@ -95,7 +98,8 @@ impl Sample {
     pub(super) fn of(state: &State) -> Sample {
         let is_cut =
             state.notes().iter().any(|note| ["truncated", "bad-compression"].contains(&note.code.as_str()));
-        Sample { unit: state.unit(), is_cut, divisors: [1; 2], ..Sample::default() }
+        let lacks_device_work = state.headers().any(Header::lacks_device_work);
+        Sample { unit: state.unit(), is_cut, lacks_device_work, divisors: [1; 2], ..Sample::default() }
     }
 
     pub(super) fn add_path(&mut self, path: CriticalPath, state: &State) {

@@ -7,11 +7,14 @@ use super::estimate::{Moments, Noise};
 use super::sample::{Sample, SampleRow, Sampling, StepTime};
 use crate::analysis::Total;
 use crate::analysis::exclusive::ExclusiveTime;
-use crate::analysis::path::{self};
+use crate::analysis::idle::active_extent;
+use crate::analysis::path;
 use crate::analysis::rows::{Grouping, Rows};
 use crate::analysis::steps::{self, Step, StepFinder};
 use crate::link::State;
-use crate::state::{IdVec, Kind, Part, SpanId};
+use crate::meaning::answers_to;
+use crate::state::tables::Label;
+use crate::state::{IdVec, Kind, Part, SpanId, Window};
 use crate::{Error, Result};
 
 /// Steps are joined into at most this many blocks, since neighbours are alike.
@@ -22,6 +25,8 @@ const FEWEST_BLOCKS: usize = 5;
 struct Tally {
     inclusive: Total,
     exclusive: Total,
+    /// As much of that as is no work.
+    waiting: Total,
     calls: Moments,
     blocks: [f64; MOST_BLOCKS],
 }
@@ -59,8 +64,7 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
     let mut finder = StepFinder::new(state.vocabulary());
     let mut block_count = 0;
     let mut units = Vec::new();
-    let mut first_start = i64::MAX;
-    let mut last_end = None;
+    let mut active: Option<Window> = None;
     let mut rank_count = 0;
     let mut exclusive = ExclusiveTime::default();
     for part in state.parts() {
@@ -72,22 +76,23 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
         }
         tallies.resize_with(rows.keys.len(), Tally::default);
         block_count = blocks.values().map(|bounds| bounds.len() - 1).fold(block_count, usize::max);
-        last_end = last_end.max(part.last_end());
+        active = active.into_iter().chain(active_extent(&part)).reduce(Window::joined);
         rank_count += part.header.processes.len();
-        units.extend(
-            steps::instances(&part, |name, _| Some(name) == sampling.per.as_deref())
-                .into_iter()
-                .flat_map(|named| named.steps),
-        );
+        if let Some(per) = &sampling.per {
+            let is_unit = |_: &str, label: Label, _| {
+                answers_to(part.string(label.name), part.string(label.domain), label.kind, per)
+            };
+            units.extend(steps::instances(&part, is_unit).iter().flat_map(|named| named.steps(&part)));
+        }
         for track in part.tracks.ids() {
             let bounds = blocks.get(&part.rank_of(track)).map_or(&[][..], Vec::as_slice);
             for (span, &own) in part.tracks.spans(track).zip(exclusive.of_track(&part, track)) {
                 let start = part.run_time(part.spans.start[span]);
-                if sample.count_work(&part, span, own) {
-                    first_start = first_start.min(start);
-                }
+                sample.count_device_work(&part, span, own);
                 let Some(tally) = map.row(span).map(|row| &mut tallies[row]) else { continue };
-                if part.kind_of(span) != Kind::Instance {
+                if part.role_of(span).is_waiting() {
+                    tally.waiting += Total::from(own);
+                } else if part.kind_of(span) != Kind::Instance {
                     sample.exclusive += Total::from(own);
                 }
                 tally.inclusive += Total::from(part.spans.duration(span));
@@ -100,14 +105,14 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
             }
         }
     }
-    sample.duration = Total::from(last_end.unwrap_or(0).saturating_sub(first_start).max(0));
+    sample.duration = active.map_or(0, |active| active.length().into());
     sample.extent = sample.duration * rank_count as Total;
     if let Some(per) = &sampling.per {
         sample.divide_by(&units).ok_or_else(|| Error::no_such_span("--per", per))?;
     }
     sample.steps = finder.finish()?.and_then(|steps| {
         let of_rank = steps.rows.chunk_by(|a, b| a.rank == b.rank).next().filter(|steps| steps.len() >= 3)?;
-        let moments = Moments::of(of_rank.iter().map(|step| step.duration_ns as f64));
+        let moments = Moments::of(of_rank.iter().map(|step| step.period_ns as f64));
         // Steps may overlap, and the time between them is theirs too.
         Some(StepTime { total: extent(of_rank)?, noise: moments.noise()? })
     });
@@ -121,6 +126,7 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
                 inclusive,
                 exclusive,
                 noise: tally.noise(block_count),
+                is_waiting: 2 * tally.waiting > exclusive,
                 on_path: 0,
                 line: None,
             }
@@ -130,8 +136,7 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
 }
 
 fn extent(steps: &[Step]) -> Option<Total> {
-    let last_end =
-        steps.iter().map(|step| Total::from(step.start_ns) + Total::from(step.duration_ns)).max()?;
+    let last_end = steps.iter().map(|step| Total::from(step.end_ns)).max()?;
     Some(last_end - Total::from(steps.iter().map(|step| step.start_ns).min()?))
 }
 
@@ -148,15 +153,12 @@ fn blocks_by_rank(steps: &[Step]) -> FxHashMap<u32, Vec<i64>> {
 }
 
 impl Sample {
-    /// Returns whether the span is work.
-    fn count_work(&mut self, part: &Part, span: SpanId, own: i64) -> bool {
+    fn count_device_work(&mut self, part: &Part, span: SpanId, own: i64) {
         match part.kind_of(span) {
-            Kind::Overlay | Kind::Instance => return false,
             Kind::Kernel => self.kernel_time += Total::from(own),
             Kind::Graph => self.graph_time += Total::from(own),
             _ => {}
         }
-        true
     }
 
     /// `None` if there are no units.

@@ -2,10 +2,12 @@
 
 use super::ranks::Joined;
 use super::result::{CriticalPath, Reason, Step};
+use super::walk::Unknown;
 use crate::link::{
     ANY_SOURCE, Basis, CUT_RUN, ClockOffset, INFERRED_PEERS, Links, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES,
 };
-use crate::state::notes::{MIXED_RUNS, NoteKind};
+use crate::meaning::{Missing, Profiler};
+use crate::state::notes::{IMPOSSIBLE_RECORD, MIXED_RUNS, NoteKind};
 use crate::state::{EdgeKind, Kind, Note, Part, Role, TrackId, one_by_one};
 
 const NO_EVENT_GRAPH: NoteKind = NoteKind::notice(
@@ -19,13 +21,27 @@ const NO_DEPENDENCIES: NoteKind = NoteKind::notice(
 );
 const NO_LAUNCHES: NoteKind = NoteKind::notice(
     "no-launches",
-    "no call is linked to the device work, so the path cannot lead back to the host; record CUDA or HIP calls too \
-     (nsys -t cuda; ProfilerActivity.CPU and .CUDA)",
+    "no call is linked to the device work, so the path cannot lead back to the host",
 );
-const INFERRED_SYNC: NoteKind = NoteKind::notice(
-    "inferred-sync",
-    "some waits for streams and events were inferred from timing; to record them, use \
-     _ExperimentalConfig(enable_cuda_sync_events=True) in PyTorch, or --cuda-event-trace=true in nsys",
+const INFERRED_SYNC: NoteKind =
+    NoteKind::notice("inferred-sync", "some waits for streams and events were inferred from timing");
+const UNRECORDED_WORK: NoteKind = NoteKind::notice(
+    "unrecorded-work",
+    "the device was held up by something that is not in the input, such as earlier work or another process, so that time is \
+     unexplained",
+);
+const UNKNOWN_WAKER: NoteKind = NoteKind::notice(
+    "unknown-waker",
+    "threads waited for something that is not in the input, such as another process, so that time is unexplained",
+);
+const WITHHELD_GAINS: NoteKind = NoteKind::notice(
+    "incomplete-path",
+    "records of device work are lost, so the true path may lead elsewhere, and gains are withheld",
+);
+const SCALED_WAIT: NoteKind = NoteKind::notice(
+    "what-if-wait",
+    "--what-if names a wait or a call to the system, which changes nothing: its time counts for the span around it, or for \
+     the work that it waited for",
 );
 const UNSELECTED_RANKS: NoteKind = NoteKind::notice(
     "unselected-ranks",
@@ -69,10 +85,18 @@ pub fn is_doubtful(path: &CriticalPath, notes: &[Note]) -> bool {
         BREAKS_OFF,
         DOUBTFUL_OFFSET,
         MIXED_RUNS,
+        WITHHELD_GAINS,
+        IMPOSSIBLE_RECORD,
     ];
     let is_lacking =
         path.notes.iter().chain(notes).any(|note| lacks.iter().any(|lack| lack.code == note.code));
     is_lacking || path.reasons[&Reason::Unexplained] > path.recorded_ns() / 10
+}
+
+/// Whether the path says what bounds every rank, rather than missing a side of the run.
+pub fn tells_bounds(path: &CriticalPath) -> bool {
+    let lacks = [NO_EVENT_GRAPH, UNLINKED_RANKS, WITHHELD_GAINS];
+    !path.notes.iter().any(|note| lacks.iter().any(|lack| lack.code == note.code))
 }
 
 pub struct Found<'a> {
@@ -82,6 +106,8 @@ pub struct Found<'a> {
     /// Only some ranks are selected.
     pub is_partial: bool,
     pub steps: &'a [Step],
+    pub unknown: Unknown,
+    pub scales_a_wait: bool,
 }
 
 /// Profilers and launchers start helper processes, which have no work.
@@ -99,7 +125,7 @@ fn working_rank_count(parts: &[Part]) -> usize {
     of_parts.collect::<std::collections::BTreeSet<u32>>().len()
 }
 
-pub fn notes(Found { parts, links, joined, is_partial, steps }: Found) -> Vec<Note> {
+pub fn notes(Found { parts, links, joined, is_partial, steps, unknown, scales_a_wait }: Found) -> Vec<Note> {
     let (Some(first), Some(last)) = (steps.first(), steps.last()) else {
         let is_only_spy = parts.iter().all(|part| part.spans.is_empty())
             && parts.iter().any(|part| !part.tasking.spy_links.is_empty());
@@ -126,7 +152,7 @@ pub fn notes(Found { parts, links, joined, is_partial, steps }: Found) -> Vec<No
             edge.inferred
                 && edge.kind != EdgeKind::Handover
                 && part.kind_of(edge.from) != Kind::Copy
-                && !matches!(part.role_of(edge.to), Role::Launch { .. } | Role::Poll)
+                && !matches!(part.role_of(edge.to), Role::Launch(_) | Role::Poll)
         })
     });
     let is_unlinked = !joined.links_ranks && !has_tasks;
@@ -137,16 +163,34 @@ pub fn notes(Found { parts, links, joined, is_partial, steps }: Found) -> Vec<No
     };
     let breaks_off = first.reason == Reason::Unexplained
         && first.end_ns - first.start_ns > (last.end_ns - first.start_ns) / 10;
+    let is_lossy = parts.iter().any(|part| part.header.lacks_device_work());
+    let has_launches = has_edge(EdgeKind::Launch);
+    let matters = |time: i64| time > (last.end_ns - first.start_ns) / 50;
+    let to_record = [
+        (NO_LAUNCHES, Missing::Calls, has_device_work && !has_tasks && !has_launches),
+        (INFERRED_SYNC, Missing::Synchronisation, has_inferred_sync),
+        (UNRECORDED_WORK, Missing::OtherWork, has_launches && !is_lossy && matters(unknown.on_device_ns)),
+        (UNKNOWN_WAKER, Missing::Wakers, matters(unknown.in_stalls_ns)),
+    ];
+    let profiler = parts.first().map_or(Profiler::Other, |part| Profiler::of(&part.header));
+    let advised = (to_record.into_iter().filter(|&(.., is_lacking)| is_lacking))
+        .map(|(kind, missing, _)| kind.worded(1, profiler.advise(kind.message, missing)));
     let lacks = [
         (DOUBTFUL_OFFSET, links.clock_offsets.iter().any(is_doubtful)),
         (BREAKS_OFF, breaks_off && has_tasks && has_events),
         (NO_EVENT_GRAPH, has_tasks && !has_events),
-        (NO_LAUNCHES, has_device_work && !has_tasks && !has_edge(EdgeKind::Launch)),
         (
             NO_DEPENDENCIES,
-            is_unlinked && has_several_threads && !has_device_work && !any(&|part| !part.edges.is_empty()),
+            is_unlinked
+                && has_several_threads
+                && !has_device_work
+                && !any(&|part| {
+                    part.edges.inferred.contains(&false)
+                        || part.edges.to.iter().any(|&to| !part.role_of(to).is_idle())
+                }),
         ),
-        (INFERRED_SYNC, has_inferred_sync),
+        (WITHHELD_GAINS, is_lossy),
+        (SCALED_WAIT, scales_a_wait),
         (
             UNSELECTED_RANKS,
             is_partial && (joined.leaves_selection || has_tasks && any(&|part| part.header.has_messages)),
@@ -154,5 +198,5 @@ pub fn notes(Found { parts, links, joined, is_partial, steps }: Found) -> Vec<No
         (UNLINKED_RANKS, is_unlinked && has_several_ranks && !has_edge(EdgeKind::Flow)),
     ];
     let own = lacks.into_iter().filter(|&(_, is_lacking)| is_lacking).map(|(kind, _)| kind.note(1, None));
-    own.chain(links.gaps.iter().cloned()).collect()
+    advised.chain(own).chain(links.gaps.iter().cloned()).collect()
 }

@@ -6,13 +6,15 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::foreground::foreground_threads;
 use super::graph::NodeId;
 use super::moments::{Activity, Handle, Interval, LaneCutter, Moments, Point, SpanNumber};
+use super::stalls::Stalls;
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
 use crate::state::{
-    Flags, Grouped, IdRange, IdVec, Kind, Maybe, Nesting, Part, PartId, Role, SpanId, SpanRef, ThreadKey,
-    TrackId, TrackKind, one_by_one,
+    Flags, Grouped, IdRange, IdVec, Maybe, Nesting, Part, PartId, Role, SpanId, SpanRef, TrackId, TrackKind,
+    one_by_one,
 };
 
 ids! {
@@ -35,22 +37,40 @@ pub struct Lanes<'a> {
     lane_of: IdVec<SpanNumber, Maybe<LaneId>>,
     pub may_end_path: IdVec<SpanNumber, MayEndPath>,
     is_stream: IdVec<LaneId, bool>,
+    /// The stalls of threads, by lane.
+    pauses: Vec<(LaneId, Interval)>,
+    /// The owners of stalls that end when they did, however early they begin.
+    pub keeping_their_end: FxHashSet<SpanNumber>,
+    /// Work that starts before the work ahead of it has ended, and when it has its stream to itself.
+    turns: FxHashMap<SpanNumber, i64>,
 }
 
 impl<'a> Lanes<'a> {
     pub fn of(parts: &'a [Part]) -> Self {
         let (first_numbers, lane_of, may_end_path, is_stream) = Default::default();
-        let mut lanes = Lanes { parts, first_numbers, lane_of, may_end_path, is_stream };
+        let (pauses, keeping_their_end, turns) = Default::default();
+        let mut lanes = Lanes {
+            parts,
+            first_numbers,
+            lane_of,
+            may_end_path,
+            is_stream,
+            pauses,
+            keeping_their_end,
+            turns,
+        };
         for part in one_by_one(parts) {
             lanes.add(part);
         }
+        lanes.pauses.sort_by_key(|&(lane, _)| lane);
         lanes
     }
 
     fn add(&mut self, part: &Part) {
         let first = self.lane_of.next_id();
         self.first_numbers.push(first);
-        let foreground = foreground_threads(part);
+        let stalls = Stalls::of(part);
+        let foreground = foreground_threads(part, &stalls);
         let mut threads = FxHashMap::default();
         for track in part.tracks.ids() {
             let track_kind = part.tracks.kind[track];
@@ -71,7 +91,7 @@ impl<'a> Lanes<'a> {
                 // A thread outside the runtime does no work, but it launches some.
                 let is_outsider = role == Role::Overlay && track_kind == TrackKind::Processor;
                 let may_end_path = match role {
-                    Role::Idle | Role::Overlay | Role::Lifetime => MayEndPath::Never,
+                    Role::Idle(_) | Role::System | Role::Overlay | Role::Lifetime => MayEndPath::Never,
                     Role::Runtime | Role::Step => MayEndPath::IfNothingElse,
                     _ if is_incidental || part.spans.flags[span].has(Flags::UNCLOSED) => {
                         MayEndPath::IfNothingElse
@@ -79,6 +99,8 @@ impl<'a> Lanes<'a> {
                     _ => MayEndPath::Yes,
                 };
                 let lane = match (shared_lane, part.spans.parent(span)) {
+                    // They take no time of their own, but links leave and reach them.
+                    (Some(lane), _) if counts_for_caller(role) => lane.into(),
                     _ if may_end_path == MayEndPath::Never && !is_outsider => Maybe::NONE,
                     (Some(lane), _) => lane.into(),
                     (None, Some(parent)) => self.lane_of[first + parent.index()],
@@ -87,7 +109,43 @@ impl<'a> Lanes<'a> {
                 self.lane_of.push(lane);
                 self.may_end_path.push(may_end_path);
             }
+            if is_stream {
+                self.add_turns(part, track, first);
+            }
         }
+        for pause in stalls.pauses {
+            let span = first + pause.span.index();
+            let [start, end] = [pause.from, pause.to].map(|time| part.run_time(time));
+            let interval = Interval { start, end, span, activity: pause.activity };
+            self.pauses.extend(self.lane_of[span].get().map(|lane| (lane, interval)));
+            self.keeping_their_end.extend(pause.keeps_end.then_some(span));
+        }
+    }
+
+    /// A kernel may start early and then block until the one before it is done, as with programmatic dependent launch.
+    fn add_turns(&mut self, part: &Part, stream: TrackId, first: SpanNumber) {
+        let mut busy_until = i64::MIN;
+        for work in part.tracks.spans(stream) {
+            let [start, end] = part.times(work);
+            if start < busy_until {
+                self.turns.insert(first + work.index(), busy_until.min(end));
+            }
+            busy_until = busy_until.max(end);
+        }
+    }
+
+    /// When a span began to hold up its lane, if that is later than its start.
+    #[inline]
+    pub fn turn_of(&self, span: SpanNumber) -> Option<i64> {
+        self.turns.get(&span).copied()
+    }
+
+    pub fn pause_owners(&self) -> impl Iterator<Item = SpanNumber> {
+        self.pauses.iter().map(|(_, pause)| pause.span)
+    }
+
+    pub fn is_on_stream(&self, span: SpanNumber) -> bool {
+        self.lane_of[span].get().is_some_and(|lane| self.is_stream[lane])
     }
 
     #[inline]
@@ -137,7 +195,7 @@ impl<'a> Lanes<'a> {
             let mut cutter = LaneCutter::default();
             let mut at_hand = PartId::FIRST;
             for lane in lanes {
-                let part = self.collect_intervals(&members[lane], &mut cutter.intervals);
+                let part = self.collect_intervals(lane, &members[lane], &mut cutter.intervals);
                 if let Some(part) = part.filter(|&part| part != at_hand) {
                     self.parts[at_hand].set_aside(self.parts.len());
                     at_hand = part;
@@ -158,15 +216,24 @@ impl<'a> Lanes<'a> {
         all.moments
     }
 
-    /// A lane's spans, and the two phases of their waits, outermost first. Returns their part.
-    fn collect_intervals(&self, members: &[SpanNumber], intervals: &mut Vec<Interval>) -> Option<PartId> {
+    /// A lane's spans, the two phases of their waits, and its stalls, outermost first. Returns their part.
+    fn collect_intervals(
+        &self,
+        lane: LaneId,
+        members: &[SpanNumber],
+        intervals: &mut Vec<Interval>,
+    ) -> Option<PartId> {
         intervals.clear();
         let first = *members.first()?;
         let first_span = self.span(first);
         let part = &self.parts[first_span.part];
         for &span in members {
             let row = first_span.span + (span - first);
+            if self.may_end_path[span] == MayEndPath::Never && counts_for_caller(part.role_of(row)) {
+                continue;
+            }
             let [start, end] = part.times(row);
+            let start = self.turn_of(span).unwrap_or(start);
             intervals.push(Interval { start, end, span, activity: Activity::Running });
             for wait in part.waits.of(row) {
                 let [start, ready, end] = [wait.start, wait.ready, wait.end].map(|time| part.run_time(time));
@@ -174,44 +241,14 @@ impl<'a> Lanes<'a> {
                 intervals.push(Interval { start: ready, end, span, activity: Activity::Queued });
             }
         }
+        let later = &self.pauses[self.pauses.partition_point(|&(other, _)| other < lane)..];
+        intervals.extend(later.iter().take_while(|&&(other, _)| other == lane).map(|&(_, pause)| pause));
         intervals.sort_by_key(|interval| (interval.start, Reverse(interval.end)));
         Some(first_span.part)
     }
 }
 
-/// Whether a thread sleeps for nearly all its time, as a monitor does.
-fn is_asleep(part: &Part, track: TrackId) -> bool {
-    let spans = &part.spans;
-    let mut asleep = 0;
-    let mut extent = None;
-    let mut asleep_until = i64::MIN;
-    for span in part.tracks.spans(track) {
-        let (_, last_end) = extent.get_or_insert((spans.start[span], spans.end[span]));
-        *last_end = spans.end[span].max(*last_end);
-        if part.meaning_of(span).sleeps && spans.end[span] > asleep_until {
-            asleep += spans.end[span] - spans.start[span].max(asleep_until);
-            asleep_until = spans.end[span];
-        }
-    }
-    let only_sleeps = || {
-        part.tracks
-            .spans(track)
-            .all(|span| !part.meaning_of(span).computes && part.kind_of(span) != Kind::Range)
-    };
-    extent.is_some_and(|(start, end)| asleep > (end - start) / 10 * 9) && only_sleeps()
-}
-
-/// The threads that do more than sleep, or make calls which affect nothing, as polling does.
-fn foreground_threads(part: &Part) -> FxHashSet<ThreadKey> {
-    let does_more = |span| !matches!(part.kind_of(span), Kind::Api | Kind::Os | Kind::Overlay);
-    let may_sleep = part.meanings.iter().any(|meaning| meaning.sleeps);
-    let works = |track| part.tracks.spans(track).any(does_more) && !(may_sleep && is_asleep(part, track));
-    let mut is_foreground: IdVec<_, bool> = part.tracks.ids().map(works).collect();
-    for (&from, &to) in part.edges.from.iter().zip(part.edges.to.iter()) {
-        if part.kind_of(to) != Kind::Overlay {
-            is_foreground[part.tracks.containing(from)] = true;
-            is_foreground[part.tracks.containing(to)] = true;
-        }
-    }
-    part.tracks.ids().filter(|&track| is_foreground[track]).map(|track| part.thread_of(track)).collect()
+/// Short waits, sleeps and calls to the system are part of what the span around them does.
+fn counts_for_caller(role: Role) -> bool {
+    matches!(role, Role::Idle(_) | Role::System)
 }

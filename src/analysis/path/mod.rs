@@ -1,9 +1,11 @@
 //! The critical path: what a run was waiting for, from its last work back to its first.
 //!
-//! `lanes` and `moments` cut threads, streams and tasks into moments. `wiring`, `ranks` and `tasks` join those by the run's
+//! `lanes`, `stalls` and `moments` cut threads, streams and tasks into moments. `wiring`, `ranks` and `tasks` join those by the run's
 //! links. `graph` walks back through the last arrivals, and `walk` says what each stretch was.
 //! `what_if` changes the delays, and `replay` runs the graph with those.
 
+mod bounds;
+mod foreground;
 mod gaps;
 mod graph;
 mod lanes;
@@ -11,6 +13,7 @@ mod moments;
 mod ranks;
 mod replay;
 mod result;
+mod stalls;
 mod tasks;
 mod walk;
 mod what_if;
@@ -19,15 +22,17 @@ mod wiring;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use gaps::is_doubtful;
+pub use gaps::{is_doubtful, tells_bounds};
 use replay::Schedule;
 pub use result::{CriticalPath, NameId, Options, PathTrackId, Prediction, Reason, Row, Step, WhatIf};
 use walk::Walked;
 use what_if::{ASKED, ELASTIC, PINNED, Replay};
 
+use super::bound::Bounds;
 use crate::link::{Links, State};
-use crate::meaning::is_called;
-use crate::state::{IdVec, Locator, Part, one_by_one};
+use crate::meaning::{answers_to, is_abridged, is_called, title};
+use crate::state::tables::Label;
+use crate::state::{IdVec, Locator, Part, Role, one_by_one};
 use crate::{Error, Result};
 
 pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
@@ -54,7 +59,7 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let window = route.window;
     let needs_replay = options.has_gains || !scaled.is_empty();
     let schedule = || needs_replay.then(|| Schedule::of(&walker.run.graph, window, &route.ends));
-    let (Walked { steps, tracks, is_on_path }, (schedule, mut names)) =
+    let (Walked { steps, tracks, is_on_path, unknown }, (schedule, mut names)) =
         rayon::join(|| walker.walk(&route), || rayon::join(schedule, || walker.names(window)));
 
     let mut reasons: BTreeMap<Reason, i64> = Reason::ALL.iter().map(|&reason| (reason, 0)).collect();
@@ -67,9 +72,18 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let mut order =
         Vec::from_iter(names.ids().filter(|&name| names[name].on_path_ns > 0 && !names[name].is_hidden));
     order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
+    let is_lossy = parts.iter().any(|part| part.header.lacks_device_work());
     let prediction = schedule.and_then(|schedule| {
         let replay = Replay { route: &route, schedule, is_on_path };
-        predict(&walker, replay, &order, &mut names, options.has_gains, &scaled)
+        let prediction =
+            predict(&walker, replay, &order, &mut names, options.has_gains && !is_lossy, &scaled)?;
+        // What was lost may keep the run as long as it is.
+        let unchanged = if is_lossy { window.length() } else { prediction.predicted_ns };
+        Some(Prediction {
+            predicted_low_ns: prediction.predicted_low_ns.min(unchanged),
+            predicted_high_ns: prediction.predicted_high_ns.max(unchanged),
+            ..prediction
+        })
     });
 
     let found = gaps::Found {
@@ -77,6 +91,8 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         links,
         joined: &joined,
         steps: &steps,
+        unknown,
+        scales_a_wait: scaled.iter().any(|asked| is_wait(&parts, asked)),
         is_partial: state.selection().ranks.is_some(),
     };
     Ok(CriticalPath {
@@ -91,6 +107,7 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         reasons,
         rows: order.into_iter().map(|name| names[name].clone()).collect(),
         steps,
+        bounds: if options.has_bounds { walker.bounds(&route) } else { Bounds::default() },
         subject: None,
         others: Vec::new(),
         has_several_ranks: parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1,
@@ -99,7 +116,7 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     })
 }
 
-/// The what-ifs under the names that the run has. A function's bare name serves if nothing has just that name.
+/// The what-ifs under the names that the run has. A shortened name serves if nothing has just that name.
 fn scaled_names(parts: &[Part], options: &Options) -> Result<Vec<WhatIf>> {
     let mut scaled = Vec::new();
     for asked in &options.what_ifs {
@@ -110,15 +127,36 @@ fn scaled_names(parts: &[Part], options: &Options) -> Result<Vec<WhatIf>> {
             scaled.push(asked.clone());
             continue;
         }
-        let names = one_by_one(parts).flat_map(|part| part.labels.name.iter().map(|&name| part.string(name)));
-        let functions =
-            BTreeSet::from_iter(names.filter(|name| name.contains('(') && is_called(name, &asked.name)));
-        if functions.is_empty() {
+        let mut names = BTreeSet::new();
+        for part in one_by_one(parts) {
+            let is_meant = |label: &Label| {
+                let name = part.string(label.name);
+                answers_to(name, part.string(label.domain), label.kind, &asked.name)
+                    || name.contains('(') && is_called(name, &asked.name)
+            };
+            names.extend(part.labels.rows().filter(is_meant).map(|label| part.string(label.name)));
+        }
+        if names.is_empty() {
             return Err(Error::no_such_span("--what-if", &asked.name));
         }
-        scaled.extend(functions.into_iter().map(|name| WhatIf { name: name.into(), factor: asked.factor }));
+        if let (true, [first, second, ..]) = (is_abridged(&asked.name), &Vec::from_iter(&names)[..]) {
+            let [first, second] = [first, second].map(|name| title(name, "", None));
+            return Err(Error::usage(format!("--what-if: `{}` fits several names", asked.name))
+                .help(format!("give more of the name, to tell `{first}` from `{second}`")));
+        }
+        scaled.extend(names.into_iter().map(|name| WhatIf { name: name.into(), factor: asked.factor }));
     }
     Ok(scaled)
+}
+
+/// Whether all spans of the name are waits, whose time counts for other names.
+fn is_wait(parts: &[Part], asked: &WhatIf) -> bool {
+    one_by_one(parts).all(|part| {
+        let labels = part.labels.rows().zip(&*part.meanings);
+        let mut named =
+            labels.filter(|(label, _)| asked.means(part.string(label.name), part.string(label.domain)));
+        named.all(|(_, meaning)| matches!(meaning.role, Role::Idle(_) | Role::System))
+    })
 }
 
 /// Fills in the gains of the first names in `order`, and returns the length under the what-ifs.

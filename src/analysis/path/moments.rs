@@ -23,6 +23,10 @@ pub enum Activity {
     BetweenWork,
     Running,
     Blocked,
+    /// A thread stands still until something lets it go on.
+    Stalled,
+    /// The same, for something outside the trace that the owner's name tells of.
+    AwaitingOutside,
     /// Ready to run.
     Queued,
     /// Launched, but not ready yet.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Total;
+use crate::analysis::bound::Bounds;
 use crate::link::ClockOffset;
 use crate::state::columnar::coded_enum;
 use crate::state::ids::ids;
@@ -65,6 +66,7 @@ pub struct Options {
     pub what_ifs: Vec<WhatIf>,
     /// Whether the gain is worked out for the top rows, which takes a replay.
     pub has_gains: bool,
+    pub has_bounds: bool,
 }
 
 /// `NAME=FACTOR`.
@@ -110,6 +112,8 @@ pub struct CriticalPath {
     /// Longest first. Hidden names are left out.
     pub rows: Vec<Row>,
     pub steps: Vec<Step>,
+    /// Empty unless they were asked for.
+    pub bounds: Bounds,
     pub notes: Vec<Note>,
     /// What it is the path of, if not of the whole run.
     pub subject: Option<String>,

@@ -10,10 +10,14 @@ use super::wiring::{Dependency, Evidence, RunGraph};
 use crate::analysis::Total;
 use crate::state::tables::Label;
 use crate::state::{IdRange, IdVec, LabelId, Maybe, Meaning, Role, SpanRef, TrackKind, Window, one_by_one};
-use crate::thresholds::{LONGEST_EVENT_DELIVERY_NS, LONGEST_RETURN_NS, LONGEST_STREAM_GAP_NS};
+use crate::thresholds::{
+    LAUNCH_LATENCY_NS, LONGEST_EVENT_DELIVERY_NS, LONGEST_RETURN_NS, LONGEST_START_NS, LONGEST_STREAM_GAP_NS,
+};
 
 pub struct Walker<'a> {
-    lanes: &'a Lanes<'a>,
+    pub(super) lanes: &'a Lanes<'a>,
+    /// Work that starts later than this after its causes was held up by something unknown.
+    longest_start: i64,
     pub(super) run: RunGraph,
     pub(super) names: IdVec<NameId, Row>,
     pub(super) spans: IdVec<SpanNumber, OwnTime>,
@@ -42,7 +46,7 @@ pub struct Route {
     pub window: Window,
     /// When the path's last work ended; the window's end, unless nothing ran then.
     pub last_work: i64,
-    last: Option<NodeId>,
+    pub last: Option<NodeId>,
     /// Everything that must be over for the window to be.
     pub ends: Vec<NodeId>,
 }
@@ -52,6 +56,16 @@ pub struct Walked {
     /// Those that the steps refer to.
     pub tracks: IdVec<PathTrackId, PathTrack>,
     pub is_on_path: IdVec<NodeId, bool>,
+    pub unknown: Unknown,
+}
+
+/// Unexplained time on the path, by where it is.
+#[derive(Clone, Copy, Default)]
+pub struct Unknown {
+    /// A stream stood still although its work was launched, or a call waited for a device that had no work.
+    pub on_device_ns: i64,
+    /// A thread waited, and no other woke it.
+    pub in_stalls_ns: i64,
 }
 
 impl<'a> Walker<'a> {
@@ -98,7 +112,10 @@ impl<'a> Walker<'a> {
         for &span in open_ends {
             spans[lanes.number(span)].is_open_end = true;
         }
-        Walker { lanes, run, names, spans }
+        // Where records are lost, any gap may hide work.
+        let is_lossy = lanes.parts.iter().any(|part| part.header.lacks_device_work());
+        let longest_start = if is_lossy { LAUNCH_LATENCY_NS } else { LONGEST_START_NS };
+        Walker { lanes, longest_start, run, names, spans }
     }
 
     /// The rows, with each name's total time in the window.
@@ -125,7 +142,11 @@ impl<'a> Walker<'a> {
     }
 
     fn may_end_path(&self, node: NodeId) -> MayEndPath {
-        self.running(node).map_or(MayEndPath::Never, |span| self.lanes.may_end_path[span])
+        let is_busy = matches!(self.run.activities[node], Activity::Running | Activity::AwaitingOutside);
+        self.run.owners[node]
+            .get()
+            .filter(|_| is_busy)
+            .map_or(MayEndPath::Never, |span| self.lanes.may_end_path[span])
     }
 
     /// With `mends_breaks`, it goes on where a chain of tasks breaks off.
@@ -209,7 +230,19 @@ impl<'a> Walker<'a> {
         match (self.run.activities[node], arrival) {
             (Activity::Unrecorded, _) => gap(Reason::Unrecorded),
             (Activity::AwaitingRank, _) => gap(Reason::Communication),
+            (Activity::AwaitingOutside, _) => {
+                let span = self.run.owners[node].get();
+                let is_loader = span.is_some_and(|span| self.meaning_of(span).input.is_some());
+                Stretch {
+                    reason: if is_loader { Reason::Work } else { Reason::Unexplained },
+                    is_gap: false,
+                    span,
+                }
+            }
             (_, Arrival::Linked { from, label }) => match label.reason {
+                _ if label.is_prompt && length > self.longest_start && !self.is_slow_launch(from, label) => {
+                    gap(Reason::Unexplained)
+                }
                 _ if label.is_within_call && self.may_end_path(from + 1) != MayEndPath::Never => {
                     Stretch { reason: Reason::Launch, is_gap: false, span: self.running(from + 1) }
                 }
@@ -217,16 +250,39 @@ impl<'a> Walker<'a> {
                 reason => gap(reason),
             },
             (Activity::Queued, Arrival::Followed) => gap(Reason::Queue),
-            (Activity::BetweenWork, Arrival::Followed) if length <= LONGEST_STREAM_GAP_NS => {
+            (Activity::BetweenWork, Arrival::Followed)
+                if length <= LONGEST_STREAM_GAP_NS.min(self.longest_start) =>
+            {
                 gap(Reason::Queue)
             }
             _ => gap(Reason::Unexplained),
         }
     }
 
-    pub fn only_waits(&self, span: SpanNumber) -> bool {
+    /// A launch may take long of itself, to load its kernel. A copy call that does is blocked.
+    fn is_slow_launch(&self, leaves: NodeId, link: Dependency) -> bool {
+        let launches = |call| matches!(self.meaning_of(call).role, Role::Launch(_));
+        link.is_within_call && self.running(leaves + 1).is_some_and(launches)
+    }
+
+    pub fn meaning_of(&self, span: SpanNumber) -> Meaning {
         let (part, span) = self.lanes.span(span).in_parts(self.lanes.parts);
-        matches!(part.role_of(span), Role::Blocking(_))
+        part.meaning_of(span)
+    }
+
+    pub fn only_waits(&self, span: SpanNumber) -> bool {
+        matches!(self.meaning_of(span).role, Role::Blocking(_))
+    }
+
+    fn count_unknown(&self, hop: Hop<Dependency>, length: i64, unknown: &mut Unknown) {
+        match self.run.activities[hop.node] {
+            Activity::Stalled | Activity::AwaitingOutside => unknown.in_stalls_ns += length,
+            Activity::BetweenWork if hop.since > i64::MIN => unknown.on_device_ns += length,
+            _ if self.running(hop.node).is_some_and(|span| self.only_waits(span)) => {
+                unknown.on_device_ns += length
+            }
+            _ => {}
+        }
     }
 
     /// The row that a stretch counts for.
@@ -269,6 +325,7 @@ impl<'a> Walker<'a> {
         };
         let mut steps = Vec::new();
         let mut later = None;
+        let mut unknown = Unknown::default();
         if route.last_work < window.to {
             let idle = Stretch { reason: Reason::Unexplained, is_gap: true, span: None };
             steps.push(new_step(*later.insert(idle), route.last_work, window.to));
@@ -279,6 +336,9 @@ impl<'a> Walker<'a> {
             let start_ns = window.clamp(hop.since);
             let end_ns = window.clamp(self.run.graph.times[hop.node]);
             let stretch = self.describe(hop);
+            if stretch.reason == Reason::Unexplained {
+                self.count_unknown(hop, end_ns - start_ns, &mut unknown);
+            }
             match steps.last_mut() {
                 _ if start_ns == end_ns => {}
                 Some(next) if later == Some(stretch) => next.start_ns = start_ns,
@@ -292,6 +352,6 @@ impl<'a> Walker<'a> {
             }
         }
         steps.reverse();
-        Walked { steps, tracks, is_on_path }
+        Walked { steps, tracks, is_on_path, unknown }
     }
 }

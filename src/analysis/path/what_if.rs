@@ -50,6 +50,7 @@ impl Walker<'_> {
         let open_by_name: FxHashMap<NameId, Option<Factors>> =
             (self.spans.iter().filter(|own| own.is_open_end))
                 .map(|own| own.name)
+                .chain(self.lanes.pause_owners().map(|span| self.spans[span].name))
                 .chain([Reason::Unexplained.into(), Reason::Communication.into()])
                 .collect::<FxHashSet<_>>()
                 .into_iter()
@@ -57,12 +58,28 @@ impl Walker<'_> {
                 .collect();
         let finish = finish_times(graph, schedule, |hop| {
             let stretch = self.describe(hop);
+            let name = self.name_of(stretch);
+            let is_stall =
+                matches!(self.run.activities[hop.node], Activity::Stalled | Activity::AwaitingOutside);
+            if is_stall && matches!(hop.arrival, Arrival::Followed | Arrival::Unknown) {
+                let own = by_name[name].as_deref();
+                let keeps_end = stretch.span.is_some_and(|span| self.lanes.keeping_their_end.contains(&span));
+                // A change to the name itself is one to what is waited for.
+                let unchanged = !own.map_or(0, Factors::changing);
+                let open = open_by_name.get(&name).and_then(Option::as_ref);
+                let pinned = if keeps_end { !(1 << ELASTIC) } else { 1 << PINNED };
+                return match stretch.reason {
+                    Reason::Work if keeps_end => Change { factors: own, pinned_in: unchanged },
+                    Reason::Work => Change { factors: own, pinned_in: unchanged & 1 << PINNED },
+                    _ if is_on_path[hop.node] => Change { factors: open, pinned_in: unchanged & pinned },
+                    _ => Change { factors: for_loose_waits.as_ref(), pinned_in: 1 << PINNED },
+                };
+            }
             // Between two spans of a thread, untraced code may have run.
             let is_wait = || match hop.arrival {
                 Arrival::Followed => self.run.activities[hop.node] == Activity::Blocked,
                 Arrival::Unknown | Arrival::Linked { .. } => true,
             };
-            let name = self.name_of(stretch);
             let awaits_rank = self.run.activities[hop.node] == Activity::AwaitingRank;
             let is_unexplained_wait = awaits_rank || stretch.reason == Reason::Unexplained && is_wait();
             let is_open = match stretch.span {
@@ -75,13 +92,13 @@ impl Walker<'_> {
             };
             match is_open {
                 true if is_unexplained_wait && !is_on_path[hop.node] => {
-                    Change { factors: for_loose_waits.as_ref(), pinned_in: Some(PINNED) }
+                    Change { factors: for_loose_waits.as_ref(), pinned_in: 1 << PINNED }
                 }
                 true => Change {
                     factors: open_by_name.get(&name).and_then(Option::as_ref),
-                    pinned_in: Some(PINNED),
+                    pinned_in: 1 << PINNED,
                 },
-                false => Change { factors: by_name[name].as_deref(), pinned_in: None },
+                false => Change { factors: by_name[name].as_deref(), pinned_in: 0 },
             }
         });
         finish.map(|time| {

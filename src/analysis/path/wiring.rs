@@ -17,6 +17,8 @@ pub struct Dependency {
     pub is_within_call: bool,
     /// It stands for a cause that is not in the graph.
     pub is_open: bool,
+    /// It leads to a stream, which follows it at once unless something unknown holds that up.
+    pub is_prompt: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -176,11 +178,18 @@ impl<'a> Wiring<'a> {
                     dependency.is_within_call = end > arrives && part.kind_of(edge.from) == Kind::Api;
                     leaves = if dependency.is_within_call { start } else { end.min(arrives) };
                 }
-                if self.lanes.lane(to).is_some() {
-                    let from = self.at(from, leaves);
-                    let to = self.at(to, arrives);
-                    self.link(from, to, dependency);
+                if self.lanes.lane(to).is_none() {
+                    continue;
                 }
+                let number = self.lanes.number(to);
+                dependency.is_prompt = self.lanes.is_on_stream(number) && edge.kind != EdgeKind::Flow;
+                let from = match edge.kind {
+                    // A device's clock may be a little early, but its work still needs what the thread did before.
+                    EdgeKind::Launch if arrives < start => self.on_lane_of(from, arrives),
+                    _ => self.at(from, leaves),
+                };
+                let to = self.at(to, arrives.max(self.lanes.turn_of(number).unwrap_or(arrives)));
+                self.link(from, to, dependency);
             }
         }
     }

@@ -13,9 +13,9 @@ use crate::analysis::Total;
 use crate::analysis::exclusive::ExclusiveTime;
 use crate::analysis::intervals::Union;
 use crate::analysis::rows::{Grouping, Key, RowId, Rows};
-use crate::link::State;
+use crate::link::{State, Threads};
 use crate::median::median;
-use crate::state::{IdVec, Kind, Note, Role, Window};
+use crate::state::{IdVec, Kind, Note, Part, Role, SpanId, TrackId, Until, Window};
 use crate::units::Unit;
 use straggler::{Straggler, Waiting};
 
@@ -40,7 +40,7 @@ pub struct Rank {
     pub end_ns: i64,
     pub count: u64,
     pub exclusive_ns: Total,
-    /// The exclusive time of ranges, operators, tasks and device work, but not of collectives.
+    /// The exclusive time of ranges, operators, tasks and device work, but not of collectives or waiting.
     pub work_ns: Total,
     /// The time in which any collective was open, which includes waiting for other ranks.
     pub collective_ns: Total,
@@ -73,8 +73,10 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
     let mut communicates = !state.links().needs.is_empty();
     // Any trace may have several pids, which says nothing of their being one job.
     let mut are_of_one_job = true;
+    let mut is_lossy = false;
     for part in state.parts() {
         let part = part?;
+        is_lossy |= part.header.lacks_device_work();
         communicates |= part.has_role(Role::may_wait_for_ranks);
         let unranked =
             part.header.processes.iter().filter(|process| process.is_numbered && !process.is_helper);
@@ -103,6 +105,7 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
                     ..Rank::default()
                 });
                 let is_work = !part.role_of(span).is_communication()
+                    && !part.role_of(span).is_waiting()
                     && (kind.is_device_work() || matches!(kind, Kind::Range | Kind::Op | Kind::Task));
                 rank.start_ns = rank.start_ns.min(start);
                 rank.end_ns = rank.end_ns.max(end);
@@ -111,15 +114,18 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
                 rank.work_ns += Total::from(if is_work { own } else { 0 });
                 let times = times.entry(number).or_default();
                 times.resize(names.keys.len(), 0);
-                times[row] = times[row].saturating_add(own);
+                times[row] = times[row].saturating_add(if part.role_of(span).is_idle() { 0 } else { own });
             }
+        }
+        for (rank, waited) in waiting_inside_work(&part) {
+            ranks.entry(rank).and_modify(|rank| rank.work_ns = (rank.work_ns - Total::from(waited)).max(0));
         }
         for (rank, meetings) in meetings {
             ranks
                 .entry(rank)
                 .and_modify(|rank| rank.collective_ns += Total::from(Union::from_iter(meetings).length()));
         }
-        let (devices, _) = crate::analysis::devices::of_part(&part);
+        let (devices, _) = crate::analysis::devices::of_part(&part, None);
         for device in devices {
             ranks.entry(device.rank).and_modify(|rank| rank.gpu_busy_ns += Total::from(device.busy_ns));
         }
@@ -128,6 +134,8 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
     let waiting = Waiting::of(state);
     let blame = waiting.blame(&rows);
     let straggler = match communicates {
+        // A rank whose work is lost would seem to do little, and its collectives would be matched with the wrong ones.
+        _ if is_lossy => None,
         true => straggler::by_links(state, &rows, &waiting, &blame, recorded_time(&rows, state)),
         false => straggler::by_work(&rows).filter(|_| are_of_one_job),
     };
@@ -164,6 +172,36 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
         helpers: helpers.into_iter().collect(),
         gaps: state.links().gaps.clone(),
     })
+}
+
+/// By rank: the time that threads wait in calls which are on a track of their own, and so take nothing from the ranges
+/// around them.
+fn waiting_inside_work(part: &Part) -> Vec<(u32, i64)> {
+    let waits =
+        |role: Role| role.may_wait_for_ranks() || role.is_waiting() && role != Role::Idle(Until::Time);
+    if !part.has_role(waits) {
+        return Vec::new();
+    }
+    let threads = Threads::of(part);
+    let of_thread = |thread| {
+        let is_of_code = |&track: &TrackId| {
+            part.tracks.spans(track).any(|span| matches!(part.kind_of(span), Kind::Range | Kind::Op))
+        };
+        let (of_code, of_calls): (Vec<TrackId>, Vec<TrackId>) = threads.tracks(thread).partition(is_of_code);
+        of_calls.first()?;
+        let times_on = |tracks: &[TrackId], is_wanted: &dyn Fn(SpanId) -> bool| {
+            let spans = tracks.iter().flat_map(|&track| part.tracks.spans(track));
+            Union::from_iter(spans.filter(|&span| is_wanted(span)).map(|span| part.times(span).into()))
+        };
+        let work = times_on(&of_code, &|span| part.is_shown(span) && !waits(part.role_of(span)));
+        let counted = times_on(&of_code, &|span| waits(part.role_of(span)));
+        let waiting = times_on(&of_calls, &|span| waits(part.role_of(span)));
+        Some((
+            part.rank_of(*of_code.first()?),
+            (waiting.shared_with(&work) - waiting.shared_with(&counted)).max(0),
+        ))
+    };
+    threads.keys().filter_map(of_thread).collect()
 }
 
 fn recorded_time(ranks: &[Rank], state: &State) -> i64 {

@@ -10,7 +10,7 @@ use super::linker::{Matches, matched};
 use super::messages::Certainty;
 use super::party::Party;
 use crate::meaning::is_shutdown;
-use crate::state::notes::{MIXED_RUNS, NoteKind};
+use crate::state::notes::{CLOCK_SKEW, MIXED_RUNS, NoteKind};
 use crate::state::{Delivery, Note, Pattern};
 use crate::thresholds::{LARGEST_BUFFERED_BYTES, SHORTEST_WAIT_NS};
 use crate::units::{Unit, counted};
@@ -18,7 +18,7 @@ use crate::units::{Unit, counted};
 pub const UNMATCHED_MESSAGES: NoteKind = NoteKind::notice(
     "unmatched-messages",
     "sends or receives have no certain partner, so it is unknown what they waited for; their partners may lie outside the \
-     input, or their peers were not recorded (record_shapes=True in PyTorch; -t mpi or --include-blobs=true with nsys)",
+     input, or their peers were not recorded",
 );
 pub const UNMATCHED_COLLECTIVES: NoteKind = NoteKind::notice(
     "unmatched-collectives",
@@ -27,8 +27,7 @@ pub const UNMATCHED_COLLECTIVES: NoteKind = NoteKind::notice(
 );
 pub const INFERRED_PEERS: NoteKind = NoteKind::notice(
     "inferred-peers",
-    "sends and receives were matched by their timing alone, so predictions are less sure; to record their peers, use \
-     record_shapes=True in PyTorch, or -t mpi or --include-blobs=true with nsys",
+    "sends and receives were matched by their timing alone, so predictions are less sure",
 );
 pub const INFERRED_WAITS: NoteKind = NoteKind::notice(
     "inferred-waits",
@@ -40,7 +39,6 @@ pub const ANY_SOURCE: NoteKind = NoteKind::notice(
     "receives took whichever rank's message came first; a replay keeps that order, so if work is handed out by it, \
      gains and predictions can be far off, and only a rerun tells",
 );
-const CLOCK_SKEW: NoteKind = NoteKind::notice("clock-skew", "");
 
 /// What went on in one group of ranks.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

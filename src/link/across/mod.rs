@@ -38,6 +38,7 @@ use self::linker::Linker;
 use self::waits::Waits;
 use super::tasks::SpyCheck;
 use crate::Result;
+use crate::meaning::{Missing, Profiler};
 use crate::state::notes::{MIXED_RUNS, NoteKind};
 use crate::state::{Note, Part, PartId, Role};
 
@@ -73,11 +74,15 @@ impl Links {
         let mut spy_check = SpyCheck::default();
         let mut starts = Vec::new();
         let mut is_cut = false;
+        let mut profiler = Profiler::Other;
         for part in parts {
             let part = part?;
             linker.add(&part);
             spy_check.add(&part);
             let communicates = part.has_role(Role::is_communication);
+            if communicates {
+                profiler = Profiler::of(&part.header);
+            }
             is_cut |= communicates && part.header.is_window;
             for track in part.tracks.ids().filter(|_| communicates) {
                 if let Some(first) =
@@ -97,6 +102,11 @@ impl Links {
         let Waits { meetings, mut needs, .. } =
             Waits::of(&mut matches.calls, &matches.instances, &matches.pairs);
         let mut account = matches.account();
+        let lacks_peers =
+            |note: &&mut Note| [UNMATCHED_MESSAGES.code, INFERRED_PEERS.code].contains(&&*note.code);
+        for note in account.gaps.iter_mut().filter(lacks_peers) {
+            note.message = profiler.advise(&note.message, Missing::Peers);
+        }
         let foreign_log = spy_check.foreign_log();
         let has_foreign_log = foreign_log.is_some();
         account.notes.extend(

@@ -1,11 +1,17 @@
-//! Who waited for whom within one part, worked out from its correlations and from what its calls are for. It serves
-//! every format that records CUDA or HIP calls or PyTorch's threads.
+//! Who waited for whom within one part, worked out from its correlations and from what its calls are for. Records that
+//! contradict those are repaired first, by `damage` and `skew`.
 
+mod damage;
 mod events;
 mod launches;
 mod queues;
+mod skew;
+mod stalls;
 mod streams;
 mod threads;
+mod wakers;
+
+pub use stalls::{Stall, Threads, may_stall};
 
 use super::REVISION;
 use crate::meaning::{self, Vocabulary};
@@ -14,19 +20,37 @@ use crate::state::{EdgeKind, Part, SpanId};
 
 /// Replaces the edges that an earlier revision of linking made, if the part has the facts for that.
 pub fn link_within(part: &mut Part) {
-    if part.header.linked_by.is_none_or(|revision| revision >= REVISION) {
+    let is_outdated = part.header.linked_by.is_some_and(|revision| revision < REVISION);
+    // The first release kept no correlations, but who woke a thread follows from the spans alone.
+    let lacks_wakers = !part.header.has_endpoints && !part.header.is_piece && !part.tasking.has_tasks();
+    if !is_outdated && !lacks_wakers {
         return;
     }
     let names = part.labels.name.clone();
     meaning::assign(part, &names, &Vocabulary::default());
+    let mut edges = if is_outdated { link_calls(part) } else { part.edges.rows().collect() };
+    edges.extend(wakers::edges(part, &edges));
+    part.edges = Edges::from_rows(&edges);
+    part.header.linked_by = part.header.linked_by.and(Some(REVISION));
+}
+
+fn link_calls(part: &mut Part) -> Vec<Edge> {
     let (mut edges, records) = launches::follow_correlations(part);
+    let unlinked = damage::unlink_surplus_kernels(part, &mut edges);
+    damage::cut_overlong_kernels(part);
+    if skew::align_devices(part, &edges) {
+        for launch in &mut edges {
+            launch.arrives = part.spans.start[launch.to];
+        }
+    }
     edges.extend(part.edges.rows().filter(|edge| !edge.is_linked));
+    damage::count_lost_work(part, &edges, unlinked);
+    let part = &*part;
     let (of_streams, of_threads) =
         rayon::join(|| streams::edges(part, &edges, &records), || threads::edges(part));
     edges.extend(of_streams);
     edges.extend(of_threads);
-    part.edges = Edges::from_rows(&edges);
-    part.header.linked_by = Some(REVISION);
+    edges
 }
 
 /// A time in a span.

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::state::tables::Edge;
-use crate::state::{EdgeKind, GroupId, IdRange, Part, ProcessId, SpanId, TrackKind};
+use crate::state::{EdgeKind, GroupId, IdRange, Kind, Part, ProcessId, SpanId, TIME_LIMIT, TrackKind};
+
+const BEFORE_CAPTURE: i64 = -TIME_LIMIT;
 
 pub struct Stream {
     pub group: GroupId,
@@ -58,6 +60,10 @@ pub struct Queues {
 }
 
 impl Queues {
+    pub fn has_several_devices(&self) -> bool {
+        self.streams.first().zip(self.streams.last()).is_some_and(|(first, last)| first.group != last.group)
+    }
+
     pub fn with_id(&self, id: i64) -> impl Iterator<Item = &Stream> {
         self.by_id.get(&id).into_iter().flatten().map(|&stream| &self.streams[stream])
     }
@@ -105,12 +111,19 @@ pub fn queues(part: &Part, edges: &[Edge]) -> BTreeMap<ProcessId, Queues> {
     let mut launchers = FxHashMap::with_capacity_and_hasher(edges.len(), Default::default());
     launchers
         .extend(edges.iter().filter(|edge| edge.kind == EdgeKind::Launch).map(|edge| (edge.to, edge.from)));
+    let unlaunched = OnceCell::new();
     let mut processes: BTreeMap<ProcessId, Queues> = BTreeMap::new();
     for track in part.tracks.of_kind(TrackKind::Stream) {
         let work = part.tracks.spans(track);
         let calls: Vec<Option<SpanId>> = work.clone().map(|work| launchers.get(&work).copied()).collect();
-        let mut launched: Vec<i64> =
-            work.clone().zip(&calls).map(|(work, call)| part.spans.start[call.unwrap_or(work)]).collect();
+        let first_launched = work.start + calls.iter().take_while(|call| call.is_none()).count();
+        let launch_time = |(work, call): (SpanId, &Option<SpanId>)| match *call {
+            Some(call) => part.spans.start[call],
+            None => {
+                unlaunched.get_or_init(|| Unlaunched::of(part)).latest_launch(work, work < first_launched)
+            }
+        };
+        let mut launched: Vec<i64> = work.clone().zip(&calls).map(launch_time).collect();
         // A stream runs its work in the order of launch, so nothing was launched after what follows it.
         let mut next = i64::MAX;
         for time in launched.iter_mut().rev() {
@@ -122,4 +135,46 @@ pub fn queues(part: &Part, edges: &[Edge]) -> BTreeMap<ProcessId, Queues> {
         queues.streams.push(Stream { group: part.tracks.group[track], work, calls, launched });
     }
     processes
+}
+
+/// Tells by when work was launched whose call is not in the file.
+struct Unlaunched<'a> {
+    part: &'a Part,
+    ids: FxHashMap<SpanId, i64>,
+    /// The process, id and start of each call, in order.
+    calls: Vec<(ProcessId, i64, i64)>,
+}
+
+impl<'a> Unlaunched<'a> {
+    fn of(part: &'a Part) -> Self {
+        let mut ids = FxHashMap::default();
+        let mut calls = Vec::new();
+        for row in part.facts.correlations.rows() {
+            if part.kind_of(row.span) == Kind::Api {
+                calls.push((
+                    part.process_id(part.tracks.containing(row.span)),
+                    row.id,
+                    part.spans.start[row.span],
+                ));
+            } else {
+                ids.insert(row.span, row.id);
+            }
+        }
+        calls.sort_unstable();
+        Unlaunched { part, ids, calls }
+    }
+
+    /// Ids count up from call to call. Without one, what leads its stream is taken to be from before the capture.
+    fn latest_launch(&self, work: SpanId, leads_stream: bool) -> i64 {
+        let process = self.part.process_id(self.part.tracks.containing(work));
+        let start = self.part.spans.start[work];
+        let Some(&id) = self.ids.get(&work) else { return if leads_stream { BEFORE_CAPTURE } else { start } };
+        let (earlier, later) =
+            self.calls.split_at(self.calls.partition_point(|&(owner, own, _)| (owner, own) < (process, id)));
+        match later.first() {
+            _ if earlier.last().is_none_or(|&(owner, ..)| owner != process) && leads_stream => BEFORE_CAPTURE,
+            Some(&(owner, own, next_call)) if owner == process && own > id => start.min(next_call - 1),
+            _ => start,
+        }
+    }
 }

@@ -2,14 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use super::events::Events;
 use super::launches::{SyncRecord, SyncRecords};
 use super::queues::{Queues, Stream, queues};
 use super::{Evidence, Moment, edge};
 use crate::state::tables::Edge;
-use crate::state::{Awaited, EdgeKind, IdRange, IdVec, LabelId, Part, Role, SpanId, TrackKind};
+use crate::state::{
+    Awaited, EdgeKind, GroupId, IdRange, IdVec, Kind, LabelId, Launched, Part, Role, SpanId, TIME_LIMIT,
+    TrackKind,
+};
 use crate::thresholds::{
-    BLOCKED_COPY_NS, BLOCKED_LAUNCH_NS, DEVICE_CLOCK_ERROR_NS, LAUNCH_LATENCY_NS, LONG_QUEUE, STREAM_WAKE_NS,
+    BLOCKED_COPY_NS, BLOCKED_LAUNCH_NS, DEVICE_CLOCK_ERROR_NS, LAUNCH_LATENCY_NS, LONG_QUEUE,
+    LONGEST_START_NS, STREAM_WAKE_NS,
 };
 
 /// `known` are the edges so far, with the launches among them.
@@ -20,16 +26,17 @@ pub fn edges(part: &Part, known: &[Edge], records: &SyncRecords) -> Vec<Edge> {
     for stream in processes.values().flat_map(|queues| &queues.streams) {
         for call in stream.work.clone().filter_map(|work| stream.call_of(work)) {
             is_launcher[call] = true;
+            is_launcher[outermost_copy_call(part, call)] = true;
         }
     }
-    let mut finder = Finder { part, queues, awaited_until: i64::MIN, edges: Vec::new() };
+    let mut finder = Finder { part, queues, awaited_until: FxHashMap::default(), edges: Vec::new() };
     let has_polls = part.has_role(|role| role == Role::Poll);
     let events_of = |(&process, queues)| (process, Events::of(part, process, queues, records));
     let events = BTreeMap::from_iter(processes.iter().map(events_of));
     for track in part.tracks.of_kind(TrackKind::Thread) {
         let Some(of_process) = processes.get(&part.process_id(track)) else { continue };
         finder.queues = of_process;
-        finder.awaited_until = i64::MIN;
+        finder.awaited_until.clear();
         let calls = part.tracks.spans(track);
         // A watchdog polls too, but nothing waits for it.
         if has_polls && is_launcher[calls.clone()].contains(&true) {
@@ -63,12 +70,18 @@ pub fn edges(part: &Part, known: &[Edge], records: &SyncRecords) -> Vec<Edge> {
     finder.edges
 }
 
+/// Where the driver is traced too, a copy carries the id of the driver's call inside the one that the program made.
+fn outermost_copy_call(part: &Part, call: SpanId) -> SpanId {
+    let calls = part.spans.lineage(call).take_while(|&outer| part.kind_of(outer) == Kind::Api);
+    calls.filter(|&outer| matches!(part.role_of(outer), Role::CopyCall { .. })).last().unwrap_or(call)
+}
+
 struct Finder<'a> {
     part: &'a Part,
     /// Those of the process at hand.
     queues: &'a Queues,
-    /// The thread at hand has waited for all work that had ended by then.
-    awaited_until: i64,
+    /// By device: the thread at hand has waited for all work that had ended by then.
+    awaited_until: FxHashMap<GroupId, i64>,
     edges: Vec<Edge>,
 }
 
@@ -157,14 +170,7 @@ impl<'a> Finder<'a> {
         let is_done = |work: SpanId| part.spans.end[work] <= end + DEVICE_CLOCK_ERROR_NS;
         let last_launched = |stream: &Stream| stream.launched_before(start).last();
         match (role, own_stream, before_event) {
-            (Role::Blocking(Awaited::Device), ..) => {
-                let since = std::mem::replace(&mut self.awaited_until, start);
-                for work in queues.active(part, since, end + STREAM_WAKE_NS).filter_map(last_launched) {
-                    if part.spans.start[work] <= end && part.spans.end[work] <= end + STREAM_WAKE_NS {
-                        self.add_sync(Some(work), call, Evidence::Recorded);
-                    }
-                }
-            }
+            (Role::Blocking(Awaited::Device), ..) => self.explain_device_sync(call, record),
             (Role::Blocking(Awaited::Stream), Some(stream), _) => {
                 self.add_recorded_sync(last_launched(stream).as_slice(), call, ended_meanwhile)
             }
@@ -180,6 +186,51 @@ impl<'a> Finder<'a> {
                 if ended_meanwhile.is_none()
                     || !queues.active(part, end, i64::MAX).filter_map(last_launched).all(is_done) => {}
             _ => self.add_sync(ended_meanwhile, call, Evidence::Inferred),
+        }
+    }
+
+    /// It waits for the streams of one device only.
+    fn explain_device_sync(&mut self, call: SpanId, record: Option<&SyncRecord>) {
+        let part = self.part;
+        let start = part.spans.start[call];
+        let end = part.spans.end[call];
+        let Some((device, evidence)) = self.awaited_device(start, end, record) else { return };
+        let since = self.awaited_until.insert(device, start).unwrap_or(i64::MIN);
+        let streams =
+            self.queues.active(part, since, end + STREAM_WAKE_NS).filter(|stream| stream.group == device);
+        for work in streams.filter_map(|stream| stream.launched_before(start).last()) {
+            if part.spans.start[work] <= end + DEVICE_CLOCK_ERROR_NS
+                && part.spans.end[work] <= end + STREAM_WAKE_NS
+            {
+                self.add_sync(Some(work), call, evidence);
+            }
+        }
+    }
+
+    /// Of several, it is one whose work was done when the call returned: the recorded one, or else the last to be done.
+    fn awaited_device(
+        &self,
+        start: i64,
+        end: i64,
+        record: Option<&SyncRecord>,
+    ) -> Option<(GroupId, Evidence)> {
+        let Part { spans, tracks, .. } = self.part;
+        if !self.queues.has_several_devices() {
+            return Some((self.queues.streams.first()?.group, Evidence::Recorded));
+        }
+        let done_at = |streams: &[Stream]| {
+            let last_launched = streams.iter().filter_map(|stream| stream.launched_before(start).last());
+            Some((last_launched.map(|work| spans.end[work]).max()?, streams[0].group))
+        };
+        let devices = self.queues.streams.chunk_by(|a, b| a.group == b.group).filter_map(done_at);
+        let done = Vec::from_iter(devices.filter(|&(time, _)| time <= end + DEVICE_CLOCK_ERROR_NS));
+        let &(last_time, last) = done.iter().max()?;
+        let recorded = record.map(|record| tracks.group[tracks.containing(record.overlay)]);
+        // Some exports name device 0 in every record, so one that leaves the wait unexplained is not believed.
+        let is_credible = |time: i64| last_time <= start.max(time + STREAM_WAKE_NS);
+        match done.iter().find(|&&(time, device)| Some(device) == recorded && is_credible(time)) {
+            Some(&(_, device)) => Some((device, Evidence::Recorded)),
+            None => Some((last, Evidence::Inferred)),
         }
     }
 
@@ -201,12 +252,24 @@ impl<'a> Finder<'a> {
 
     fn explain_copy_call(&mut self, stream: &Stream, copy: SpanId) {
         let spans = &self.part.spans;
-        let Some(call) = stream.call_of(copy) else { return };
-        if let Role::CopyCall { is_async } = self.part.role_of(call)
-            && (spans.start[call]..spans.end[call]).contains(&spans.start[copy])
-            && (!is_async || spans.duration(call) > BLOCKED_COPY_NS)
-        {
-            self.add_sync(Some(copy), call, if is_async { Evidence::Inferred } else { Evidence::Recorded });
+        let Some(call) = stream.call_of(copy).map(|call| outermost_copy_call(self.part, call)) else {
+            return;
+        };
+        let Role::CopyCall { is_async } = self.part.role_of(call) else { return };
+        let has_blocked = spans.duration(call) > BLOCKED_COPY_NS;
+        if spans.start[copy] < spans.end[call] {
+            if has_blocked || !is_async {
+                self.add_sync(
+                    Some(copy),
+                    call,
+                    if is_async { Evidence::Inferred } else { Evidence::Recorded },
+                );
+            }
+        } else if has_blocked {
+            // A copy from pageable memory drains the stream, and may return once the data is staged.
+            let drained = self.ended_between(spans.start[call], spans.end[call]);
+            let is_next = spans.start[copy] - spans.end[call] <= STREAM_WAKE_NS;
+            self.add_sync(drained.filter(|_| is_next), call, Evidence::Inferred);
         }
     }
 
@@ -221,15 +284,24 @@ impl<'a> Finder<'a> {
             _ => part.spans.end[call].min(start),
         });
         let stream_free = stream.ahead_of(held, 1).map(|previous| part.spans.end[previous]);
-        let Some(could_start) = launch_end.max(stream_free).filter(|&time| time < start) else { return };
-        let is_in_graph = call.is_some_and(|call| part.role_of(call) == Role::Launch { is_graph: true });
+        let could_start = launch_end.max(stream_free).unwrap_or(-TIME_LIMIT);
+        if could_start >= start {
+            return;
+        }
+        let is_in_graph = call.is_some_and(|call| part.role_of(call) == Role::Launch(Launched::Graph));
         if !is_in_graph && start - could_start <= LAUNCH_LATENCY_NS {
             return;
         }
-        let earliest = could_start.max(start - STREAM_WAKE_NS);
+        // A long wait is best explained by what the device did last, even if that leaves some of it unexplained.
+        let waited = start - could_start;
+        let reach = if waited > LONGEST_START_NS { waited / 2 } else { STREAM_WAKE_NS };
+        let earliest = could_start.max(start - reach);
         let others =
             self.queues.active(part, earliest, start).filter(|other| other.work.start != stream.work.start);
-        let done = others.filter_map(|other| other.last_done(part, stream.launch_time(held) + 1, start));
+        let done = others.filter_map(|other| {
+            let work = other.last_done(part, stream.launch_time(held) + 1, start)?;
+            (other.group == stream.group || start - part.spans.end[work] <= STREAM_WAKE_NS).then_some(work)
+        });
         let cause = done.max_by_key(|&work| part.spans.end[work]);
         if let Some(work) = cause.filter(|&work| part.spans.end[work] > earliest) {
             let [from, to] = [Moment::end_of(work, part), Moment::start_of(held, part)];

@@ -81,6 +81,12 @@ impl Dialect {
         }
     }
 
+    /// The stream that a device's line of overlays is about. Kineto keeps its records of waits off the stream's own line.
+    pub fn stream_of_overlays(self, tid: i64) -> i64 {
+        const APART: i64 = 1_000_000;
+        if self == Dialect::Kineto && (APART..2 * APART).contains(&tid) { tid - APART } else { tid }
+    }
+
     /// Whether its pids are the devices and lanes of a process too, and its ids count per process.
     pub fn is_framework(self) -> bool {
         matches!(self, Dialect::Kineto | Dialect::Paddle | Dialect::Xla | Dialect::Ascend)
@@ -138,7 +144,7 @@ impl Dialect {
     }
 
     /// Fills in the header: producer, clock and devices.
-    pub fn describe(self, trace: &Trace, builder: &mut Builder) {
+    pub fn describe(self, trace: &Trace, first_time: i64, builder: &mut Builder) {
         let producer = match self {
             Dialect::Plain => "",
             Dialect::Kineto => " (PyTorch)",
@@ -161,7 +167,7 @@ impl Dialect {
         let number = |key| trace.key(key).map(crate::json::unquote);
         let base = number("baseTimeNanoseconds").and_then(number_of);
         let base = base.or_else(|| number("beginningOfTime").and_then(super::batch::time_of));
-        builder.header.clock = match trace.extent.first {
+        builder.header.clock = match first_time {
             // Without events there is nothing to align, and a zero must not move that of other files.
             i64::MAX => Clock { zero: 0, wall: None, aligned: true },
             zero if zero >= EARLIEST_WALL_TIME => Clock { zero, wall: Some(0), aligned: false },

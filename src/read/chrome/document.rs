@@ -13,6 +13,10 @@ const ZERO_WIDTH_SPACE: &[u8] = "\u{feff}".as_bytes();
 const STRAY_TEXT: NoteKind = NoteKind::damage("stray-text", "lines of text outside the JSON were skipped");
 const BROKEN_KEY: NoteKind =
     NoteKind::damage("broken-key", "text beside the events is not JSON and was skipped");
+const BARE_QUOTES: NoteKind = NoteKind::notice(
+    "bare-quotes",
+    "the names of Python frames hold quotes that are not escaped, and were read with them",
+);
 const SYSTEM_TRACE: NoteKind =
     NoteKind::notice("system-trace", "the ftrace text in `systemTraceEvents` is not read");
 
@@ -244,7 +248,18 @@ impl Parser<'_> {
 
     #[cold]
     fn skip_broken_event(&mut self, start: usize) -> Scan<()> {
-        match self.next_event(start)? {
+        let next = self.next_event(start)?;
+        let mut again = Scanner { at: start, ..self.scanner };
+        if (next.is_some() || self.is_last)
+            && self.event.scan_with_bare_quotes(&mut again).is_ok()
+            && self.event.category == b"python_function"
+        {
+            self.scanner.at = again.at;
+            self.writer.add(&self.event, self.offset + start as u64);
+            self.note(&BARE_QUOTES, start);
+            return Ok(());
+        }
+        match next {
             Some(at) => self.scanner.at = at,
             None if self.is_last => self.skip_to_used_key(start + 1)?,
             None => return Err(Stop::Incomplete),

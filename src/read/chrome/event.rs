@@ -1,6 +1,11 @@
 //! One event, as slices of the text.
 
+use memchr::memmem;
+
 use crate::json::{Scan, Scanner, Stop, unquote};
+
+/// It bounds the search in a file that is one line.
+const LONGEST_BARE_NAME: usize = 4096;
 
 /// Every field is raw JSON text, and empty if the key was absent.
 #[derive(Default)]
@@ -32,6 +37,33 @@ impl<'a> Event<'a> {
     /// Reads the object at the scanner into this event, whose allocation is reused.
     #[inline(always)]
     pub fn scan(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
+        self.scan_with(scanner, Scanner::value)
+    }
+
+    /// Kineto writes the names of Python's frames without escaping their quotes, and the pid right after them.
+    #[cold]
+    pub fn scan_with_bare_quotes(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
+        self.scan_with(scanner, |scanner| {
+            scanner.expect(b'"')?;
+            let start = scanner.at - 1;
+            let rest = &scanner.text[scanner.at..scanner.text.len().min(scanner.at + LONGEST_BARE_NAME)];
+            let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+            let length = memmem::find(line, b"\", \"pid\":").ok_or(Stop::Malformed)?;
+            // Where the end of an event is lost, what follows the name is the next event.
+            if memmem::find(&line[..length], b"\"ph\":").is_some() {
+                return Err(Stop::Malformed);
+            }
+            scanner.at += length + 1;
+            Ok(&scanner.text[start..scanner.at])
+        })
+    }
+
+    #[inline(always)]
+    fn scan_with(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+        name: impl Fn(&mut Scanner<'a>) -> Scan<&'a [u8]>,
+    ) -> Scan<()> {
         let mut rare = std::mem::take(&mut self.rare);
         rare.clear();
         *self = Event { rare, ..Event::default() };
@@ -40,7 +72,7 @@ impl<'a> Event<'a> {
             |scanner, key| {
                 let field = match key {
                     b"ph" => &mut self.phase,
-                    b"name" => &mut self.name,
+                    b"name" => return name(scanner).map(|value| self.name = text_of(value)),
                     b"cat" => &mut self.category,
                     b"pid" => &mut self.pid,
                     b"tid" => &mut self.tid,
@@ -53,10 +85,7 @@ impl<'a> Event<'a> {
                     b"traceEvents" => return Err(Stop::Malformed),
                     _ => return scanner.value().map(|value| self.rare.push((key, value))),
                 };
-                *field = match scanner.value()? {
-                    b"null" => &[],
-                    value => unquote(value),
-                };
+                *field = text_of(scanner.value()?);
                 Ok(())
             },
         )
@@ -100,6 +129,11 @@ impl<'a> Event<'a> {
     pub fn get(&self, key: &[u8]) -> Option<&'a [u8]> {
         self.rare.iter().find(|(name, _)| *name == key).map(|&(_, value)| value)
     }
+}
+
+#[inline(always)]
+fn text_of(value: &[u8]) -> &[u8] {
+    if value == b"null" { &[] } else { unquote(value) }
 }
 
 /// Whether a whole event with a phase starts at `at`.

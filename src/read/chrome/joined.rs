@@ -95,7 +95,7 @@ fn add_roles(
             || look_up(builder.label_name(span.label), builder.label_kind(span.label), "").role;
         let role: Role = *roles.entry(span.label).or_insert_with(role_of_label);
         let member = &mut members[owner_of_group[builder.group_of(span.track)]];
-        member.launches |= matches!(role, Role::Launch { .. });
+        member.launches |= matches!(role, Role::Launch(_));
         member.communicates |= role.is_communication();
     }
 }

@@ -26,6 +26,7 @@ mod roster;
 
 pub use communication::{asks_to_communicate, endpoint_in_args};
 
+use super::untimed::set_aside_untimed_work;
 use super::{Format, Input};
 use crate::state::builder::Builder;
 use crate::{Error, Result};
@@ -62,10 +63,15 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     pairs::pair_marks(&trace, dialect, &mut placer, builder);
     placer.place_counters(builder);
     placer.place_processes(builder);
+    // Even without calls, it has to work out who woke whom. Our own export has those edges already.
+    if dialect != dialect::Dialect::Export {
+        builder.leave_waits_to_linking();
+    }
     flows::link(&trace, dialect, &mut placer, builder);
     for (span, communication) in &trace.communications {
         builder.endpoints.push(communication.endpoint(*span, &mut builder.strings));
     }
-    dialect.describe(&trace, builder);
+    let first_time = set_aside_untimed_work(builder).unwrap_or(trace.extent.first);
+    dialect.describe(&trace, first_time, builder);
     Ok(())
 }

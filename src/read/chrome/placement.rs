@@ -183,7 +183,8 @@ impl<'a> Placer<'a> {
         owner: ProcessId,
         builder: &mut Builder,
     ) -> TrackId {
-        let group = self.group(self.group_key(thread, usage, owner), builder);
+        let key = self.group_key(thread, usage, owner);
+        let group = self.group(key, builder);
         let described = &self.descriptions.threads[thread];
         if let Some(origin) =
             described.origin.and_then(|origin| serde_json::from_slice::<TrackOrigin>(origin).ok())
@@ -233,7 +234,13 @@ impl<'a> Placer<'a> {
             Use::Overlay => (TrackKind::Overlay, Nesting::Concurrent, "(annotations)"),
         };
         let [name, role] = [&name, role].map(|text| builder.strings.intern(text));
-        builder.track(NewTrack { group, name, role, id, kind, nesting, order: described.order.unwrap_or(id) })
+        let order = described.order.unwrap_or(id);
+        let id = if usage == Use::Overlay && key.device.is_some() {
+            self.dialect.stream_of_overlays(id)
+        } else {
+            id
+        };
+        builder.track(NewTrack { group, name, role, id, kind, nesting, order })
     }
 
     /// MXNet gives each category a pid. This is the one track for a thread's frames, tasks and calls, so that they nest.

@@ -10,9 +10,10 @@ use crate::read::labels::Labelling;
 use crate::read::sqlite::{Database, Value};
 use crate::state::builder::{Builder, NewTrack};
 use crate::state::notes::NoteKind;
+use crate::state::tables::Counter;
 use crate::state::{
-    ArgsId, Clock, GroupId, Kind, LabelId, Maybe, Membership, Nesting, Process, ProcessId, StringId,
-    TIME_LIMIT, TrackId, TrackKind,
+    ArgsId, Clock, CounterId, GroupId, Kind, LabelId, Maybe, Membership, Nesting, Process, ProcessId,
+    StringId, TIME_LIMIT, TrackId, TrackKind,
 };
 
 const BAD_ROW: NoteKind = NoteKind::damage(
@@ -34,11 +35,29 @@ pub enum ThreadTrack {
     Os,
     Samples,
     Overhead,
+    HostFunctions,
+    OpenMp,
+    OpenAcc,
+    Ucx,
+    /// Transfers, which overlap each other and whatever the thread does.
+    UcxTransfers,
 }
 
 impl ThreadTrack {
-    const TITLES: [&str; 7] =
-        ["NVTX", "NVTX start/end", "CUDA API", "MPI", "OS runtime", "CPU samples", "profiler overhead"];
+    const TITLES: [&str; 12] = [
+        "NVTX",
+        "NVTX start/end",
+        "CUDA API",
+        "MPI",
+        "OS runtime",
+        "CPU samples",
+        "profiler overhead",
+        "host functions",
+        "OpenMP",
+        "OpenACC",
+        "UCX",
+        "UCX transfers",
+    ];
 }
 
 /// The part of a `globalTid` that is equal for the threads of one process.
@@ -49,7 +68,7 @@ pub fn process_key(global_id: i64) -> i64 {
 #[derive(Clone, Copy)]
 pub struct HostProcess {
     pub id: ProcessId,
-    threads: GroupId,
+    pub threads: GroupId,
 }
 
 /// Tracks by thread. Exports list threads mostly in rising order, and then there is nothing to search.
@@ -92,10 +111,12 @@ pub struct Capture<'a> {
     shift: i64,
     /// By process key: the process and the group of its threads.
     processes: FxHashMap<i64, HostProcess>,
+    /// By process and device.
+    pub devices: FxHashMap<(ProcessId, i64), GroupId>,
     /// Threads' tracks by role. Rows come grouped by thread, so the last one is tried first.
-    tracks: [ThreadTracks; 7],
+    tracks: [ThreadTracks; ThreadTrack::TITLES.len()],
     last_track: Option<(i64, ThreadTrack, TrackId)>,
-    role_titles: [StringId; 7],
+    role_titles: [StringId; ThreadTrack::TITLES.len()],
     pub thread_names: FxHashMap<i64, String>,
     /// By rank.
     pub memberships: FxHashMap<u32, Vec<Membership>>,
@@ -136,6 +157,7 @@ impl<'a> Capture<'a> {
             strings,
             shift,
             processes: FxHashMap::default(),
+            devices: FxHashMap::default(),
             tracks: Default::default(),
             last_track: None,
             thread_names,
@@ -210,6 +232,22 @@ impl<'a> Capture<'a> {
         })
     }
 
+    pub fn device(&mut self, process: ProcessId, device: i64) -> GroupId {
+        let new_group =
+            || self.builder.group(process, &format!("GPU {device}"), device.try_into().ok(), device);
+        *self.devices.entry((process, device)).or_insert_with(new_group)
+    }
+
+    /// The one that had the first event. It stands in for the machine.
+    pub fn first_process(&mut self) -> HostProcess {
+        self.processes.values().min_by_key(|process| process.id).copied().unwrap_or_else(|| self.process(0))
+    }
+
+    pub fn counter(&mut self, group: GroupId, name: &str, id: &str) -> CounterId {
+        let [name, id] = [name, id].map(|text| self.builder.strings.intern(text));
+        self.builder.counter(Counter { group, name, id, series: name, is_amount: false })
+    }
+
     #[inline]
     pub fn track(&mut self, thread: Value, role: ThreadTrack) -> TrackId {
         let thread = thread.integer().unwrap_or(0);
@@ -222,11 +260,12 @@ impl<'a> Capture<'a> {
     fn find_track(&mut self, thread: i64, role: ThreadTrack) -> TrackId {
         let track = self.tracks[role as usize].get(thread).unwrap_or_else(|| {
             let group = self.process(thread).threads;
-            let nesting = if let ThreadTrack::StartEnd | ThreadTrack::Overhead = role {
-                Nesting::Concurrent
-            } else {
-                Nesting::Stack
-            };
+            let nesting =
+                if let ThreadTrack::StartEnd | ThreadTrack::Overhead | ThreadTrack::UcxTransfers = role {
+                    Nesting::Concurrent
+                } else {
+                    Nesting::Stack
+                };
             let id = thread & 0xff_ffff;
             let title = self.role_titles[role as usize];
             let kind = TrackKind::Thread;

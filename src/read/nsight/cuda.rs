@@ -2,13 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::capture::{Capture, ThreadTrack};
+use super::capture::{Capture, ThreadTrack, process_key};
 use crate::Result;
+use crate::meaning::HOST_FUNCTION;
 use crate::read::labels::Labelling;
 use crate::read::sqlite::Value;
-use crate::state::builder::{NewSpan, NewTrack};
+use crate::state::builder::{Anchor, NewEdge, NewSpan, NewTrack};
 use crate::state::endpoints::{Correlation, EventWait};
-use crate::state::{Flags, GroupId, Kind, LabelId, Nesting, ProcessId, SpanId, TrackId, TrackKind};
+use crate::state::{EdgeKind, Flags, GroupId, Kind, LabelId, Nesting, ProcessId, SpanId, TrackId, TrackKind};
 
 const PREFIX: &str = "CUPTI_ACTIVITY_KIND_";
 
@@ -32,15 +33,16 @@ const COPY_KINDS: [&str; 14] = [
     "Unified Device-to-Host",
     "Unified Device-to-Device",
 ];
-const MEMORY_KINDS: [&str; 8] =
+pub const MEMORY_KINDS: [&str; 8] =
     ["pageable", "pinned", "device", "array", "managed", "device static", "managed static", "unknown"];
 
 pub fn read(capture: &mut Capture) -> Result<()> {
     let calls = read_calls(capture)?;
-    let mut devices = Devices { capture, groups: FxHashMap::default(), tracks: FxHashMap::default() };
+    let mut devices = Devices { capture, tracks: FxHashMap::default() };
     devices.read_kernels()?;
     devices.read_copies()?;
     devices.read_graphs()?;
+    devices.read_host_functions()?;
     devices.read_synchronisation(&calls)?;
     capture.builder.leave_waits_to_linking();
     Ok(())
@@ -110,8 +112,6 @@ struct Recording {
 
 struct Devices<'a, 'b> {
     capture: &'b mut Capture<'a>,
-    /// By process and device.
-    groups: FxHashMap<(ProcessId, i64), GroupId>,
     /// By group, stream, and whether it is for overlays.
     tracks: FxHashMap<(GroupId, i64, bool), TrackId>,
 }
@@ -218,6 +218,51 @@ impl Devices<'_, '_> {
         })
     }
 
+    /// Each has a row for the thread that runs it, and in recent exports one for the stream that it holds up.
+    fn read_host_functions(&mut self) -> Result<()> {
+        let table = table_name(self.capture, "GRAPH_HOST_NODE_AND_HOST_LAUNCH");
+        // The nodes of a graph share its launch's id.
+        let mut on_streams = FxHashMap::<_, Vec<SpanId>>::default();
+        self.capture.database.scan(&table, with_place!("graphNodeId"), |row| {
+            let label = self.capture.builder.label(HOST_FUNCTION, "", Kind::Op, "host_function");
+            let span = self.add(&table, row, label, [("graphNodeId", row[6])]);
+            on_streams
+                .entry((process_key(row[2].integer().unwrap_or(0)), row[5].integer()))
+                .or_default()
+                .extend(span);
+        })?;
+        let capture = &mut *self.capture;
+        let table = "CUDA_HOST_CALLBACK";
+        let columns = ["start", "end", "globalTid", "nameId", "correlationId"];
+        capture.database.scan(table, columns, |&[start, end, thread, name, correlation]| {
+            let Some((start, end)) = capture.interval(table, start, end) else { return };
+            let track = capture.track(thread, ThreadTrack::HostFunctions);
+            let label = capture.label(name, Kind::Op, "host_function");
+            let args = capture.args([("correlation", correlation)]);
+            let builder = &mut *capture.builder;
+            let span = builder.span(NewSpan { start, end, track, label, args, flags: Flags::NONE });
+            let alike = on_streams.get(&(process_key(thread.integer().unwrap_or(0)), correlation.integer()));
+            match alike.into_iter().flatten().min_by_key(|&&held| builder.spans[held].start.abs_diff(start)) {
+                Some(&held) => {
+                    let NewSpan { start: stops, end: goes_on, .. } = builder.spans[held];
+                    builder.edges.extend([
+                        NewEdge::new(
+                            EdgeKind::Handover,
+                            Anchor::At(held, stops),
+                            Anchor::At(span, start.max(stops).min(end)),
+                        ),
+                        NewEdge::new(
+                            EdgeKind::Event,
+                            Anchor::At(span, end.min(goes_on).max(start)),
+                            Anchor::At(held, goes_on),
+                        ),
+                    ]);
+                }
+                None => builder.correlations.extend(correlation.integer().map(|id| Correlation { span, id })),
+            }
+        })
+    }
+
     /// These rows repeat the CPU time of a call, so they are overlays. Their stored types often contradict
     /// the file's own table of types, so they are named after the call.
     fn read_synchronisation(&mut self, calls: &Calls) -> Result<()> {
@@ -284,7 +329,7 @@ impl Devices<'_, '_> {
     /// Those so far.
     fn streams(&self) -> Vec<StreamPlace> {
         let places: FxHashMap<GroupId, (ProcessId, i64)> =
-            self.groups.iter().map(|(&place, &group)| (group, place)).collect();
+            self.capture.devices.iter().map(|(&place, &group)| (group, place)).collect();
         self.tracks
             .keys()
             .map(|(group, id, _)| {
@@ -347,9 +392,8 @@ impl Devices<'_, '_> {
     }
 
     fn track(&mut self, process: ProcessId, device: i64, stream: i64, is_overlay: bool) -> TrackId {
+        let group = self.capture.device(process, device);
         let builder = &mut *self.capture.builder;
-        let new_group = || builder.group(process, &format!("GPU {device}"), device.try_into().ok(), device);
-        let group = *self.groups.entry((process, device)).or_insert_with(new_group);
         *self.tracks.entry((group, stream, is_overlay)).or_insert_with(|| {
             let name = if stream == NONE { "no stream".into() } else { format!("stream {stream}") };
             let (kind, role) =

@@ -3,6 +3,9 @@
 mod capture;
 mod cuda;
 mod host;
+mod libraries;
+mod memory;
+mod metrics;
 mod mpi;
 mod nccl;
 mod nvtx;
@@ -11,8 +14,14 @@ mod report;
 pub use report::REPORT;
 
 use super::sqlite::Database;
+use super::untimed::set_aside_untimed_work;
+use crate::state::Severity;
 use crate::state::builder::Builder;
+use crate::state::notes::unread_tables;
 use crate::{Error, Result};
+
+/// Nearly every export has some of these, and they hold no work: context switches, and the making of graphs.
+const BOOKKEEPING: [&str; 3] = ["SCHED_EVENTS", "CUDA_GRAPH_EVENTS", "CUDA_GRAPH_NODE_EVENTS"];
 
 pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
     builder.header.format = "Nsight Systems SQLite".into();
@@ -34,6 +43,18 @@ pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
     nvtx::read(&mut capture)?;
     cuda::read(&mut capture)?;
     mpi::read(&mut capture)?;
+    libraries::read(&mut capture)?;
     host::read(&mut capture)?;
-    capture.finish()
+    memory::read(&mut capture)?;
+    metrics::read(&mut capture)?;
+    capture.finish()?;
+    set_aside_untimed_work(builder);
+    let unread = database.unread_tables()?;
+    if let Some(mut note) = unread_tables(&unread) {
+        if unread.iter().all(|(table, _)| BOOKKEEPING.contains(&table.as_str())) {
+            note.severity = Severity::Detail;
+        }
+        builder.notes.push(note);
+    }
+    Ok(())
 }

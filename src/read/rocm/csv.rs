@@ -1,15 +1,18 @@
 //! The CSV files of rocprofv3 and rocprof v1. Columns differ between releases, so they are found by their titles.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::io::Read;
 
 use super::file_sets;
-use super::recorder::{Place, Record, Recorder, copying_agent};
+use super::recorder::{Place, Record, Recorder, address_of, copying_agent};
 use crate::error::InFile;
 use crate::read::limits::{RECORD_BYTES, too_long};
 use crate::read::sqlite::Value;
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
-use crate::state::notes::{NoteKind, PASSED_OVER, TRUNCATED};
+use crate::state::notes::{MIXED_RUNS, NoteKind, PASSED_OVER, TRUNCATED};
+use crate::state::{Kind, TrackKind};
 use crate::{Error, Result, json};
 
 pub const FORMAT: Format = Format {
@@ -20,23 +23,31 @@ pub const FORMAT: Format = Format {
 
 const BROKEN_ROW: NoteKind = NoteKind::damage("broken-event", "rows that could not be read were skipped");
 
+const OVERLAPPING_RANGES: NoteKind = NoteKind::notice(
+    "start-stop-ranges",
+    "ROCTx ranges overlap, so some are start/stop ranges, which CSV does not tell from those of a thread; their exclusive \
+     times are unsure, unless rocprofv3 is given --output-format rocpd or json",
+);
+
 #[derive(Clone, Copy, PartialEq)]
 enum Table {
     Counters,
     Kernels,
     Calls,
     Copies,
+    Allocations,
     Agents,
     /// Totals that rocprof worked out from another file.
     Statistics,
 }
 
 /// Each is known by a column or two. Titles are compared by their letters and digits, since v1 writes `KernelName`.
-const TABLES: [(Table, &[&str]); 7] = [
+const TABLES: [(Table, &[&str]); 8] = [
     (Table::Counters, &["kernelname", "countername"]),
     (Table::Kernels, &["kernelname"]),
     (Table::Calls, &["domain", "function", "starttimestamp"]),
     (Table::Copies, &["direction", "starttimestamp"]),
+    (Table::Allocations, &["operation", "allocationsize", "address", "starttimestamp"]),
     (Table::Agents, &["logicalnodeid", "agenttype"]),
     (Table::Statistics, &["name", "calls", "totaldurationns"]),
     (Table::Statistics, &["vaddr", "instruction", "hitcount"]),
@@ -45,7 +56,7 @@ const TABLES: [(Table, &[&str]); 7] = [
 /// The titles under which each field is written.
 const START: &[&str] = &["starttimestamp", "beginns"];
 const END: &[&str] = &["endtimestamp", "endns"];
-const NAME: &[&str] = &["kernelname", "function", "direction"];
+const NAME: &[&str] = &["kernelname", "function", "direction", "operation"];
 const CATEGORY: &[&str] = &["domain", "kind"];
 const AGENT: &[&str] = &["agentid", "gpuid"];
 const PROCESS: &[&str] = &["processid", "pid"];
@@ -129,6 +140,8 @@ fn read(inputs: &mut [Input], builder: &mut Builder) -> Result<()> {
         recorder: Recorder::new(builder),
         has_kernel_trace: has(Table::Kernels),
         last_dispatch: None,
+        counted_pids: BTreeSet::new(),
+        calling_pids: BTreeSet::new(),
     };
     // The other tables refer to the agents.
     let mut tables = Vec::from_iter(inputs.iter_mut().zip(&headers));
@@ -139,8 +152,34 @@ fn read(inputs: &mut [Input], builder: &mut Builder) -> Result<()> {
             None => reader.recorder.builder.notes.add(&PASSED_OVER, || input.name()),
         }
     }
-    reader.recorder.finish();
+    let Reader { recorder, counted_pids, calling_pids, .. } = reader;
+    recorder.finish();
+    if let Some((counted, calling)) = counted_pids.difference(&calling_pids).next().zip(calling_pids.first())
+    {
+        builder.notes.add(&MIXED_RUNS, || {
+            format!("the counters are of process {counted}, and the calls of {calling}")
+        });
+    }
+    builder.notes.add_many(&OVERLAPPING_RANGES, count_overlapping_ranges(builder), String::new);
     Ok(())
+}
+
+/// Those that start inside another of their thread, and end after it.
+fn count_overlapping_ranges(builder: &Builder) -> u64 {
+    let ranges = builder.spans.iter().filter(|span| builder.label_kind(span.label) == Kind::Range);
+    let on_threads = ranges.filter(|span| builder.track_kind(span.track) == TrackKind::Thread);
+    let mut ranges = Vec::from_iter(on_threads.map(|span| (span.track, span.start, Reverse(span.end))));
+    ranges.sort_unstable();
+    let mut count = 0;
+    for of_thread in ranges.chunk_by(|a, b| a.0 == b.0) {
+        let mut open_until = Vec::new();
+        for &(_, start, Reverse(end)) in of_thread {
+            while open_until.pop_if(|until| *until <= start).is_some() {}
+            count += u64::from(open_until.last().is_some_and(|&until| until < end));
+            open_until.push(end);
+        }
+    }
+    count
 }
 
 struct Reader<'a> {
@@ -148,6 +187,8 @@ struct Reader<'a> {
     has_kernel_trace: bool,
     /// The times of the kernel that the last counter was of.
     last_dispatch: Option<[Option<i64>; 2]>,
+    counted_pids: BTreeSet<i64>,
+    calling_pids: BTreeSet<i64>,
 }
 
 struct Row<'a> {
@@ -260,7 +301,12 @@ impl Reader<'_> {
         let is_new_kernel = table == Table::Counters
             && !self.has_kernel_trace
             && self.last_dispatch.replace(times) != Some(times);
-        let adds_span = table != Table::Counters || is_new_kernel;
+        let adds_span = !matches!(table, Table::Counters | Table::Allocations) || is_new_kernel;
+        match table {
+            Table::Counters => self.counted_pids.extend(row.number(PROCESS)),
+            Table::Calls => self.calling_pids.extend(row.number(PROCESS)),
+            _ => {}
+        }
         let record = Record {
             name: &name,
             category: &category,
@@ -283,7 +329,11 @@ impl Reader<'_> {
                     row.number(&["bytes", "size"]),
                 );
             }
-            _ if adds_span => recorder.kernel(record, place),
+            Table::Allocations => {
+                let address = address_of(&String::from_utf8_lossy(row.cell(&["address"])));
+                recorder.allocation(record, agent, address, row.number(&["allocationsize"]));
+            }
+            _ if adds_span => recorder.kernel(record, place, row.number(&["dispatchid"])),
             _ => {}
         }
         if table == Table::Counters {

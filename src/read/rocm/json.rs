@@ -4,12 +4,12 @@ use std::io::Read;
 
 use rustc_hash::FxHashMap;
 
-use super::recorder::{Place, Record, Recorder, copying_agent};
+use super::recorder::{Place, Record, Recorder, address_of, copying_agent, is_start_stop};
 use crate::json::{Fields, Scan, Scanner, Stop};
 use crate::read::sqlite::Value;
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
-use crate::state::notes::{NoteKind, TRUNCATED};
+use crate::state::notes::{NoteKind, TRUNCATED, UNREAD_TABLE};
 use crate::{Error, Result};
 
 const ROOT: &[u8] = b"rocprofiler-sdk-tool";
@@ -24,7 +24,7 @@ const BROKEN: NoteKind =
     NoteKind::damage("truncated", "the JSON is broken; every whole record before that place was read");
 
 const OTHER_RECORD: NoteKind =
-    NoteKind::detail("other-record", "records of allocations, samples and the like were skipped");
+    NoteKind::detail("other-record", "records of samples and the like were skipped");
 
 /// One process, as raw text: its small members, and each record with the name of its list.
 #[derive(Default)]
@@ -142,7 +142,7 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
                         .builder
                         .args
                         .push(|args| args.extend([fields.raw("dispatch_info"), stream.as_bytes()].concat()));
-                    recorder.kernel(Record { name, args, ..record }, place);
+                    recorder.kernel(Record { name, args, ..record }, place, info.number("dispatch_id"));
                 }
                 // A counter has a value for each of its hardware instances.
                 let mut sums = std::collections::BTreeMap::<&str, f64>::new();
@@ -170,10 +170,24 @@ fn add_tool(tool: &Tool, recorder: &mut Recorder) {
             b"marker_api" => {
                 let name =
                     record.correlation.and_then(|id| messages.get(&id)).map_or(record.name, |name| name);
-                recorder.marker(Record { name, ..record }, thread);
+                recorder
+                    .marker(Record { name, ..record }, if is_start_stop(record.name) { 0 } else { thread });
+            }
+            b"memory_allocation" => {
+                let agent = handle(fields, "agent_id").unwrap_or(0);
+                recorder.allocation(
+                    record,
+                    agent,
+                    address_of(&fields.text("address")),
+                    fields.number("allocation_size"),
+                );
             }
             _ if list.ends_with(b"_api") => recorder.call(record, thread),
-            _ => recorder.builder.notes.add(&OTHER_RECORD, || String::from_utf8_lossy(list).into()),
+            _ => {
+                let name = || String::from_utf8_lossy(list).into();
+                recorder.builder.notes.add(&OTHER_RECORD, name);
+                recorder.builder.notes.add(&UNREAD_TABLE, name);
+            }
         }
     }
 }

@@ -3,11 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::json;
+use crate::meaning::{Missing, Profiler};
+use crate::read::allocations::{ALLOCATED, Allocation, add_samples};
 use crate::read::labels::Labelling;
 use crate::read::sqlite::Value;
+use crate::read::untimed::set_aside_untimed_work;
 use crate::state::builder::{Builder, NewSpan, NewTrack};
 use crate::state::endpoints::Correlation;
-use crate::state::notes::NoteKind;
+use crate::state::notes::{LOST_RECORDS, NoteKind};
 use crate::state::tables::{Counter, Instant, Sample};
 use crate::state::{
     ArgsId, CounterId, Flags, GroupId, Kind, Maybe, Nesting, Process, ProcessId, Scope, SpanId, StringId,
@@ -59,12 +62,26 @@ pub struct Recorder<'a> {
     groups: FxHashMap<(ProcessId, Option<i64>), GroupId>,
     tracks: FxHashMap<(GroupId, Lane), TrackId>,
     counters: FxHashMap<(GroupId, StringId), CounterId>,
+    allocations: Vec<Allocation>,
+    /// The numbers of the kernels, which count up in each process.
+    dispatches: Vec<(ProcessId, i64)>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(builder: &'a mut Builder) -> Self {
         let (gpus, processes, groups, tracks, counters) = Default::default();
-        Recorder { builder, gpus, numbers_gpus: false, processes, groups, tracks, counters }
+        let (allocations, dispatches) = Default::default();
+        Recorder {
+            builder,
+            gpus,
+            numbers_gpus: false,
+            processes,
+            groups,
+            tracks,
+            counters,
+            allocations,
+            dispatches,
+        }
     }
 
     /// `origin` tells equal pids of different hosts or sessions apart.
@@ -118,7 +135,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    pub fn kernel(&mut self, record: Record, place: Place) {
+    pub fn kernel(&mut self, record: Record, place: Place, dispatch: Option<i64>) {
+        self.dispatches.extend(dispatch.map(|number| (record.process.unwrap_or(ProcessId::FIRST), number)));
         self.add_work(record, Kind::Kernel, place);
     }
 
@@ -129,6 +147,27 @@ impl<'a> Recorder<'a> {
         {
             self.builder.bytes.push((span, bytes));
         }
+    }
+
+    /// `record.name` is the operation.
+    pub fn allocation(&mut self, record: Record, agent: i64, address: u64, bytes: Option<i64>) {
+        let Some((_, time)) = self.times(record) else { return };
+        let is_release = ["FREE", "RECLAIM"].iter().any(|end| record.name.ends_with(end));
+        let takes = (!is_release).then(|| {
+            let gpu = self.gpus.get(&agent).map(|&(number, _)| number);
+            let is_host = gpu.is_none() && !self.gpus.is_empty();
+            let group = self.group(record.process, Some(agent).filter(|_| !is_host));
+            let place = gpu.map_or(if is_host { "host".into() } else { format!("agent {agent}") }, |gpu| {
+                format!("GPU {gpu}")
+            });
+            (self.counter(group, ALLOCATED, &place, false), bytes.unwrap_or(0))
+        });
+        self.allocations.push(Allocation {
+            time,
+            process: record.process.unwrap_or(ProcessId::FIRST),
+            address,
+            takes,
+        });
     }
 
     /// What the counter `record.name` counted during one dispatch.
@@ -147,11 +186,14 @@ impl<'a> Recorder<'a> {
             return self.builder.notes.add(&BAD_SAMPLE, || format!("{:.60}", record.name));
         };
         let group = self.group(record.process, Some(agent));
-        let name = self.builder.strings.intern(record.name);
-        let counter = *self.counters.entry((group, name)).or_insert_with(|| {
-            self.builder.counter(Counter { group, name, series: name, id: StringId::EMPTY, is_amount })
-        });
+        let counter = self.counter(group, record.name, "", is_amount);
         self.builder.samples.push(Sample { counter, time, value });
+    }
+
+    fn counter(&mut self, group: GroupId, name: &str, id: &str, is_amount: bool) -> CounterId {
+        let [name, id] = [name, id].map(|text| self.builder.strings.intern(text));
+        let new_counter = || self.builder.counter(Counter { group, name, series: name, id, is_amount });
+        *self.counters.entry((group, name)).or_insert_with(new_counter)
     }
 
     /// The agent of the GPU that has this number among GPUs.
@@ -161,7 +203,10 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn finish(self) {
-        let Recorder { builder, gpus, numbers_gpus, groups, .. } = self;
+        let Recorder { builder, gpus, numbers_gpus, groups, allocations, dispatches, .. } = self;
+        add_samples(allocations, builder);
+        count_lost_dispatches(dispatches, builder);
+        set_aside_untimed_work(builder);
         if builder.header.processes.is_empty() {
             builder.process(Process::default());
         }
@@ -244,6 +289,32 @@ impl<'a> Recorder<'a> {
             self.builder.track(NewTrack { group, name, role, id, kind, nesting, order: 0 })
         })
     }
+}
+
+fn count_lost_dispatches(mut dispatches: Vec<(ProcessId, i64)>, builder: &mut Builder) {
+    dispatches.sort_unstable();
+    dispatches.dedup();
+    let numbered = |own: &[(ProcessId, i64)]| own[own.len() - 1].1.abs_diff(own[0].1).saturating_add(1);
+    let all = dispatches.chunk_by(|a, b| a.0 == b.0).map(numbered).fold(0, u64::saturating_add);
+    let lost = all - dispatches.len() as u64;
+    if lost > 0 {
+        let fact = format!(
+            "{lost} of {all} numbered dispatches have no record, so the device did more than is shown"
+        );
+        builder.notes.push(LOST_RECORDS.worded(lost, Profiler::Rocprof.advise(&fact, Missing::LostWork)));
+        builder.header.lost_share = lost as f64 / all as f64;
+    }
+}
+
+/// Whether a marker's operation is that of a start/stop range, which carries the id of the thread that started it.
+pub fn is_start_stop(operation: &str) -> bool {
+    ["roctxProcessRange", "roctxRangeStart"].iter().any(|start| operation.starts_with(start))
+}
+
+/// rocprofv3 writes addresses in hexadecimal, as text.
+pub fn address_of(text: &str) -> u64 {
+    let text = text.trim();
+    text.strip_prefix("0x").map_or(text.parse(), |digits| u64::from_str_radix(digits, 16)).unwrap_or(0)
 }
 
 /// The agent whose copy it is: the GPU, and of two the source.

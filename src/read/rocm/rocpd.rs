@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::recorder::{Place, Record, Recorder, copying_agent};
+use super::recorder::{Place, Record, Recorder, copying_agent, is_start_stop};
 use crate::read::sqlite::{Database, Value};
 use crate::state::ProcessId;
 use crate::state::builder::Builder;
@@ -69,6 +69,7 @@ pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
     tables.add_regions(&mut recorder)?;
     tables.add_kernels(&mut recorder)?;
     tables.add_copies(&mut recorder)?;
+    tables.add_allocations(&mut recorder)?;
     recorder.finish();
     Ok(())
 }
@@ -160,7 +161,11 @@ impl<'a> Tables<'a> {
                 };
                 let thread = self.thread(row[0], row[6]);
                 if record.category.starts_with("MARKER") {
-                    recorder.marker(record, thread)
+                    let operation = self.strings.get(&id(row[0], row[5]));
+                    recorder.marker(
+                        record,
+                        if operation.is_some_and(|name| is_start_stop(name)) { 0 } else { thread },
+                    )
                 } else {
                     recorder.call(record, thread)
                 }
@@ -258,10 +263,23 @@ impl<'a> Tables<'a> {
             );
             let record = Record { name, args, ..self.record(row) };
             let agent = self.agent(row[0], row[6]);
-            recorder.kernel(record, Place { agent, queue: row[7].integer(), stream: row[8].integer() });
+            recorder.kernel(
+                record,
+                Place { agent, queue: row[7].integer(), stream: row[8].integer() },
+                row[9].integer(),
+            );
             for (&name, &value) in counters.get(&id(row[0], row[4])).into_iter().flatten() {
                 recorder.amount(Record { name, ..record }, agent, Some(value));
             }
+        })
+    }
+
+    fn add_allocations(&self, recorder: &mut Recorder) -> Result<()> {
+        let columns = ["guid", "pid", "start", "end", "event_id", "type", "agent_id", "address", "size"];
+        self.database.scan("rocpd_memory_allocate", columns, |row| {
+            let record = Record { name: &text(row[5]), ..self.record(row) };
+            let address = row[7].integer().unwrap_or(0) as u64;
+            recorder.allocation(record, self.agent(row[0], row[6]), address, row[8].integer());
         })
     }
 

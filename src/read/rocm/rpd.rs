@@ -68,7 +68,7 @@ pub fn read(database: &Database, builder: &mut Builder) -> Result<()> {
             let args = recorder.args(bytes.map(|bytes| ("bytes", Value::Integer(bytes))));
             recorder.copy(Record { args, ..record }, place, bytes);
         } else {
-            recorder.kernel(record, place);
+            recorder.kernel(record, place, None);
         }
     })?;
     database.scan(

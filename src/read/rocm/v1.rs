@@ -160,7 +160,7 @@ fn add(slice: &Slice, title: &str, recorder: &mut Recorder) {
         _ if title.starts_with("GPU") && is_copy() && !name.contains(['(', '_']) => {
             recorder.copy(record, place, None)
         }
-        _ if title.starts_with("GPU") => recorder.kernel(record, place),
+        _ if title.starts_with("GPU") => recorder.kernel(record, place, None),
         _ if title.contains("Marker") => recorder.marker(record, thread),
         _ => recorder.call(record, thread),
     }

@@ -3,6 +3,8 @@
 mod budget;
 mod pages;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -78,6 +80,8 @@ pub struct Database {
     /// Absent when only SQLite itself can tell what the file holds.
     pages: Option<pages::PageFile>,
     tables: Vec<String>,
+    /// In lower case.
+    scanned: RefCell<BTreeSet<String>>,
     _file: Option<OnDisk>,
 }
 
@@ -148,7 +152,7 @@ impl Database {
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
         let budget = budget::Budget::watch(&mut connection)?;
-        Ok(Database { connection, budget, pages, tables, _file: file })
+        Ok(Database { connection, budget, pages, tables, scanned: RefCell::default(), _file: file })
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &str> {
@@ -174,6 +178,7 @@ impl Database {
         if !self.has(table) {
             return Ok(());
         }
+        self.scanned.borrow_mut().insert(table.to_ascii_lowercase());
         self.budget.renew();
         let declared = self.declared_columns(table)?;
         let positions =
@@ -208,6 +213,37 @@ impl Database {
             visit(&values);
         }
         Ok(())
+    }
+
+    /// The tables with timed rows that no scan has visited, and how many rows each has.
+    pub fn unread_tables(&self) -> Result<Vec<(String, u64)>> {
+        let names_of = |kind: &str| -> Result<Vec<String>> {
+            let mut statement = self.connection.prepare("SELECT name FROM sqlite_schema WHERE type = ?1")?;
+            Ok(statement.query_map([kind], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        };
+        let scanned = self.scanned.borrow().clone();
+        let mut read_views = names_of("view")?;
+        read_views.retain(|view| scanned.contains(&view.to_ascii_lowercase()));
+        let mut unread = Vec::new();
+        for table in names_of("table")? {
+            // A view may join tables that are called like it.
+            if scanned.contains(&table.to_ascii_lowercase())
+                || read_views.iter().any(|view| table.starts_with(view))
+            {
+                continue;
+            }
+            // SQLite cannot describe a virtual table whose module it lacks.
+            let declared = self.declared_columns(&table).unwrap_or_default();
+            let is_time = |column: &&DeclaredColumn| {
+                ["start", "timestamp"].contains(&&*column.name.to_ascii_lowercase())
+            };
+            if let Some(time) = declared.iter().find(is_time) {
+                let mut count = 0;
+                self.scan(&table, [&*time.name], |_| count += 1)?;
+                unread.extend((count > 0).then_some((table, count)));
+            }
+        }
+        Ok(unread)
     }
 
     fn declared_columns(&self, table: &str) -> Result<Vec<DeclaredColumn>> {

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::meaning::title;
 use crate::state::tables::Label;
 use crate::state::{IdVec, Kind, LabelId, Nesting, Part, PartId, SpanId, SpanRef, one_by_one};
-use crate::write::report::titles::Titles;
 
 /// Spans that lie deeper share a track's last row.
 const MOST_ROWS: usize = 48;
@@ -59,18 +59,14 @@ impl Arrangement {
         let mut arrangement = Arrangement::default();
         let mut numbers = FxHashMap::default();
         let mut first_span = 0;
-        let titles = Titles::new(
-            one_by_one(parts).flat_map(|part| part.labels.name.iter().map(|&name| part.string(name))),
-        );
         for part in one_by_one(parts) {
             let number = |label: Label| {
                 let name = part.string(label.name);
                 let domain = part.string(label.domain);
                 let kind = label.kind;
                 *numbers.entry((name, domain, kind)).or_insert_with(|| {
-                    let title =
-                        Some(titles.of(name, if kind == Kind::Range { domain } else { "" }, Some(kind)))
-                            .filter(|title| title != name);
+                    let title = Some(title(name, if kind == Kind::Range { domain } else { "" }, Some(kind)))
+                        .filter(|title| title != name);
                     arrangement.names.push(Name {
                         name: name.into(),
                         domain: domain.into(),

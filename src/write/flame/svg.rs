@@ -4,11 +4,11 @@ use std::io::Write;
 
 use super::{Flames, Frame, Placed};
 use crate::Result;
+use crate::meaning;
 use crate::ops::Selected;
 use crate::state::Kind;
 use crate::units::{counted, percent};
 use crate::write::print::for_terminal;
-use crate::write::report::titles::Titles;
 
 /// Beyond this many, browsers are slow, so the narrowest are left out.
 const MOST_FRAMES: usize = 20_000;
@@ -41,7 +41,6 @@ impl Flames<'_> {
             let left_out = counted((order.len() - MOST_FRAMES) as u64, "narrow frame");
             caption += &format!("; {left_out} left out");
         }
-        let titles = Titles::new(placed.iter().map(|placed| placed.frame.name));
         let rows = placed.iter().map(|placed| placed.depth + 1).max().unwrap_or(0);
         let height = HEADER_HEIGHT + ROW_HEIGHT * rows + 34;
         let heading = escaped(&for_terminal(&run.state().title()));
@@ -75,7 +74,10 @@ impl Flames<'_> {
             let total = frame.total;
             let y = depth * ROW_HEIGHT;
             let label = escaped(
-                &for_terminal(&titles.of(&title, "", None)).chars().take(MOST_LETTERS).collect::<String>(),
+                &for_terminal(&meaning::title(&title, "", None))
+                    .chars()
+                    .take(MOST_LETTERS)
+                    .collect::<String>(),
             );
             let mut facts = format!("{}, {}", self.unit.time(total), percent(total, whole));
             if let Some(kind) = frame.kind {

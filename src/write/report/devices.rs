@@ -47,9 +47,9 @@ pub fn blocks(devices: &[Device], streams: &[Stream], top: usize) -> Vec<Block> 
     let numbers = ["Rank", "Idle", "Host late", "Other stream", "Other"].map(Heading::number);
     let idle =
         Grid { headings: numbers.into_iter().chain([Heading::text("Where")]).collect(), rows: idle_rows };
-    let mut blocks =
-        vec![Block::Title("GPU time, from first work to last".into()), Block::Grid(use_grid(shown, devices))];
-    blocks.extend([Block::Title("GPU idle time, by cause".into()), Block::Grid(idle)]);
+    let mut blocks = vec![Block::Title("GPU time".into()), Block::Grid(use_grid(shown, devices))];
+    blocks
+        .extend([Block::Title("GPU idle time, by cause, from first work to last".into()), Block::Grid(idle)]);
     if shown.len() < devices.len() {
         blocks.push(Block::Line(format!(
             "{} not shown; --by device --top all shows all.",
@@ -63,6 +63,7 @@ fn use_grid(shown: &[Device], devices: &[Device]) -> Grid {
     let headings = vec![
         Heading::number("Rank"),
         Heading::number("Busy"),
+        Heading::number("Of").optional(1),
         Heading::number("Use"),
         Heading::number("Compute"),
         Heading::number("Comm"),
@@ -79,7 +80,11 @@ fn use_grid(shown: &[Device], devices: &[Device]) -> Grid {
         vec![
             rank(device.rank, devices),
             duration(device.busy_ns).into(),
-            percent(device.busy_ns.into(), (device.busy_ns + device.idle_ns).into()).into(),
+            duration(device.window_ns).into(),
+            device
+                .busy_share
+                .map_or("unknown".into(), |_| percent(device.busy_ns.into(), device.window_ns.into()))
+                .into(),
             time(device.compute_ns),
             time(device.communication_ns),
             device.overlap.map(|share| format!("{:.2}%", 100.0 * share)).unwrap_or_default().into(),

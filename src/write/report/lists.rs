@@ -2,16 +2,19 @@
 
 use serde::Serialize;
 
+use crate::analysis::bound::Bound;
 use crate::analysis::counters::Counter;
 use crate::analysis::devices::Device;
 use crate::analysis::steps::{Step, Steps};
 use crate::analysis::summary::Summary;
-use crate::units::{Unit, count, counted, signed_percent};
+use crate::units::{Unit, count, counted, percent, signed_percent};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
 pub struct ListReport<T> {
     summary: Summary,
     rows: Vec<T>,
+    /// A row that has every column.
+    model: fn() -> T,
     draw: fn(&Summary, usize) -> Vec<Block>,
     if_empty: &'static str,
 }
@@ -22,6 +25,7 @@ impl ListReport<Step> {
         ListReport {
             summary,
             rows,
+            model: || Step { bound: Some(Bound::Unknown), ..Step::default() },
             draw: step_blocks,
             if_empty: "No span looks like a step; name one with --step.",
         }
@@ -33,6 +37,7 @@ impl ListReport<Counter> {
         ListReport {
             rows: summary.counters.clone(),
             summary,
+            model: Counter::default,
             draw: counter_blocks,
             if_empty: "No counters were recorded.",
         }
@@ -45,6 +50,7 @@ impl ListReport<Device> {
         ListReport {
             rows: summary.devices.clone(),
             summary,
+            model: Device::default,
             draw,
             if_empty: "No work on a GPU was recorded.",
         }
@@ -72,7 +78,7 @@ impl<T: Serialize + Default> Report for ListReport<T> {
     }
 
     fn model_row(&self) -> T {
-        T::default()
+        (self.model)()
     }
 
     fn unit(&self) -> Unit {
@@ -92,28 +98,56 @@ impl<T: Serialize + Default> Report for ListReport<T> {
 pub fn step_blocks(summary: &Summary, top: usize) -> Vec<Block> {
     let Some(mut steps) = summary.steps.clone() else { return Vec::new() };
     steps.shorten(top);
-    let Steps { name, median_ns, .. } = &steps;
+    let Steps { name, median_period_ns, .. } = &steps;
     let unit = summary.unit;
     let total = counted(steps.count, "step");
     let outliers = counted(steps.outlier_count, "outlier");
-    let mut blocks =
-        vec![Block::Title(format!("{total} of {name}: median {}, {outliers}", unit.time(*median_ns)))];
-    let longest = steps.rows.iter().map(|step| step.duration_ns).fold(1, i64::max);
+    let gpu =
+        steps.gpu_busy_share.map_or(String::new(), |share| format!(", GPU busy for {:.1}%", 100.0 * share));
+    let mut blocks = vec![Block::Title(format!(
+        "{total} of {name}: median {}, {outliers}{gpu}",
+        unit.time(*median_period_ns)
+    ))];
+    let longest = steps.rows.iter().map(|step| step.period_ns).fold(1, i64::max);
+    let spans_differ =
+        steps.rows.iter().any(|step| (step.period_ns - step.duration_ns).abs() > step.period_ns / 100);
     let cells = |step: &Step| {
-        let change =
-            (*median_ns > 0).then(|| signed_percent(step.duration_ns as f64 / *median_ns as f64 - 1.0));
+        let usual = step.usual_period_ns;
+        let change = (usual > 0).then(|| signed_percent(step.period_ns as f64 / usual as f64 - 1.0));
+        let optional = |text: Option<String>| Cell::from(text.unwrap_or_default());
         vec![
-            if summary.process_count > 1 { step.rank.to_string() } else { String::new() }.into(),
+            optional((summary.process_count > 1).then(|| step.rank.to_string())),
             step.index.to_string().into(),
             unit.time(step.start_ns).into(),
-            unit.time(step.duration_ns).into(),
-            change.unwrap_or_default().into(),
-            bar(step.duration_ns as f64 / longest as f64),
+            optional(spans_differ.then(|| unit.time(step.duration_ns))),
+            unit.time(step.period_ns).into(),
+            optional(change),
+            bar(step.period_ns as f64 / longest as f64),
+            optional(step.gpu_busy_ns.map(|busy| percent(busy.into(), step.period_ns.into()))),
+            optional(step.exposed_communication_ns.filter(|&time| time > 0).map(|time| unit.time(time))),
+            optional(step.batch_size.map(count)),
+            optional(step.tokens.map(count)),
+            optional(step.phase.map(|phase| format!("{phase:?}").to_lowercase())),
+            optional(step.bound.map(|bound| format!("{bound:?}").to_lowercase())),
             Cell::toned(if step.is_outlier { "outlier" } else { "" }, Tone::Worse),
         ]
     };
-    let numbers = ["Rank", "Step", "Start", "Duration", "From median"].map(Heading::number);
-    let headings = numbers.into_iter().chain([Heading::text("").optional(1), Heading::text("")]).collect();
+    let headings = vec![
+        Heading::number("Rank"),
+        Heading::number("Step"),
+        Heading::number("Start").optional(3),
+        Heading::number("Span").optional(2),
+        Heading::number("Period"),
+        Heading::number("From median"),
+        Heading::text("").optional(5),
+        Heading::number("GPU busy"),
+        Heading::number("Exposed comm").optional(1),
+        Heading::number("Batch").optional(4),
+        Heading::number("Tokens").optional(4),
+        Heading::text("Phase"),
+        Heading::text("Bound"),
+        Heading::text(""),
+    ];
     blocks.extend(
         (!steps.rows.is_empty())
             .then(|| Block::Grid(Grid { headings, rows: steps.rows.iter().map(cells).collect() })),

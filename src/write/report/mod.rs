@@ -11,7 +11,6 @@ mod path;
 mod ranks;
 mod summary;
 mod thread_trace;
-pub(crate) mod titles;
 mod utilization;
 
 use std::io::Write;
@@ -40,7 +39,7 @@ pub fn write_summary(
         Summarized::Ranks(ranks) => write(ranks, notes, options, out),
         Summarized::Tracks(utilization) => write(utilization, notes, options, out),
         Summarized::Devices(summary) => write(ListReport::of_devices(summary), notes, options, out),
-        Summarized::Steps(summary) => write(ListReport::of_steps(summary), notes, options, out),
+        Summarized::Steps(summary, _) => write(ListReport::of_steps(summary), notes, options, out),
         Summarized::Counters(summary) => write(ListReport::of_counters(summary), notes, options, out),
         Summarized::Kernel(profile, summary) => {
             write(ThreadTraceReport::overview(profile, *summary), notes, options, out)

@@ -1,9 +1,9 @@
 use serde::{Serialize, Serializer};
 
 use super::fold;
-use super::titles::Titles;
 use crate::analysis::path::{CriticalPath, Prediction, Reason, Row, Step, WhatIf};
 use crate::link::ClockOffset;
+use crate::meaning::title;
 use crate::state::Kind;
 use crate::units::{Unit, count, counted, percent};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
@@ -83,8 +83,8 @@ fn spell<'a>(path: &'a CriticalPath, step: &Step) -> SpelledStep<'a> {
     }
 }
 
-fn row_title(row: &Row, titles: &Titles) -> String {
-    titles.of(&row.name, &row.domain, row.kind)
+fn row_title(row: &Row) -> String {
+    title(&row.name, &row.domain, row.kind)
 }
 
 impl Report for CriticalPath {
@@ -120,11 +120,10 @@ impl Report for CriticalPath {
         }
         let subject = self.subject.iter().map(|subject| Block::Title(format!("Following {subject}")));
         let mut blocks: Vec<Block> = subject.chain(head(self).into_iter().map(Block::Line)).collect();
-        let titles = Titles::new(self.rows.iter().map(|row| &*row.name));
-        blocks.push(Block::Grid(names_grid(self, &titles, top)));
+        blocks.push(Block::Grid(names_grid(self, top)));
         blocks.extend(left_out(self.rows.len(), top));
         blocks.extend(shared_limit(self).map(Block::Line));
-        blocks.push(Block::Grid(steps_grid(self, &titles, top)));
+        blocks.push(Block::Grid(steps_grid(self, top)));
         if self.steps.iter().any(|step| step.is_inferred) {
             blocks.push(Block::Line(
                 "~ marks steps that were reached over a dependency that is inferred, not recorded.".into(),
@@ -239,7 +238,7 @@ fn shared_limit(path: &CriticalPath) -> Option<String> {
     })
 }
 
-fn names_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
+fn names_grid(path: &CriticalPath, top: usize) -> Grid {
     let length = path.recorded_ns();
     let headings = vec![
         Heading::number("On path"),
@@ -258,13 +257,13 @@ fn names_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
             row.total_ns.map(|time| path.unit.time(time)).unwrap_or_default().into(),
             row.gain_ns.map(|time| path.unit.time(time)).unwrap_or_default().into(),
             Cell::toned(if row.total_ns.is_some() { row.kind_name() } else { "" }, Tone::Faint),
-            row_title(row, titles).into(),
+            row_title(row).into(),
         ]
     };
     Grid { headings, rows: path.rows.iter().take(top).map(cells).collect() }
 }
 
-fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
+fn steps_grid(path: &CriticalPath, top: usize) -> Grid {
     let lines = fold::fold(path, top.saturating_mul(2));
     let has_repeats = lines.iter().any(|line| line.repeats > 1);
     let headings = vec![
@@ -278,10 +277,10 @@ fn steps_grid(path: &CriticalPath, titles: &Titles, top: usize) -> Grid {
     ];
     let cells = |line: fold::Line| {
         let step = spell(path, &line.longest);
-        let name = row_title(&path.names[line.longest.name()], titles);
+        let name = row_title(&path.names[line.longest.name()]);
         let what = match (line.steps_each, step.held_up) {
             (2.., _) => format!("{} short steps, led by {name}", count(line.steps_each as u64)),
-            (_, Some(held_up)) => format!("{name} before {}", titles.of(held_up, "", None)),
+            (_, Some(held_up)) => format!("{name} before {}", title(held_up, "", None)),
             _ => name,
         };
         let repeats = match line.place_in_cycle {

@@ -1,9 +1,9 @@
 use serde::Serialize;
 
-use super::titles::Titles;
 use crate::analysis::Total;
 use crate::analysis::ranks::straggler::{Basis, Straggler};
 use crate::analysis::ranks::{NameSpread, Rank, Ranks};
+use crate::meaning::title;
 use crate::units::{Unit, count, counted};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
@@ -111,13 +111,12 @@ fn ranks_grid(ranks: &Ranks, top: usize) -> Grid {
 }
 
 fn names_grid(ranks: &Ranks, top: usize) -> Grid {
-    let titles = Titles::new(ranks.names.iter().map(|row| &*row.name));
     let cells = |row: &NameSpread| {
         let times = [row.min_ns, row.median_ns, row.max_ns].map(|time| ranks.unit.time(time).into());
         let rest = [
             row.max_rank.to_string().into(),
             Cell::toned(row.kind.as_str(), Tone::Faint),
-            titles.of(&row.name, &row.domain, Some(row.kind)).into(),
+            title(&row.name, &row.domain, Some(row.kind)).into(),
         ];
         times.into_iter().chain(rest).collect()
     };

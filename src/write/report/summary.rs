@@ -1,12 +1,14 @@
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::titles::Titles;
 use super::{devices, lists};
 use crate::analysis::Total;
 use crate::analysis::rows::Grouping;
 use crate::analysis::summary::{Row, Summary};
+use crate::meaning::title;
+use crate::state::notes::LOST_RECORDS;
 use crate::state::{Kind, Note, Severity};
 use crate::units::{Unit, bytes, count, counted, percent};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
@@ -47,6 +49,7 @@ impl Report for SummaryReport<'_> {
             stack: is_tree.then(String::new),
             depth: is_tree.then_some(0),
             subtree_ns: is_tree.then_some(0),
+            subtree_idle_ns: is_tree.then_some(0),
             ..Row::default()
         }
     }
@@ -74,22 +77,20 @@ impl SummaryReport<'_> {
         const SECTION_ROWS: usize = 8;
         let summary = &self.summary;
         let mut blocks = self.head();
-        let titles = Titles::new(summary.rows.iter().map(|row| &*row.name));
         match self.grouping {
             _ if summary.rows.is_empty() => {
                 blocks.push(Block::Line("No ranges or other spans to summarize.".into()))
             }
-            Grouping::Stack => blocks.extend(
-                [Block::Grid(self.tree(&titles, top))].into_iter().chain(left_out(summary.rows.len(), top)),
-            ),
+            Grouping::Stack => blocks
+                .extend([Block::Grid(self.tree(top))].into_iter().chain(left_out(summary.rows.len(), top))),
             Grouping::Name => blocks.extend(
                 devices::blocks(&summary.devices, &summary.streams, SECTION_ROWS)
                     .into_iter()
-                    .chain(self.by_kind(&titles, top, top_of_kind)),
+                    .chain(self.by_kind(top, top_of_kind)),
             ),
             _ => {
                 let total = summary.rows.iter().map(|row| row.exclusive_ns).sum();
-                blocks.push(Block::Grid(self.grid(self.leading(top), total, &titles)));
+                blocks.push(Block::Grid(self.grid(self.leading(top), total)));
                 blocks.extend(left_out(summary.rows.len(), top));
             }
         }
@@ -120,46 +121,52 @@ impl SummaryReport<'_> {
         );
         facts.push(counted(summary.rows.iter().map(|row| row.count).sum(), "span"));
 
-        let mut repairs = std::collections::BTreeMap::<&str, u64>::new();
+        let mut repairs = BTreeMap::<&str, u64>::new();
         for note in self.notes.iter().filter(|note| {
-            note.severity == Severity::Damage || ["unclosed-span", "unmatched-end"].contains(&&*note.code)
+            note.severity == Severity::Damage && note.code != LOST_RECORDS.code
+                || ["unclosed-span", "unmatched-end"].contains(&&*note.code)
         }) {
             *repairs.entry(&note.code).or_default() += note.count;
         }
         let repairs: Vec<String> =
             repairs.into_iter().map(|(code, times)| format!("{code} ({})", count(times))).collect();
         let repairs = (!repairs.is_empty()).then(|| format!("Repaired: {}", repairs.join(", ")));
-        [facts.join(", ")].into_iter().chain(repairs).map(Block::Line).collect()
+        let lost = (summary.devices.iter().any(|device| device.busy_share.is_none() && device.window_ns > 0))
+            .then(|| "Records of device work are lost, so its totals are too small.".into());
+        [facts.join(", ")].into_iter().chain(repairs).chain(lost).map(Block::Line).collect()
     }
 
     /// The largest rows. A task runtime's own work follows the program's, and the life of an instance is no time spent.
     fn leading(&self, top: usize) -> impl Iterator<Item = &Row> {
         let tier = |row: &Row| match row.kind {
+            _ if row.is_waiting => 3,
             Kind::Instance => 2,
             Kind::Mapper | Kind::Runtime | Kind::Meta if self.grouping == Grouping::Name => 1,
             _ => 0,
         };
-        (0..3).flat_map(move |wanted| self.rows().iter().filter(move |row| tier(row) == wanted)).take(top)
+        (0..4).flat_map(move |wanted| self.rows().iter().filter(move |row| tier(row) == wanted)).take(top)
     }
 
-    fn by_kind(&self, titles: &Titles, top: usize, top_of_kind: usize) -> Vec<Block> {
+    fn by_kind(&self, top: usize, top_of_kind: usize) -> Vec<Block> {
         let rows = self.rows();
         let mut blocks = Vec::new();
         let mut shown_count = 0;
-        let mut by_kind = [const { Vec::new() }; Kind::ALL.len()];
+        // Waiting is one section, whatever its kinds.
+        let section_of = |row: &Row| Some(row.kind).filter(|_| !row.is_waiting);
+        let mut sections = BTreeMap::<Option<Kind>, Vec<&Row>>::new();
         for row in self.leading(top) {
-            by_kind[row.kind as usize].push(row);
+            sections.entry(section_of(row)).or_default().push(row);
         }
-        for kind in KIND_ORDER {
-            let shown: Vec<&Row> = by_kind[kind as usize].iter().copied().take(top_of_kind).collect();
-            if !shown.is_empty() {
-                let of_kind = || rows.iter().filter(|row| row.kind == kind);
-                let total = of_kind().map(|row| row.exclusive_ns).sum();
-                let names = counted(of_kind().count() as u64, "name");
-                shown_count += shown.len();
-                blocks.push(Block::Title(format!("{kind}: {} in {names}", self.unit().time(total))));
-                blocks.push(Block::Grid(self.grid(shown.into_iter(), total, titles)));
-            }
+        for section in KIND_ORDER.map(Some).into_iter().chain([None]) {
+            let Some(mut shown) = sections.remove(&section) else { continue };
+            shown.truncate(top_of_kind);
+            let all = || rows.iter().filter(|row| section_of(row) == section);
+            let total = all().map(|row| row.exclusive_ns).sum();
+            let names = counted(all().count() as u64, "name");
+            let heading = section.map_or("waiting", Kind::as_str);
+            shown_count += shown.len();
+            blocks.push(Block::Title(format!("{heading}: {} in {names}", self.unit().time(total))));
+            blocks.push(Block::Grid(self.grid(shown.into_iter(), total)));
         }
         blocks.into_iter().chain(left_out(rows.len(), shown_count)).collect()
     }
@@ -170,7 +177,7 @@ impl SummaryReport<'_> {
             .map(|time| if time == 0 { Cell::default() } else { self.unit().time(time).into() })
     }
 
-    fn grid<'r>(&self, rows: impl Iterator<Item = &'r Row>, total: Total, titles: &Titles) -> Grid {
+    fn grid<'r>(&self, rows: impl Iterator<Item = &'r Row>, total: Total) -> Grid {
         let headings = vec![
             Heading::number("Exclusive"),
             Heading::number("Share").optional(1),
@@ -200,21 +207,21 @@ impl SummaryReport<'_> {
                 bytes(row.bytes.try_into().unwrap_or(u64::MAX)).into()
             });
             cells.extend(self.gpu_cells(row));
-            cells.push(titles.of(&row.name, &row.domain, Some(row.kind)).into());
+            cells.push(title(&row.name, &row.domain, Some(row.kind)).into());
             cells
         };
         Grid { headings, rows: rows.map(cells).collect() }
     }
 
     /// The `top` rows with the most time in and below them, which include their callers.
-    fn tree(&self, titles: &Titles, top: usize) -> Grid {
+    fn tree(&self, top: usize) -> Grid {
         let rows = self.rows();
         let unit = self.unit();
         let mut shown: Vec<usize> = (0..rows.len()).collect();
-        shown.sort_by_key(|&row| (rows[row].kind.is_passive(), Reverse(rows[row].subtree_ns)));
+        shown.sort_by_key(|&row| Reverse(rows[row].weight_in_tree()));
         shown.truncate(top);
         shown.sort_unstable();
-        let largest = rows.first().and_then(|row| row.subtree_ns).unwrap_or(0);
+        let largest = shown.iter().filter_map(|&row| rows[row].subtree_ns).max().unwrap_or(0);
         let mut open: Vec<&str> = Vec::new();
         let cells = |row: &'_ usize| {
             let (row, stack) = (&rows[*row], rows[*row].stack.as_deref().unwrap_or_default());
@@ -230,7 +237,7 @@ impl SummaryReport<'_> {
             let name = format!(
                 "{}{hidden}{}",
                 "│ ".repeat(open.len()),
-                titles.of(&row.name, &row.domain, Some(row.kind))
+                title(&row.name, &row.domain, Some(row.kind))
             );
             open.push(stack);
             let [gpu, _] = self.gpu_cells(row);

@@ -16,8 +16,8 @@ pub const SCENARIOS: usize = 13;
 #[derive(Clone, Copy, Default)]
 pub struct Change<'a> {
     pub factors: Option<&'a Factors>,
-    /// In this scenario it has no length of its own, but ends no sooner than it did.
-    pub pinned_in: Option<usize>,
+    /// A bit for each scenario in which it has no length of its own, but ends no sooner than it did.
+    pub pinned_in: u16,
 }
 
 /// In fixed point, so that a factor of 1 leaves any delay exactly as it is.
@@ -31,6 +31,11 @@ impl Factors {
     pub fn new(factors: [f64; SCENARIOS]) -> Option<Factors> {
         let fixed = factors.map(|factor| (factor * (1u64 << POINT) as f64).round() as u64);
         (fixed != [1 << POINT; SCENARIOS]).then_some(Factors(fixed))
+    }
+
+    /// A bit for each scenario in which they change something.
+    pub fn changing(&self) -> u16 {
+        (0..SCENARIOS).filter(|&scenario| self.0[scenario] != 1 << POINT).map(|scenario| 1 << scenario).sum()
     }
 
     #[inline]
@@ -96,13 +101,14 @@ impl Progress {
                 }
             }
             if delay > 0 {
-                let pinned = change.pinned_in.map(|scenario| (scenario, times[scenario].max(measured)));
-                let delays = change.factors.map_or([delay; SCENARIOS], |factors| factors.scale(delay));
+                let mut delays = change.factors.map_or([delay; SCENARIOS], |factors| factors.scale(delay));
+                if change.pinned_in != 0 {
+                    for scenario in (0..SCENARIOS).filter(|scenario| change.pinned_in & 1 << scenario != 0) {
+                        delays[scenario] = measured.saturating_sub(times[scenario]).max(0);
+                    }
+                }
                 for (time, delay) in times.iter_mut().zip(delays) {
                     *time = time.saturating_add(delay);
-                }
-                if let Some((scenario, time)) = pinned {
-                    times[scenario] = time;
                 }
             }
             self.keep(node, times);
@@ -160,7 +166,7 @@ mod tests {
         let graph = Graph::<()>::new(times, (0..count).map(|node| node > 0).collect(), &[], 0);
         let schedule = Schedule::of(&graph, Window { from: 0, to: i64::MAX }, &[NodeId::new(count - 1)]);
         let halved = Factors::new([0.5; SCENARIOS]);
-        let finish = finish_times(&graph, schedule, |_| Change { factors: halved.as_ref(), pinned_in: None });
+        let finish = finish_times(&graph, schedule, |_| Change { factors: halved.as_ref(), pinned_in: 0 });
         assert_eq!(finish, [5 * count as i64; SCENARIOS]);
     }
 
@@ -191,7 +197,7 @@ mod tests {
             let all = Vec::from_iter(graph.times.ids());
             let factors = factors.map(|halves| f64::from(halves) / 2.0);
             let scaled = factors.map(|factor| Factors::new(std::array::from_fn(|scenario| if scenario == 1 { factor } else { 1.0 })));
-            let finish = finish_times(&graph, Schedule::of(&graph, Window { from: 0, to: times[last] }, &all), |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), pinned_in: None });
+            let finish = finish_times(&graph, Schedule::of(&graph, Window { from: 0, to: times[last] }, &all), |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), pinned_in: 0 });
             prop_assert_eq!(finish[0], times[last]);
             prop_assert_eq!(Some(finish[1]), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
         }

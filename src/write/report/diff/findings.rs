@@ -4,11 +4,11 @@ use super::{DiffReport, calls, row_title};
 use crate::analysis::Total;
 use crate::analysis::diff::{CodeChanges, Row, Status, Times, Verdict};
 use crate::analysis::path::Reason;
+use crate::meaning::title;
 use crate::units::counted;
 use crate::write::print::{Block, Cell, Grid, Heading};
-use crate::write::report::titles::Titles;
 
-pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
+pub fn verdict(report: &DiffReport) -> Vec<Block> {
     let diff = &report.diff;
     let base = &diff.runs[0];
     let head = &diff.runs[diff.runs.len() - 1];
@@ -27,14 +27,13 @@ pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
             diff.duration.verdict.as_str()
         )])
         .collect();
-    let title = format!(
+    let heading = format!(
         "Verdict: {} ({})",
         diff.verdict.as_str(),
         diff.reason.clone().unwrap_or_else(|| tally.join(", "))
     );
     if let Some((before, after)) = base.kernel.as_deref().zip(head.kernel.as_deref()) {
-        let titles = Titles::new([before, after].into_iter());
-        let [first, last] = [before, after].map(|name| titles.of(name, "", None));
+        let [first, last] = [before, after].map(|name| title(name, "", None));
         lines.push(if before == after {
             format!("Kernel: {first}")
         } else {
@@ -58,9 +57,9 @@ pub fn verdict(report: &DiffReport, titles: &Titles) -> Vec<Block> {
             )
         });
         lines.extend(minor_rows(report));
-        lines.extend(diff.gate.fail_above.map(|share| gate(report, share, titles)));
+        lines.extend(diff.gate.fail_above.map(|share| gate(report, share)));
     }
-    [Block::Title(title)].into_iter().chain(lines.into_iter().map(Block::Line)).collect()
+    [Block::Title(heading)].into_iter().chain(lines.into_iter().map(Block::Line)).collect()
 }
 
 /// The verdict leaves these out, which a reader must not take for their absence.
@@ -81,10 +80,9 @@ fn percentage(share: f64) -> f64 {
     (share * 1e8).round() / 1e6
 }
 
-fn gate(report: &DiffReport, share: f64, titles: &Titles) -> String {
+fn gate(report: &DiffReport, share: f64) -> String {
     const MOST_NAMED: usize = 5;
-    let rows =
-        report.diff.rows.iter().filter(|row| row.judgement.fails_gate).map(|row| row_title(row, titles));
+    let rows = report.diff.rows.iter().filter(|row| row.judgement.fails_gate).map(row_title);
     let mut failed: Vec<String> = report
         .diff
         .duration
@@ -108,7 +106,7 @@ fn gate(report: &DiffReport, share: f64, titles: &Titles) -> String {
 }
 
 /// For the first rows that were called, or else the first that changed: more calls, or slower calls?
-pub fn causes(report: &DiffReport, shown: &[Row], titles: &Titles) -> Vec<Block> {
+pub fn causes(report: &DiffReport, shown: &[Row]) -> Vec<Block> {
     const MOST_ROWS: usize = 6;
     let is_called = |row: &Row| matches!(row.judgement.verdict, Verdict::Slower | Verdict::Faster);
     let changed = || shown.iter().filter(|row| row.status == Status::Both && row.delta_exclusive_ns != 0);
@@ -122,7 +120,7 @@ pub fn causes(report: &DiffReport, shown: &[Row], titles: &Titles) -> Vec<Block>
             if report.hide_counts { Cell::default() } else { ends.map(calls).join(" → ").into() },
             report.toned_change(row.delta_from_speed_ns),
             ends.map(|times| each(times.unwrap_or_default())).join(" → ").into(),
-            row_title(row, titles).into(),
+            row_title(row).into(),
         ]
     };
     let rows: Vec<_> =
@@ -166,14 +164,14 @@ pub fn paths(report: &DiffReport) -> Vec<Block> {
     vec![Block::Title("Critical path".into()), Block::Grid(grid)]
 }
 
-pub fn renames(report: &DiffReport, titles: &Titles) -> Vec<Block> {
+pub fn renames(report: &DiffReport) -> Vec<Block> {
     const MOST_ROWS: usize = 5;
     let pairs = report
         .diff
         .renames
         .iter()
         .take(MOST_ROWS)
-        .map(|rename| [&rename.from, &rename.to].map(|name| titles.of(name, "", None)));
+        .map(|rename| [&rename.from, &rename.to].map(|name| title(name, "", None)));
     let mut blocks: Vec<Block> = pairs.map(|pair| Block::Line(pair.join(" → "))).collect();
     if !blocks.is_empty() {
         blocks.insert(

@@ -4,10 +4,10 @@ mod findings;
 
 use serde::Serialize;
 
-use super::titles::Titles;
 use crate::analysis::Total;
 use crate::analysis::diff::{Diff, Interval, Judgement, Row, Side, SortBy, Status, Times, Verdict};
 use crate::analysis::rows::Key;
+use crate::meaning::title;
 use crate::state::Kind;
 use crate::units::{Unit, count, signed_percent};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, left_out};
@@ -60,8 +60,7 @@ impl Report for DiffReport {
 
     fn blocks(&self, top: usize) -> Vec<Block> {
         let rows = &self.diff.rows;
-        let titles = Titles::new(rows.iter().map(|row| &*row.key.name));
-        let mut blocks = findings::verdict(self, &titles);
+        let mut blocks = findings::verdict(self);
         blocks.push(Block::Grid(self.legend()));
         if self.diff.runs.iter().any(|run| run.unit != self.unit()) {
             return blocks;
@@ -73,12 +72,12 @@ impl Report for DiffReport {
         let shown = &rows[..top.min(rows.len())];
         blocks.push(Block::Grid(Grid {
             headings: self.headings(),
-            rows: shown.iter().map(|row| self.cells(row, &titles)).collect(),
+            rows: shown.iter().map(|row| self.cells(row)).collect(),
         }));
         blocks.extend(left_out(rows.len(), top));
-        blocks.extend(findings::causes(self, shown, &titles));
+        blocks.extend(findings::causes(self, shown));
         blocks.extend(findings::paths(self));
-        blocks.extend(findings::renames(self, &titles));
+        blocks.extend(findings::renames(self));
         blocks
     }
 }
@@ -114,7 +113,7 @@ fn calls(times: Option<Times>) -> String {
 }
 
 /// The mark comes first, where shortening cannot remove it. Of a stack, the callers that are nearest come first.
-fn row_title(row: &Row, titles: &Titles) -> String {
+fn row_title(row: &Row) -> String {
     let mark = match row.status {
         Status::Both => "",
         Status::Added if row.net_of_rename.is_some() => "(new name) ",
@@ -127,10 +126,10 @@ fn row_title(row: &Row, titles: &Titles) -> String {
     let callers = callers
         .into_iter()
         .flat_map(|callers| callers.rsplit(';'))
-        .map(|caller| format!(" ← {}", titles.of(caller, "", None)));
+        .map(|caller| format!(" ← {}", title(caller, "", None)));
     // An instruction's line has a column, where shortening cannot remove it either.
     let domain = if line_of(row).is_some() { "" } else { domain };
-    format!("{mark}{}{}", titles.of(name, domain, *kind), callers.collect::<String>())
+    format!("{mark}{}{}", title(name, domain, *kind), callers.collect::<String>())
 }
 
 /// On the first side that has the instruction.
@@ -209,7 +208,7 @@ impl DiffReport {
         headings
     }
 
-    fn cells(&self, row: &Row, titles: &Titles) -> Vec<Cell> {
+    fn cells(&self, row: &Row) -> Vec<Cell> {
         let base = row.runs[0].unwrap_or_default();
         let mut cells = vec![Cell::default(); 5];
         // Of a likely rename, the new name carries the net change and the verdict.
@@ -247,7 +246,7 @@ impl DiffReport {
         cells.extend([
             Cell::toned(row.key.kind.filter(|_| !self.is_of_kernels()).map_or("", Kind::as_str), Tone::Faint),
             line_of(row).map(|line| line.to_string()).unwrap_or_default().into(),
-            row_title(row, titles).into(),
+            row_title(row).into(),
         ]);
         cells
     }

@@ -2,15 +2,15 @@ use std::cmp::Reverse;
 
 use super::tables::{cost_cells, cost_headings, instruction_grid, lines_of, number, per_entry};
 use crate::analysis::thread_trace::{Loop, Overview, Profile, Wait};
+use crate::meaning::title;
 use crate::units::{count, counted, percent};
 use crate::write::print::{Block, Cell, Grid, Heading, bar};
-use crate::write::report::titles::Titles;
 
 const SECTION_ROWS: usize = 5;
 
 pub fn head(overview: &Overview) -> Vec<Block> {
     let Overview { trace, totals, waves, .. } = overview;
-    let title = Block::Title(Titles::new([&*trace.kernel].into_iter()).of(&trace.kernel, "", None));
+    let title = Block::Title(title(&trace.kernel, "", None));
     if trace.is_sampled {
         return vec![
             title,

@@ -101,7 +101,7 @@ fn profile_kernel(run: &Run, focus: &Focus, _: &Path) -> Result<()> {
 fn export(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
     let stacks = run.stacks(focus)?;
     let what_ifs = stacks.rows.first().map(|row| WhatIf { name: row.name.clone(), factor: 3.0 });
-    let request = PathRequest { what_ifs: what_ifs.into_iter().collect(), has_gains: true };
+    let request = PathRequest { what_ifs: what_ifs.into_iter().collect(), has_gains: true, has_bounds: true };
     let path =
         run.critical_path(focus, &request).or_else(|_| run.critical_path(focus, &PathRequest::default()))?;
     let selected = run.select(focus)?;

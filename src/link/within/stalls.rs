@@ -1,0 +1,119 @@
+//! The stretches in which a thread stands still until something else lets it go on.
+
+use crate::state::{Input, Kind, Nesting, Part, Role, SpanId, ThreadKey, TrackId, TrackKind, Until};
+use crate::thresholds::{READY_BATCH_NS, SHORTEST_WAIT_NS};
+
+#[derive(Clone, Copy)]
+pub struct Stall {
+    /// The innermost span.
+    pub span: SpanId,
+    pub thread: ThreadKey,
+    pub from: i64,
+    pub to: i64,
+    pub until: Until,
+    /// The call for a batch that it is part of. A loader's workers are known to be what it waits for.
+    pub loader: Option<SpanId>,
+}
+
+/// The threads of a part. Some profilers give a thread a track for each kind of call.
+pub struct Threads<'a> {
+    pub part: &'a Part,
+    tracks: Vec<(ThreadKey, TrackId)>,
+}
+
+impl<'a> Threads<'a> {
+    pub fn of(part: &'a Part) -> Self {
+        let stacks = part
+            .tracks
+            .of_kind(TrackKind::Thread)
+            .filter(|&track| part.tracks.nesting[track] == Nesting::Stack);
+        let mut tracks = Vec::from_iter(stacks.map(|track| (part.thread_of(track), track)));
+        tracks.sort_unstable();
+        Threads { part, tracks }
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = ThreadKey> {
+        self.tracks.chunk_by(|a, b| a.0 == b.0).map(|tracks| tracks[0].0)
+    }
+
+    pub fn tracks(&self, thread: ThreadKey) -> impl Iterator<Item = TrackId> {
+        let later = &self.tracks[self.tracks.partition_point(|&(key, _)| key < thread)..];
+        later.iter().take_while(move |&&(key, _)| key == thread).map(|&(_, track)| track)
+    }
+
+    pub fn spans(&self, thread: ThreadKey) -> impl Iterator<Item = SpanId> {
+        self.tracks(thread).flat_map(|track| self.part.tracks.spans(track))
+    }
+
+    /// The spans that are open from `from` to `to`, on each track from the innermost out.
+    pub fn around(&self, thread: ThreadKey, from: i64, to: i64) -> impl Iterator<Item = SpanId> {
+        let Part { spans, tracks, .. } = self.part;
+        let last_started =
+            self.tracks(thread).filter_map(move |track| spans.started_by(tracks.spans(track), from).last());
+        last_started.flat_map(|last| spans.lineage(last)).filter(move |&span| spans.end[span] >= to)
+    }
+
+    /// By thread and time. A wait inside a library's call or an operator is none: it is how that call works.
+    pub fn stalls(&self) -> Vec<Stall> {
+        let part = self.part;
+        let mut stalls = Vec::new();
+        for thread in self.keys() {
+            let known = stalls.len();
+            for span in self.spans(thread).filter(|&span| part.spans.duration(span) >= SHORTEST_WAIT_NS) {
+                let shortest = match part.role_of(span) {
+                    Role::Idle(Until::Time) => continue,
+                    Role::Idle(_) => SHORTEST_WAIT_NS,
+                    _ if is_loader(part, span) => READY_BATCH_NS,
+                    _ => continue,
+                };
+                let long = own_stretches(part, span).into_iter().filter(|(from, to)| to - from >= shortest);
+                stalls.extend(long.filter_map(|(from, to)| self.stall(span, thread, from, to)));
+            }
+            stalls[known..].sort_by_key(|stall| stall.from);
+        }
+        stalls
+    }
+
+    fn stall(&self, span: SpanId, thread: ThreadKey, from: i64, to: i64) -> Option<Stall> {
+        let part = self.part;
+        let is_call = |other: SpanId| {
+            let meaning = part.meaning_of(other);
+            !meaning.role.is_idle()
+                && (meaning.computes || meaning.role.is_communication() || part.kind_of(other) == Kind::Api)
+        };
+        if self.around(thread, from, to).any(is_call) {
+            return None;
+        }
+        // A join is made of other waits.
+        let waits = part.spans.lineage(span).map_while(|wait| match part.role_of(wait) {
+            Role::Idle(until) => Some(until),
+            _ => None,
+        });
+        let loader = self.around(thread, from, to).find(|&other| is_loader(part, other));
+        Some(Stall { span, thread, from, to, until: waits.last().unwrap_or(Until::Woken), loader })
+    }
+}
+
+pub fn may_stall(part: &Part) -> bool {
+    part.meanings.iter().any(|meaning| meaning.role.is_idle() || meaning.input == Some(Input::FromWorkers))
+}
+
+fn is_loader(part: &Part, span: SpanId) -> bool {
+    part.meaning_of(span).input == Some(Input::FromWorkers)
+}
+
+/// What is left of a span between those that it calls.
+fn own_stretches(part: &Part, span: SpanId) -> Vec<(i64, i64)> {
+    let spans = &part.spans;
+    let mut later = part.tracks.spans(part.tracks.containing(span));
+    later.start = span + 1;
+    let mut stretches = Vec::new();
+    let mut from = spans.start[span];
+    while let Some(callee) = later.next().filter(|&callee| spans.start[callee] < spans.end[span]) {
+        stretches.push((from, spans.start[callee]));
+        from = spans.end[callee];
+        later = spans.starting_from(later, from);
+    }
+    stretches.push((from, spans.end[span]));
+    stretches
+}

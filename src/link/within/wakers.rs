@@ -1,0 +1,166 @@
+//! Who woke a thread, and who started it. No profiler records that, so it is inferred from what the other threads of its
+//! process did just before.
+
+use rustc_hash::FxHashMap;
+
+use super::stalls::{Stall, Threads, may_stall};
+use super::{Evidence, Moment, edge};
+use crate::state::tables::Edge;
+use crate::state::{EdgeKind, Part, ProcessId, Role, Signal, SpanId, ThreadKey, Until};
+use crate::thresholds::{LONGEST_SIGNAL_NS, SHORTEST_WAIT_NS, THREAD_WAKE_NS};
+
+/// Something that a thread did, and that may have let another go on.
+#[derive(Clone, Copy)]
+struct Act {
+    moment: Moment,
+    thread: ThreadKey,
+    /// The thread did nothing for a while after it.
+    rests: bool,
+}
+
+/// Those of one process, each list in order of time.
+#[derive(Default)]
+struct Acts {
+    signals: Vec<Act>,
+    thread_starts: Vec<Act>,
+    thread_ends: Vec<Act>,
+    /// Of work that is long, or that nothing follows at once.
+    work_ends: Vec<Act>,
+}
+
+/// `known` are the edges so far.
+pub fn edges(part: &Part, known: &[Edge]) -> Vec<Edge> {
+    if !may_stall(part) {
+        return Vec::new();
+    }
+    let threads = Threads::of(part);
+    let stalls = Vec::from_iter(threads.stalls().into_iter().filter(|stall| stall.loader.is_none()));
+    if stalls.is_empty() {
+        return Vec::new();
+    }
+    let acts = acts_by_process(&threads);
+    let acts_of = |thread: ThreadKey| &acts[&part.groups.process[thread.group]];
+    let arrivals = Arrivals::of(part, known);
+    let mut edges = Vec::new();
+    for stall in &stalls {
+        let waker = match arrivals.ending(stall) {
+            Some(known) if known.to == stall.span => None,
+            Some(known) => Some(Moment { span: known.from, time: known.leaves }),
+            None => acts_of(stall.thread).waker(stall),
+        };
+        edges.extend(waker.map(|waker| handover(waker, Moment { span: stall.span, time: stall.to })));
+    }
+    for thread in threads.keys() {
+        let firsts = threads.tracks(thread).filter_map(|track| part.tracks.spans(track).next());
+        let Some(first) = firsts.min_by_key(|&span| part.spans.start[span]) else { continue };
+        let begins = Moment::start_of(first, part);
+        let starts = between(&acts_of(thread).thread_starts, begins.time - LONGEST_SIGNAL_NS, begins.time);
+        edges.extend(last_of_another(starts, thread).map(|start| handover(start.moment, begins)));
+    }
+    edges
+}
+
+fn handover(from: Moment, to: Moment) -> Edge {
+    edge(EdgeKind::Handover, from, to, Evidence::Inferred)
+}
+
+fn acts_by_process(threads: &Threads) -> FxHashMap<ProcessId, Acts> {
+    let Part { spans, tracks, groups, .. } = threads.part;
+    let part = threads.part;
+    let awaits_any_work = part.has_role(|role| role == Role::Idle(Until::WorkersDone));
+    let mut all = FxHashMap::<ProcessId, Acts>::default();
+    for thread in threads.keys() {
+        let acts = all.entry(groups.process[thread.group]).or_default();
+        let act = |moment: Moment, rests: bool| Act { moment, thread, rests };
+        for of_track in threads.tracks(thread).map(|track| tracks.spans(track)) {
+            for span in of_track.clone() {
+                let meaning = part.meaning_of(span);
+                let next_start = if of_track.contains(span + 1) { spans.start[span + 1] } else { i64::MAX };
+                let pause = next_start.saturating_sub(spans.end[span]);
+                match meaning.signal {
+                    Some(signal) => {
+                        let sent = act(Moment::start_of(span, part), false);
+                        acts.signals.push(sent);
+                        acts.thread_starts.extend((signal == Signal::Starts).then_some(sent));
+                    }
+                    None if meaning.role.is_idle() => {}
+                    None if awaits_any_work || pause.max(spans.duration(span)) >= SHORTEST_WAIT_NS => {
+                        acts.work_ends.push(act(Moment::end_of(span, part), pause >= THREAD_WAKE_NS));
+                    }
+                    None => {}
+                }
+            }
+        }
+        let last = threads.spans(thread).max_by_key(|&span| spans.end[span]);
+        acts.thread_ends.extend(last.map(|last| act(Moment::end_of(last, part), true)));
+    }
+    for Acts { signals, thread_starts, thread_ends, work_ends } in all.values_mut() {
+        for acts in [signals, thread_starts, thread_ends, work_ends] {
+            acts.sort_by_key(|act| act.moment.time);
+        }
+    }
+    all
+}
+
+impl Acts {
+    fn waker(&self, stall: &Stall) -> Option<Moment> {
+        // The last of these during the stall, how long before its end that was, and whether that could well be chance.
+        let last = |acts: &[Act]| {
+            let during = between(acts, stall.from, stall.to);
+            let act = last_of_another(during, stall.thread)?;
+            let lag = stall.to - act.moment.time;
+            Some((act, lag, lag.saturating_mul(5 * during.len() as i64) > stall.to - stall.from))
+        };
+        let by_signal = || {
+            last(&self.signals).filter(|&(_, lag, is_chance)| {
+                lag <= THREAD_WAKE_NS || lag <= LONGEST_SIGNAL_NS && !is_chance
+            })
+        };
+        let by_timing = || {
+            last(&self.work_ends)
+                .filter(|&(act, lag, is_chance)| lag <= THREAD_WAKE_NS && (act.rests || !is_chance))
+        };
+        let found = match stall.until {
+            Until::Joined => last(&self.thread_ends),
+            Until::WorkersDone => last(&self.work_ends),
+            _ => by_signal().or_else(by_timing),
+        };
+        found.map(|(act, ..)| act.moment)
+    }
+}
+
+/// After `from`, and by `to`.
+fn between(acts: &[Act], from: i64, to: i64) -> &[Act] {
+    let later = &acts[acts.partition_point(|act| act.moment.time <= from)..];
+    &later[..later.partition_point(|act| act.moment.time <= to)]
+}
+
+fn last_of_another(acts: &[Act], thread: ThreadKey) -> Option<Act> {
+    acts.iter().rev().find(|act| act.thread != thread).copied()
+}
+
+/// The flows and hand-overs that are known already, by the thread that they lead to and then by time.
+struct Arrivals<'a>(Vec<(ThreadKey, &'a Edge)>);
+
+impl<'a> Arrivals<'a> {
+    fn of(part: &Part, edges: &'a [Edge]) -> Self {
+        let thread_of = |span: SpanId| part.thread_of(part.tracks.containing(span));
+        let between_threads = edges.iter().filter(|edge| {
+            matches!(edge.kind, EdgeKind::Flow | EdgeKind::Handover)
+                && thread_of(edge.from) != thread_of(edge.to)
+        });
+        let mut arrivals = Vec::from_iter(between_threads.map(|edge| (thread_of(edge.to), edge)));
+        arrivals.sort_by_key(|&(thread, edge)| (thread, edge.arrives));
+        Arrivals(arrivals)
+    }
+
+    /// One that leaves during a stall, and arrives as the thread goes on.
+    fn ending(&self, stall: &Stall) -> Option<&'a Edge> {
+        let first =
+            self.0.partition_point(|&(thread, edge)| (thread, edge.arrives) < (stall.thread, stall.to));
+        let soon_after = self.0[first..].iter().take_while(|&&(thread, edge)| {
+            thread == stall.thread && edge.arrives - stall.to <= THREAD_WAKE_NS
+        });
+        soon_after.map(|&(_, edge)| edge).find(|edge| stall.from < edge.leaves && edge.leaves <= stall.to)
+    }
+}
