@@ -2,7 +2,7 @@
 //! well above the delay that its comment names and well below a wait that would matter to a user.
 
 /// How far a device's timestamps may be off the host's. CUPTI converts them with a slope that it fits now and then.
-pub const DEVICE_CLOCK_ERROR_NS: i64 = 5_000;
+pub const DEVICE_CLOCK_ERROR_NS: i64 = 10_000;
 
 /// From the return of a launch to the start of its work on an idle stream, which is usually 5 to 10 us.
 pub const LAUNCH_LATENCY_NS: i64 = 30_000;
@@ -36,7 +36,7 @@ pub const LONGEST_TASK_LAUNCH_NS: i64 = 1_000_000;
 
 /// An effect may seem to come this long before its cause although two ranks are on one clock: either may be a device's
 /// timestamp, and old traces round to microseconds.
-pub const CLOCK_TOLERANCE_NS: i64 = 2 * DEVICE_CLOCK_ERROR_NS;
+pub const CLOCK_TOLERANCE_NS: i64 = DEVICE_CLOCK_ERROR_NS;
 
 /// Meetings alone never give a smaller offset. Ranks on one clock can leave them tens of microseconds apart, every time.
 pub const SMALLEST_AGREED_OFFSET_NS: u64 = 100_000;

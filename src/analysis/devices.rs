@@ -85,7 +85,7 @@ pub(super) fn of_part(part: &Part, selected: Option<Window>) -> (Vec<Device>, Ve
         .or_else(|| Some(active_extent(part)?.length()))
         .unwrap_or(0);
     let work_on =
-        |track: TrackId| part.tracks.spans(track).filter(|&span| part.role_of(span) != Role::HostFunction);
+        |track: TrackId| part.tracks.spans(track).filter(|&span| part.role_of(span) != Role::Standstill);
     let mut devices = Vec::new();
     let mut streams = Vec::new();
     for ((group, own), tracks) in tracks_by_device {

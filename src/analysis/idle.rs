@@ -41,7 +41,10 @@ pub fn sleeping_threads(part: &Part) -> FxHashSet<ThreadKey> {
 /// From the first start of work to its last end, in run time. A main thread counts even if it only waits.
 pub fn active_extent(part: &Part) -> Option<Window> {
     let mut sleeping = sleeping_threads(part);
-    sleeping.retain(|thread| part.header.processes[part.groups.process[thread.group]].pid != Some(thread.id));
+    if !sleeping.is_empty() {
+        let threads = Threads::of(part);
+        sleeping.retain(|&thread| !threads.is_main(thread));
+    }
     let extent = |left_out: &FxHashSet<ThreadKey>| {
         let tracks = part.tracks.ids().filter(|&track| !left_out.contains(&part.thread_of(track)));
         let spans = tracks.flat_map(|track| part.tracks.spans(track));

@@ -1,4 +1,4 @@
-//! The calls of CUDA, HIP, HSA, and Intel's Unified Runtime and Level Zero.
+//! The calls of CUDA, HIP, HSA, MTIA, and Intel's Unified Runtime and Level Zero.
 
 use crate::state::{Awaited, Kind, Launched, Role};
 
@@ -10,18 +10,23 @@ pub fn is_transfer(name: &str, category: &str) -> bool {
     category == "mtia_ccp_events" && name == "dma_request"
 }
 
-pub fn role_of(name: &str, kind: Kind) -> Option<Role> {
+pub fn role_of(name: &str, kind: Kind, category: &str) -> Option<Role> {
     if kind != Kind::Api {
-        return (name == HOST_FUNCTION).then_some(Role::HostFunction);
+        let stands_still = name == HOST_FUNCTION || category == "mtia_ccp_events" && name == "event_wait";
+        return stands_still.then_some(Role::Standstill);
     }
     if name.contains("Launch") {
         return Some(Role::Launch(launched_by(name)));
     }
     match name {
-        "urQueueFinish" | "zeCommandQueueSynchronize" | "zeCommandListHostSynchronize" => {
+        "synchronizeStream"
+        | "urQueueFinish"
+        | "zeCommandQueueSynchronize"
+        | "zeCommandListHostSynchronize" => {
             return Some(Role::Blocking(Awaited::Stream));
         }
-        "urEventWait"
+        "synchronizeEvent"
+        | "urEventWait"
         | "zeEventHostSynchronize"
         | "zeFenceHostSynchronize"
         | "hsa_signal_wait_scacquire"

@@ -113,7 +113,9 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         Kind::Os => Role::System,
         Kind::Meta | Kind::Mapper | Kind::Runtime => Role::Runtime,
         _ if fold::STEPS.contains(&name) => Role::Step,
-        _ => gpu::role_of(name, kind).or_else(|| communication::role_of(name, kind)).unwrap_or_default(),
+        _ => gpu::role_of(name, kind, category)
+            .or_else(|| communication::role_of(name, kind))
+            .unwrap_or_default(),
     };
     let class = match kind {
         Kind::Copy => Class::Copy,

@@ -202,12 +202,14 @@ impl Part {
         self.spans.end.iter().max().or_else(marks).map(|&end| self.run_time(end))
     }
 
-    /// Where the run ends for this part. Overlays, such as a profiler's flush at exit, are no part of that.
+    /// Where the run ends for this part. Overlays, such as a profiler's flush at exit, are no part of that, unless they
+    /// are on one of a task runtime's processors.
     pub fn end_of_work(&self) -> Option<i64> {
-        let is_work: IdVec<LabelId, bool> =
-            self.labels.kind.iter().map(|&kind| kind != Kind::Overlay).collect();
-        let ends = self.spans.end.iter().zip(self.spans.label.iter()).filter(|&(_, &label)| is_work[label]);
-        ends.map(|(&end, _)| self.run_time(end)).max().or_else(|| self.last_end())
+        let ends = self.tracks.ids().flat_map(|track| {
+            let is_processor = self.tracks.kind[track] == TrackKind::Processor;
+            self.tracks.spans(track).filter(move |&span| is_processor || self.kind_of(span) != Kind::Overlay)
+        });
+        ends.map(|span| self.spans.end[span]).max().map(|end| self.run_time(end)).or_else(|| self.last_end())
     }
 
     /// Call it when times have changed. A recording that began with its first span still does.

@@ -23,8 +23,8 @@ pub enum Role {
     GraphCapture {
         begins: bool,
     },
-    /// A stream stands still while the host runs a function for it.
-    HostFunction,
+    /// A stream stands still, for a function on the host or for another stream.
+    Standstill,
     /// A call that copies from or to a device.
     CopyCall {
         is_async: bool,
@@ -182,7 +182,7 @@ impl Role {
 
     /// Whether its time is that of something else in its process, or of nothing at all.
     pub fn is_waiting(self) -> bool {
-        matches!(self, Role::Idle(_) | Role::Blocking(_) | Role::HostFunction)
+        matches!(self, Role::Idle(_) | Role::Blocking(_) | Role::Standstill)
     }
 
     pub fn is_collective(self) -> bool {

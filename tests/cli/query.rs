@@ -80,7 +80,10 @@ fn totals_are_those_of_summarize_in_every_family() {
     {
         let keys = ["name", "domain", "kind", "count", "inclusive_ns", "exclusive_ns"];
         let summary = desk.json(&["summarize", &run]);
-        let expected = Value::from_iter(rows(&summary).iter().map(|row| json!(keys.map(|key| &row[key]))));
+        // A summary lists waiting after work.
+        let mut by_time = rows(&summary).to_vec();
+        by_time.sort_by_key(|row| std::cmp::Reverse(row["exclusive_ns"].as_i64()));
+        let expected = Value::from_iter(by_time.iter().map(|row| json!(keys.map(|key| &row[key]))));
         assert_eq!(ask(&desk, sql, &[&run]), expected, "{run}");
     }
 }

@@ -245,3 +245,99 @@ fn counters_of_dispatches_are_amounts_with_a_plain_mean() {
         |from| rows(&desk.json(&["summarize", ".", "--by=counter", "--from", from]))[0]["mean"].clone();
     assert_eq!(["0", "500ns"].map(mean), [40.0, 55.0]);
 }
+
+#[test]
+fn a_copy_that_carries_the_id_of_the_driver_s_call_is_that_of_the_call_around_it() {
+    let desk = Desk::new();
+    for (name, text) in tables() {
+        desk.write(&format!("7_{name}.csv"), text.replace("Agent 0,3,", "Agent 0,4,"));
+    }
+    let titles = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp";
+    desk.write(
+        "7_hsa_api_trace.csv",
+        format!("{titles}\nHSA_AMD_EXT_API,hsa_amd_memory_async_copy,7,7,4,{},{}\n", at(12), at(15)),
+    );
+    let path = desk.json(&["critical-path", "."]);
+    assert_eq!([micros_on(&path, "gemm"), micros_on(&path, "MEMORY_COPY_DEVICE_TO_HOST")], [500, 50]);
+}
+
+#[test]
+fn a_start_stop_range_takes_no_time_from_the_thread_that_started_it() {
+    let desk = Desk::new();
+    desk.database(
+        "7_results.db",
+        r#"CREATE TABLE rocpd_metadata (tag, value);
+        CREATE TABLE rocpd_string (id, string);
+        INSERT INTO rocpd_string VALUES (1, 'MARKER_CORE_RANGE_API'), (2, 'roctxThreadRangeA'), (3, 'roctxProcessRangeA');
+        CREATE TABLE rocpd_event (id, category_id, extdata);
+        INSERT INTO rocpd_event VALUES (1, 1, '{"message":"compute"}'), (2, 1, '{"message":"request"}');
+        CREATE TABLE rocpd_region (tid, start, end, name_id, event_id);
+        INSERT INTO rocpd_region VALUES (7, 1000, 11000, 2, 1), (7, 2000, 21000, 3, 2);"#,
+    );
+    let marker = |operation, id, start, end| json!({"kind": 0, "operation": operation, "thread_id": 7, "correlation_id": {"internal": id}, "start_timestamp": start, "end_timestamp": end});
+    let strings = json!({
+        "buffer_records": [{"kind": "MARKER_CORE_RANGE_API", "operations": ["roctxThreadRangeA", "roctxProcessRangeA"]}],
+        "marker_api": [{"key": 1, "value": "compute"}, {"key": 2, "value": "request"}],
+    });
+    let tool = json!({"strings": strings, "buffer_records": {"marker_api": [marker(0, 1, 1000, 11000), marker(1, 2, 2000, 21000)]}});
+    desk.write("r.json", json!({"rocprofiler-sdk-tool": [tool]}).to_string());
+    for run in ["7_results.db", "r.json"] {
+        assert_eq!(desk.times(&[run]), micros([("compute", 1, 10, 10), ("request", 1, 19, 19)]), "{run}");
+    }
+    let csv = "Domain,Function,Thread_Id,Start_Timestamp,End_Timestamp\nMARKER,compute,7,1000,11000\nMARKER,request,7,2000,21000\n";
+    assert!(
+        notes(&desk.write("m.csv", csv).json(&["summarize", "m.csv"])).contains(&("start-stop-ranges", 1))
+    );
+}
+
+#[test]
+fn gaps_between_the_numbers_of_dispatches_are_lost_records_and_foreign_counters_are_told() {
+    let desk = Desk::new();
+    let titles = "Agent_Id,Queue_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp";
+    desk.write("7_kernel_trace.csv", format!("{titles}\n1,1,11,k,100,105\n1,1,20,k,900,905\n"));
+    let summary = desk.json(&["summarize", "."]);
+    assert_eq!(
+        (notes(&summary), &summary["devices"][0]["busy_share"]),
+        (vec![("lost-records", 8)], &Value::Null)
+    );
+    assert!(summary["notes"][0]["message"].as_str().unwrap().contains("rocprofv3"));
+
+    desk.write("7_hip_api_trace.csv", &tables()[1].1);
+    desk.write(
+        "7_counter_collection.csv",
+        format!("Process_Id,Counter_Name,Counter_Value,{titles}\n9,SIZE,1,1,1,11,k,100,105\n"),
+    );
+    assert!(notes(&desk.json(&["summarize", "."])).contains(&("mixed-runs", 1)));
+}
+
+#[test]
+fn allocations_are_a_counter_in_every_format() {
+    let desk = Desk::new();
+    desk.write(
+        "a.csv",
+        "Kind,Operation,Agent_Id,Allocation_Size,Address,Correlation_Id,Start_Timestamp,End_Timestamp
+        MEMORY_ALLOCATION,MEMORY_ALLOCATION_ALLOCATE,Agent 2,100,0x10,1,1,2
+        MEMORY_ALLOCATION,MEMORY_ALLOCATION_FREE,,0,0x10,2,3,4
+        MEMORY_ALLOCATION,MEMORY_ALLOCATION_VMEM_ALLOCATE,Agent 2,60,0x20,3,5,6\n",
+    );
+    desk.database(
+        "a.db",
+        "CREATE TABLE rocpd_metadata (tag, value);
+        CREATE TABLE rocpd_memory_allocate (agent_id, type, start, end, address, size);
+        INSERT INTO rocpd_memory_allocate VALUES (2, 'ALLOC', 1, 2, 16, 100), (NULL, 'FREE', 3, 4, 16, 0), (2, 'ALLOC', 5, 6, 32, 60)",
+    );
+    let record = |operation, address, size, start: i64| json!({"kind": 0, "operation": operation, "agent_id": {"handle": 2}, "address": address, "allocation_size": size, "start_timestamp": start, "end_timestamp": start + 1});
+    let tool = json!({
+        "strings": {"buffer_records": [{"kind": "MEMORY_ALLOCATION", "operations": ["MEMORY_ALLOCATION_ALLOCATE", "MEMORY_ALLOCATION_FREE"]}]},
+        "buffer_records": {"memory_allocation": [record(0, "0x10", 100, 1), record(1, "0x10", 0, 3), record(0, "0x20", 60, 5)]},
+    });
+    desk.write("a.json", json!({"rocprofiler-sdk-tool": [tool]}).to_string());
+    for run in ["a.csv", "a.db", "a.json"] {
+        let counters = desk.json(&["summarize", run, "--by", "counter"]);
+        assert_eq!(
+            json!(["count", "min", "peak"].map(|key| &row(&counters, "allocated bytes")[key])),
+            json!([3, 0.0, 100.0]),
+            "{run}"
+        );
+    }
+}

@@ -102,8 +102,8 @@ fn long_signatures_are_shortened_for_people_only_and_stay_distinct() {
     );
     let text = desk.run(&["summarize", "t.json"]).ok().stdout;
     assert!(
-        text.contains("  at::native::elementwise_kernel<…CUDAFunctor_add…>\n")
-            && text.contains("<…FillFunctor…>\n")
+        text.contains("  at::native::elementwise_kernel<…CUDAFunctor_add…> #")
+            && text.contains("<…FillFunctor…> #")
     );
     assert_eq!(rows(&desk.json(&["summarize", "t.json"]))[1]["name"], name("FillFunctor"));
 }

@@ -235,6 +235,17 @@ pub fn kernel(name: &str, stream: i64, ts: i64, dur: i64, correlation: i64) -> V
     with(slice(name, ts, dur), json!({"cat": "kernel", "pid": 0, "tid": stream, "args": args}))
 }
 
+pub fn path_of(events: impl IntoIterator<Item = Value>, flags: &[&str]) -> Value {
+    Desk::new().trace("t.json", events).json(&[&["critical-path", "t.json"], flags].concat())
+}
+
+pub fn micros_on(path: &Value, name: &str) -> i64 {
+    rows(path)
+        .iter()
+        .find(|row| row["name"] == name)
+        .map_or(0, |row| row["on_path_ns"].as_i64().unwrap() / 1000)
+}
+
 /// The blocks of a Markdown page that are marked with a language.
 pub fn code_blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     page.split("```")

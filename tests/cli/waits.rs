@@ -4,10 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn path_of(events: impl IntoIterator<Item = Value>, flags: &[&str]) -> Value {
-    Desk::new().trace("t.json", events).json(&[&["critical-path", "t.json"], flags].concat())
-}
-
 fn path_of_ranks(ranks: &[Vec<Value>], flags: &[&str]) -> Value {
     let desk = Desk::new();
     for (rank, events) in ranks.iter().enumerate() {
@@ -15,13 +11,6 @@ fn path_of_ranks(ranks: &[Vec<Value>], flags: &[&str]) -> Value {
         desk.write(&format!("run/{rank}.json"), trace.to_string());
     }
     desk.json(&[&["critical-path", "run"], flags].concat())
-}
-
-fn micros_on(path: &Value, name: &str) -> i64 {
-    rows(path)
-        .iter()
-        .find(|row| row["name"] == name)
-        .map_or(0, |row| row["on_path_ns"].as_i64().unwrap() / 1000)
 }
 
 fn predicted_micros(events: impl IntoIterator<Item = Value>, what_if: &str) -> i64 {

@@ -108,6 +108,7 @@ pub struct Found<'a> {
     pub steps: &'a [Step],
     pub unknown: Unknown,
     pub scales_a_wait: bool,
+    pub has_several_threads: bool,
 }
 
 /// Profilers and launchers start helper processes, which have no work.
@@ -125,7 +126,9 @@ fn working_rank_count(parts: &[Part]) -> usize {
     of_parts.collect::<std::collections::BTreeSet<u32>>().len()
 }
 
-pub fn notes(Found { parts, links, joined, is_partial, steps, unknown, scales_a_wait }: Found) -> Vec<Note> {
+pub fn notes(
+    Found { parts, links, joined, is_partial, steps, unknown, scales_a_wait, has_several_threads }: Found,
+) -> Vec<Note> {
     let (Some(first), Some(last)) = (steps.first(), steps.last()) else {
         let is_only_spy = parts.iter().all(|part| part.spans.is_empty())
             && parts.iter().any(|part| !part.tasking.spy_links.is_empty());
@@ -145,7 +148,6 @@ pub fn notes(Found { parts, links, joined, is_partial, steps, unknown, scales_a_
     });
     let has_device_work = any(&|part| part.labels.kind.iter().any(|&kind| kind.is_device_work()));
 
-    let has_several_threads = any(&|part| part.tracks.id.windows(2).any(|pair| pair[0] != pair[1]));
     let has_several_ranks = working_rank_count(parts) > 1;
     let has_inferred_sync = any(&|part| {
         part.edges.rows().any(|edge| {
@@ -181,13 +183,7 @@ pub fn notes(Found { parts, links, joined, is_partial, steps, unknown, scales_a_
         (NO_EVENT_GRAPH, has_tasks && !has_events),
         (
             NO_DEPENDENCIES,
-            is_unlinked
-                && has_several_threads
-                && !has_device_work
-                && !any(&|part| {
-                    part.edges.inferred.contains(&false)
-                        || part.edges.to.iter().any(|&to| !part.role_of(to).is_idle())
-                }),
+            is_unlinked && has_several_threads && !has_device_work && !any(&|part| !part.edges.is_empty()),
         ),
         (WITHHELD_GAINS, is_lossy),
         (SCALED_WAIT, scales_a_wait),

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::foreground::foreground_threads;
 use super::graph::NodeId;
@@ -39,8 +39,10 @@ pub struct Lanes<'a> {
     is_stream: IdVec<LaneId, bool>,
     /// The stalls of threads, by lane.
     pauses: Vec<(LaneId, Interval)>,
-    /// The owners of stalls that end when they did, however early they begin.
-    pub keeping_their_end: FxHashSet<SpanNumber>,
+    /// The spans that wait for a producer with a pace of its own, each with the first of its series.
+    pub paced: FxHashMap<SpanNumber, SpanNumber>,
+    /// The most that any part has, of threads and streams that do more than wait.
+    pub working_thread_count: usize,
     /// Work that starts before the work ahead of it has ended, and when it has its stream to itself.
     turns: FxHashMap<SpanNumber, i64>,
 }
@@ -48,7 +50,7 @@ pub struct Lanes<'a> {
 impl<'a> Lanes<'a> {
     pub fn of(parts: &'a [Part]) -> Self {
         let (first_numbers, lane_of, may_end_path, is_stream) = Default::default();
-        let (pauses, keeping_their_end, turns) = Default::default();
+        let (pauses, paced, working_thread_count, turns) = Default::default();
         let mut lanes = Lanes {
             parts,
             first_numbers,
@@ -56,7 +58,8 @@ impl<'a> Lanes<'a> {
             may_end_path,
             is_stream,
             pauses,
-            keeping_their_end,
+            paced,
+            working_thread_count,
             turns,
         };
         for part in one_by_one(parts) {
@@ -118,8 +121,11 @@ impl<'a> Lanes<'a> {
             let [start, end] = [pause.from, pause.to].map(|time| part.run_time(time));
             let interval = Interval { start, end, span, activity: pause.activity };
             self.pauses.extend(self.lane_of[span].get().map(|lane| (lane, interval)));
-            self.keeping_their_end.extend(pause.keeps_end.then_some(span));
         }
+        for series in stalls.paced_series {
+            self.paced.extend(series.iter().map(|span| (first + span.index(), first + series[0].index())));
+        }
+        self.working_thread_count = self.working_thread_count.max(foreground.len());
     }
 
     /// A kernel may start early and then block until the one before it is done, as with programmatic dependent launch.

@@ -92,6 +92,7 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         joined: &joined,
         steps: &steps,
         unknown,
+        has_several_threads: lanes.working_thread_count > 1,
         scales_a_wait: scaled.iter().any(|asked| is_wait(&parts, asked)),
         is_partial: state.selection().ranks.is_some(),
     };

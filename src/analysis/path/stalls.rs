@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::moments::Activity;
 use crate::analysis::intervals::Union;
 use crate::link::{Stall, Threads, may_stall};
-use crate::state::{Kind, Part, SpanId, ThreadKey, TrackKind, Until};
-use crate::thresholds::THREAD_WAKE_NS;
+use crate::median::median;
+use crate::state::{Input, Kind, Part, SpanId, ThreadKey, TrackKind, Until, Window};
 
 /// A stretch of a thread's lane, in the part's own time.
 #[derive(Clone, Copy)]
@@ -17,13 +17,14 @@ pub struct Pause {
     pub from: i64,
     pub to: i64,
     pub activity: Activity,
-    /// What it waits for goes at a pace of its own, so it would end when it did, however early it began.
-    pub keeps_end: bool,
 }
 
 #[derive(Default)]
 pub struct Stalls {
     pub pauses: Vec<Pause>,
+    /// Spans that take, one after another, from a producer that works flat out. After the first of a series, each wait
+    /// ends when the producer is ready, however early it begins.
+    pub paced_series: Vec<Vec<SpanId>>,
     /// The threads whose last stall another thread ended.
     woken_last: FxHashSet<ThreadKey>,
 }
@@ -74,44 +75,64 @@ impl Stalls {
                 *waited_in.entry(range).or_default() += stall.to - stall.from;
             }
         }
-        let [for_loader, for_other] = [true, false].map(|wanted| {
-            let alike = stalls
-                .iter()
-                .filter(|stall| stall.loader.is_some() == wanted && stall.until != Until::Joined);
-            sets_the_pace(alike.map(|stall| (stall.from, stall.to)).collect())
-        });
+        let mut for_loader = Vec::new();
+        let mut for_others = Vec::new();
         for (stall, range) in stalls.iter().zip(ranges) {
             let telling =
                 stall.loader.or(range.filter(|range| waited_in[range] > part.spans.duration(*range) / 2));
-            self.pauses.push(Pause {
+            let pause = Pause {
                 span: telling.unwrap_or(stall.span),
                 activity: if telling.is_some() { Activity::AwaitingOutside } else { Activity::Stalled },
-                keeps_end: if stall.loader.is_some() {
-                    for_loader
-                } else {
-                    for_other && stall.until != Until::Joined
-                },
                 ..plain(stall)
-            });
+            };
+            self.pauses.push(pause);
+            match stall.loader {
+                Some(_) => for_loader.push(pause),
+                None if stall.until != Until::Joined => for_others.push(pause),
+                None => {}
+            }
+        }
+        let Some(thread) = stalls.first().map(|stall| stall.thread) else { return };
+        let mut takes = Vec::from_iter(for_others.iter().map(|pause| pause.span));
+        takes.dedup();
+        self.add_series(part, &for_others, &takes);
+        // A call that finds its batch ready belongs to the series too.
+        let calls =
+            threads.spans(thread).filter(|&span| part.meaning_of(span).input == Some(Input::FromWorkers));
+        self.add_series(part, &for_loader, &Vec::from_iter(calls));
+    }
+
+    /// `waits` are in `takes`. A producer that is waited for again and again is working flat out, whereas a single long
+    /// wait may be its start or a hiccup.
+    fn add_series(&mut self, part: &Part, waits: &[Pause], takes: &[SpanId]) {
+        /// The share of the time that the waits must take, as a divisor.
+        const ONE_IN: i64 = 20;
+        let spans = &part.spans;
+        let Some(longest) = waits.iter().map(|wait| wait.to - wait.from).max() else { return };
+        let times = Union::from_iter(waits.iter().map(|wait| (wait.from, wait.to)));
+        let mut absences =
+            Vec::from_iter(takes.windows(2).map(|pair| spans.start[pair[1]] - spans.end[pair[0]]));
+        let usual = if absences.is_empty() { 0 } else { median(&mut absences) };
+        // While the consumer is away for long, the queue fills and the producer stops.
+        let stays = |&earlier: &SpanId, &later: &SpanId| {
+            spans.start[later] - spans.end[earlier] <= longest.saturating_add(usual).saturating_mul(3)
+        };
+        for series in takes.chunk_by(stays) {
+            let after_first = Window {
+                from: spans.end[series[0]],
+                to: spans.end[series[series.len() - 1]].max(spans.end[series[0]]),
+            };
+            let inside = &waits[waits.partition_point(|wait| wait.to <= spans.start[series[0]])..];
+            let count = inside.iter().take_while(|wait| wait.from < after_first.to).take(2).count();
+            if count > 1 && times.length_in(after_first) > after_first.length() / ONE_IN {
+                self.paced_series.push(series.to_vec());
+            }
         }
     }
 }
 
 fn plain(stall: &Stall) -> Pause {
-    Pause { span: stall.span, from: stall.from, to: stall.to, activity: Activity::Stalled, keeps_end: false }
-}
-
-/// A producer that is waited for again and again is working flat out. One long wait may be its start, or a hiccup, and
-/// follows the consumer's time.
-fn sets_the_pace(waits: Union) -> bool {
-    /// The share of the time that the waits must take, as a divisor.
-    const ONE_IN: i64 = 20;
-    let waits = Vec::from_iter(waits.into_intervals());
-    let (Some(first), Some(last)) = (waits.first(), waits.last()) else { return false };
-    let lengths = || waits.iter().map(|(from, to)| to - from);
-    let longest = lengths().max().unwrap_or(0);
-    let others = lengths().sum::<i64>() - longest;
-    others > longest / ONE_IN && others > (last.1 - first.0 - longest) / ONE_IN
+    Pause { span: stall.span, from: stall.from, to: stall.to, activity: Activity::Stalled }
 }
 
 /// When each thread and stream last started or ended work of its own. The latest come first.
@@ -131,13 +152,11 @@ fn last_acts(part: &Part) -> Vec<(i64, ThreadKey)> {
     acts
 }
 
-/// If a thread waits in vain while the others finish the run, the spans around that wait end only because the recording
-/// does. Returns when the last of them ends.
+/// If a thread waits in vain while the others finish the run: until when its spans last.
 fn idle_to_the_end(threads: &Threads, stall: &Stall, last_acts: &[(i64, ThreadKey)]) -> Option<i64> {
-    let spans = &threads.part.spans;
     let &(others_end, _) = last_acts.iter().find(|&&(_, thread)| thread != stall.thread)?;
-    let end = threads.spans(stall.thread).map(|span| spans.end[span]).max()?;
-    let goes_on = threads.spans(stall.thread).any(|span| spans.start[span] >= stall.to);
-    let outlasts_little = stall.to - others_end < (stall.to - stall.from) / 2;
-    (!goes_on && end - stall.to <= THREAD_WAKE_NS && outlasts_little).then_some(end)
+    // A main thread that waits on for long is what the run ends with.
+    let is_left_waiting =
+        !threads.is_main(stall.thread) || stall.to - others_end < (stall.to - stall.from) / 2;
+    threads.ending_with(stall).filter(|_| is_left_waiting)
 }

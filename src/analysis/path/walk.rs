@@ -12,6 +12,7 @@ use crate::state::tables::Label;
 use crate::state::{IdRange, IdVec, LabelId, Maybe, Meaning, Role, SpanRef, TrackKind, Window, one_by_one};
 use crate::thresholds::{
     LAUNCH_LATENCY_NS, LONGEST_EVENT_DELIVERY_NS, LONGEST_RETURN_NS, LONGEST_START_NS, LONGEST_STREAM_GAP_NS,
+    STREAM_WAKE_NS,
 };
 
 pub struct Walker<'a> {
@@ -222,7 +223,15 @@ impl<'a> Walker<'a> {
         let gap = |reason| Stretch { reason, is_gap: true, span: self.run.owners[node].get() };
         if let Some(span) = self.running(node) {
             let reason = self.spans[span].reason;
-            if reason == Reason::Unexplained || length > LONGEST_RETURN_NS && self.only_waits(span) {
+            // Once its cause is over, a call has to return. Without a cause, it has nothing to do.
+            let is_too_long = || {
+                let is_linked = |arrival| matches!(arrival, Arrival::Linked { .. });
+                let has_cause = is_linked(arrival) || is_linked(self.run.graph.arrival(node - 1));
+                length > LONGEST_RETURN_NS || !has_cause
+            };
+            if reason == Reason::Unexplained
+                || length > STREAM_WAKE_NS && self.only_waits(span) && is_too_long()
+            {
                 return gap(Reason::Unexplained);
             }
             return Stretch { reason, is_gap: false, span: Some(span) };
@@ -271,7 +280,7 @@ impl<'a> Walker<'a> {
     }
 
     pub fn only_waits(&self, span: SpanNumber) -> bool {
-        matches!(self.meaning_of(span).role, Role::Blocking(_))
+        matches!(self.meaning_of(span).role, Role::Blocking(_) | Role::Standstill)
     }
 
     fn count_unknown(&self, hop: Hop<Dependency>, length: i64, unknown: &mut Unknown) {

@@ -2,11 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::graph::{Arrival, NodeId};
+use super::graph::{Arrival, Hop, NodeId};
 use super::moments::Activity;
-use super::replay::{Change, Factors, SCENARIOS, Schedule, finish_times};
+use super::replay::{Change, Factors, Pace, SCENARIOS, Schedule, finish_times};
 use super::result::{NameId, Reason};
-use super::walk::{Route, Walker};
+use super::walk::{Route, Stretch, Walker};
+use super::wiring::Dependency;
 use crate::state::IdVec;
 
 /// The scenario that the user asked for. Those before it each make one name free, for its gain.
@@ -29,7 +30,30 @@ impl Walker<'_> {
         Replay { route, schedule, is_on_path }: Replay,
         factors_of: impl Fn(NameId) -> [f64; SCENARIOS],
     ) -> [i64; SCENARIOS] {
-        let graph = &self.run.graph;
+        let changes = Changes::new(self, is_on_path, factors_of);
+        let finish = finish_times(&self.run.graph, schedule, |hop| changes.of(hop));
+        finish.map(|time| {
+            time.saturating_add(route.window.to - route.last_work).saturating_sub(route.window.from)
+        })
+    }
+}
+
+struct Changes<'a> {
+    walker: &'a Walker<'a>,
+    is_on_path: IdVec<NodeId, bool>,
+    by_name: IdVec<NameId, Option<Box<Factors>>>,
+    /// For a wait of unknown cause that goes by a name.
+    open_by_name: FxHashMap<NameId, Option<Factors>>,
+    /// Off the path, such a wait would otherwise pin its work to the measured time, and cap every gain.
+    for_loose_waits: Option<Factors>,
+}
+
+impl<'a> Changes<'a> {
+    fn new(
+        walker: &'a Walker<'a>,
+        is_on_path: IdVec<NodeId, bool>,
+        factors_of: impl Fn(NameId) -> [f64; SCENARIOS],
+    ) -> Self {
         let mut least = [1f64; SCENARIOS];
         let mut most = 1f64;
         let of_name = |name| {
@@ -38,71 +62,80 @@ impl Walker<'_> {
             most = most.max(factors[ASKED]);
             Factors::new(factors).map(Box::new)
         };
-        let by_name: IdVec<NameId, Option<Box<Factors>>> = self.names.ids().map(of_name).collect();
+        let by_name = walker.names.ids().map(of_name).collect();
         // What is waited for may change as anything that was asked about does, and a wait can shrink faster than its cause.
         let elastic = if least[ASKED] < 1.0 { 0.0 } else { most };
         let for_unknown = |mut factors: [f64; SCENARIOS]| {
             factors[ELASTIC] = elastic;
             Factors::new(factors)
         };
-        // Off the path, such a wait would otherwise pin its work to the measured time, and cap every gain.
-        let for_loose_waits = for_unknown(least);
-        let open_by_name: FxHashMap<NameId, Option<Factors>> =
-            (self.spans.iter().filter(|own| own.is_open_end))
-                .map(|own| own.name)
-                .chain(self.lanes.pause_owners().map(|span| self.spans[span].name))
-                .chain([Reason::Unexplained.into(), Reason::Communication.into()])
-                .collect::<FxHashSet<_>>()
-                .into_iter()
-                .map(|name| (name, for_unknown(factors_of(name))))
-                .collect();
-        let finish = finish_times(graph, schedule, |hop| {
-            let stretch = self.describe(hop);
-            let name = self.name_of(stretch);
-            let is_stall =
-                matches!(self.run.activities[hop.node], Activity::Stalled | Activity::AwaitingOutside);
-            if is_stall && matches!(hop.arrival, Arrival::Followed | Arrival::Unknown) {
-                let own = by_name[name].as_deref();
-                let keeps_end = stretch.span.is_some_and(|span| self.lanes.keeping_their_end.contains(&span));
-                // A change to the name itself is one to what is waited for.
-                let unchanged = !own.map_or(0, Factors::changing);
-                let open = open_by_name.get(&name).and_then(Option::as_ref);
-                let pinned = if keeps_end { !(1 << ELASTIC) } else { 1 << PINNED };
-                return match stretch.reason {
-                    Reason::Work if keeps_end => Change { factors: own, pinned_in: unchanged },
-                    Reason::Work => Change { factors: own, pinned_in: unchanged & 1 << PINNED },
-                    _ if is_on_path[hop.node] => Change { factors: open, pinned_in: unchanged & pinned },
-                    _ => Change { factors: for_loose_waits.as_ref(), pinned_in: 1 << PINNED },
-                };
-            }
-            // Between two spans of a thread, untraced code may have run.
-            let is_wait = || match hop.arrival {
-                Arrival::Followed => self.run.activities[hop.node] == Activity::Blocked,
-                Arrival::Unknown | Arrival::Linked { .. } => true,
-            };
-            let awaits_rank = self.run.activities[hop.node] == Activity::AwaitingRank;
-            let is_unexplained_wait = awaits_rank || stretch.reason == Reason::Unexplained && is_wait();
-            let is_open = match stretch.span {
-                _ if awaits_rank => true,
-                _ if stretch.reason == Reason::Unexplained => {
-                    is_unexplained_wait || self.running(hop.node).is_some_and(|span| self.only_waits(span))
-                }
-                _ if stretch.is_gap => matches!(hop.arrival, Arrival::Linked { label, .. } if label.is_open),
-                span => span.is_some_and(|span| self.spans[span].is_open_end),
-            };
-            match is_open {
-                true if is_unexplained_wait && !is_on_path[hop.node] => {
-                    Change { factors: for_loose_waits.as_ref(), pinned_in: 1 << PINNED }
-                }
-                true => Change {
-                    factors: open_by_name.get(&name).and_then(Option::as_ref),
-                    pinned_in: 1 << PINNED,
-                },
-                false => Change { factors: by_name[name].as_deref(), pinned_in: 0 },
-            }
+        let open_ends = walker.spans.iter().filter(|own| own.is_open_end).map(|own| own.name);
+        let stalled = walker.lanes.pause_owners().map(|span| walker.spans[span].name);
+        let open_names: FxHashSet<NameId> = open_ends
+            .chain(stalled)
+            .chain([Reason::Unexplained.into(), Reason::Communication.into()])
+            .collect();
+        let open_by_name = open_names.into_iter().map(|name| (name, for_unknown(factors_of(name)))).collect();
+        Changes { walker, is_on_path, by_name, open_by_name, for_loose_waits: for_unknown(least) }
+    }
+
+    #[inline]
+    fn of(&self, hop: Hop<Dependency>) -> Change<'_> {
+        let walker = self.walker;
+        let stretch = walker.describe(hop);
+        let name = walker.name_of(stretch);
+        let activity = walker.run.activities[hop.node];
+        let pace = stretch.span.and_then(|span| {
+            let first = *walker.lanes.paced.get(&span)?;
+            Some(Pace { series: first.number(), is_first: first == span })
         });
-        finish.map(|time| {
-            time.saturating_add(route.window.to - route.last_work).saturating_sub(route.window.from)
-        })
+        let is_linked = matches!(hop.arrival, Arrival::Linked { .. });
+        if matches!(activity, Activity::Stalled | Activity::AwaitingOutside) && !is_linked {
+            return self.of_stall(hop, stretch, pace);
+        }
+        // Between two spans of a thread, untraced code may have run.
+        let is_wait = !matches!(hop.arrival, Arrival::Followed) || activity == Activity::Blocked;
+        let awaits_rank = activity == Activity::AwaitingRank;
+        let is_unexplained_wait = awaits_rank || stretch.reason == Reason::Unexplained && is_wait;
+        let is_open = match stretch.span {
+            _ if is_unexplained_wait => true,
+            _ if stretch.reason == Reason::Unexplained => {
+                walker.running(hop.node).is_some_and(|span| walker.only_waits(span))
+            }
+            _ if stretch.is_gap => matches!(hop.arrival, Arrival::Linked { label, .. } if label.is_open),
+            span => span.is_some_and(|span| walker.spans[span].is_open_end),
+        };
+        match is_open {
+            true if is_unexplained_wait && !self.is_on_path[hop.node] => self.loose(),
+            true => Change { factors: self.open(name), pinned_in: 1 << PINNED, pace: None },
+            false => Change { factors: self.by_name[name].as_deref(), pinned_in: 0, pace },
+        }
+    }
+
+    /// A wait for something outside the trace. That of a loader is known to be for a producer.
+    fn of_stall(&self, hop: Hop<Dependency>, stretch: Stretch, pace: Option<Pace>) -> Change<'_> {
+        let name = self.walker.name_of(stretch);
+        let own = self.by_name[name].as_deref();
+        // A change to the name itself is one to what is waited for.
+        let unchanged = !own.map_or(0, Factors::changing);
+        let is_loader = stretch.reason == Reason::Work;
+        if !is_loader && !self.is_on_path[hop.node] {
+            return self.loose();
+        }
+        let pinned_in = match pace {
+            Some(Pace { is_first: true, .. }) => 0,
+            Some(_) if is_loader => unchanged,
+            Some(_) => unchanged & !(1 << ELASTIC),
+            None => unchanged & 1 << PINNED,
+        };
+        Change { factors: if is_loader { own } else { self.open(name) }, pinned_in, pace }
+    }
+
+    fn open(&self, name: NameId) -> Option<&Factors> {
+        self.open_by_name.get(&name)?.as_ref()
+    }
+
+    fn loose(&self) -> Change<'_> {
+        Change { factors: self.for_loose_waits.as_ref(), pinned_in: 1 << PINNED, pace: None }
     }
 }

@@ -188,7 +188,12 @@ impl<'a> Wiring<'a> {
                     EdgeKind::Launch if arrives < start => self.on_lane_of(from, arrives),
                     _ => self.at(from, leaves),
                 };
-                let to = self.at(to, arrives.max(self.lanes.turn_of(number).unwrap_or(arrives)));
+                let to = match self.lanes.turn_of(number).filter(|&turn| turn > arrives) {
+                    None => self.at(to, arrives),
+                    // Up to its turn, the time is that of the work ahead of it.
+                    Some(turn) if turn < self.lanes.times(to)[1] => self.at(to, turn + 1),
+                    Some(_) => None,
+                };
                 self.link(from, to, dependency);
             }
         }

@@ -117,11 +117,15 @@ fn mark_outliers(steps: &mut [Step]) {
         }
         // Five median deviations are about 3.4 standard ones. Very steady steps need a floor as well.
         let tolerance = median(&mut numbers).saturating_mul(5).max(usual / 10);
+        let mut previous_excess = 0i64;
         for step in alike {
-            // The first period lacks whatever comes between two steps.
-            let excess =
-                if step.index == 0 { step.period_ns - usual } else { (step.period_ns - usual).abs() };
-            step.is_outlier = excess > tolerance;
+            let excess = step.period_ns - usual;
+            // The first period lacks whatever comes between two steps. In a loop with a fixed beat, a short one makes up
+            // for a long one.
+            let is_excused = step.index == 0
+                || previous_excess.saturating_add(excess).abs() <= tolerance && previous_excess > tolerance;
+            step.is_outlier = excess > tolerance || -excess > tolerance && !is_excused;
+            previous_excess = excess;
             step.usual_period_ns = usual;
         }
     }

@@ -6,7 +6,7 @@ use super::Step;
 use crate::analysis::intervals::Union;
 use crate::link::core_of;
 use crate::meaning::ServingStep;
-use crate::state::{Class, IdVec, Kind, Part, SpanId, StepSign, ThreadKey, TrackKind};
+use crate::state::{Class, IdVec, Kind, Part, Role, SpanId, StepSign, ThreadKey, TrackKind};
 
 /// `steps` are those of `spans`, which are by rank and time.
 pub fn measure(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Step]) {
@@ -83,7 +83,7 @@ fn add_launched_work(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Step]) -
 fn device_use(part: &Part) -> FxHashMap<u32, [Union; 3]> {
     let mut work = FxHashMap::<u32, Vec<SpanId>>::default();
     for stream in part.tracks.of_kind(TrackKind::Stream) {
-        let of_stream = part.tracks.spans(stream).filter(|&span| part.kind_of(span).is_device_work());
+        let of_stream = part.tracks.spans(stream).filter(|&span| part.role_of(span) != Role::Standstill);
         work.entry(part.rank_of(stream)).or_default().extend(of_stream);
     }
     let classes: [&[Class]; 3] = [

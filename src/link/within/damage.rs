@@ -149,20 +149,22 @@ pub fn count_lost_work(part: &mut Part, launches: &[Edge], unlinked: usize) {
         }
     }
     let lost = lost.saturating_sub(unlinked as u64);
-    let share = lost as f64 / all.max(1) as f64;
-    if share > part.header.lost_share {
-        let fact = format!(
-            "{lost} of {all} launches have no record of their work, so the device did more than is shown"
-        );
-        let mut note = LOST_RECORDS.worded(lost, Profiler::of(&part.header).advise(&fact, Missing::LostWork));
-        // Recording the calls alone is a choice, and no damage.
-        if !part.labels.kind.iter().any(|kind| kind.is_device_work()) {
-            note.severity = Severity::Notice;
-        }
-        part.header.notes.retain(|known| known.code != note.code);
-        part.header.notes.push(note);
-        part.header.lost_share = share;
+    let is_worse =
+        |note: &Note| note.code == LOST_RECORDS.code && part.header.lost_share * all as f64 >= lost as f64;
+    if lost == 0 || part.header.notes.iter().any(is_worse) {
+        return;
     }
+    let fact = format!(
+        "{lost} of {all} launches have no record of their work, so the device did more than is shown"
+    );
+    let mut note = LOST_RECORDS.worded(lost, Profiler::of(&part.header).advise(&fact, Missing::LostWork));
+    // One launch may have failed, and a few are lost whenever a capture stops. Recording the calls alone is a choice.
+    part.header.lost_share = if lost > 1 { lost as f64 / all as f64 } else { 0.0 };
+    if !part.header.lacks_device_work() || !part.labels.kind.iter().any(|kind| kind.is_device_work()) {
+        note.severity = Severity::Notice;
+    }
+    part.header.notes.retain(|known| known.code != note.code);
+    part.header.notes.push(note);
 }
 
 fn is_outermost_launch(part: &Part, call: SpanId) -> bool {

@@ -64,6 +64,11 @@ impl Queues {
         self.streams.first().zip(self.streams.last()).is_some_and(|(first, last)| first.group != last.group)
     }
 
+    /// `work` is of this process.
+    pub fn stream_of(&self, work: SpanId) -> &Stream {
+        &self.streams[self.streams.partition_point(|stream| stream.work.end <= work)]
+    }
+
     pub fn with_id(&self, id: i64) -> impl Iterator<Item = &Stream> {
         self.by_id.get(&id).into_iter().flatten().map(|&stream| &self.streams[stream])
     }

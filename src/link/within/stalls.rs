@@ -1,7 +1,7 @@
 //! The stretches in which a thread stands still until something else lets it go on.
 
 use crate::state::{Input, Kind, Nesting, Part, Role, SpanId, ThreadKey, TrackId, TrackKind, Until};
-use crate::thresholds::{READY_BATCH_NS, SHORTEST_WAIT_NS};
+use crate::thresholds::{READY_BATCH_NS, SHORTEST_WAIT_NS, THREAD_WAKE_NS};
 
 #[derive(Clone, Copy)]
 pub struct Stall {
@@ -45,6 +45,16 @@ impl<'a> Threads<'a> {
         self.tracks(thread).flat_map(|track| self.part.tracks.spans(track))
     }
 
+    pub fn is_main(&self, thread: ThreadKey) -> bool {
+        self.part.header.processes[self.part.groups.process[thread.group]].pid == Some(thread.id)
+    }
+
+    /// Drivers, libraries and the profiler have threads that show nothing but calls to the system. Their waits and signals
+    /// would lead a path astray.
+    pub fn is_traced(&self, thread: ThreadKey) -> bool {
+        self.is_main(thread) || self.spans(thread).any(|span| self.part.kind_of(span) != Kind::Os)
+    }
+
     /// The spans that are open from `from` to `to`, on each track from the innermost out.
     pub fn around(&self, thread: ThreadKey, from: i64, to: i64) -> impl Iterator<Item = SpanId> {
         let Part { spans, tracks, .. } = self.part;
@@ -53,11 +63,22 @@ impl<'a> Threads<'a> {
         last_started.flat_map(|last| spans.lineage(last)).filter(move |&span| spans.end[span] >= to)
     }
 
+    /// If a thread does nothing after a stall, the spans around that may end only because the recording does. Returns when
+    /// the last of them ends.
+    pub fn ending_with(&self, stall: &Stall) -> Option<i64> {
+        let Part { spans, tracks, .. } = self.part;
+        let goes_on = self
+            .tracks(stall.thread)
+            .any(|track| !spans.starting_from(tracks.spans(track), stall.to).is_empty());
+        let end = self.around(stall.thread, stall.from, stall.to).map(|span| spans.end[span]).max()?;
+        (!goes_on && end - stall.to <= THREAD_WAKE_NS).then_some(end)
+    }
+
     /// By thread and time. A wait inside a library's call or an operator is none: it is how that call works.
     pub fn stalls(&self) -> Vec<Stall> {
         let part = self.part;
         let mut stalls = Vec::new();
-        for thread in self.keys() {
+        for thread in self.keys().filter(|&thread| self.is_traced(thread)) {
             let known = stalls.len();
             for span in self.spans(thread).filter(|&span| part.spans.duration(span) >= SHORTEST_WAIT_NS) {
                 let shortest = match part.role_of(span) {

@@ -15,7 +15,7 @@ use crate::state::{
 };
 use crate::thresholds::{
     BLOCKED_COPY_NS, BLOCKED_LAUNCH_NS, DEVICE_CLOCK_ERROR_NS, LAUNCH_LATENCY_NS, LONG_QUEUE,
-    LONGEST_START_NS, STREAM_WAKE_NS,
+    LONGEST_RETURN_NS, LONGEST_START_NS, STREAM_WAKE_NS,
 };
 
 /// `known` are the edges so far, with the launches among them.
@@ -185,8 +185,29 @@ impl<'a> Finder<'a> {
             (Role::Free, ..)
                 if ended_meanwhile.is_none()
                     || !queues.active(part, end, i64::MAX).filter_map(last_launched).all(is_done) => {}
-            _ => self.add_sync(ended_meanwhile, call, Evidence::Inferred),
+            _ => self.add_inferred_sync(ended_meanwhile, call),
         }
+    }
+
+    fn add_inferred_sync(&mut self, work: Option<SpanId>, call: SpanId) {
+        let part = self.part;
+        let Some(work) = work else { return };
+        if self.queues.stream_of(work).call_of(work).is_none() {
+            // Nothing but its end ties it to this thread.
+            if part.spans.end[call] - part.spans.end[work]
+                > LONGEST_RETURN_NS.min(part.spans.duration(call) / 10).max(STREAM_WAKE_NS)
+            {
+                return;
+            }
+            let is_own_copy = matches!(part.role_of(call), Role::CopyCall { .. })
+                && part.kind_of(work) == Kind::Copy
+                && part.spans.start[work] >= part.spans.start[call];
+            if is_own_copy {
+                let [from, to] = [call, work].map(|span| Moment::start_of(span, part));
+                self.edges.push(edge(EdgeKind::Launch, from, to, Evidence::Inferred));
+            }
+        }
+        self.add_sync(Some(work), call, Evidence::Inferred);
     }
 
     /// It waits for the streams of one device only.

@@ -46,11 +46,11 @@ pub fn edges(part: &Part, known: &[Edge]) -> Vec<Edge> {
         let waker = match arrivals.ending(stall) {
             Some(known) if known.to == stall.span => None,
             Some(known) => Some(Moment { span: known.from, time: known.leaves }),
-            None => acts_of(stall.thread).waker(stall),
+            None => acts_of(stall.thread).waker(&threads, stall),
         };
         edges.extend(waker.map(|waker| handover(waker, Moment { span: stall.span, time: stall.to })));
     }
-    for thread in threads.keys() {
+    for thread in threads.keys().filter(|&thread| threads.is_traced(thread)) {
         let firsts = threads.tracks(thread).filter_map(|track| part.tracks.spans(track).next());
         let Some(first) = firsts.min_by_key(|&span| part.spans.start[span]) else { continue };
         let begins = Moment::start_of(first, part);
@@ -69,7 +69,7 @@ fn acts_by_process(threads: &Threads) -> FxHashMap<ProcessId, Acts> {
     let part = threads.part;
     let awaits_any_work = part.has_role(|role| role == Role::Idle(Until::WorkersDone));
     let mut all = FxHashMap::<ProcessId, Acts>::default();
-    for thread in threads.keys() {
+    for thread in threads.keys().filter(|&thread| threads.is_traced(thread)) {
         let acts = all.entry(groups.process[thread.group]).or_default();
         let act = |moment: Moment, rests: bool| Act { moment, thread, rests };
         for of_track in threads.tracks(thread).map(|track| tracks.spans(track)) {
@@ -103,7 +103,8 @@ fn acts_by_process(threads: &Threads) -> FxHashMap<ProcessId, Acts> {
 }
 
 impl Acts {
-    fn waker(&self, stall: &Stall) -> Option<Moment> {
+    fn waker(&self, threads: &Threads, stall: &Stall) -> Option<Moment> {
+        let part = threads.part;
         // The last of these during the stall, how long before its end that was, and whether that could well be chance.
         let last = |acts: &[Act]| {
             let during = between(acts, stall.from, stall.to);
@@ -120,12 +121,26 @@ impl Acts {
             last(&self.work_ends)
                 .filter(|&(act, lag, is_chance)| lag <= THREAD_WAKE_NS && (act.rests || !is_chance))
         };
-        let found = match stall.until {
-            Until::Joined => last(&self.thread_ends),
-            Until::WorkersDone => last(&self.work_ends),
-            _ => by_signal().or_else(by_timing),
+        // Whoever lets go of a lock stamps the end of its work only afterwards, when the next has gone on.
+        let by_late_stamp = || {
+            let just_after = between(&self.work_ends, stall.to, stall.to + SHORTEST_WAIT_NS);
+            let held_it = |act: &&Act| {
+                act.thread != stall.thread
+                    && stall.to - part.spans.start[act.moment.span]
+                        > 10 * (act.moment.time - stall.to).max(SHORTEST_WAIT_NS)
+            };
+            just_after.iter().find(held_it).map(|act| Moment { time: stall.to, ..act.moment })
         };
-        found.map(|(act, ..)| act.moment)
+        let moment = |(act, ..): (Act, i64, bool)| act.moment;
+        match stall.until {
+            Until::Joined => last(&self.thread_ends).map(moment),
+            Until::WorkersDone => last(&self.work_ends).map(moment),
+            // The recording stops right after the last work, and closes every wait.
+            _ if !threads.is_main(stall.thread) && threads.ending_with(stall).is_some() => {
+                by_signal().map(moment)
+            }
+            _ => by_signal().or_else(by_timing).map(moment).or_else(by_late_stamp),
+        }
     }
 }
 

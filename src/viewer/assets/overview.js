@@ -14,7 +14,7 @@ import { table } from "./table.js";
  * @typedef {Key & {on_path_ns: number}} PathRow
  * @typedef {{start: number, end: number, recorded: number, subject: string | null, reasons: [string, number][], rows: PathRow[], names: string[], notes: Note[]}} Path
  * @typedef {{rank: number, name: string, utilization: number}} Use
- * @typedef {Record<"rank" | "busy_ns" | "idle_ns" | "communication_ns" | "copy_bytes", number> & {name: string, model: string, overlap: number | null, idle: {host_late_ns: number}}} Device
+ * @typedef {Record<"rank" | "communication_ns" | "copy_bytes", number> & {name: string, model: string, overlap: number | null, busy_share: number | null, idle: {host_late_ns: number}}} Device
  */
 
 const ROWS = 8;
@@ -34,7 +34,7 @@ export async function overviewView(run) {
     ["GPUs", summary.devices.length],
     ["Tracks", count(run.tracks.length)],
     ["Spans", count(rows.reduce((sum, row) => sum + row.count, 0))],
-    ["Median step", summary.steps && run.time(summary.steps.median_ns)],
+    ["Median step", summary.steps && run.time(summary.steps.median_period_ns)],
   ];
   const shown = figures
     .filter((figure) => figure[1])
@@ -89,7 +89,7 @@ function pathCard(run, path) {
 
 /** @param {Run} run @param {import("./summary.js").Row[]} rows */
 function timeCard(run, rows) {
-  const working = rows.filter((row) => !["os", "instance"].includes(row.kind));
+  const working = rows.filter((row) => !row.is_waiting && !["os", "instance"].includes(row.kind));
   const all = link(`All ${count(rows.length)} names`, () => go({ view: "summary" }), "");
   return card("Where the time went", table(totalColumns(run, working), working.slice(0, ROWS + 2)), make("p", "", all));
 }
@@ -102,7 +102,7 @@ function utilizationCard(run, devices, tracks) {
     .map((plot) => ({ ...plot, utilization: plot.area / 100 / end }));
   const title = (/** @type {{rank: number, name: string}} */ row) =>
     (run.hasRanks ? `rank ${row.rank} · ` : "") + row.name;
-  const use = (/** @type {Device} */ device) => device.busy_ns / (device.busy_ns + device.idle_ns);
+  const use = (/** @type {Device} */ device) => device.busy_share ?? 0;
   /** @type {Column<Device>[]} */
   const deviceColumns = [
     { title: "GPU", look: "wide", value: (device) => `${title(device)}${device.model && `, ${device.model}`}` },
@@ -113,7 +113,12 @@ function utilizationCard(run, devices, tracks) {
       show: (device) => percent(device.overlap ?? NaN),
     },
     { title: "Copied", value: (device) => device.copy_bytes, show: (device) => bytes(device.copy_bytes) },
-    { title: "Busy", value: use, show: (device) => percent(use(device)), share: use },
+    {
+      title: "Busy",
+      value: use,
+      show: (device) => (device.busy_share === null ? "unknown" : percent(device.busy_share)),
+      share: use,
+    },
   ];
   /** @type {Column<Use>[]} */
   const columns = [

@@ -9,7 +9,7 @@ import { table } from "./table.js";
  * @import {Key, Run} from "./run.js"
  * @import {Column} from "./table.js"
  * @typedef {Key & {count: number, inclusive_ns: number, exclusive_ns: number}} Totals
- * @typedef {Totals & Record<"median_ns" | "p95_ns" | "max_ns" | "gpu_ns" | "waiting_ns" | "bytes", number>} Row
+ * @typedef {Totals & Record<"median_ns" | "p95_ns" | "max_ns" | "gpu_ns" | "waiting_ns" | "bytes", number> & {is_waiting: boolean}} Row
  */
 
 /** @param {Run} run @returns {Column<Key>} */

@@ -1,19 +1,13 @@
-//! Small inputs whose right answers are known by construction: who is who, and who waited for whom. They lie beside the
+//! Small inputs whose right answers are known by construction: who is who, who waited for whom, and what is damaged.
+//! They lie beside the
 //! corpus. Times here are microseconds.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::Checks;
+use super::expected::{self, Case, ask, between, micros, millis};
 use crate::workshop::{Fields, Workshop};
-
-/// An input, a question, and the values at some places in its answer. In a place, `rows/NAME` is the row of that name,
-/// `notes/CODE` that note, and `#` the length of a list.
-type Case = (&'static str, &'static str, Vec<(&'static str, Value)>);
-
-fn micros(time: i64) -> Value {
-    json!(time * 1000)
-}
 
 fn identity() -> Vec<Case> {
     let one_rank = || vec![("rows/#", json!(1))];
@@ -86,19 +80,153 @@ fn links() -> Vec<Case> {
     ]
 }
 
+fn device() -> Vec<Case> {
+    let on_path = |input, place, time| (input, "critical-path", vec![(place, micros(time))]);
+    let gemm = "rows/gemm/on_path_ns";
+    vec![
+        (
+            "idle_thread.json",
+            "critical-path",
+            vec![(gemm, micros(1000)), ("rows/preprocess.py(1): resize/gain_ns", micros(1000))],
+        ),
+        ("idle_thread.json", "summarize", vec![("rows/0/is_waiting", json!(false))]),
+        (
+            "idle_worker.json",
+            "critical-path",
+            vec![("rows/#", json!(1)), ("rows/0/name", json!("task:execute"))],
+        ),
+        (
+            "stream_sync.json",
+            "critical-path",
+            vec![("rows/awaited/on_path_ns", micros(9980)), ("notes/#", json!(0))],
+        ),
+        on_path("pageable_copy.json", gemm, 9980),
+        on_path("dependent_launch.json", "rows/producer/on_path_ns", 9980),
+        on_path("dependent_launch.json", "rows/consumer/on_path_ns", 100),
+        (
+            "two_gpus.json",
+            "critical-path --what-if on_gpu0=0.5",
+            vec![("predicted_ns", micros(15_005 - 4955))],
+        ),
+        on_path("free_host.json", gemm, 9980),
+        on_path("xpu_wait.json", "rows/gemm_kernel/on_path_ns", 500),
+        ("host_function.sqlite", "critical-path", vec![("rows/decode/on_path_ns", millis(20.0, 0.05))]),
+        on_path("hsa_copy", "rows/MEMORY_COPY_HOST_TO_DEVICE/on_path_ns", 9980),
+        ("roctx_start_stop", "summarize", vec![("notes/start-stop-ranges/count", json!(1))]),
+        on_path("unlaunched_sync.json", gemm, 1090),
+        on_path("unlaunched_nccl.json", "reasons/communication", 1000),
+        (
+            "unrecorded_work.json",
+            "critical-path",
+            vec![
+                ("reasons/unexplained", millis(5.0, 0.01)),
+                ("reasons/launch", json!(0)),
+                ("notes/unrecorded-work/count", json!(1)),
+            ],
+        ),
+        (
+            "launch_overhang.json",
+            "summarize",
+            vec![("rows/aten::mm/gpu_ns", micros(500)), ("rows/aten::add/gpu_ns", micros(100))],
+        ),
+    ]
+}
+
+fn damage() -> Vec<Case> {
+    let impossible = || ("notes/impossible-record/count", json!(1));
+    vec![
+        ("kernel_before_launch.json", "critical-path", vec![("rows/prep/on_path_ns", micros(500))]),
+        ("zero_timestamp.json", "summarize", vec![("duration_ns", micros(125)), impossible()]),
+        (
+            "overlong_kernel.json",
+            "critical-path",
+            vec![("end_ns", micros(525)), ("rows/0/name", json!("gemm")), impossible()],
+        ),
+        ("lost_kernels/lost.json", "summarize", vec![("notes/lost-records/count", json!(6))]),
+        ("reused_correlation.json", "summarize", vec![("rows/opA/gpu_ns", micros(100)), impossible()]),
+        (
+            "unread_tables.sqlite",
+            "summarize",
+            vec![
+                ("rows/cublasSgemm/inclusive_ns", micros(9000)),
+                ("rows/OpenMP Parallel/inclusive_ns", micros(9000)),
+            ],
+        ),
+        (
+            "bare_quotes.json",
+            "summarize",
+            vec![(r#"rows/{"lr": "low", "mode": "fast"}(3): go/exclusive_ns"#, micros(30))],
+        ),
+    ]
+}
+
+fn steps() -> Vec<Case> {
+    vec![
+        (
+            "gpu_behind.json",
+            "summarize --by step",
+            vec![
+                ("rows/0/period_ns", between(1e6, 1.02e6)),
+                ("rows/3/period_ns", micros(1000)),
+                ("rows/3/is_outlier", json!(false)),
+                ("rows/4/is_outlier", json!(true)),
+            ],
+        ),
+        (
+            "gpu_behind.json",
+            "summarize --within ProfilerStep*:1 --follow-launches --kind kernel",
+            vec![("rows/#", json!(1)), ("rows/k_of_step1/inclusive_ns", micros(1000))],
+        ),
+        (
+            "serving_step.json",
+            "summarize --by step",
+            vec![("rows/#", json!(1)), ("rows/0/phase", json!("decode"))],
+        ),
+    ]
+}
+
 pub(super) fn add_checks<'a>(workshop: &'a Workshop, checks: &mut Checks<'a>) {
-    for (folder, cases) in [("identity", identity()), ("links", links())] {
-        for (input, question, expected) in cases {
-            checks.add(format!("case {folder}/{input}: {question}"), move || {
-                let answer = ask(workshop, &format!("../cases/{folder}/{input}"), question)?;
-                for (place, value) in &expected {
-                    let found = place.split('/').fold(answer.clone(), step_into);
-                    ensure!(found == *value, "{place} is {found}, not {value}");
-                }
-                Ok(expected.len())
-            });
-        }
+    let folders = [
+        ("identity", identity()),
+        ("links", links()),
+        ("device", device()),
+        ("damage", damage()),
+        ("steps", steps()),
+    ];
+    for (folder, cases) in folders {
+        expected::add_checks(
+            workshop,
+            &format!("case {folder}"),
+            &format!("../cases/{folder}"),
+            cases,
+            checks,
+        );
     }
+    checks.add("case damage/lost_kernels: diff".into(), || {
+        let [full, lost] = ["full", "lost"]
+            .map(|name| workshop.corpus(&format!("../cases/damage/lost_kernels/{name}.json")));
+        let output = workshop.spanwise("diff").args([full, lost]).arg("--format=json").output()?;
+        let diff: Value = serde_json::from_slice(&output.stdout)?;
+        ensure!(diff["verdict"] == "not-comparable", "the verdict is {}", diff["verdict"]);
+        Ok(1)
+    });
+    checks.add("case diff/exit_flush".into(), || {
+        let side = |name: &str| {
+            let runs = (0..3).map(move |run| format!("../cases/diff/exit_flush/{name}{run}.sqlite.gz"));
+            [format!("--{name}").into()]
+                .into_iter()
+                .chain(runs.map(|run| workshop.corpus(&run)))
+                .collect::<Vec<_>>()
+        };
+        let diff = workshop.ask("diff", &[side("base"), side("head")].concat(), &["--fail-above", "5%"])?;
+        let length = diff["runs"][1].number("duration_ns");
+        ensure!(
+            diff["verdict"] == "unchanged" && (length - 100_000_000).abs() < 1_000_000,
+            "{}, {length} ns",
+            diff["verdict"]
+        );
+        Ok(1)
+    });
     for (input, what_if, expected) in
         [("nccl_pipeline/before", "stage2_gemm=0.3333", 800), ("mpi_requests", "slow=0.2", 200_000)]
     {
@@ -114,24 +242,6 @@ pub(super) fn add_checks<'a>(workshop: &'a Workshop, checks: &mut Checks<'a>) {
         });
     }
     checks.add("case dlrm_8_ranks".into(), || captures_that_begin_apart(workshop));
-}
-
-fn ask(workshop: &Workshop, input: &str, question: &str) -> Result<Value> {
-    let words = Vec::from_iter(question.split(' '));
-    workshop.ask(words[0], &[workshop.corpus(input)], &words[1..])
-}
-
-fn step_into(value: Value, step: &str) -> Value {
-    match (&value, step.parse::<usize>()) {
-        (Value::Array(items), _) if step == "#" => json!(items.len()),
-        (Value::Array(_), Ok(index)) => value[index].clone(),
-        (Value::Array(items), Err(_)) => items
-            .iter()
-            .find(|item| item["name"] == step || item["code"] == step)
-            .cloned()
-            .unwrap_or_default(),
-        _ => value[step].clone(),
-    }
 }
 
 /// Rank 7 spends least time in collectives only because its capture began last. Ranks 5 and 4 come last to the final three.

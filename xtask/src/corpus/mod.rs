@@ -2,7 +2,9 @@
 
 mod cases;
 mod chrome;
+mod expected;
 mod export;
+mod faults;
 mod laws;
 mod legacy_tree;
 mod legion;
@@ -13,6 +15,7 @@ mod reruns;
 mod rocprof;
 mod tables;
 mod thread_traces;
+mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -53,7 +56,10 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     cases::add_checks(workshop, &mut checks);
     let jobs = reruns::add_checks(workshop, &mut checks)?;
     let workloads = files_below(&workshop.corpus("workloads/public"))?;
-    laws::add_checks(workshop, &[profiles.clone(), workloads].concat(), &jobs, &mut checks);
+    let runs = [profiles.clone(), workloads].concat();
+    laws::add_checks(workshop, &runs, &jobs, &mut checks);
+    faults::add_checks(workshop, &runs, &mut checks);
+    workloads::add_checks(workshop, &mut checks);
     tables::add_checks(workshop, &profiles, &mut checks)?;
     export::add_checks(workshop, &perfetto, profiles, &mut checks);
 

@@ -23,6 +23,10 @@ pub(super) fn add_checks<'a>(workshop: &'a Workshop, checks: &mut Checks<'a>) ->
                 }
                 Ok(4)
             });
+        } else {
+            checks.add(format!("rerun {case}"), move || {
+                path_and_prediction(workshop, &case, &answer).map(|()| 1)
+            });
         }
     }
     Ok(runs)
@@ -43,13 +47,21 @@ fn path_and_prediction(workshop: &Workshop, case: &str, answer: &Value) -> Resul
         |step: &&Value| step["name"] == leads["name"] && leads["ranks"].items().contains(&step["rank"]);
     let planted = path["steps"].items().iter().filter(is_planted);
     let on_path: i64 = planted.map(|step| step.number("end_ns") - step.number("start_ns")).sum();
-    ensure!(on_path == leads.number("ns"), "the planted spans have {on_path} ns on the path");
+    // A wait for input has the operators inside it that take the batch over.
+    let is_wait = answer["what_if"]["name"] != leads["name"];
+    let leeway = if is_wait { leads.number("ns") / 100 } else { 0 };
+    ensure!(
+        (on_path - leads.number("ns")).abs() <= leeway,
+        "the planted spans have {on_path} ns on the path"
+    );
 
     let [before, after] = ["before_ns", "after_ns"].map(|key| answer.number(key) as f64 / 1e6);
     let predicted = path.number("predicted_ns") as f64 / 1e6;
-    let error = 100.0 * (predicted - after) / (before - after);
+    // Where the change is within the noise, only the run's length is a measure.
+    let (whole, most) = if is_wait { (after, 5.0) } else { (before - after, 10.0) };
+    let error = 100.0 * (predicted - after) / whole;
     println!("        | `{case}` | `{what_if}` | {before:.1} | {after:.1} | {predicted:.1} | {error:+.1}% |");
-    ensure!(error.abs() <= 10.0, "the prediction is off by {error:.1}% of the change");
+    ensure!(error.abs() <= most, "the prediction is off by {error:.1}%");
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 
 mod schedule;
 
+use rustc_hash::FxHashMap;
 pub use schedule::Schedule;
 use schedule::{Batch, Entry, IS_END};
 
@@ -18,6 +19,14 @@ pub struct Change<'a> {
     pub factors: Option<&'a Factors>,
     /// A bit for each scenario in which it has no length of its own, but ends no sooner than it did.
     pub pinned_in: u16,
+    pub pace: Option<Pace>,
+}
+
+/// A hop's place in a series whose pinned hops all end as much sooner or later as its first does.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub series: u32,
+    pub is_first: bool,
 }
 
 /// In fixed point, so that a factor of 1 leaves any delay exactly as it is.
@@ -63,7 +72,14 @@ pub fn finish_times<'a, L: LinkLabel>(
     change_of: impl Fn(Hop<L>) -> Change<'a> + Sync,
 ) -> [i64; SCENARIOS] {
     let start = [window.from; SCENARIOS];
-    let mut progress = Progress { start, finish: start, state: readers, slots: Vec::new(), free: Vec::new() };
+    let mut progress = Progress {
+        start,
+        finish: start,
+        state: readers,
+        slots: Vec::new(),
+        free: Vec::new(),
+        shifts: FxHashMap::default(),
+    };
     // Reading the graph takes as long as running it, so one batch is read while the one before it runs.
     let mut ready = Batch::default();
     for nodes in order.chunks(BATCH_SIZE) {
@@ -80,6 +96,8 @@ struct Progress {
     state: IdVec<NodeId, u32>,
     slots: Vec<Slot>,
     free: Vec<u32>,
+    /// By series: how much later than measured it begins.
+    shifts: FxHashMap<u32, [i64; SCENARIOS]>,
 }
 
 impl Progress {
@@ -103,12 +121,18 @@ impl Progress {
             if delay > 0 {
                 let mut delays = change.factors.map_or([delay; SCENARIOS], |factors| factors.scale(delay));
                 if change.pinned_in != 0 {
+                    let shifts =
+                        change.pace.and_then(|pace| self.shifts.get(&pace.series)).unwrap_or(&[0; SCENARIOS]);
                     for scenario in (0..SCENARIOS).filter(|scenario| change.pinned_in & 1 << scenario != 0) {
-                        delays[scenario] = measured.saturating_sub(times[scenario]).max(0);
+                        delays[scenario] =
+                            measured.saturating_add(shifts[scenario]).saturating_sub(times[scenario]).max(0);
                     }
                 }
                 for (time, delay) in times.iter_mut().zip(delays) {
                     *time = time.saturating_add(delay);
+                }
+                if let Some(Pace { series, is_first: true }) = change.pace {
+                    self.shifts.insert(series, times.map(|time| time.saturating_sub(measured)));
                 }
             }
             self.keep(node, times);
@@ -166,7 +190,8 @@ mod tests {
         let graph = Graph::<()>::new(times, (0..count).map(|node| node > 0).collect(), &[], 0);
         let schedule = Schedule::of(&graph, Window { from: 0, to: i64::MAX }, &[NodeId::new(count - 1)]);
         let halved = Factors::new([0.5; SCENARIOS]);
-        let finish = finish_times(&graph, schedule, |_| Change { factors: halved.as_ref(), pinned_in: 0 });
+        let finish =
+            finish_times(&graph, schedule, |_| Change { factors: halved.as_ref(), ..Change::default() });
         assert_eq!(finish, [5 * count as i64; SCENARIOS]);
     }
 
@@ -197,7 +222,7 @@ mod tests {
             let all = Vec::from_iter(graph.times.ids());
             let factors = factors.map(|halves| f64::from(halves) / 2.0);
             let scaled = factors.map(|factor| Factors::new(std::array::from_fn(|scenario| if scenario == 1 { factor } else { 1.0 })));
-            let finish = finish_times(&graph, Schedule::of(&graph, Window { from: 0, to: times[last] }, &all), |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), pinned_in: 0 });
+            let finish = finish_times(&graph, Schedule::of(&graph, Window { from: 0, to: times[last] }, &all), |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), ..Change::default() });
             prop_assert_eq!(finish[0], times[last]);
             prop_assert_eq!(Some(finish[1]), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
         }

@@ -1,0 +1,131 @@
+//! Records that are lost, or cannot be true. Times are microseconds.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Far from zero, as real clocks are.
+const EPOCH: i64 = 5_000_000_000;
+
+/// Ten steps, each of 300 on the host and then 600 on a GPU whose clock is off by `skew`.
+fn steps(skew: i64, has_kernel: impl Fn(i64) -> bool) -> Vec<Value> {
+    let step = |number: i64| {
+        let start = EPOCH + number * 1000;
+        let host = [
+            torch("user_annotation", &format!("ProfilerStep#{number}"), start, 1000),
+            torch("cpu_op", "prepare", start, 300),
+            cuda_call("cudaLaunchKernel", start + 300, 5, 2 * number + 1),
+            cuda_call("cudaDeviceSynchronize", start + 310, 605, 2 * number + 2),
+        ];
+        host.into_iter()
+            .chain(has_kernel(number).then(|| kernel("gemm", 7, start + 310 + skew, 600, 2 * number + 1)))
+    };
+    (0..10).flat_map(step).collect()
+}
+
+#[test]
+fn a_skewed_gpu_clock_is_corrected_and_the_path_holds() {
+    for skew in [-11, -40, -450, -7000, -3_000_000, 0, 40, 450, 7000, 3_000_000] {
+        let path = path_of(steps(skew, |_| true), &[]);
+        assert_eq!(
+            [micros_on(&path, "gemm"), micros_on(&path, "prepare")],
+            [6000, if skew == -11 { 2990 } else { 3000 }],
+            "{skew}"
+        );
+        assert_eq!(notes(&path), Vec::from_iter((skew.abs() > 11).then_some(("clock-skew", 1))), "{skew}");
+        assert_eq!([&path["start_ns"], &path["end_ns"]], [0, 9_915_000], "{skew}");
+    }
+}
+
+#[test]
+fn a_clock_that_no_offset_mends_is_said_to_be_impossible() {
+    let early = steps(-500, |number| number < 5);
+    let late = steps(500, |number| number >= 5).into_iter().filter(|event| event["cat"] == "kernel");
+    assert!(notes(&path_of(early.into_iter().chain(late), &[])).contains(&("impossible-record", 1)));
+}
+
+#[test]
+fn conclusions_that_rest_on_lost_kernels_are_withheld() {
+    let desk = Desk::new();
+    desk.trace("full.json", steps(0, |_| true)).trace("lost.json", steps(0, |number| number < 4));
+    let devices = desk.json(&["summarize", "lost.json", "--by", "device"]);
+    assert_eq!(notes(&devices), [("lost-records", 6)]);
+    assert_eq!(
+        [&rows(&devices)[0]["busy_share"], &rows(&devices)[0]["idle"]["host_late_ns"]],
+        [&Value::Null, &json!(0)]
+    );
+    let steps = desk.json(&["summarize", "lost.json", "--by", "step"]);
+    assert!(rows(&steps).iter().all(|step| step["bound"] == "unknown" && step["gpu_busy_ns"].is_null()));
+    let path = desk.json(&["critical-path", "lost.json", "--what-if", "prepare=0"]);
+    assert!(
+        rows(&path).iter().all(|row| row["gain_ns"].is_null()) && path["predicted_high_ns"] == path["end_ns"]
+    );
+    assert_eq!(path["reasons"]["unexplained"], 6 * 605_000);
+    assert_eq!(
+        desk.run(&["diff", "full.json", "lost.json", "--format", "json"]).json()["verdict"],
+        "not-comparable"
+    );
+}
+
+#[test]
+fn launches_into_a_graph_and_after_the_last_wait_are_not_lost() {
+    let mut events = steps(0, |_| true);
+    let calls = ["cudaStreamBeginCapture", "cudaLaunchKernel", "cudaLaunchKernel", "cudaStreamEndCapture"];
+    events.extend(
+        calls.iter().zip(0..).map(|(name, place)| cuda_call(name, EPOCH + 920 + 10 * place, 5, 100 + place)),
+    );
+    events
+        .extend((0..3).map(|place| cuda_call("cudaLaunchKernel", EPOCH + 9920 + 10 * place, 5, 200 + place)));
+    assert_eq!(notes(&path_of(events, &[])), []);
+}
+
+#[test]
+fn a_kernel_without_a_time_does_not_stretch_the_run() {
+    let mut events = steps(0, |number| number != 3);
+    events.push(kernel("gemm", 7, 0, 0, 7));
+    let summary = Desk::new().trace("t.json", events).json(&["summarize", "t.json"]);
+    assert_eq!(
+        (&summary["duration_ns"], notes(&summary)),
+        (&json!(10_000_000), vec![("impossible-record", 1)])
+    );
+    assert_eq!(row(&summary, "gemm")["count"], 9);
+}
+
+#[test]
+fn a_kernel_that_outlasts_a_wait_for_later_work_is_cut() {
+    let mut events = steps(0, |number| number != 3);
+    events.push(kernel("endless", 7, EPOCH + 3310, 1_500_000, 7));
+    let path = path_of(events, &[]);
+    assert!(notes(&path).contains(&("impossible-record", 1)));
+    assert_eq!((&path["end_ns"], &rows(&path)[0]["name"]), (&json!(9_915_000), &json!("gemm")));
+    assert!(notes(&path).iter().all(|&(code, _)| code != "clock-skew"));
+}
+
+#[test]
+fn a_second_kernel_with_a_launch_s_id_is_not_taken_for_its_work() {
+    let mut events = steps(0, |number| number != 3);
+    events.push(kernel("stray", 7, EPOCH + 3310, 600, 1));
+    let summary = Desk::new().trace("t.json", events).json(&["summarize", "t.json"]);
+    assert_eq!(notes(&summary), [("impossible-record", 1)]);
+    assert_eq!(row(&summary, "cudaLaunchKernel")["gpu_ns"], 9 * 600_000);
+}
+
+#[test]
+fn a_frame_with_bare_quotes_in_its_name_is_kept() {
+    let trace = r#"{"traceEvents": [
+{"ph": "X", "cat": "python_function", "name": "{"lr": "low"}(3): go", "pid": 1, "tid": 1, "ts": 10, "dur": 60},
+{"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": 20, "dur": 30}]}"#;
+    let times = Desk::new().write("t.json", trace).times(&["t.json"]);
+    assert_eq!(times, micros([("aten::mm", 1, 30, 30), (r#"{"lr": "low"}(3): go"#, 1, 60, 30)]));
+}
+
+#[test]
+fn the_profiler_s_flush_at_exit_is_no_part_of_the_run() {
+    let desk = Desk::new();
+    desk.trace("t.json", [torch("cpu_op", "work", 0, 1000), torch("overhead", "Buffer Flush", 1000, 9000)]);
+    assert_eq!(
+        ["summarize", "info"].map(|command| desk.json(&[command, "t.json"])["duration_ns"].take()),
+        [1_000_000; 2]
+    );
+    assert_eq!(desk.json(&["diff", "t.json", "t.json"])["runs"][0]["duration_ns"], 1_000_000);
+}

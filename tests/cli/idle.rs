@@ -1,0 +1,231 @@
+//! Waiting is not work: idle threads, threads that wake each other, and producers outside the trace. Times are microseconds.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn frame(name: &str, thread: i64, ts: i64, dur: i64) -> Value {
+    with(torch("python_function", name, ts, dur), json!({"tid": thread}))
+}
+
+fn range(name: &str, ts: i64, dur: i64) -> Value {
+    torch("user_annotation", name, ts, dur)
+}
+
+const WAIT: &str = "threading.py(359): wait";
+const LOADER: &str = "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__";
+
+fn resize_then_gemm() -> Vec<Value> {
+    vec![
+        frame("images.py(1): resize", 1, 0, 10_000),
+        cuda_call("cudaLaunchKernel", 10_000, 5, 1),
+        kernel("gemm", 7, 10_010, 5000, 1),
+        cuda_call("cudaDeviceSynchronize", 10_010, 5005, 2),
+    ]
+}
+
+#[test]
+fn an_idle_thread_changes_no_conclusion_however_it_sleeps() {
+    let alone = path_of(resize_then_gemm(), &[]);
+    assert_eq!(row(&alone, "images.py(1): resize")["gain_ns"], 10_000_000);
+    let in_frames = |sleep: &str| vec![frame("monitor.py(6): run", 2, 0, 15_030), frame(sleep, 2, 1, 15_028)];
+    let polling = (0..15).flat_map(|turn| {
+        [
+            frame("<built-in function sleep>", 2, turn * 1000 + 1, 700),
+            frame("stats.py(3): sample", 2, turn * 1000 + 702, 290),
+        ]
+    });
+    for idle in [
+        in_frames(WAIT),
+        in_frames("<built-in function sleep>"),
+        in_frames("<built-in method acquire of _thread.lock object at 0x7f3a5c1e2d40>"),
+        in_frames("Condition.wait (/usr/lib/python3.12/threading.py:295)"),
+        in_frames("concurrent/futures/thread.py(81): _worker"),
+        vec![
+            with(range("monitor", 0, 15_030), json!({"tid": 2})),
+            frame("selectors.py(415): select", 2, 1, 15_028),
+        ],
+        [frame("threading.py(1016): _bootstrap", 2, 0, 15_030)].into_iter().chain(polling).collect(),
+    ] {
+        let path = path_of(resize_then_gemm().into_iter().chain(idle.clone()), &[]);
+        assert_eq!([&path["rows"], &path["notes"]], [&alone["rows"], &alone["notes"]], "{}", idle[1]);
+    }
+}
+
+#[test]
+fn summaries_list_waiting_after_work() {
+    let idle = [frame("monitor.py(6): run", 2, 0, 15_030), frame(WAIT, 2, 1, 15_028)];
+    let desk = Desk::new();
+    desk.trace("t.json", resize_then_gemm().into_iter().chain(idle));
+    let summary = desk.json(&["summarize", "t.json"]);
+    let (work, waiting) = rows(&summary).split_at(4);
+    assert_eq!(column(work, "is_waiting"), json!([false, false, false, false]));
+    assert_eq!(column(waiting, "name"), json!([WAIT, "cudaDeviceSynchronize"]));
+    assert!(desk.run(&["summarize", "t.json"]).ok().stdout.contains("\nwaiting: 20.03 ms in 2 names\n"));
+    assert_eq!(
+        rows(&desk.json(&["summarize", "t.json", "--by", "stack"]))[0]["name"],
+        "images.py(1): resize"
+    );
+}
+
+#[test]
+fn a_longer_wait_on_an_idle_thread_fails_no_gate() {
+    let desk = Desk::new();
+    for run in 0..3 {
+        for (side, wait) in [("base", 15_000), ("head", 40_000)] {
+            desk.trace(
+                &format!("{side}{run}.json"),
+                resize_then_gemm().into_iter().chain([frame(WAIT, 2, 0, wait + run)]),
+            );
+        }
+    }
+    let sides = [
+        "--base",
+        "base0.json",
+        "base1.json",
+        "base2.json",
+        "--head",
+        "head0.json",
+        "head1.json",
+        "head2.json",
+    ];
+    assert_eq!(desk.json(&[&["diff", "--fail-above", "5%"], &sides[..]].concat())["verdict"], "unchanged");
+}
+
+#[test]
+fn waiting_names_no_straggler() {
+    let desk = Desk::new();
+    for (rank, idle) in [100, 100, 9000].into_iter().enumerate() {
+        desk.trace(&format!("run/{rank}.json"), [slice("task", 0, 1000), slice("worker_idle", 1000, idle)]);
+    }
+    let ranks = desk.json(&["summarize", "run", "--by", "rank"]);
+    assert_eq!(ranks["straggler"], Value::Null);
+    assert_eq!(column(rows(&ranks), "work_ns"), json!([1_000_000, 1_000_000, 1_000_000]));
+}
+
+/// Each item takes 10 ms to make and 4 ms to use.
+#[test]
+fn a_consumer_waits_for_the_thread_that_notifies_it() {
+    let item = |number: i64| {
+        let made = (number + 1) * 10_000;
+        let asks = if number == 0 { 0 } else { made - 10_000 + 4050 };
+        [
+            frame("app.py(1): produce", 2, made - 10_000 + 10, 9990),
+            frame("threading.py(394): notify", 2, made, 10),
+            frame("queue.py(154): get", 1, asks, made + 50 - asks),
+            frame(WAIT, 1, asks + 2, made + 46 - asks),
+            frame("app.py(9): consume", 1, made + 50, 4000),
+        ]
+    };
+    let path = path_of((0..5).flat_map(item), &["--what-if", "app.py(1): produce=0.2"]);
+    assert_eq!(
+        [micros_on(&path, "app.py(1): produce"), micros_on(&path, "app.py(9): consume")],
+        [49_950, 4000]
+    );
+    // One item of 2 ms, and then the consumer sets the pace.
+    assert!(
+        (22_000..22_400).contains(&(path["predicted_ns"].as_i64().unwrap() / 1000)),
+        "{}",
+        path["predicted_ns"]
+    );
+    assert_eq!(notes(&path), []);
+}
+
+#[test]
+fn a_join_leads_to_the_thread_and_on_to_its_start() {
+    let events = [
+        frame("app.py(1): setup", 1, 0, 3000),
+        frame("<built-in function start_new_thread>", 1, 3000, 50),
+        frame("threading.py(1117): join", 1, 3100, 20_000),
+        frame("app.py(5): short", 2, 3120, 5000),
+        frame("app.py(7): long", 3, 3130, 19_800),
+        frame("app.py(9): report", 1, 23_100, 1000),
+    ];
+    let path = path_of(events, &[]);
+    let times = ["app.py(1): setup", "app.py(5): short", "app.py(7): long", "app.py(9): report"]
+        .map(|name| micros_on(&path, name));
+    assert_eq!(times, [3000, 0, 19_800, 1000]);
+}
+
+#[test]
+fn mxnet_s_wait_for_its_engine_leads_to_the_operators() {
+    let path = Desk::new().json(&["critical-path", &fixture("mxnet/symbolic.json.gz")]);
+    assert_eq!(micros_on(&path, "MXNDArrayWaitAll"), 0);
+    assert!(rows(&path).iter().take(2).any(|row| row["kind"] == "op"), "{}", path["rows"]);
+}
+
+/// A batch is ready every 30 ms.
+fn loop_with_loader(name: &str, first: i64) -> Vec<Value> {
+    let step = |number: i64| {
+        let ready = first + number * 30_000;
+        let asks = if number == 0 { first - 30_000 } else { ready - 20_000 };
+        [
+            range(name, asks, ready - asks),
+            frame("connection.py(917): wait", 1, asks, ready - asks),
+            range("train", ready, 10_000),
+        ]
+    };
+    (0..10).flat_map(step).collect()
+}
+
+#[test]
+fn a_wait_for_a_producer_outside_the_trace_keeps_its_end() {
+    let known = path_of(loop_with_loader(LOADER, 30_000), &["--what-if", "train=0.5"]);
+    let ends = ["predicted_low_ns", "predicted_ns", "predicted_high_ns"];
+    assert_eq!(ends.map(|key| &known[key]), [305_000_000; 3]);
+    assert_eq!((micros_on(&known, LOADER), &row(&known, "train")["gain_ns"]), (210_000, &json!(10_000_000)));
+    // Slower training uses up the waits first.
+    assert_eq!(
+        path_of(loop_with_loader(LOADER, 30_000), &["--what-if", "train=2"])["predicted_ns"],
+        320_000_000
+    );
+
+    // It may as well be the answer to a request, which comes sooner if it is asked for sooner.
+    let unknown = path_of(loop_with_loader("fetch", 30_000), &["--what-if", "train=0.5"]);
+    assert_eq!(
+        (&unknown["predicted_ns"], notes(&unknown)),
+        (&json!(305_000_000), vec![("unknown-waker", 1)])
+    );
+    assert!(unknown["predicted_low_ns"].as_i64() <= Some(260_000_000));
+    assert_eq!(
+        (&rows(&unknown)[0]["name"], &unknown["reasons"]["unexplained"]),
+        (&json!("fetch"), &json!(210_000_000))
+    );
+}
+
+#[test]
+fn what_comes_before_a_loader_starts_still_gains() {
+    let events = [range("build_model", 0, 500_000)].into_iter().chain(loop_with_loader(LOADER, 530_000));
+    assert_eq!(row(&path_of(events, &[]), "build_model")["gain_ns"], 500_000_000);
+}
+
+#[test]
+fn a_loader_that_keeps_up_caps_no_gain() {
+    let step =
+        |number: i64| [range(LOADER, number * 50_000, 1500), range("train", number * 50_000 + 1500, 48_500)];
+    assert_eq!(path_of((0..10).flat_map(step), &["--what-if", "train=0.5"])["predicted_ns"], 257_500_000);
+}
+
+#[test]
+fn a_what_if_on_a_wait_says_that_it_changes_nothing() {
+    let events = [frame("app.py(1): pause", 1, 0, 1000), frame("<built-in function sleep>", 1, 1, 998)];
+    let path = path_of(events, &["--what-if", "<built-in function sleep>=0"]);
+    assert_eq!((micros_on(&path, "app.py(1): pause"), notes(&path)), (1000, vec![("what-if-wait", 1)]));
+}
+
+/// The lengths are from the first start of a parallel region to the last end, in the raw rows.
+#[test]
+fn openmp_s_barriers_and_locks_lead_to_the_thread_that_held_them_up() {
+    let [before, after] = [273_050_763.0, 182_967_536.0];
+    let path = Desk::new().json(&[
+        "critical-path",
+        &fixture("openmp/before.sqlite.gz"),
+        "--what-if",
+        "Critical Region=0.5",
+    ]);
+    assert_eq!(column(&rows(&path)[..2], "name"), json!(["Critical Region", "Loop"]));
+    let gain = path["end_ns"].as_f64().unwrap()
+        - path["start_ns"].as_f64().unwrap()
+        - path["predicted_ns"].as_f64().unwrap();
+    assert!((gain / (before - after) - 1.0).abs() < 0.05, "{gain}");
+}
