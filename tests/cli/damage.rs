@@ -60,7 +60,10 @@ fn conclusions_that_rest_on_lost_kernels_are_withheld() {
     assert!(
         rows(&path).iter().all(|row| row["gain_ns"].is_null()) && path["predicted_high_ns"] == path["end_ns"]
     );
-    assert_eq!(path["reasons"]["unexplained"], 6 * 605_000);
+    assert_eq!(
+        (micros_on(&path, "cudaDeviceSynchronize"), micros_on(&path, "(unexplained)") / 10),
+        (4 * 5, 362)
+    );
     assert_eq!(
         desk.run(&["diff", "full.json", "lost.json", "--format", "json"]).json()["verdict"],
         "not-comparable"

@@ -152,6 +152,8 @@ fn mxnet_s_wait_for_its_engine_leads_to_the_operators() {
     let path = Desk::new().json(&["critical-path", &fixture("mxnet/symbolic.json.gz")]);
     assert_eq!(micros_on(&path, "MXNDArrayWaitAll"), 0);
     assert!(rows(&path).iter().take(2).any(|row| row["kind"] == "op"), "{}", path["rows"]);
+    // And from those back to the calls that asked for them.
+    assert!(micros_on(&path, "step") > 0 && micros_on(&path, "(unexplained)") < 100, "{}", path["rows"]);
 }
 
 /// A batch is ready every 30 ms.

@@ -29,7 +29,7 @@ use walk::Walked;
 use what_if::{ASKED, ELASTIC, PINNED, Replay};
 
 use super::bound::Bounds;
-use crate::link::{Links, State};
+use crate::link::{Links, State, add_missing_wakers};
 use crate::meaning::{answers_to, is_abridged, is_called, title};
 use crate::state::tables::Label;
 use crate::state::{IdVec, Locator, Part, Role, one_by_one};
@@ -37,7 +37,8 @@ use crate::{Error, Result};
 
 pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
-    let parts = state.without_window().all_parts()?;
+    let mut parts = state.without_window().all_parts()?;
+    parts.iter_mut().for_each(add_missing_wakers);
     let scaled = scaled_names(&parts, options)?;
 
     let has_tasks = parts.iter().any(|part| part.tasking.has_tasks());

@@ -20,18 +20,25 @@ use crate::state::{EdgeKind, Part, SpanId};
 
 /// Replaces the edges that an earlier revision of linking made, if the part has the facts for that.
 pub fn link_within(part: &mut Part) {
-    let is_outdated = part.header.linked_by.is_some_and(|revision| revision < REVISION);
-    // The first release kept no correlations, but who woke a thread follows from the spans alone.
-    let lacks_wakers = !part.header.has_endpoints && !part.header.is_piece && !part.tasking.has_tasks();
-    if !is_outdated && !lacks_wakers {
+    if part.header.linked_by.is_none_or(|revision| revision >= REVISION) {
         return;
     }
     let names = part.labels.name.clone();
     meaning::assign(part, &names, &Vocabulary::default());
-    let mut edges = if is_outdated { link_calls(part) } else { part.edges.rows().collect() };
+    let mut edges = link_calls(part);
     edges.extend(wakers::edges(part, &edges));
     part.edges = Edges::from_rows(&edges);
-    part.header.linked_by = part.header.linked_by.and(Some(REVISION));
+    part.header.linked_by = Some(REVISION);
+}
+
+/// A plain trace, and what the first release saved, keep just the edges that they have. But a path needs to know who woke
+/// a thread, and that follows from the spans alone.
+pub fn add_missing_wakers(part: &mut Part) {
+    if part.header.linked_by.is_none() && may_stall(part) {
+        let mut edges = Vec::from_iter(part.edges.rows());
+        edges.extend(wakers::edges(part, &edges));
+        part.edges = Edges::from_rows(&edges);
+    }
 }
 
 fn link_calls(part: &mut Part) -> Vec<Edge> {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::stalls::{Stall, Threads, may_stall};
 use super::{Evidence, Moment, edge};
 use crate::state::tables::Edge;
-use crate::state::{EdgeKind, Part, ProcessId, Role, Signal, SpanId, ThreadKey, Until};
+use crate::state::{EdgeKind, Kind, Part, ProcessId, Role, Signal, SpanId, TIME_LIMIT, ThreadKey, Until};
 use crate::thresholds::{LONGEST_SIGNAL_NS, SHORTEST_WAIT_NS, THREAD_WAKE_NS};
 
 /// Something that a thread did, and that may have let another go on.
@@ -57,6 +57,40 @@ pub fn edges(part: &Part, known: &[Edge]) -> Vec<Edge> {
         let starts = between(&acts_of(thread).thread_starts, begins.time - LONGEST_SIGNAL_NS, begins.time);
         edges.extend(last_of_another(starts, thread).map(|start| handover(start.moment, begins)));
     }
+    if has_engine(part) {
+        for thread in threads.keys() {
+            edges.extend(resumptions(&threads, thread, acts_of(thread)));
+        }
+    }
+    edges
+}
+
+/// Whether a framework's worker threads run the operators that its calls ask for.
+fn has_engine(part: &Part) -> bool {
+    part.has_role(|role| role == Role::Idle(Until::WorkersDone))
+}
+
+/// Nothing shows such a worker's waits. It goes on when it is given an operator, or when another worker has done one.
+fn resumptions(threads: &Threads, thread: ThreadKey, acts: &Acts) -> Vec<Edge> {
+    let part = threads.part;
+    let mut edges = Vec::new();
+    if threads.spans(thread).any(|span| part.kind_of(span) != Kind::Op) {
+        return edges;
+    }
+    let mut idle_since = -TIME_LIMIT;
+    for operator in threads.spans(thread).filter(|&span| part.spans.parent(span).is_none()) {
+        let begins = Moment::start_of(operator, part);
+        let from = idle_since.max(begins.time - LONGEST_SIGNAL_NS);
+        let lasts = [&acts.signals, &acts.work_ends]
+            .map(|acts| last_of_another(between(acts, from, begins.time), thread));
+        let cause = lasts.into_iter().flatten().max_by_key(|act| act.moment.time);
+        edges.extend(
+            cause
+                .filter(|_| begins.time - idle_since >= SHORTEST_WAIT_NS)
+                .map(|act| handover(act.moment, begins)),
+        );
+        idle_since = part.spans.end[operator];
+    }
     edges
 }
 
@@ -67,7 +101,7 @@ fn handover(from: Moment, to: Moment) -> Edge {
 fn acts_by_process(threads: &Threads) -> FxHashMap<ProcessId, Acts> {
     let Part { spans, tracks, groups, .. } = threads.part;
     let part = threads.part;
-    let awaits_any_work = part.has_role(|role| role == Role::Idle(Until::WorkersDone));
+    let has_engine = has_engine(part);
     let mut all = FxHashMap::<ProcessId, Acts>::default();
     for thread in threads.keys().filter(|&thread| threads.is_traced(thread)) {
         let acts = all.entry(groups.process[thread.group]).or_default();
@@ -84,7 +118,10 @@ fn acts_by_process(threads: &Threads) -> FxHashMap<ProcessId, Acts> {
                         acts.thread_starts.extend((signal == Signal::Starts).then_some(sent));
                     }
                     None if meaning.role.is_idle() => {}
-                    None if awaits_any_work || pause.max(spans.duration(span)) >= SHORTEST_WAIT_NS => {
+                    None if has_engine && part.kind_of(span) == Kind::Api => {
+                        acts.signals.push(act(Moment::start_of(span, part), false));
+                    }
+                    None if has_engine || pause.max(spans.duration(span)) >= SHORTEST_WAIT_NS => {
                         acts.work_ends.push(act(Moment::end_of(span, part), pause >= THREAD_WAKE_NS));
                     }
                     None => {}

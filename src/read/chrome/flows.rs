@@ -59,6 +59,8 @@ fn record_correlations(trace: &Trace, builder: &mut Builder) {
     };
     builder.correlations = trace.correlations.iter().copied().filter(is_call_or_effect).collect();
     builder.event_waits.clone_from(&trace.event_waits);
+
+    builder.leave_waits_to_linking();
 }
 
 /// `chain` holds the events of one id in time order. An id may be used again after its flow has ended.

@@ -63,10 +63,6 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
     pairs::pair_marks(&trace, dialect, &mut placer, builder);
     placer.place_counters(builder);
     placer.place_processes(builder);
-    // Even without calls, it has to work out who woke whom. Our own export has those edges already.
-    if dialect != dialect::Dialect::Export {
-        builder.leave_waits_to_linking();
-    }
     flows::link(&trace, dialect, &mut placer, builder);
     for (span, communication) in &trace.communications {
         builder.endpoints.push(communication.endpoint(*span, &mut builder.strings));

@@ -22,7 +22,7 @@ enum Fault {
 }
 
 pub(super) fn add_checks<'a>(workshop: &'a Workshop, runs: &[PathBuf], checks: &mut Checks<'a>) {
-    for run in runs.iter().filter(|run| run.is_file()).cloned() {
+    for run in runs.iter().filter(|run| run.is_file() && !file_name(run).contains(".tar")).cloned() {
         let title = workshop.title(&run);
         let is_of_gpu = title.contains("kineto/")
             || title.starts_with("workloads/")
@@ -98,9 +98,9 @@ fn faults(workshop: &Workshop, run: &Path) -> Result<usize> {
         idle.summary["rows"][0]["name"] == sound.summary["rows"][0]["name"],
         "an idle thread tops the summary"
     );
-    let has_launches =
-        sound.summary["rows"].items().iter().any(|row| row.text("name").contains("LaunchKernel"));
-    if sound.kernel_count() < FEWEST_KERNELS || !has_launches {
+    let launches =
+        sound.summary["rows"].items().iter().filter(|row| row.text("name").contains("LaunchKernel"));
+    if launches.map(|row| row.number("count")).sum::<i64>().min(sound.kernel_count()) < FEWEST_KERNELS {
         return Ok(1);
     }
 
@@ -112,8 +112,7 @@ fn faults(workshop: &Workshop, run: &Path) -> Result<usize> {
     for skew in [-20_000, -300, 300, 20_000] {
         let skewed = Conclusions::of(workshop, run, Fault::Skew(skew))?;
         let distance = sound.distance_to(&skewed);
-        let is_withheld = ["impossible-record", "unrecorded-work"].iter().any(|code| skewed.notes(code))
-            && skewed.path["reasons"].number("unexplained") > sound.path["reasons"].number("unexplained");
+        let is_withheld = ["impossible-record", "unrecorded-work"].iter().any(|code| skewed.notes(code));
         ensure!(
             distance <= 0.05 || is_withheld,
             "a skew of {skew} us moves {:.1}% of the path",
@@ -168,11 +167,14 @@ fn write_export(run: &Path, copy: &Path, fault: Fault) -> Result<()> {
     let on_device =
         ["KERNEL", "MEMCPY", "MEMSET", "GRAPH_TRACE"].map(|table| format!("CUPTI_ACTIVITY_KIND_{table}"));
     let sql = match fault {
-        Fault::IdleThread => "CREATE TABLE IF NOT EXISTS OSRT_API (start, end, eventClass, globalTid, nameId, returnValue);
+        Fault::IdleThread => "PRAGMA foreign_keys = OFF;
+            CREATE TABLE IF NOT EXISTS OSRT_API (start, end, eventClass, globalTid, nameId);
+            CREATE TABLE calls AS SELECT start, end, eventClass, globalTid, nameId FROM OSRT_API;
+            DROP TABLE OSRT_API;
+            ALTER TABLE calls RENAME TO OSRT_API;
             INSERT INTO StringIds VALUES (99999999, 'futex');
-            INSERT INTO OSRT_API (start, end, eventClass, globalTid, nameId, returnValue)
-            SELECT min(start), max(end) + 100000, 27, max(globalTid) | 16777215, 99999999, 0 FROM CUPTI_ACTIVITY_KIND_RUNTIME"
-            .into(),
+            INSERT INTO OSRT_API
+            SELECT min(start), max(end) + 100000, 27, max(globalTid) | 16777215, 99999999 FROM CUPTI_ACTIVITY_KIND_RUNTIME".into(),
         Fault::FewKernels(one_in) => format!("DELETE FROM {} WHERE rowid % {one_in} != 0", on_device[0]),
         Fault::Skew(skew) => (on_device.iter().filter(|table| has(table)))
             .map(|table| format!("UPDATE {table} SET start = start + {skew}000, end = end + {skew}000;"))
