@@ -36,6 +36,23 @@ impl Union {
         inside.map(|&(start, end)| window.clamp(end) - window.clamp(start)).sum()
     }
 
+    pub fn without(self, holes: &Union) -> Union {
+        if holes.0.is_empty() {
+            return self;
+        }
+        let mut rest = Vec::new();
+        for (mut from, to) in self.0 {
+            let later = &holes.0[holes.0.partition_point(|&(_, end)| end <= from)..];
+            for &(start, end) in later.iter().take_while(|&&(start, _)| start < to) {
+                rest.push((from, start));
+                from = end;
+            }
+            rest.push((from, to));
+        }
+        rest.retain(|(from, to)| from < to);
+        Union(rest)
+    }
+
     /// The length of what both cover.
     pub fn shared_with(&self, other: &Union) -> i64 {
         self.length() - (self.0.iter().chain(&other.0).copied().collect::<Union>().length() - other.length())

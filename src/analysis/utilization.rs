@@ -12,7 +12,9 @@ use super::pieces::{Phase, Pieces};
 use crate::Result;
 use crate::link::State;
 use crate::state::tables::Label;
-use crate::state::{IdVec, LabelId, Part, PartId, TrackId, TrackKind, Traffic, Window, numbered, one_by_one};
+use crate::state::{
+    IdVec, LabelId, Part, PartId, Role, TrackId, TrackKind, Traffic, Window, numbered, one_by_one,
+};
 use crate::units::Unit;
 
 /// A track, or all the tracks that are one processor, channel or memory.
@@ -102,11 +104,19 @@ pub(crate) fn resources(
 impl Resource {
     fn measure(&mut self, parts: &[Part], prepared: &[(Pieces, IdVec<LabelId, bool>)]) {
         let mut running = Vec::new();
+        let mut idle = Vec::new();
         for &(number, track) in &self.tracks {
             let part = &parts[number];
             let (pieces, counts) = &prepared[number.index()];
             for span in part.tracks.spans(track).filter(|&span| counts[part.spans.label[span]]) {
                 self.span_count += 1;
+                if matches!(part.role_of(span), Role::Idle(_) | Role::Standstill) {
+                    idle.extend(
+                        part.own_stretches(span)
+                            .iter()
+                            .map(|&(from, to)| (part.run_time(from), part.run_time(to))),
+                    );
+                }
                 let bytes = part.spans.bytes[span].min(1 << 56) as i64;
                 pieces.for_each(span, |phase, start, end| match (self.kind, phase) {
                     (TrackKind::Memory, _) => {
@@ -132,7 +142,10 @@ impl Resource {
         }
         self.changes.sort_by_key(|&(time, _)| time);
         self.changes.extend(
-            Union::from_iter(running).into_intervals().flat_map(|(start, end)| [(start, 1), (end, -1)]),
+            Union::from_iter(running)
+                .without(&Union::from_iter(idle))
+                .into_intervals()
+                .flat_map(|(start, end)| [(start, 1), (end, -1)]),
         );
         if self.kind == TrackKind::Memory && self.capacity == 0 {
             self.capacity =
@@ -236,7 +249,7 @@ pub struct Row {
 
 pub fn by_track(state: &State) -> Result<Utilization> {
     let parts = state.all_parts()?;
-    let duration_ns = one_by_one(&parts).filter_map(Part::last_end).max().unwrap_or(0);
+    let duration_ns = one_by_one(&parts).filter_map(Part::end_of_work).max().unwrap_or(0);
     let from = state.window().map_or(0, |window| window.from.max(0));
     let window_ns = duration_ns.saturating_sub(from).max(0)
         - state.unrecorded_in(Window { from, to: duration_ns.max(from) });

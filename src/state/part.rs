@@ -188,6 +188,22 @@ impl Part {
         name + role
     }
 
+    /// What is left of a span on a stack track between those that it calls.
+    pub fn own_stretches(&self, span: SpanId) -> Vec<(i64, i64)> {
+        let spans = &self.spans;
+        let mut later = IdRange::new(span + 1, self.tracks.spans(self.tracks.containing(span)).end);
+        let mut stretches = Vec::new();
+        let mut from = spans.start[span];
+        while let Some(callee) = later.next().filter(|&callee| spans.start[callee] < spans.end[span]) {
+            stretches.push((from, spans.start[callee]));
+            from = spans.end[callee];
+            later = spans.starting_from(later, from);
+        }
+        stretches.push((from, spans.end[span]));
+        stretches.retain(|(from, to)| from < to);
+        stretches
+    }
+
     /// Each call with a piece of device work that it launched.
     pub fn launched_work(&self) -> impl Iterator<Item = (SpanId, SpanId)> {
         let edges = self.edges.kind.iter().zip(self.edges.from.iter().zip(self.edges.to.iter()));

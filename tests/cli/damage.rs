@@ -130,5 +130,33 @@ fn the_profiler_s_flush_at_exit_is_no_part_of_the_run() {
         ["summarize", "info"].map(|command| desk.json(&[command, "t.json"])["duration_ns"].take()),
         [1_000_000; 2]
     );
+    assert_eq!(desk.json(&["summarize", "t.json", "--by", "track"])["window_ns"], 1_000_000);
     assert_eq!(desk.json(&["diff", "t.json", "t.json"])["runs"][0]["duration_ns"], 1_000_000);
+}
+
+#[test]
+fn work_that_is_still_queued_when_the_recording_stops_is_not_lost() {
+    let launches = (0..50).map(|number| cuda_call("cudaLaunchKernel", 10 * number, 5, 1 + number));
+    let kernels = (0..10).map(|number| kernel("gemm", 7, 10 + 100 * number, 100, 1 + number));
+    let side_stream = [
+        cuda_call("cudaLaunchKernel", 600, 5, 60),
+        kernel("fetch", 8, 610, 50, 60),
+        cuda_call("cudaStreamSynchronize", 610, 55, 61),
+    ];
+    assert_eq!(
+        notes(
+            &Desk::new()
+                .trace("t.json", launches.chain(kernels).chain(side_stream))
+                .json(&["info", "t.json"])
+        ),
+        []
+    );
+}
+
+#[test]
+fn one_record_that_is_too_early_moves_no_clock() {
+    let mut events = steps(0, |number| number != 0);
+    events.retain(|event| event["name"] != "cudaDeviceSynchronize");
+    events.push(kernel("gemm", 7, EPOCH - 5000, 600, 1));
+    assert_eq!(notes(&path_of(events, &[])), [("impossible-record", 1)]);
 }

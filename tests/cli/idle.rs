@@ -62,6 +62,7 @@ fn summaries_list_waiting_after_work() {
     assert_eq!(column(work, "is_waiting"), json!([false, false, false, false]));
     assert_eq!(column(waiting, "name"), json!([WAIT, "cudaDeviceSynchronize"]));
     assert!(desk.run(&["summarize", "t.json"]).ok().stdout.contains("\nwaiting: 20.03 ms in 2 names\n"));
+    assert_eq!(row(&desk.json(&["summarize", "t.json", "--by", "track"]), "thread 2")["busy_ns"], 2000);
     assert_eq!(
         rows(&desk.json(&["summarize", "t.json", "--by", "stack"]))[0]["name"],
         "images.py(1): resize"

@@ -117,14 +117,17 @@ pub fn count_lost_work(part: &mut Part, launches: &[Edge], unlinked: usize) {
     }
     // A library's call shares its work with the driver's calls inside it.
     let mut has_work = IdVec::<SpanId, bool>::zeroed(part.spans.len());
-    let mut last_with_work = FxHashMap::<ProcessId, i64>::default();
+    // By process: the end and the launch of the work that ended last.
+    let mut last_work = FxHashMap::<ProcessId, (i64, i64)>::default();
     for launch in launches.iter().filter(|edge| edge.kind == EdgeKind::Launch) {
         for call in part.spans.lineage(launch.from).take_while(|&call| part.kind_of(call) == Kind::Api) {
             has_work[call] = true;
         }
-        let last =
-            last_with_work.entry(part.process_id(part.tracks.containing(launch.from))).or_insert(i64::MIN);
-        *last = launch.leaves.max(*last);
+        if part.kind_of(launch.to) != Kind::Overlay {
+            let own = (part.spans.end[launch.to], launch.leaves);
+            let last = last_work.entry(part.process_id(part.tracks.containing(launch.from))).or_insert(own);
+            *last = own.max(*last);
+        }
     }
     let syncs = synchronisations(part);
     let captures = captures(part);
@@ -132,9 +135,8 @@ pub fn count_lost_work(part: &mut Part, launches: &[Edge], unlinked: usize) {
     let mut lost = 0u64;
     for track in part.tracks.of_kind(TrackKind::Thread) {
         let process = part.process_id(track);
-        // The work of later launches may have run only after the recording.
-        let last_sync = syncs.get(&process).and_then(|syncs| syncs.last()).map(|sync| sync.start);
-        let due_until = last_sync.max(last_with_work.get(&process).copied());
+        let due_until =
+            due_until(syncs.get(&process).map_or(&[], Vec::as_slice), last_work.get(&process).copied());
         for call in part.tracks.spans(track).filter(|&call| is_outermost_launch(part, call)) {
             let start = part.spans.start[call];
             let is_captured = || {
@@ -165,6 +167,14 @@ pub fn count_lost_work(part: &mut Part, launches: &[Edge], unlinked: usize) {
     }
     part.header.notes.retain(|known| known.code != note.code);
     part.header.notes.push(note);
+}
+
+/// The work of later launches may still have been queued when the recording stopped, as it is where a GPU runs behind its
+/// host. `last_work` has the end and the launch of the work that ended last.
+fn due_until(syncs: &[Sync], last_work: Option<(i64, i64)>) -> Option<i64> {
+    // A wait for one stream says nothing of the others, unless all their records had stopped before it.
+    let drains = |sync: &&Sync| sync.is_of_device || last_work.is_none_or(|(end, _)| sync.start > end);
+    syncs.iter().rfind(drains).map(|sync| sync.start).max(last_work.map(|(_, launch)| launch))
 }
 
 fn is_outermost_launch(part: &Part, call: SpanId) -> bool {

@@ -8,7 +8,7 @@ use crate::median::median;
 use crate::state::notes::{CLOCK_SKEW, IMPOSSIBLE_RECORD};
 use crate::state::tables::Edge;
 use crate::state::{Awaited, GroupId, Kind, Part, ProcessId, Role, SpanId, TrackKind, shift_tracks};
-use crate::thresholds::{DEVICE_CLOCK_ERROR_NS, STREAM_WAKE_NS};
+use crate::thresholds::{DEVICE_CLOCK_ERROR_NS, LONGEST_RETURN_NS, STREAM_WAKE_NS};
 use crate::units::{Unit, duration};
 
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ struct Launch {
 struct Leeway {
     least: i64,
     most: i64,
+    /// A single record asks for the least, and nothing bears it out.
+    is_lone: bool,
 }
 
 /// Returns whether any times were moved.
@@ -43,9 +45,9 @@ pub fn align_devices(part: &mut Part, launches: &[Edge]) -> bool {
         let process = part.groups.process[device];
         let is_only_device =
             by_device.keys().filter(|&&other| part.groups.process[other] == process).count() == 1;
-        let Leeway { least, most } = leeway(part, process, launches, is_only_device);
+        let Leeway { least, most, is_lone } = leeway(part, process, launches, is_only_device);
         let name = part.string(part.groups.name[device]);
-        let note = if least.saturating_sub(most) > STREAM_WAKE_NS {
+        let note = if least.saturating_sub(most) > STREAM_WAKE_NS || is_lone {
             let message = format!(
                 "work on {name} starts before its launch or ends after a wait for it, by up to {}, and no one offset of its \
                  clock mends that, so what waited for what is unsure",
@@ -117,5 +119,14 @@ fn leeway(part: &Part, process: ProcessId, launches: &[Launch], is_only_device: 
     };
     let mut slacks = Vec::from_iter(launches.iter().filter_map(slack));
     let usual = (!slacks.is_empty()).then(|| median(&mut slacks)).filter(|&usual| usual >= least);
-    Leeway { least, most: most.min(usual.unwrap_or(i64::MAX)) }
+    let most = most.min(usual.unwrap_or(i64::MAX));
+
+    /// Among fewer launches, one is as much evidence as there can be.
+    const SEVERAL: usize = 8;
+    let mut early = launches.iter().filter(|launch| spans.start[launch.work] < spans.start[launch.call]);
+    let is_lone = least > STREAM_WAKE_NS
+        && launches.len() >= SEVERAL
+        && early.nth(1).is_none()
+        && most.saturating_sub(least) > LONGEST_RETURN_NS;
+    Leeway { least, most, is_lone }
 }

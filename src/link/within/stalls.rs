@@ -87,7 +87,7 @@ impl<'a> Threads<'a> {
                     _ if is_loader(part, span) => READY_BATCH_NS,
                     _ => continue,
                 };
-                let long = own_stretches(part, span).into_iter().filter(|(from, to)| to - from >= shortest);
+                let long = part.own_stretches(span).into_iter().filter(|(from, to)| to - from >= shortest);
                 stalls.extend(long.filter_map(|(from, to)| self.stall(span, thread, from, to)));
             }
             stalls[known..].sort_by_key(|stall| stall.from);
@@ -121,20 +121,4 @@ pub fn may_stall(part: &Part) -> bool {
 
 fn is_loader(part: &Part, span: SpanId) -> bool {
     part.meaning_of(span).input == Some(Input::FromWorkers)
-}
-
-/// What is left of a span between those that it calls.
-fn own_stretches(part: &Part, span: SpanId) -> Vec<(i64, i64)> {
-    let spans = &part.spans;
-    let mut later = part.tracks.spans(part.tracks.containing(span));
-    later.start = span + 1;
-    let mut stretches = Vec::new();
-    let mut from = spans.start[span];
-    while let Some(callee) = later.next().filter(|&callee| spans.start[callee] < spans.end[span]) {
-        stretches.push((from, spans.start[callee]));
-        from = spans.end[callee];
-        later = spans.starting_from(later, from);
-    }
-    stretches.push((from, spans.end[span]));
-    stretches
 }

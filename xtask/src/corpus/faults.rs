@@ -22,12 +22,13 @@ enum Fault {
 }
 
 pub(super) fn add_checks<'a>(workshop: &'a Workshop, runs: &[PathBuf], checks: &mut Checks<'a>) {
-    for run in runs.iter().filter(|run| run.is_file() && !file_name(run).contains(".tar")).cloned() {
-        let title = workshop.title(&run);
+    for run in runs.iter().filter(|run| run.is_file() && !file_name(run).contains(".tar")) {
+        let title = workshop.title(run);
         let is_of_gpu = title.contains("kineto/")
             || title.starts_with("workloads/")
             || title.starts_with("nsight/public");
         if is_of_gpu {
+            let run = run.clone();
             checks.add(format!("law faults {title}"), move || faults(workshop, &run));
         }
     }
