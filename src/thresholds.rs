@@ -66,8 +66,10 @@ pub const LONGEST_SIGNAL_NS: i64 = 10_000_000;
 /// a graph starts within some hundred microseconds.
 pub const LONGEST_START_NS: i64 = 1_000_000;
 
-/// Taking a batch that a loader's workers have ready takes less.
+/// A call to a loader has not waited if it takes less than the first, and has if it takes more than the second. Taking over a
+/// batch that is ready takes up to a few milliseconds.
 pub const READY_BATCH_NS: i64 = 1_000_000;
+pub const SURE_BATCH_WAIT_NS: i64 = 5_000_000;
 
 /// With a larger share of its device work lost, a recording supports no conclusion about its devices.
 pub const MOST_LOST_SHARE: f64 = 0.01;

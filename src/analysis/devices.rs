@@ -56,6 +56,12 @@ pub struct Idle {
     pub other_ns: i64,
 }
 
+/// From the first start of device work to its last end.
+pub(super) fn extent_of_work(part: &Part) -> Option<Window> {
+    let work = part.spans.ids().filter(|&span| part.kind_of(span).is_device_work());
+    part.extent_of(work)
+}
+
 pub(super) fn of_part(part: &Part, selected: Option<Window>) -> (Vec<Device>, Vec<Stream>) {
     // A task runtime has no streams, but a processor for each GPU.
     let mut tracks_by_device: BTreeMap<(GroupId, Option<TrackId>), Vec<TrackId>> = BTreeMap::new();
@@ -184,7 +190,7 @@ impl<'a> Causes<'a> {
             let start = self.part.spans.start[span];
             let end = self.part.spans.end[span];
             let free = busy_until.unwrap_or(start);
-            if free < start && self.part.header.lacks_device_work() {
+            if free < start && self.part.header.has_unsure_links() {
                 idle.other_ns += start - free;
             } else if free < start {
                 let launched = self.launched.get(&span).map_or(free, |&time| time.clamp(free, start));

@@ -1,55 +1,39 @@
-//! Threads that take no part in a run, and a run's extent without them.
+//! What idle threads must not add to a run: to its extent, and to the time of its ranges.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::exclusive::ExclusiveTime;
-use crate::link::{Threads, may_stall};
-use crate::state::{Kind, Part, Role, ThreadKey, Window};
-
-/// Those that are idle for nearly all their time, as monitors are, and that run no operator, range or launch.
-pub fn sleeping_threads(part: &Part) -> FxHashSet<ThreadKey> {
-    if !may_stall(part) {
-        return FxHashSet::default();
-    }
-    let threads = Threads::of(part);
-    let mut exclusive = ExclusiveTime::default();
-    let is_asleep = |&thread: &ThreadKey| {
-        let takes_part = |span| {
-            let meaning = part.meaning_of(span);
-            meaning.computes
-                || meaning.role.is_communication()
-                || matches!(meaning.role, Role::Launch(_) | Role::CopyCall { .. })
-                || part.kind_of(span) == Kind::Range
-        };
-        if threads.spans(thread).any(takes_part) {
-            return false;
-        }
-        let mut idle = 0i64;
-        for track in threads.tracks(thread) {
-            let own_times = part.tracks.spans(track).zip(exclusive.of_track(part, track));
-            let of_track: i64 =
-                own_times.filter(|&(span, _)| part.role_of(span).is_idle()).map(|(_, own)| own).sum();
-            idle = idle.max(of_track);
-        }
-        let first = threads.spans(thread).map(|span| part.spans.start[span]).min();
-        let last = threads.spans(thread).map(|span| part.spans.end[span]).max();
-        first.zip(last).is_some_and(|(first, last)| idle > (last - first) / 10 * 9)
-    };
-    threads.keys().filter(is_asleep).collect()
-}
+use crate::link::{Threads, may_stall, sleepers};
+use crate::state::{Kind, Part, SpanId, ThreadKey, Window};
 
 /// From the first start of work to its last end, in run time. A main thread counts even if it only waits.
 pub fn active_extent(part: &Part) -> Option<Window> {
-    let mut sleeping = sleeping_threads(part);
-    if !sleeping.is_empty() {
-        let threads = Threads::of(part);
-        sleeping.retain(|&thread| !threads.is_main(thread));
-    }
+    let idle = sleepers(part)
+        .into_iter()
+        .filter(|&(thread, sleeper)| !sleeper.has_named_naps && !part.is_main(thread));
     let extent = |left_out: &FxHashSet<ThreadKey>| {
         let tracks = part.tracks.ids().filter(|&track| !left_out.contains(&part.thread_of(track)));
         let spans = tracks.flat_map(|track| part.tracks.spans(track));
         let work = spans.filter(|&span| !matches!(part.kind_of(span), Kind::Overlay | Kind::Instance));
-        work.map(|span| part.times(span)).map(|[from, to]| Window { from, to }).reduce(Window::joined)
+        part.extent_of(work)
     };
-    extent(&sleeping).or_else(|| extent(&FxHashSet::default()))
+    extent(&idle.map(|(thread, _)| thread).collect()).or_else(|| extent(&FxHashSet::default()))
+}
+
+/// By range: as much of its exclusive time as its thread stood still in a wait on another track.
+pub fn idle_in_ranges(part: &Part) -> FxHashMap<SpanId, i64> {
+    let mut times = FxHashMap::default();
+    if !may_stall(part) || !part.labels.kind.contains(&Kind::Os) {
+        return times;
+    }
+    let threads = Threads::of(part);
+    for stall in threads.stalls() {
+        let is_apart = part.kind_of(stall.span) == Kind::Os && part.role_of(stall.span).is_idle();
+        let range = threads
+            .around(stall.thread, stall.from, stall.to)
+            .find(|&span| part.kind_of(span) == Kind::Range);
+        if let Some(range) = range.filter(|_| is_apart) {
+            *times.entry(range).or_default() += stall.to - stall.from;
+        }
+    }
+    times
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Total;
@@ -10,6 +11,7 @@ use super::counters::{self, Counter};
 use super::devices::{self, Device, Stream};
 use super::durations::Durations;
 use super::exclusive::ExclusiveTime;
+use super::idle::idle_in_ranges;
 use super::launched::Launched;
 use super::rows::{Grouping, Key, Position, RowId, RowMap, Rows};
 use super::steps::{StepFinder, Steps};
@@ -132,16 +134,21 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
             let none = Launched::default();
             let [each, once] =
                 if options.grouping == Grouping::Kind { [&none, &launched] } else { [&launched, &none] };
+            let idle = idle_in_ranges(&part);
             let shares = shares_of_tracks(&part).into_par_iter();
             let shares: Vec<_> =
-                shares.map(|tracks| tally(&part, tracks, &map, each, rows.keys.len())).collect();
+                shares.map(|tracks| tally(&part, tracks, &map, each, &idle, rows.keys.len())).collect();
             (shares, once.once_by_row(&part, &map, rows.keys.len()))
         };
         let overall = || {
             last_end = last_end.max(part.end_of_work());
             first_start = first_start.into_iter().chain(start_of_work(&part)).min();
-            steps.add(&part);
-            devices::of_part(&part, state.window())
+            if state.launching_window().is_none() {
+                steps.add(&part);
+            }
+            // Work that was followed is no measure of the time in which it waited for other work.
+            let followed = state.launching_window().and_then(|_| devices::extent_of_work(&part));
+            devices::of_part(&part, followed.or(state.window()))
         };
         let ((shares, launched), (devices, streams)) = rayon::join(by_row, overall);
         for mut share in shares {
@@ -160,6 +167,12 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
         summary.devices.extend(devices);
         summary.streams.extend(streams);
         summary.counters.extend(counters::of_part(&part));
+    }
+    if state.launching_window().is_some() {
+        // A period begins with the end of the step before, which following launches leaves out.
+        for part in state.without_window().parts() {
+            steps.add(&part?);
+        }
     }
     summary.devices.sort_by_key(|device| device.rank);
     summary.streams.sort_by_key(|stream| stream.rank);
@@ -181,7 +194,10 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
         largest_first(all)
     };
     summary.rows.retain(|row| row.count > 0);
-    summary.steps = steps?;
+    summary.steps = match state.launching_window() {
+        Some(window) => steps?.and_then(|steps| steps.touching(window)),
+        None => steps?,
+    };
     if let Some(steps) = &mut summary.steps {
         steps.shorten(options.most_steps);
     }
@@ -326,6 +342,7 @@ fn tally(
     tracks: IdRange<TrackId>,
     map: &RowMap,
     launched: &Launched,
+    idle_in_ranges: &FxHashMap<SpanId, i64>,
     row_count: usize,
 ) -> Tallies {
     let mut tallies = Tallies::filled(Tally::default(), row_count);
@@ -360,7 +377,7 @@ fn tally(
             match part.role_of(span) {
                 Role::Idle(_) => tally.idle += Total::from(own),
                 role if role.is_waiting() => tally.blocked += Total::from(own),
-                _ => {}
+                _ => tally.idle += idle_in_ranges.get(&span).map_or(0, |&idle| idle.min(own).into()),
             }
             tally.bytes += u128::from(bytes.map_or(0, |bytes| bytes[span]));
         }

@@ -23,7 +23,7 @@ pub use across::{
 };
 pub use follow::{LAUNCHED_OUTSIDE, core_of};
 pub use run::{State, notes_of};
-pub use within::{Stall, Threads, add_missing_wakers, link_within, may_stall};
+pub use within::{Stall, Threads, add_missing_wakers, link_within, may_stall, sleepers};
 
 /// Raise it when a change makes linking give a different result. Saved parts are then linked again as they are loaded.
 pub const REVISION: u32 = 5;

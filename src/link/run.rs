@@ -251,6 +251,11 @@ impl State {
         &self.selection
     }
 
+    /// If launches are followed: the stretch in which they were made.
+    pub fn launching_window(&self) -> Option<Window> {
+        self.launcher.map(|launcher| launcher.window)
+    }
+
     /// The selected stretch of run time.
     pub fn window(&self) -> Option<Window> {
         self.window

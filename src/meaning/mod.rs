@@ -26,7 +26,7 @@ pub use profilers::{Missing, Profiler};
 use rayon::prelude::*;
 use serde::Serialize;
 pub use serving::{Phase, ServingStep};
-pub use titles::{answers_to, is_abridged, is_called, title};
+pub use titles::{answers_to, is_abridged, is_called, split_digest, title};
 
 use crate::state::{
     Class, Completion, Kind, LabelId, Meaning, NamePattern, Part, Pattern, Role, StepSign, StringId,
@@ -110,6 +110,7 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         Kind::Overlay => Role::Overlay,
         Kind::Instance => Role::Lifetime,
         _ if let Some(until) = threads::idle_until(name, kind, category, frame) => Role::Idle(until),
+        Kind::Os if threads::may_read_pipe(name) => Role::Read,
         Kind::Os => Role::System,
         Kind::Meta | Kind::Mapper | Kind::Runtime => Role::Runtime,
         _ if fold::STEPS.contains(&name) => Role::Step,
@@ -130,6 +131,7 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         computes: frameworks::computes(name),
         input: threads::input(name, kind, frame),
         signal: threads::signal(name, category, frame),
+        awaits_result: threads::awaits_result(frame),
         is_thread_root: threads::is_thread_root(frame),
         is_backward: frameworks::is_backward(name, kind),
         runs_on_worker: communication::runs_on_worker(name, kind),

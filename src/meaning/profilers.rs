@@ -70,7 +70,7 @@ impl Profiler {
                 "record with `rocprofv3 --kernel-trace --memory-copy-trace`, on a GPU that nothing else uses"
             }
             (Missing::Wakers, Profiler::PyTorch) => {
-                "PyTorch records every Python thread with with_stack=True"
+                "PyTorch records other threads only with with_stack=True, and never other processes"
             }
             (Missing::Wakers, Profiler::Nsight) => {
                 "give each thread NVTX ranges, and record with `nsys profile -t nvtx,osrt --osrt-threshold=0`"

@@ -23,6 +23,7 @@ fn system_wait(name: &str, kind: Kind) -> Option<Until> {
     Some(match name {
         "nanosleep" | "clock_nanosleep" | "usleep" => Until::Time,
         "pthread_join" | "pthread_timedjoin_np" | "pthread_clockjoin_np" | "thrd_join" => Until::Joined,
+        "waitpid" | "waitid" | "wait3" | "wait4" => Until::Answered,
         "futex"
         | "futex_waitv"
         | "sem_wait"
@@ -45,10 +46,6 @@ fn system_wait(name: &str, kind: Kind) -> Option<Until> {
         | "epoll_pwait"
         | "ppoll"
         | "pselect"
-        | "waitpid"
-        | "waitid"
-        | "wait3"
-        | "wait4"
         | "sigwait"
         | "sigwaitinfo"
         | "sigtimedwait"
@@ -83,6 +80,9 @@ fn python_wait(frame: &Frame) -> Option<Until> {
     Some(match (frame.home, frame.function) {
         ("" | "time", "sleep") => Until::Time,
         ("threading.py" | "_thread._ThreadHandle", "join" | "_wait_for_tstate_lock") => Until::Joined,
+        ("subprocess.py", "wait" | "_wait" | "_try_wait" | "communicate" | "_communicate")
+        | ("posix" | "", "waitpid")
+        => Until::Answered,
         ("threading.py", "wait" | "wait_for" | "acquire")
         | ("_thread.lock" | "_thread.RLock" | "_multiprocessing.SemLock", "acquire" | "__enter__")
         | ("queue.py" | "_queue.SimpleQueue", "get" | "join")
@@ -91,8 +91,6 @@ fn python_wait(frame: &Frame) -> Option<Until> {
         | ("selectors.py" | "select" | "", "select")
         | ("select.poll" | "select.epoll" | "poll.py" | "popen_fork.py", "poll")
         | ("connection.py", "wait" | "_recv")
-        | ("subprocess.py", "_wait" | "_try_wait")
-        | ("posix" | "", "waitpid")
         | ("socket.py", "accept")
         | ("socket" | "_socket.socket", "_accept" | "recv" | "recv_into" | "recvmsg") => Until::Woken,
         _ => return None,
@@ -112,6 +110,21 @@ pub fn signal(name: &str, category: &str, frame: Option<&Frame>) -> Option<Signa
         | ("_queue.SimpleQueue", "put") => Some(Signal::Wakes),
         _ => None,
     }
+}
+
+/// Frames of `concurrent.futures` and `multiprocessing` whose waits are for the result of a request. Other packages have
+/// files of these names too, so the frames themselves are no waits.
+pub fn awaits_result(frame: Option<&Frame>) -> bool {
+    frame.is_some_and(|frame| {
+        matches!(
+            (frame.home, frame.function),
+            ("_base.py", "result" | "wait" | "as_completed") | ("pool.py", "get" | "wait")
+        )
+    })
+}
+
+pub fn may_read_pipe(name: &str) -> bool {
+    matches!(name, "read" | "readv")
 }
 
 pub fn is_thread_root(frame: Option<&Frame>) -> bool {

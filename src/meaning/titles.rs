@@ -45,8 +45,17 @@ pub fn title(name: &str, domain: &str, kind: Option<Kind>) -> String {
     }
 }
 
-/// A long C++ signature as `function<…hint…> #digest`. It depends on nothing else, so it is the same in every table.
+/// A long C++ signature as `function<…hint…> #digest`, and a long symbol as its start and a digest.
+/// It depends on nothing else, so it is the same in every table.
 fn shortened(name: &str) -> Option<String> {
+    /// Generated kernels differ late in their names, so much of those is kept.
+    const MOST_OF_A_SYMBOL: usize = 96;
+    let digest = || format!(" #{:04x}", xxh3_64(name.as_bytes()) & 0xffff);
+    if name.len() > MOST_OF_A_SYMBOL
+        && name.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"_.".contains(&letter))
+    {
+        return Some(format!("{}{ELLIPSIS}{}", &name[..MOST_OF_A_SYMBOL - 8], digest()));
+    }
     if name.len() <= LONG || !name.trim_end_matches(" [clone .kd]").ends_with([')', '>']) {
         return None;
     }
@@ -65,7 +74,7 @@ fn shortened(name: &str) -> Option<String> {
         return Some(format!("{function}({ELLIPSIS})"));
     };
     let hint = hint_in(arguments).map_or(String::new(), |hint| format!("{hint}{ELLIPSIS}"));
-    Some(format!("{function}<{ELLIPSIS}{hint}> #{:04x}", xxh3_64(name.as_bytes()) & 0xffff))
+    Some(format!("{function}<{ELLIPSIS}{hint}>{}", digest()))
 }
 
 /// The first word that may say what a generic kernel does, such as its functor.
@@ -114,11 +123,13 @@ pub fn answers_to(name: &str, domain: &str, kind: Kind, asked: &str) -> bool {
     let after = || asked.strip_suffix(']')?.strip_suffix(domain)?.strip_suffix(" [");
     let is_printed = || {
         [title(name, domain, Some(kind)), title(name, "", None)].iter().any(|printed| {
-            // A narrow terminal cuts the end off.
+            // A narrow terminal cuts the end off, but for the digest.
+            let (printed, digest) = split_digest(printed);
+            let (asked, asked_digest) = split_digest(asked);
             let is_start = asked
                 .strip_suffix(ELLIPSIS)
                 .is_some_and(|start| !start.is_empty() && printed.starts_with(start));
-            is_start || printed == asked || printed.rsplit_once(" #").is_some_and(|(start, _)| start == asked)
+            (is_start || printed == asked) && ["", digest].contains(&asked_digest)
         })
     };
     name == asked
@@ -126,6 +137,14 @@ pub fn answers_to(name: &str, domain: &str, kind: Kind, asked: &str) -> bool {
         || is_abridged(asked) && is_printed()
         || asked.contains(" at 0x") && fold(asked, kind) == name
         || asked.contains('*') && ServingStep::of(name).is_some_and(|step| step.family == asked)
+}
+
+/// A title without the digest at its end, and that digest if it has one.
+pub fn split_digest(title: &str) -> (&str, &str) {
+    let is_digest = |(start, digits): &(&str, &str)| {
+        is_abridged(start) && digits.len() == 4 && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+    };
+    title.rsplit_once(" #").filter(is_digest).map_or((title, ""), |(start, _)| title.split_at(start.len()))
 }
 
 /// Whether some of a name is left out in it, so that it may fit several.

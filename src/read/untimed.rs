@@ -49,5 +49,10 @@ pub fn set_aside_untimed_work(builder: &mut Builder) -> Option<i64> {
     let message =
         "kernels or copies have zero for their time, so they are overlays at their launch and count nowhere";
     builder.notes.push(Note { first, ..IMPOSSIBLE_RECORD.worded(untimed.len() as u64, message.into()) });
+    if untimed.len() > 1 {
+        let timed = builder.spans.ids().filter(|&span| builder.kind_of(span).is_device_work()).count();
+        let share = untimed.len() as f64 / (untimed.len() + timed) as f64;
+        builder.header.lost_share = builder.header.lost_share.max(share);
+    }
     Some(first_start)
 }

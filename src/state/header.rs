@@ -55,12 +55,19 @@ pub struct Header {
     pub has_endpoints: bool,
     /// The share of its launches or dispatches whose work has no record.
     pub lost_share: f64,
+    /// A device's times contradict its host's, and no correction was found.
+    pub has_broken_clock: bool,
 }
 
 impl Header {
     /// So much is lost that nothing can be concluded about its devices.
     pub fn lacks_device_work(&self) -> bool {
         self.lost_share > MOST_LOST_SHARE
+    }
+
+    /// Whether it is unsure what waited for what on its devices.
+    pub fn has_unsure_links(&self) -> bool {
+        self.lacks_device_work() || self.has_broken_clock
     }
 }
 

@@ -12,6 +12,7 @@ use super::header::{Header, Process};
 use super::ids::{GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId};
 use super::kinds::{EdgeKind, Kind, TrackKind, Visibility};
 use super::roles::{Meaning, Role};
+use super::select::Window;
 use super::strings::{Blob, Strings, range_of};
 use super::tables::{
     ArgBlocks, Counters, Edges, Groups, Instants, Label, Labels, Samples, Spans, Tracks, Waits,
@@ -173,6 +174,10 @@ impl Part {
         ThreadKey { group: self.tracks.group[track], id: self.tracks.id[track] }
     }
 
+    pub fn is_main(&self, thread: ThreadKey) -> bool {
+        self.header.processes[self.groups.process[thread.group]].pid == Some(thread.id)
+    }
+
     /// The track's name for people, such as `thread 12 CUDA API`.
     pub fn track_name(&self, track: TrackId) -> String {
         let track = self.tracks.row(track);
@@ -186,6 +191,11 @@ impl Part {
             name.push(' ');
         }
         name + role
+    }
+
+    /// From the first start of some spans to their last end, in run time.
+    pub fn extent_of(&self, spans: impl Iterator<Item = SpanId>) -> Option<Window> {
+        spans.map(|span| self.times(span)).map(|[from, to]| Window { from, to }).reduce(Window::joined)
     }
 
     /// What is left of a span on a stack track between those that it calls.

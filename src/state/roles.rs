@@ -10,6 +10,8 @@ pub enum Role {
     Runtime,
     /// A call to the system that does something, and counts for the span around it.
     System,
+    /// The same, but on a pipe it waits as well, and nothing tells a pipe from a file.
+    Read,
     /// A thread does nothing in it, but for what it calls.
     Idle(Until),
     /// The life of a piece of memory.
@@ -61,6 +63,8 @@ pub enum Until {
     Time,
     /// Another thread or process lets it go on.
     Woken,
+    /// The same, with the result of what it asked for.
+    Answered,
     /// Another thread ends.
     Joined,
     /// A framework's worker threads have done what it gave them.
@@ -163,6 +167,8 @@ pub struct Meaning {
     pub computes: bool,
     pub input: Option<Input>,
     pub signal: Option<Signal>,
+    /// The waits that it calls are for the result of a request.
+    pub awaits_result: bool,
     /// The outermost frame of a thread that is not the main one.
     pub is_thread_root: bool,
     /// Part of a backward pass, which may have a thread of its own.
@@ -178,6 +184,16 @@ pub struct Meaning {
 impl Role {
     pub fn is_idle(self) -> bool {
         matches!(self, Role::Idle(_))
+    }
+
+    /// Whether another thread may be what lets it end.
+    pub fn may_be_woken(self) -> bool {
+        matches!(self, Role::Idle(_) | Role::Read)
+    }
+
+    /// Short waits, sleeps and calls to the system are part of what the span around them does.
+    pub fn counts_for_caller(self) -> bool {
+        matches!(self, Role::Idle(_) | Role::System | Role::Read)
     }
 
     /// Whether its time is that of something else in its process, or of nothing at all.

@@ -37,11 +37,50 @@ fn a_skewed_gpu_clock_is_corrected_and_the_path_holds() {
     }
 }
 
+/// The steps, with a GPU whose clock is off by `skew_of` each step's number.
+fn steps_with_changing_skew(skew_of: impl Fn(i64) -> i64) -> Vec<Value> {
+    let kernels = (0..10)
+        .map(|number| kernel("gemm", 7, EPOCH + number * 1000 + 310 + skew_of(number), 600, 2 * number + 1));
+    steps(0, |_| false).into_iter().chain(kernels).collect()
+}
+
 #[test]
-fn a_clock_that_no_offset_mends_is_said_to_be_impossible() {
-    let early = steps(-500, |number| number < 5);
-    let late = steps(500, |number| number >= 5).into_iter().filter(|event| event["cat"] == "kernel");
-    assert!(notes(&path_of(early.into_iter().chain(late), &[])).contains(&("impossible-record", 1)));
+fn a_drifting_clock_is_corrected() {
+    for per_step in [-8, 8] {
+        let path = path_of(steps_with_changing_skew(|number| per_step * number), &["--what-if", "gemm=0.5"]);
+        assert_eq!(notes(&path), [("clock-skew", 1)]);
+        assert!(
+            (path["predicted_ns"].as_i64().unwrap() - 6_915_000).abs() < 50_000,
+            "{}",
+            path["predicted_ns"]
+        );
+    }
+}
+
+#[test]
+fn with_a_clock_that_nothing_mends_gains_are_withheld() {
+    let path = path_of(steps_with_changing_skew(|number| if number % 4 < 2 { -150 } else { 150 }), &[]);
+    assert!(
+        notes(&path).contains(&("impossible-record", 1))
+            && rows(&path).iter().all(|row| row["gain_ns"].is_null())
+    );
+}
+
+#[test]
+fn a_last_kernel_that_outlasts_the_wait_for_it_is_cut() {
+    let mut events = steps(0, |number| number != 9);
+    events.push(kernel("gemm", 7, EPOCH + 9310, 5_000_000, 19));
+    let path = path_of(events, &[]);
+    assert_eq!((&path["end_ns"], notes(&path)), (&json!(9_915_000), vec![("impossible-record", 1)]));
+}
+
+#[test]
+fn many_kernels_without_times_are_as_good_as_lost() {
+    let untimed = (0..3).map(|number| kernel("gemm", 7, 0, 0, 2 * number + 1));
+    let summary = Desk::new()
+        .trace("t.json", steps(0, |number| number > 2).into_iter().chain(untimed))
+        .json(&["summarize", "t.json"]);
+    assert_eq!(summary["devices"][0]["busy_share"], Value::Null);
 }
 
 #[test]
@@ -158,5 +197,5 @@ fn one_record_that_is_too_early_moves_no_clock() {
     let mut events = steps(0, |number| number != 0);
     events.retain(|event| event["name"] != "cudaDeviceSynchronize");
     events.push(kernel("gemm", 7, EPOCH - 5000, 600, 1));
-    assert_eq!(notes(&path_of(events, &[])), [("impossible-record", 1)]);
+    assert_eq!(notes(&path_of(events, &[])), [("impossible-record", 1), ("incomplete-path", 1)]);
 }

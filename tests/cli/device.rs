@@ -145,6 +145,15 @@ fn a_name_is_printed_alike_everywhere_and_accepted_as_it_is_printed() {
     assert_eq!(rows(&desk.json(&["summarize", "t.json", "--match", &printed])).len(), 1);
     assert_eq!(rows(&desk.json(&["summarize", "t.json", "--by", "step", "--step", &printed])).len(), 1);
     desk.run(&["diff", "t.json", "t.json", "--per", &printed]).ok();
+    let narrow = Outcome::of(desk.command(&["summarize", "t.json", "--kind", "kernel"]).env("COLUMNS", "56"))
+        .ok()
+        .stdout;
+    let cut = narrow.lines().find_map(|line| Some(&line[line.find("internal::")?..])).unwrap();
+    assert!(cut.len() < printed.len() && cut.ends_with(&printed[printed.len() - 6..]), "{cut}");
+    assert_eq!(
+        desk.json(&["critical-path", "t.json", "--what-if", &format!("{cut}=0.5")])["predicted_ns"],
+        520_000
+    );
     desk.run(&["critical-path", "t.json", "--what-if", "internal::gemvx::ker…=0.5"])
         .fails(2, "fits several names");
 }

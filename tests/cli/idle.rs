@@ -232,3 +232,120 @@ fn openmp_s_barriers_and_locks_lead_to_the_thread_that_held_them_up() {
         - path["predicted_ns"].as_f64().unwrap();
     assert!((gain / (before - after) - 1.0).abs() < 0.05, "{gain}");
 }
+
+/// An export of Nsight Systems, from ranges and calls to the system with their threads, starts and ends.
+fn export(desk: &Desk, file: &str, ranges: &[(&str, i64, i64, i64)], calls: &[(&str, i64, i64, i64)]) {
+    let mut sql = String::from(
+        "CREATE TABLE NVTX_EVENTS (text, globalTid, start, end); CREATE TABLE OSRT_API (nameId, globalTid, start, end);
+        CREATE TABLE StringIds (id, value);",
+    );
+    let place = |thread: i64, start: i64, end: i64| format!("{}, {start}000, {end}000", (1 << 24) + thread);
+    for &(name, thread, start, end) in ranges {
+        sql += &format!("INSERT INTO NVTX_EVENTS VALUES ('{name}', {});", place(thread, start, end));
+    }
+    for (id, &(name, thread, start, end)) in calls.iter().enumerate() {
+        sql += &format!(
+            "INSERT INTO StringIds VALUES ({id}, '{name}'); INSERT INTO OSRT_API VALUES ({id}, {});",
+            place(thread, start, end)
+        );
+    }
+    desk.database(file, &sql);
+}
+
+#[test]
+fn a_heartbeat_with_ranges_of_its_own_caps_no_gain_even_if_it_is_joined() {
+    let naps = Vec::from_iter((0..15).map(|beat| ("usleep", 2, beat * 7000, beat * 7000 + 6900)));
+    let joined = [&naps[..], &[("pthread_join", 1, 100_000, 105_010)]].concat();
+    for (name, from) in [("beat", 6900), ("tick", 0)] {
+        let beats = (0..15).map(|beat| (name, 2, beat * 7000 + from, beat * 7000 + 7000));
+        let ranges = Vec::from_iter(beats.chain([("train", 1, 0, 100_000)]));
+        for calls in [&naps, &joined] {
+            let desk = Desk::new();
+            export(&desk, "p.sqlite", &ranges, calls);
+            let path = desk.json(&["critical-path", "p.sqlite"]);
+            assert_eq!(
+                [&rows(&path)[0]["name"], &rows(&path)[0]["gain_ns"]],
+                [&json!("train"), &json!(100_000_000)],
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_range_in_which_a_thread_only_waits_is_waiting_and_fails_no_gate() {
+    let desk = Desk::new();
+    for run in 0..3 {
+        for (side, threads) in [("base", 2..3), ("head", 2..5)] {
+            let on_each =
+                |name| Vec::from_iter(threads.clone().map(|thread| (name, thread, 0, 100_000 + run)));
+            let ranges = [on_each("worker_loop"), vec![("train", 1, 0, 100_000 + run)]].concat();
+            export(&desk, &format!("{side}{run}"), &ranges, &on_each("pthread_cond_wait"));
+        }
+    }
+    let summary = desk.json(&["summarize", "head0"]);
+    assert_eq!(
+        [&rows(&summary)[0]["name"], &row(&summary, "worker_loop")["is_waiting"]],
+        [&json!("train"), &json!(true)]
+    );
+    desk.run(&[
+        "diff",
+        "--fail-above",
+        "5%",
+        "--base",
+        "base0",
+        "base1",
+        "base2",
+        "--head",
+        "head0",
+        "head1",
+        "head2",
+    ])
+    .ok();
+}
+
+#[test]
+fn reading_a_pipe_and_polling_lead_to_the_thread_that_was_waited_for() {
+    let ranges = [("load", 2, 0, 19_900), ("fetch", 1, 0, 20_000), ("train", 1, 20_000, 25_000)];
+    let polling = Vec::from_iter((0..10).map(|turn| ("usleep", 1, turn * 2000, turn * 2000 + 1990)));
+    for calls in [vec![("read", 1, 10, 19_950)], polling] {
+        let desk = Desk::new();
+        export(&desk, "p.sqlite", &ranges, &calls);
+        assert_eq!(micros_on(&desk.json(&["critical-path", "p.sqlite"]), "load"), 19_900, "{}", calls[0].0);
+    }
+}
+
+#[test]
+fn the_start_and_the_stop_of_a_loader_s_workers_do_not_make_it_slow() {
+    let mut events = Vec::new();
+    let mut now = 0;
+    for call in [12_000, 2000, 2000, 2000, 2000, 2000, 2000, 34_000] {
+        events.extend([range(LOADER, now, call), range("train", now + call, 40_000)]);
+        now += call + 40_000;
+    }
+    let path = path_of(events, &["--what-if", "train=0.5"]);
+    assert_eq!([&path["predicted_ns"], &path["predicted_high_ns"]], [218_000_000; 2]);
+}
+
+#[test]
+fn a_wait_for_an_answer_keeps_its_length() {
+    // The path begins with the first work, so nine waits are on it.
+    for (outer, inner) in [
+        ("subprocess.py(1259): wait", "<built-in function waitpid>"),
+        ("concurrent/futures/_base.py(428): result", WAIT),
+    ] {
+        let step = |number: i64| {
+            let start = number * 30_000;
+            [
+                frame(outer, 1, start, 20_000),
+                frame(inner, 1, start, 20_000),
+                range("train", start + 20_000, 10_000),
+            ]
+        };
+        assert_eq!(
+            path_of((0..10).flat_map(step), &["--what-if", "train=0.5"])["predicted_ns"],
+            230_000_000,
+            "{outer}"
+        );
+    }
+}

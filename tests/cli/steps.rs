@@ -65,6 +65,11 @@ fn following_launches_takes_what_a_step_launched_and_a_plain_window_says_that_it
     let followed = [&step[..], &["--follow-launches"]].concat();
     assert_eq!(desk.times(&followed), micros([("backward1", 1, 600, 600), ("forward1", 1, 400, 400)]));
     assert_eq!(desk.run(&[&["trace"], &followed[..]].concat()).ok().stderr, "");
+    let summary = desk.json(&[&["summarize"], &followed[..]].concat());
+    assert_eq!(
+        [&summary["steps"]["rows"][0]["period_ns"], &summary["devices"][0]["window_ns"]],
+        [1_000_000; 2]
+    );
     desk.run(&["convert", "t.json", "--within", "ProfilerStep*:1", "--follow-launches", "-o", "step.spw"])
         .ok();
     assert_eq!(row(&desk.json(&["summarize", "step.spw"]), "ProfilerStep*")["gpu_ns"], 1_000_000);

@@ -7,7 +7,7 @@ use super::estimate::{Moments, Noise};
 use super::sample::{Sample, SampleRow, Sampling, StepTime};
 use crate::analysis::Total;
 use crate::analysis::exclusive::ExclusiveTime;
-use crate::analysis::idle::active_extent;
+use crate::analysis::idle::{active_extent, idle_in_ranges};
 use crate::analysis::path;
 use crate::analysis::rows::{Grouping, Rows};
 use crate::analysis::steps::{self, Step, StepFinder};
@@ -70,6 +70,7 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
     for part in state.parts() {
         let part = part?;
         let map = rows.map(&part, sampling.grouping);
+        let idle_in_ranges = idle_in_ranges(&part);
         let blocks = blocks_by_rank(finder.add(&part));
         if matches!(sampling.grouping, Grouping::Kind | Grouping::Rank) {
             sample.names.extend(part.labels.name.iter().map(|&name| xxh3_64(part.string(name).as_bytes())));
@@ -93,7 +94,9 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
                 if part.role_of(span).is_waiting() {
                     tally.waiting += Total::from(own);
                 } else if part.kind_of(span) != Kind::Instance {
-                    sample.exclusive += Total::from(own);
+                    let idle = idle_in_ranges.get(&span).map_or(0, |&idle| idle.min(own));
+                    tally.waiting += Total::from(idle);
+                    sample.exclusive += Total::from(own - idle);
                 }
                 tally.inclusive += Total::from(part.spans.duration(span));
                 tally.exclusive += Total::from(own);

@@ -3,31 +3,51 @@
 use rustc_hash::FxHashSet;
 
 use super::stalls::Stalls;
-use crate::analysis::idle::sleeping_threads;
-use crate::state::{IdVec, Kind, Part, ThreadKey, TrackId, TrackKind};
+use crate::link::sleepers;
+use crate::state::{IdVec, Kind, Part, Role, ThreadKey, TrackId, TrackKind, Until, Window};
 use crate::thresholds::THREAD_WAKE_NS;
 
 /// Those that do more than sleep, or make calls which affect nothing, as polling does.
 pub fn foreground_threads(part: &Part, stalls: &Stalls) -> FxHashSet<ThreadKey> {
-    let sleeping = sleeping_threads(part);
+    let sleeping = sleepers(part);
     let daemons = daemons(part);
     let does_more = |span| !matches!(part.kind_of(span), Kind::Api | Kind::Os | Kind::Overlay);
     let works = |track: TrackId| {
         let thread = part.thread_of(track);
         part.tracks.spans(track).any(does_more)
             && !daemons.contains(&thread)
-            && (!sleeping.contains(&thread) || stalls.is_woken_in_the_end(thread))
+            && (!sleeping.contains_key(&thread) || stalls.is_woken_in_the_end(thread))
     };
     let mut is_foreground: IdVec<_, bool> = part.tracks.ids().map(works).collect();
     for (&from, &to) in part.edges.from.iter().zip(part.edges.to.iter()) {
         // Monitors are started and woken too.
-        let is_signal = part.role_of(to).is_idle() || part.meaning_of(from).signal.is_some();
+        let is_signal = part.role_of(to).may_be_woken() || part.meaning_of(from).signal.is_some();
+        is_foreground[part.tracks.containing(from)] |= part.role_of(to) == Role::Idle(Until::Joined);
         if part.kind_of(to) != Kind::Overlay && !is_signal {
             is_foreground[part.tracks.containing(from)] = true;
             is_foreground[part.tracks.containing(to)] = true;
         }
     }
-    part.tracks.ids().filter(|&track| is_foreground[track]).map(|track| part.thread_of(track)).collect()
+    let thread_of = |track| part.thread_of(track);
+    let mut foreground =
+        FxHashSet::from_iter(part.tracks.ids().filter(|&track| is_foreground[track]).map(thread_of));
+    let extent_of = |is_wanted: &dyn Fn(ThreadKey) -> bool| {
+        let tracks = part.tracks.ids().filter(|&track| is_wanted(thread_of(track)));
+        let work = tracks.flat_map(|track| part.tracks.spans(track)).filter(|&span| does_more(span));
+        part.extent_of(work).map_or(0, Window::length)
+    };
+    // A main thread that sleeps is left out only if others fill its time.
+    for (&main, sleeper) in sleeping.iter().filter(|&(&thread, _)| part.is_main(thread)) {
+        let is_other = |thread: ThreadKey| {
+            thread.group == main.group && (foreground.contains(&thread) || !sleeping.contains_key(&thread))
+        };
+        if !foreground.contains(&main)
+            && (sleeper.has_named_naps || extent_of(&is_other) < extent_of(&|thread| thread == main) / 2)
+        {
+            foreground.insert(main);
+        }
+    }
+    foreground
 }
 
 /// Threads other than the main one that were still running when the recording stopped, so nothing waited for their end.

@@ -8,7 +8,7 @@ use crate::link::{
 };
 use crate::meaning::{Missing, Profiler};
 use crate::state::notes::{IMPOSSIBLE_RECORD, MIXED_RUNS, NoteKind};
-use crate::state::{EdgeKind, Kind, Note, Part, Role, TrackId, one_by_one};
+use crate::state::{EdgeKind, Kind, Note, Part, Role, TrackId, Until, one_by_one};
 
 const NO_EVENT_GRAPH: NoteKind = NoteKind::notice(
     "no-event-graph",
@@ -19,6 +19,10 @@ const NO_DEPENDENCIES: NoteKind = NoteKind::notice(
     "no-dependencies",
     "nothing in the trace links its threads, so the path stays on the one that ended last; flow events would link them",
 );
+const INFERRED_ENGINE: NoteKind = NoteKind {
+    message: "nothing in the trace links its threads, so the order of the framework's operators was inferred from timing",
+    ..NO_DEPENDENCIES
+};
 const NO_LAUNCHES: NoteKind = NoteKind::notice(
     "no-launches",
     "no call is linked to the device work, so the path cannot lead back to the host",
@@ -36,7 +40,7 @@ const UNKNOWN_WAKER: NoteKind = NoteKind::notice(
 );
 const WITHHELD_GAINS: NoteKind = NoteKind::notice(
     "incomplete-path",
-    "records of device work are lost, so the true path may lead elsewhere, and gains are withheld",
+    "records of device work are lost or impossible, so the true path may lead elsewhere, and gains are withheld",
 );
 const SCALED_WAIT: NoteKind = NoteKind::notice(
     "what-if-wait",
@@ -165,7 +169,7 @@ pub fn notes(
     };
     let breaks_off = first.reason == Reason::Unexplained
         && first.end_ns - first.start_ns > (last.end_ns - first.start_ns) / 10;
-    let is_lossy = parts.iter().any(|part| part.header.lacks_device_work());
+    let is_lossy = parts.iter().any(|part| part.header.has_unsure_links());
     let has_launches = has_edge(EdgeKind::Launch);
     let matters = |time: i64| time > (last.end_ns - first.start_ns) / 50;
     let to_record = [
@@ -184,6 +188,12 @@ pub fn notes(
         (
             NO_DEPENDENCIES,
             is_unlinked && has_several_threads && !has_device_work && !any(&|part| !part.edges.is_empty()),
+        ),
+        (
+            INFERRED_ENGINE,
+            any(&|part| {
+                !part.edges.is_empty() && part.has_role(|role| role == Role::Idle(Until::WorkersDone))
+            }),
         ),
         (WITHHELD_GAINS, is_lossy),
         (SCALED_WAIT, scales_a_wait),

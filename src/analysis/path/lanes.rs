@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::foreground::foreground_threads;
 use super::graph::NodeId;
@@ -41,6 +41,8 @@ pub struct Lanes<'a> {
     pauses: Vec<(LaneId, Interval)>,
     /// The spans that wait for a producer with a pace of its own, each with the first of its series.
     pub paced: FxHashMap<SpanNumber, SpanNumber>,
+    /// The calls to a loader that keeps up.
+    pub unhurried: FxHashSet<SpanNumber>,
     /// The most that any part has, of threads and streams that do more than wait.
     pub working_thread_count: usize,
     /// Work that starts before the work ahead of it has ended, and when it has its stream to itself.
@@ -50,7 +52,7 @@ pub struct Lanes<'a> {
 impl<'a> Lanes<'a> {
     pub fn of(parts: &'a [Part]) -> Self {
         let (first_numbers, lane_of, may_end_path, is_stream) = Default::default();
-        let (pauses, paced, working_thread_count, turns) = Default::default();
+        let (pauses, paced, unhurried, working_thread_count, turns) = Default::default();
         let mut lanes = Lanes {
             parts,
             first_numbers,
@@ -59,6 +61,7 @@ impl<'a> Lanes<'a> {
             is_stream,
             pauses,
             paced,
+            unhurried,
             working_thread_count,
             turns,
         };
@@ -94,7 +97,9 @@ impl<'a> Lanes<'a> {
                 // A thread outside the runtime does no work, but it launches some.
                 let is_outsider = role == Role::Overlay && track_kind == TrackKind::Processor;
                 let may_end_path = match role {
-                    Role::Idle(_) | Role::System | Role::Overlay | Role::Lifetime => MayEndPath::Never,
+                    Role::Idle(_) | Role::System | Role::Read | Role::Overlay | Role::Lifetime => {
+                        MayEndPath::Never
+                    }
                     Role::Runtime | Role::Step => MayEndPath::IfNothingElse,
                     _ if is_incidental || part.spans.flags[span].has(Flags::UNCLOSED) => {
                         MayEndPath::IfNothingElse
@@ -103,7 +108,7 @@ impl<'a> Lanes<'a> {
                 };
                 let lane = match (shared_lane, part.spans.parent(span)) {
                     // They take no time of their own, but links leave and reach them.
-                    (Some(lane), _) if counts_for_caller(role) => lane.into(),
+                    (Some(lane), _) if role.counts_for_caller() => lane.into(),
                     _ if may_end_path == MayEndPath::Never && !is_outsider => Maybe::NONE,
                     (Some(lane), _) => lane.into(),
                     (None, Some(parent)) => self.lane_of[first + parent.index()],
@@ -122,6 +127,7 @@ impl<'a> Lanes<'a> {
             let interval = Interval { start, end, span, activity: pause.activity };
             self.pauses.extend(self.lane_of[span].get().map(|lane| (lane, interval)));
         }
+        self.unhurried.extend(stalls.unhurried.iter().map(|span| first + span.index()));
         for series in stalls.paced_series {
             self.paced.extend(series.iter().map(|span| (first + span.index(), first + series[0].index())));
         }
@@ -235,7 +241,7 @@ impl<'a> Lanes<'a> {
         let part = &self.parts[first_span.part];
         for &span in members {
             let row = first_span.span + (span - first);
-            if self.may_end_path[span] == MayEndPath::Never && counts_for_caller(part.role_of(row)) {
+            if self.may_end_path[span] == MayEndPath::Never && part.role_of(row).counts_for_caller() {
                 continue;
             }
             let [start, end] = part.times(row);
@@ -252,9 +258,4 @@ impl<'a> Lanes<'a> {
         intervals.sort_by_key(|interval| (interval.start, Reverse(interval.end)));
         Some(first_span.part)
     }
-}
-
-/// Short waits, sleeps and calls to the system are part of what the span around them does.
-fn counts_for_caller(role: Role) -> bool {
-    matches!(role, Role::Idle(_) | Role::System)
 }

@@ -10,6 +10,7 @@ mod gaps;
 mod graph;
 mod lanes;
 mod moments;
+mod producers;
 mod ranks;
 mod replay;
 mod result;
@@ -32,7 +33,7 @@ use super::bound::Bounds;
 use crate::link::{Links, State, add_missing_wakers};
 use crate::meaning::{answers_to, is_abridged, is_called, title};
 use crate::state::tables::Label;
-use crate::state::{IdVec, Locator, Part, Role, one_by_one};
+use crate::state::{IdVec, Locator, Part, one_by_one};
 use crate::{Error, Result};
 
 pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
@@ -73,7 +74,7 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let mut order =
         Vec::from_iter(names.ids().filter(|&name| names[name].on_path_ns > 0 && !names[name].is_hidden));
     order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
-    let is_lossy = parts.iter().any(|part| part.header.lacks_device_work());
+    let is_lossy = parts.iter().any(|part| part.header.has_unsure_links());
     let prediction = schedule.and_then(|schedule| {
         let replay = Replay { route: &route, schedule, is_on_path };
         let prediction =
@@ -157,7 +158,7 @@ fn is_wait(parts: &[Part], asked: &WhatIf) -> bool {
         let labels = part.labels.rows().zip(&*part.meanings);
         let mut named =
             labels.filter(|(label, _)| asked.means(part.string(label.name), part.string(label.domain)));
-        named.all(|(_, meaning)| matches!(meaning.role, Role::Idle(_) | Role::System))
+        named.all(|(_, meaning)| meaning.role.counts_for_caller())
     })
 }
 

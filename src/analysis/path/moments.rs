@@ -27,6 +27,8 @@ pub enum Activity {
     Stalled,
     /// The same, for something outside the trace that the owner's name tells of.
     AwaitingOutside,
+    /// The owner reads, perhaps from a pipe.
+    Reading,
     /// Ready to run.
     Queued,
     /// Launched, but not ready yet.

@@ -4,10 +4,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::moments::Activity;
+use super::producers::{self, Source, Take, Verdict};
 use crate::analysis::intervals::Union;
 use crate::link::{Stall, Threads, may_stall};
-use crate::median::median;
-use crate::state::{Input, Kind, Part, SpanId, ThreadKey, TrackKind, Until, Window};
+use crate::state::{Input, Kind, Part, Role, SpanId, ThreadKey, TrackKind, Until, Window};
 
 /// A stretch of a thread's lane, in the part's own time.
 #[derive(Clone, Copy)]
@@ -25,6 +25,8 @@ pub struct Stalls {
     /// Spans that take, one after another, from a producer that works flat out. After the first of a series, each wait
     /// ends when the producer is ready, however early it begins.
     pub paced_series: Vec<Vec<SpanId>>,
+    /// Calls to a loader that keeps up, which take as long as they do whenever they are made.
+    pub unhurried: Vec<SpanId>,
     /// The threads whose last stall another thread ended.
     woken_last: FxHashSet<ThreadKey>,
 }
@@ -36,7 +38,7 @@ impl Stalls {
             return found;
         }
         let threads = Threads::of(part);
-        let to_waits = part.edges.rows().filter(|edge| part.role_of(edge.to).is_idle());
+        let to_waits = part.edges.rows().filter(|edge| part.role_of(edge.to).may_be_woken());
         let wakings = FxHashSet::from_iter(to_waits.map(|edge| (edge.to, edge.arrives)));
         let is_woken = |stall: &Stall| wakings.contains(&(stall.span, stall.to));
         let last_acts = last_acts(part);
@@ -47,7 +49,9 @@ impl Stalls {
             found.pauses.extend(woken.iter().map(plain));
             if is_woken(&last) {
                 found.woken_last.insert(last.thread);
-            } else if let Some(to) = idle_to_the_end(&threads, &last, &last_acts) {
+            } else if part.role_of(last.span) != Role::Read
+                && let Some(to) = idle_to_the_end(&threads, &last, &last_acts)
+            {
                 found.pauses.push(Pause { to, ..plain(&last) });
                 unwoken.pop();
             }
@@ -75,59 +79,73 @@ impl Stalls {
                 *waited_in.entry(range).or_default() += stall.to - stall.from;
             }
         }
-        let mut for_loader = Vec::new();
-        let mut for_others = Vec::new();
+        let mut by_source =
+            [(Source::Loader, Vec::new()), (Source::Unknown, Vec::new()), (Source::Read, Vec::new())];
         for (stall, range) in stalls.iter().zip(ranges) {
-            let telling =
-                stall.loader.or(range.filter(|range| waited_in[range] > part.spans.duration(*range) / 2));
+            let is_read = part.role_of(stall.span) == Role::Read;
+            let telling = stall
+                .loader
+                .or(range.filter(|range| is_read || waited_in[range] > part.spans.duration(*range) / 2));
             let pause = Pause {
                 span: telling.unwrap_or(stall.span),
-                activity: if telling.is_some() { Activity::AwaitingOutside } else { Activity::Stalled },
+                activity: match telling {
+                    Some(_) if is_read && stall.loader.is_none() => Activity::Reading,
+                    Some(_) => Activity::AwaitingOutside,
+                    None => Activity::Stalled,
+                },
                 ..plain(stall)
             };
-            self.pauses.push(pause);
-            match stall.loader {
-                Some(_) => for_loader.push(pause),
-                None if stall.until != Until::Joined => for_others.push(pause),
-                None => {}
+            let [(_, of_loader), (_, unknown), (_, reads)] = &mut by_source;
+            match stall.until {
+                _ if stall.loader.is_some() => of_loader.push(pause),
+                _ if is_read => reads.push(pause),
+                Until::Woken => unknown.push(pause),
+                _ => self.pauses.push(pause),
             }
         }
-        let Some(thread) = stalls.first().map(|stall| stall.thread) else { return };
-        let mut takes = Vec::from_iter(for_others.iter().map(|pause| pause.span));
-        takes.dedup();
-        self.add_series(part, &for_others, &takes);
-        // A call that finds its batch ready belongs to the series too.
-        let calls =
-            threads.spans(thread).filter(|&span| part.meaning_of(span).input == Some(Input::FromWorkers));
-        self.add_series(part, &for_loader, &Vec::from_iter(calls));
+        for (source, pauses) in by_source.into_iter().filter(|(_, pauses)| !pauses.is_empty()) {
+            let mut spans = Vec::from_iter(pauses.iter().map(|pause| pause.span));
+            if source == Source::Loader {
+                // A call that finds its batch ready belongs to the series too.
+                spans = threads
+                    .spans(stalls[0].thread)
+                    .filter(|&span| part.meaning_of(span).input == Some(Input::FromWorkers))
+                    .collect();
+            }
+            spans.dedup();
+            self.add_takes(part, source, &spans, &pauses);
+        }
     }
 
-    /// `waits` are in `takes`. A producer that is waited for again and again is working flat out, whereas a single long
-    /// wait may be its start or a hiccup.
-    fn add_series(&mut self, part: &Part, waits: &[Pause], takes: &[SpanId]) {
-        /// The share of the time that the waits must take, as a divisor.
-        const ONE_IN: i64 = 20;
-        let spans = &part.spans;
-        let Some(longest) = waits.iter().map(|wait| wait.to - wait.from).max() else { return };
-        let times = Union::from_iter(waits.iter().map(|wait| (wait.from, wait.to)));
-        let mut absences =
-            Vec::from_iter(takes.windows(2).map(|pair| spans.start[pair[1]] - spans.end[pair[0]]));
-        let usual = if absences.is_empty() { 0 } else { median(&mut absences) };
-        // While the consumer is away for long, the queue fills and the producer stops.
-        let stays = |&earlier: &SpanId, &later: &SpanId| {
-            spans.start[later] - spans.end[earlier] <= longest.saturating_add(usual).saturating_mul(3)
+    /// `pauses` are in `spans`, and both are in order of time.
+    fn add_takes(&mut self, part: &Part, source: Source, spans: &[SpanId], pauses: &[Pause]) {
+        let times = Union::from_iter(pauses.iter().map(|pause| (pause.from, pause.to)));
+        let take = |&span: &SpanId| {
+            let [start, end] = [part.spans.start[span], part.spans.end[span]];
+            Take { start, end, waited: times.length_in(Window { from: start, to: end }) }
         };
-        for series in takes.chunk_by(stays) {
-            let after_first = Window {
-                from: spans.end[series[0]],
-                to: spans.end[series[series.len() - 1]].max(spans.end[series[0]]),
-            };
-            let inside = &waits[waits.partition_point(|wait| wait.to <= spans.start[series[0]])..];
-            let count = inside.iter().take_while(|wait| wait.from < after_first.to).take(2).count();
-            if count > 1 && times.length_in(after_first) > after_first.length() / ONE_IN {
-                self.paced_series.push(series.to_vec());
+        let takes = Vec::from_iter(spans.iter().map(take));
+        let mut keeping_up = FxHashSet::default();
+        let mut spans = spans.iter().copied();
+        for series in producers::series(&takes) {
+            let own = Vec::from_iter(spans.by_ref().take(series.len()));
+            let verdict = producers::verdict(series, source);
+            let mut paced = vec![own[0]];
+            for (take, &span) in series.iter().zip(&own) {
+                match verdict {
+                    Verdict::Unsure => {}
+                    Verdict::SetsThePace if span == own[0] => {}
+                    Verdict::SetsThePace if producers::waits(take, source) => paced.push(span),
+                    _ => keeping_up.extend([span]),
+                }
             }
+            self.paced_series.extend((paced.len() > 1).then_some(paced));
         }
+        // A read that is no wait is like any other call to the system.
+        self.pauses.extend(
+            pauses.iter().filter(|pause| source != Source::Read || !keeping_up.contains(&pause.span)),
+        );
+        self.unhurried.extend(keeping_up.into_iter().filter(|_| source == Source::Loader));
     }
 }
 
@@ -157,6 +175,6 @@ fn idle_to_the_end(threads: &Threads, stall: &Stall, last_acts: &[(i64, ThreadKe
     let &(others_end, _) = last_acts.iter().find(|&&(_, thread)| thread != stall.thread)?;
     // A main thread that waits on for long is what the run ends with.
     let is_left_waiting =
-        !threads.is_main(stall.thread) || stall.to - others_end < (stall.to - stall.from) / 2;
+        !threads.part.is_main(stall.thread) || stall.to - others_end < (stall.to - stall.from) / 2;
     threads.ending_with(stall).filter(|_| is_left_waiting)
 }

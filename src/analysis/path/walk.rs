@@ -143,7 +143,10 @@ impl<'a> Walker<'a> {
     }
 
     fn may_end_path(&self, node: NodeId) -> MayEndPath {
-        let is_busy = matches!(self.run.activities[node], Activity::Running | Activity::AwaitingOutside);
+        let is_busy = matches!(
+            self.run.activities[node],
+            Activity::Running | Activity::AwaitingOutside | Activity::Reading
+        );
         self.run.owners[node]
             .get()
             .filter(|_| is_busy)
@@ -239,6 +242,9 @@ impl<'a> Walker<'a> {
         match (self.run.activities[node], arrival) {
             (Activity::Unrecorded, _) => gap(Reason::Unrecorded),
             (Activity::AwaitingRank, _) => gap(Reason::Communication),
+            (Activity::Reading, _) => {
+                Stretch { reason: Reason::Work, is_gap: false, span: self.run.owners[node].get() }
+            }
             (Activity::AwaitingOutside, _) => {
                 let span = self.run.owners[node].get();
                 let is_loader = span.is_some_and(|span| self.meaning_of(span).input.is_some());

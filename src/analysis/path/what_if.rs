@@ -8,7 +8,7 @@ use super::replay::{Change, Factors, Pace, SCENARIOS, Schedule, finish_times};
 use super::result::{NameId, Reason};
 use super::walk::{Route, Stretch, Walker};
 use super::wiring::Dependency;
-use crate::state::IdVec;
+use crate::state::{IdVec, Input};
 
 /// The scenario that the user asked for. Those before it each make one name free, for its gain.
 pub const ASKED: usize = SCENARIOS - 3;
@@ -90,7 +90,8 @@ impl<'a> Changes<'a> {
             Some(Pace { series: first.number(), is_first: first == span })
         });
         let is_linked = matches!(hop.arrival, Arrival::Linked { .. });
-        if matches!(activity, Activity::Stalled | Activity::AwaitingOutside) && !is_linked {
+        if matches!(activity, Activity::Stalled | Activity::AwaitingOutside | Activity::Reading) && !is_linked
+        {
             return self.of_stall(hop, stretch, pace);
         }
         // Between two spans of a thread, untraced code may have run.
@@ -118,17 +119,24 @@ impl<'a> Changes<'a> {
         let own = self.by_name[name].as_deref();
         // A change to the name itself is one to what is waited for.
         let unchanged = !own.map_or(0, Factors::changing);
-        let is_loader = stretch.reason == Reason::Work;
-        if !is_loader && !self.is_on_path[hop.node] {
+        let is_loader =
+            stretch.span.is_some_and(|span| self.walker.meaning_of(span).input == Some(Input::FromWorkers));
+        if stretch.reason != Reason::Work && !self.is_on_path[hop.node] {
             return self.loose();
         }
         let pinned_in = match pace {
             Some(Pace { is_first: true, .. }) => 0,
             Some(_) if is_loader => unchanged,
             Some(_) => unchanged & !(1 << ELASTIC),
+            None if stretch.span.is_some_and(|span| self.walker.lanes.unhurried.contains(&span)) => 0,
             None => unchanged & 1 << PINNED,
         };
-        Change { factors: if is_loader { own } else { self.open(name) }, pinned_in, pace }
+        // What is work either keeps its length or its end, and has no way to shrink.
+        Change {
+            factors: if stretch.reason == Reason::Work { own } else { self.open(name) },
+            pinned_in,
+            pace,
+        }
     }
 
     fn open(&self, name: NameId) -> Option<&Factors> {

@@ -85,11 +85,12 @@ pub struct StepFinder {
     /// The user's name for them.
     asked: Option<String>,
     found: Vec<Step>,
+    lacks_device_work: bool,
 }
 
 impl StepFinder {
     pub fn new(vocabulary: &Vocabulary) -> StepFinder {
-        StepFinder { name: None, asked: vocabulary.step.clone(), found: Vec::new() }
+        StepFinder { name: None, asked: vocabulary.step.clone(), found: Vec::new(), lacks_device_work: false }
     }
 
     /// Returns the part's steps.
@@ -105,6 +106,7 @@ impl StepFinder {
             candidates.retain(|named| named.behave_as_steps(part, run_length));
         }
         let known = self.found.len();
+        self.lacks_device_work |= part.header.lacks_device_work();
         if let Some(named) = candidates.into_iter().max_by_key(|named| (named.sign, named.total(part))) {
             self.name = Some(named.name.into());
             let mut steps = named.steps(part);
@@ -115,10 +117,10 @@ impl StepFinder {
     }
 
     pub fn finish(self) -> Result<Option<Steps>> {
-        let StepFinder { name: Some(name), found: mut rows, .. } = self else {
+        let StepFinder { name: Some(name), found: mut rows, lacks_device_work, .. } = self else {
             return self.asked.map_or(Ok(None), |asked| Err(Error::no_such_span("--step", &asked)));
         };
         rows.sort_by_key(|step| (step.rank, step.start_ns));
-        Ok(Some(Steps::of(name, rows)))
+        Ok(Some(Steps::of(name, rows, !lacks_device_work)))
     }
 }

@@ -66,13 +66,26 @@ impl Step {
 
 impl Steps {
     /// `rows` are by rank and time.
-    fn of(name: String, mut rows: Vec<Step>) -> Steps {
+    fn of(name: String, mut rows: Vec<Step>, are_periods_sure: bool) -> Steps {
         for of_rank in rows.chunk_by_mut(|a, b| a.rank == b.rank) {
             for (step, index) in of_rank.iter_mut().zip(0..) {
                 step.index = index;
             }
         }
         mark_outliers(&mut rows);
+        for step in &mut rows {
+            step.is_outlier &= are_periods_sure;
+        }
+        Steps::summed_up(name, rows)
+    }
+
+    /// Those whose spans reach into a window, if there are any.
+    pub fn touching(mut self, window: Window) -> Option<Steps> {
+        self.rows.retain(|step| window.touches(step.start_ns, step.start_ns + step.duration_ns));
+        (!self.rows.is_empty()).then(|| Steps::summed_up(self.name, self.rows))
+    }
+
+    fn summed_up(name: String, rows: Vec<Step>) -> Steps {
         let median_of = |time: fn(&Step) -> i64| median(&mut Vec::from_iter(rows.iter().map(time)));
         let with_gpu = rows.iter().filter_map(|step| Some((step.gpu_busy_ns? as f64, step.period_ns as f64)));
         let sums = with_gpu.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).filter(|&(_, periods)| periods > 0.0);

@@ -161,7 +161,9 @@ pub fn count_lost_work(part: &mut Part, launches: &[Edge], unlinked: usize) {
     );
     let mut note = LOST_RECORDS.worded(lost, Profiler::of(&part.header).advise(&fact, Missing::LostWork));
     // One launch may have failed, and a few are lost whenever a capture stops. Recording the calls alone is a choice.
-    part.header.lost_share = if lost > 1 { lost as f64 / all as f64 } else { 0.0 };
+    if lost > 1 {
+        part.header.lost_share = part.header.lost_share.max(lost as f64 / all as f64);
+    }
     if !part.header.lacks_device_work() || !part.labels.kind.iter().any(|kind| kind.is_device_work()) {
         note.severity = Severity::Notice;
     }

@@ -2,15 +2,19 @@
 //! contradict those are repaired first, by `damage` and `skew`.
 
 mod damage;
+mod drift;
 mod events;
 mod launches;
 mod queues;
 mod skew;
+mod sleepers;
+
 mod stalls;
 mod streams;
 mod threads;
 mod wakers;
 
+pub use sleepers::sleepers;
 pub use stalls::{Stall, Threads, may_stall};
 
 use super::REVISION;

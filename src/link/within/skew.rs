@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::median::median;
+use super::drift::{Correction, Limit, fit};
 use crate::state::notes::{CLOCK_SKEW, IMPOSSIBLE_RECORD};
 use crate::state::tables::Edge;
 use crate::state::{Awaited, GroupId, Kind, Part, ProcessId, Role, SpanId, TrackKind, shift_tracks};
@@ -17,12 +17,13 @@ struct Launch {
     work: SpanId,
 }
 
-/// What may be added to the times of a device.
-struct Leeway {
-    least: i64,
-    most: i64,
-    /// A single record asks for the least, and nothing bears it out.
-    is_lone: bool,
+/// What the host's calls say of a device's clock.
+struct Evidence {
+    launches: Vec<Limit>,
+    /// Waits for the whole device, each with the work that it must have waited for.
+    syncs: Vec<(Limit, SpanId)>,
+    /// Waits for a stream right after a copy call. As a rule they are for that copy.
+    after_copies: Vec<Limit>,
 }
 
 /// Returns whether any times were moved.
@@ -40,93 +41,133 @@ pub fn align_devices(part: &mut Part, launches: &[Edge]) -> bool {
             records.insert(track);
         }
     }
-    let mut shifts = FxHashMap::default();
+    let mut corrections = FxHashMap::default();
     for (&device, launches) in &by_device {
         let process = part.groups.process[device];
         let is_only_device =
             by_device.keys().filter(|&&other| part.groups.process[other] == process).count() == 1;
-        let Leeway { least, most, is_lone } = leeway(part, process, launches, is_only_device);
-        let name = part.string(part.groups.name[device]);
-        let note = if least.saturating_sub(most) > STREAM_WAKE_NS || is_lone {
-            let message = format!(
-                "work on {name} starts before its launch or ends after a wait for it, by up to {}, and no one offset of its \
-                 clock mends that, so what waited for what is unsure",
-                duration(least.max(most.saturating_neg()))
-            );
-            IMPOSSIBLE_RECORD.worded(1, message)
-        } else {
-            let shift = if least > 0 { least } else { most.clamp(least, 0) };
-            if shift.abs() <= DEVICE_CLOCK_ERROR_NS {
-                continue;
-            }
-            shifts.insert(device, shift);
-            let change = Unit::Nanoseconds.change(shift);
-            CLOCK_SKEW.worded(
-                1,
-                format!("the clock of {name} disagrees with its host's, so its times were moved by {change}"),
-            )
+        let evidence = Evidence::of(part, process, launches, is_only_device);
+        let name = part.string(part.groups.name[device]).to_owned();
+        let Some(correction) = evidence.correction() else {
+            mend_or_distrust(part, &evidence, &name);
+            continue;
         };
-        part.header.notes.push(note);
+        let times =
+            launches.iter().flat_map(|launch| [part.spans.start[launch.work], part.spans.end[launch.work]]);
+        let largest =
+            times.map(|time| correction.at(time)).max_by_key(|shift| shift.unsigned_abs()).unwrap_or(0);
+        if largest.abs() > DEVICE_CLOCK_ERROR_NS {
+            corrections.insert(device, correction);
+            let (fault, by) =
+                if correction.rate == 0.0 { ("disagrees with", "by") } else { ("drifts from", "by up to") };
+            let change = Unit::Nanoseconds.change(largest);
+            let message =
+                format!("the clock of {name} {fault} its host's, so its times were moved {by} {change}");
+            part.header.notes.push(CLOCK_SKEW.worded(1, message));
+        }
     }
-    if !shifts.is_empty() {
+    if !corrections.is_empty() {
         let tracks = part.tracks.clone();
         // The records of calls that wait are drawn on the device, but have the host's times.
-        shift_tracks(part, |track| match tracks.kind[track] {
+        shift_tracks(part, |track, time| match tracks.kind[track] {
             TrackKind::Stream | TrackKind::Overlay if !records.contains(&track) => {
-                shifts.get(&tracks.group[track]).copied().unwrap_or(0)
+                corrections.get(&tracks.group[track]).map_or(0, |correction| correction.at(time))
             }
             _ => 0,
         });
     }
-    !shifts.is_empty()
+    !corrections.is_empty()
 }
 
-fn leeway(part: &Part, process: ProcessId, launches: &[Launch], is_only_device: bool) -> Leeway {
-    let spans = &part.spans;
-    let least =
-        launches.iter().map(|launch| spans.start[launch.call] - spans.start[launch.work]).max().unwrap_or(0);
+/// For a device whose clock cannot be what is wrong.
+fn mend_or_distrust(part: &mut Part, evidence: &Evidence, name: &str) {
+    let is_overlong = |&&(limit, work): &&(Limit, SpanId)| {
+        limit.offset < -LONGEST_RETURN_NS && part.spans.start[work] < limit.time + limit.offset
+    };
+    let (overlong, sound): (Vec<_>, Vec<_>) = evidence.syncs.iter().partition(is_overlong);
+    let early = evidence.launches.iter().map(|limit| limit.offset);
+    let error = early.chain(sound.iter().map(|(limit, _)| -limit.offset)).max().unwrap_or(0);
+    let note = if error <= STREAM_WAKE_NS {
+        let mut ends = part.spans.end.to_vec();
+        for &(limit, work) in &overlong {
+            ends[work.index()] = ends[work.index()].min(limit.time + limit.offset);
+        }
+        part.spans.end = ends.into();
+        part.update_extent();
+        let count = FxHashSet::from_iter(overlong.iter().map(|(_, work)| work)).len();
+        IMPOSSIBLE_RECORD.worded(
+            count as u64,
+            "kernels outlast a wait for their device, so they were cut where that ends".into(),
+        )
+    } else {
+        part.header.has_broken_clock = true;
+        let error = duration(error);
+        IMPOSSIBLE_RECORD.worded(1, format!(
+            "work on {name} starts before its launch or ends after a wait for it, by up to {error}, and no offset or drift of its \
+             clock mends that, so what waited for what is unsure"
+        ))
+    };
+    part.header.notes.push(note);
+}
 
-    // By the time that a launch returned: the last end of all work up to it.
-    let mut due =
-        Vec::from_iter(launches.iter().map(|launch| (spans.end[launch.call], spans.end[launch.work])));
-    due.sort_unstable();
-    let mut latest = i64::MIN;
-    for (_, end) in &mut due {
-        latest = latest.max(*end);
-        *end = latest;
-    }
-    let mut most = i64::MAX;
-    let threads = part
-        .tracks
-        .of_kind(TrackKind::Thread)
-        .filter(|&track| is_only_device && part.process_id(track) == process);
-    for call in threads.flat_map(|track| part.tracks.spans(track)) {
-        if part.role_of(call) == Role::Blocking(Awaited::Device)
-            && let Some(&(_, end)) =
-                due[..due.partition_point(|&(launched, _)| launched <= spans.start[call])].last()
-        {
-            most = most.min(spans.end[call] - end);
+impl Evidence {
+    fn of(part: &Part, process: ProcessId, launches: &[Launch], is_only_device: bool) -> Evidence {
+        let spans = &part.spans;
+        let limit = |time: i64, host_time: i64| Limit { time, offset: host_time - time };
+
+        // By the time that a launch returned: of all work up to it, the last to end.
+        let mut due = Vec::from_iter(launches.iter().map(|launch| (spans.end[launch.call], launch.work)));
+        due.sort_unstable();
+        for position in 1..due.len() {
+            due[position].1 =
+                std::cmp::max_by_key(due[position - 1].1, due[position].1, |&work| spans.end[work]);
+        }
+        let threads = part
+            .tracks
+            .of_kind(TrackKind::Thread)
+            .filter(|&track| is_only_device && part.process_id(track) == process);
+        let calls = threads.flat_map(|track| part.tracks.spans(track));
+        let of_sync = |call: SpanId| {
+            let &(_, work) =
+                due[..due.partition_point(|&(launched, _)| launched <= spans.start[call])].last()?;
+            Some((limit(spans.end[work], spans.end[call]), work))
+        };
+        let after_copy = |launch: &Launch| {
+            let next = launch.call + 1;
+            let follows = matches!(part.role_of(launch.call), Role::CopyCall { .. })
+                && part.tracks.spans(part.tracks.containing(launch.call)).contains(next)
+                && part.role_of(next) == Role::Blocking(Awaited::Stream);
+            follows.then(|| limit(spans.end[launch.work], spans.end[next]))
+        };
+        Evidence {
+            launches: launches
+                .iter()
+                .map(|launch| limit(spans.start[launch.work], spans.start[launch.call]))
+                .collect(),
+            syncs: calls
+                .filter(|&call| part.role_of(call) == Role::Blocking(Awaited::Device))
+                .filter_map(of_sync)
+                .collect(),
+            after_copies: launches.iter().filter_map(after_copy).collect(),
         }
     }
 
-    // A wait for a stream right after a copy call is for that copy, as a rule.
-    let slack = |launch: &Launch| {
-        let next = launch.call + 1;
-        let follows = matches!(part.role_of(launch.call), Role::CopyCall { .. })
-            && part.tracks.spans(part.tracks.containing(launch.call)).contains(next)
-            && part.role_of(next) == Role::Blocking(Awaited::Stream);
-        follows.then(|| spans.end[next] - spans.end[launch.work])
-    };
-    let mut slacks = Vec::from_iter(launches.iter().filter_map(slack));
-    let usual = (!slacks.is_empty()).then(|| median(&mut slacks)).filter(|&usual| usual >= least);
-    let most = most.min(usual.unwrap_or(i64::MAX));
+    fn correction(&self) -> Option<Correction> {
+        /// Among fewer launches, one is as much evidence as there can be.
+        const SEVERAL: usize = 8;
+        let sure = Vec::from_iter(self.syncs.iter().map(|&(limit, _)| limit));
+        let all = [&sure[..], &self.after_copies].concat();
+        let correction = fit(&self.launches, &all, 2 * DEVICE_CLOCK_ERROR_NS)
+            .or_else(|| fit(&self.launches, &sure, STREAM_WAKE_NS))?;
 
-    /// Among fewer launches, one is as much evidence as there can be.
-    const SEVERAL: usize = 8;
-    let mut early = launches.iter().filter(|launch| spans.start[launch.work] < spans.start[launch.call]);
-    let is_lone = least > STREAM_WAKE_NS
-        && launches.len() >= SEVERAL
-        && early.nth(1).is_none()
-        && most.saturating_sub(least) > LONGEST_RETURN_NS;
-    Leeway { least, most, is_lone }
+        // One bad record must not move all the others, unless those show about the same.
+        let shift_at = |limit: &Limit| correction.at(limit.time);
+        let is_tight = |limit: &Limit| (limit.offset - shift_at(limit)).abs() <= LONGEST_RETURN_NS;
+        let is_large = self.launches.iter().chain(&all).any(|limit| shift_at(limit).abs() > STREAM_WAKE_NS);
+        let wrong_count = self.launches.iter().filter(|limit| limit.offset > 0).count()
+            + all.iter().filter(|limit| limit.offset < 0).count();
+        let is_borne_out = wrong_count > 1
+            || correction.rate == 0.0 && self.launches.iter().any(is_tight) && all.iter().any(is_tight);
+        (!is_large || is_borne_out || self.launches.len() < SEVERAL).then_some(correction)
+    }
 }

@@ -13,6 +13,8 @@ pub struct Stall {
     pub until: Until,
     /// The call for a batch that it is part of. A loader's workers are known to be what it waits for.
     pub loader: Option<SpanId>,
+    /// It is a loop of sleeps of this length, and notices only after each whether it may go on. Otherwise 0.
+    pub polls_every: i64,
 }
 
 /// The threads of a part. Some profilers give a thread a track for each kind of call.
@@ -45,14 +47,10 @@ impl<'a> Threads<'a> {
         self.tracks(thread).flat_map(|track| self.part.tracks.spans(track))
     }
 
-    pub fn is_main(&self, thread: ThreadKey) -> bool {
-        self.part.header.processes[self.part.groups.process[thread.group]].pid == Some(thread.id)
-    }
-
     /// Drivers, libraries and the profiler have threads that show nothing but calls to the system. Their waits and signals
     /// would lead a path astray.
     pub fn is_traced(&self, thread: ThreadKey) -> bool {
-        self.is_main(thread) || self.spans(thread).any(|span| self.part.kind_of(span) != Kind::Os)
+        self.part.is_main(thread) || self.spans(thread).any(|span| self.part.kind_of(span) != Kind::Os)
     }
 
     /// The spans that are open from `from` to `to`, on each track from the innermost out.
@@ -83,16 +81,41 @@ impl<'a> Threads<'a> {
             for span in self.spans(thread).filter(|&span| part.spans.duration(span) >= SHORTEST_WAIT_NS) {
                 let shortest = match part.role_of(span) {
                     Role::Idle(Until::Time) => continue,
-                    Role::Idle(_) => SHORTEST_WAIT_NS,
+                    Role::Idle(_) | Role::Read => SHORTEST_WAIT_NS,
                     _ if is_loader(part, span) => READY_BATCH_NS,
                     _ => continue,
                 };
                 let long = part.own_stretches(span).into_iter().filter(|(from, to)| to - from >= shortest);
                 stalls.extend(long.filter_map(|(from, to)| self.stall(span, thread, from, to)));
             }
+            // Any other thread that sleeps in a loop is more likely a heartbeat.
+            if part.is_main(thread) {
+                stalls.extend(self.polling_loops(thread));
+            }
             stalls[known..].sort_by_key(|stall| stall.from);
         }
         stalls
+    }
+
+    /// Many sleeps that follow each other within one span, with next to nothing between them.
+    fn polling_loops(&self, thread: ThreadKey) -> Vec<Stall> {
+        const MANY: usize = 8;
+        let spans = &self.part.spans;
+        let is_nap = |&span: &SpanId| self.part.role_of(span) == Role::Idle(Until::Time);
+        let with_caller = |nap: SpanId| {
+            (nap, self.around(thread, spans.start[nap], spans.end[nap]).find(|outer| !is_nap(outer)))
+        };
+        let naps = Vec::from_iter(self.spans(thread).filter(is_nap).map(with_caller));
+        let follows = |&(nap, caller): &(SpanId, Option<SpanId>),
+                       &(next, same): &(SpanId, Option<SpanId>)| {
+            caller == same && (0..=spans.duration(nap) / 10).contains(&(spans.start[next] - spans.end[nap]))
+        };
+        let of_loop = |naps: &[(SpanId, Option<SpanId>)]| {
+            let (&(first, _), &(last, _)) = (naps.first()?, naps.get(MANY - 1..)?.last()?);
+            let stall = self.stall(last, thread, spans.start[first], spans.end[last])?;
+            Some(Stall { until: Until::Woken, polls_every: spans.duration(last), ..stall })
+        };
+        naps.chunk_by(follows).filter_map(of_loop).collect()
     }
 
     fn stall(&self, span: SpanId, thread: ThreadKey, from: i64, to: i64) -> Option<Stall> {
@@ -111,12 +134,19 @@ impl<'a> Threads<'a> {
             _ => None,
         });
         let loader = self.around(thread, from, to).find(|&other| is_loader(part, other));
-        Some(Stall { span, thread, from, to, until: waits.last().unwrap_or(Until::Woken), loader })
+        let caller = part.spans.lineage(span).find(|&outer| !part.role_of(outer).is_idle());
+        let until = match waits.last() {
+            _ if caller.is_some_and(|caller| part.meaning_of(caller).awaits_result) => Until::Answered,
+            outermost => outermost.unwrap_or(Until::Woken),
+        };
+        Some(Stall { span, thread, from, to, until, loader, polls_every: 0 })
     }
 }
 
 pub fn may_stall(part: &Part) -> bool {
-    part.meanings.iter().any(|meaning| meaning.role.is_idle() || meaning.input == Some(Input::FromWorkers))
+    part.meanings
+        .iter()
+        .any(|meaning| meaning.role.may_be_woken() || meaning.input == Some(Input::FromWorkers))
 }
 
 fn is_loader(part: &Part, span: SpanId) -> bool {

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::sleepers::sleepers;
 use super::stalls::{Stall, Threads, may_stall};
 use super::{Evidence, Moment, edge};
 use crate::state::tables::Edge;
@@ -26,6 +27,8 @@ struct Acts {
     thread_ends: Vec<Act>,
     /// Of work that is long, or that nothing follows at once.
     work_ends: Vec<Act>,
+    /// Of each thread that passes its time in sleeps.
+    longest_naps: FxHashMap<ThreadKey, i64>,
 }
 
 /// `known` are the edges so far.
@@ -102,9 +105,15 @@ fn acts_by_process(threads: &Threads) -> FxHashMap<ProcessId, Acts> {
     let Part { spans, tracks, groups, .. } = threads.part;
     let part = threads.part;
     let has_engine = has_engine(part);
+    let sleepers = sleepers(part);
     let mut all = FxHashMap::<ProcessId, Acts>::default();
     for thread in threads.keys().filter(|&thread| threads.is_traced(thread)) {
         let acts = all.entry(groups.process[thread.group]).or_default();
+        let sleeper = sleepers.get(&thread);
+        let longest_nap = sleeper.and_then(|sleeper| sleeper.longest_nap);
+        acts.longest_naps.extend(longest_nap.map(|nap| (thread, nap)));
+        // A heartbeat goes by the clock, so only chance makes another thread follow it.
+        let is_heartbeat = longest_nap.is_some() && sleeper.is_some_and(|sleeper| !sleeper.has_named_naps);
         let act = |moment: Moment, rests: bool| Act { moment, thread, rests };
         for of_track in threads.tracks(thread).map(|track| tracks.spans(track)) {
             for span in of_track.clone() {
@@ -117,7 +126,7 @@ fn acts_by_process(threads: &Threads) -> FxHashMap<ProcessId, Acts> {
                         acts.signals.push(sent);
                         acts.thread_starts.extend((signal == Signal::Starts).then_some(sent));
                     }
-                    None if meaning.role.is_idle() => {}
+                    None if meaning.role.is_idle() || is_heartbeat => {}
                     None if has_engine && part.kind_of(span) == Kind::Api => {
                         acts.signals.push(act(Moment::start_of(span, part), false));
                     }
@@ -131,7 +140,7 @@ fn acts_by_process(threads: &Threads) -> FxHashMap<ProcessId, Acts> {
         let last = threads.spans(thread).max_by_key(|&span| spans.end[span]);
         acts.thread_ends.extend(last.map(|last| act(Moment::end_of(last, part), true)));
     }
-    for Acts { signals, thread_starts, thread_ends, work_ends } in all.values_mut() {
+    for Acts { signals, thread_starts, thread_ends, work_ends, .. } in all.values_mut() {
         for acts in [signals, thread_starts, thread_ends, work_ends] {
             acts.sort_by_key(|act| act.moment.time);
         }
@@ -146,7 +155,7 @@ impl Acts {
         let last = |acts: &[Act]| {
             let during = between(acts, stall.from, stall.to);
             let act = last_of_another(during, stall.thread)?;
-            let lag = stall.to - act.moment.time;
+            let lag = (stall.to - stall.polls_every - act.moment.time).max(0);
             Some((act, lag, lag.saturating_mul(5 * during.len() as i64) > stall.to - stall.from))
         };
         let by_signal = || {
@@ -170,10 +179,21 @@ impl Acts {
         };
         let moment = |(act, ..): (Act, i64, bool)| act.moment;
         match stall.until {
-            Until::Joined => last(&self.thread_ends).map(moment),
+            // A thread that was told to stop, and only slept its sleep out, would have ended sooner had it been told sooner.
+            Until::Joined => last(&self.thread_ends)
+                .filter(|(act, ..)| {
+                    self.longest_naps
+                        .get(&act.thread)
+                        .is_none_or(|nap| stall.to - stall.from > nap + THREAD_WAKE_NS)
+                })
+                .map(moment),
+            // It would find a thread at work at the end of any sleep, so only one that has ended counts.
+            _ if stall.polls_every > 0 => {
+                last(&self.thread_ends).filter(|&(_, lag, _)| lag <= THREAD_WAKE_NS).map(moment)
+            }
             Until::WorkersDone => last(&self.work_ends).map(moment),
             // The recording stops right after the last work, and closes every wait.
-            _ if !threads.is_main(stall.thread) && threads.ending_with(stall).is_some() => {
+            _ if !part.is_main(stall.thread) && threads.ending_with(stall).is_some() => {
                 by_signal().map(moment)
             }
             _ => by_signal().or_else(by_timing).map(moment).or_else(by_late_stamp),

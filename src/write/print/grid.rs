@@ -7,6 +7,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::escape::{for_markdown, for_terminal};
 
+use crate::meaning::split_digest;
+
 pub const GAP: usize = 2;
 
 /// The last column holds names. It keeps this much before other columns are given up...
@@ -189,13 +191,15 @@ pub fn shortened(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.into();
     }
-    // The ellipsis takes the last column.
-    let mut used = 0;
+    // The digest is what tells namesakes apart, and the ellipsis takes the column before it.
+    let (_, digest) =
+        Some(split_digest(text)).filter(|(_, digest)| digest.len() < width / 2).unwrap_or_default();
+    let mut used = digest.len();
     let fits = |character: &char| {
         used += character.width().unwrap_or(0);
         used < width.max(1)
     };
-    text.chars().take_while(fits).chain(['…']).collect()
+    text.chars().take_while(fits).chain(['…']).chain(digest.chars()).collect()
 }
 
 /// Breaks a line between words.
