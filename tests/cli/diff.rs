@@ -115,8 +115,11 @@ fn runs_of_different_ranks_share_no_rank() {
 
 #[test]
 fn a_path_without_dependencies_clears_nothing() {
-    let [before, after] = ["before", "after"].map(|name| fixture(&format!("mxnet/{name}.json.gz")));
-    let outcome = Desk::new().run(&["diff", &before, &after, "--critical-path"]).ok();
+    let desk = Desk::new();
+    for (file, time) in [("a.json", 300), ("b.json", 600)] {
+        desk.trace(file, [slice("main", 0, 1000), with(slice("worker", 0, time), json!({"tid": 2}))]);
+    }
+    let outcome = desk.run(&["diff", "a.json", "b.json", "--critical-path"]).ok();
     assert!(outcome.stdout.contains("unknown") && !outcome.stdout.contains("hidden"), "{}", outcome.stdout);
     assert!(outcome.stderr.contains("nothing in the trace links its threads"), "{}", outcome.stderr);
 }
