@@ -45,7 +45,7 @@ impl Error {
     /// `flag` was given a name that the run does not have.
     pub(crate) fn no_such_span(flag: &str, name: &str) -> Self {
         Self::usage(format!("{flag}: no span is named `{name}`"))
-            .help("give a name as `spanwise summarize --format csv` prints it, without its domain; it is not a pattern")
+            .help("give a name as `spanwise summarize` prints it; it is not a pattern")
     }
 
     pub(crate) fn unrecognised(message: impl Display) -> Self {
