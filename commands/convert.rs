@@ -53,8 +53,10 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             .help("pipe it, or name a file with -o"));
     }
     let run = session.open(&flags.run.inputs)?;
-    let selected = run.select_to_save(&flags.selection.into())?;
+    let focus = flags.selection.into();
+    let selected = run.select_to_save(&focus)?;
     session.show(run.notes_from_reading());
+    session.show(run.note_of_window(&focus)?.as_slice());
     match output {
         Some(output) => {
             output.check_is_not_among(&run.inputs)?;

@@ -26,7 +26,7 @@ pub use profilers::{Missing, Profiler};
 use rayon::prelude::*;
 use serde::Serialize;
 pub use serving::{Phase, ServingStep};
-pub use titles::{answers_to, is_abridged, is_called, split_digest, title};
+pub use titles::{answers_to, is_abridged, is_called, is_in_full, split_digest, title};
 
 use crate::state::{
     Class, Completion, Kind, LabelId, Meaning, NamePattern, Part, Pattern, Role, StepSign, StringId,

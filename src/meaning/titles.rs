@@ -117,10 +117,15 @@ pub fn function_of(signature: &str) -> String {
     head_words(signature).pop().unwrap_or_default()
 }
 
-/// Whether `asked` is a span's name: as it is, as it was recorded, or as any table prints it.
-pub fn answers_to(name: &str, domain: &str, kind: Kind, asked: &str) -> bool {
+/// Whether `asked` is the whole name, with or without its domain as tables print that.
+pub fn is_in_full(name: &str, domain: &str, asked: &str) -> bool {
     let before = || asked.strip_prefix(domain)?.strip_prefix(':');
     let after = || asked.strip_suffix(']')?.strip_suffix(domain)?.strip_suffix(" [");
+    name == asked || !domain.is_empty() && [before(), after()].contains(&Some(name))
+}
+
+/// Whether `asked` is a span's name: as it is, as it was recorded, or as any table prints it.
+pub fn answers_to(name: &str, domain: &str, kind: Kind, asked: &str) -> bool {
     let is_printed = || {
         [title(name, domain, Some(kind)), title(name, "", None)].iter().any(|printed| {
             // A narrow terminal cuts the end off, but for the digest.
@@ -132,8 +137,7 @@ pub fn answers_to(name: &str, domain: &str, kind: Kind, asked: &str) -> bool {
             (is_start || printed == asked) && ["", digest].contains(&asked_digest)
         })
     };
-    name == asked
-        || !domain.is_empty() && [before(), after()].contains(&Some(name))
+    is_in_full(name, domain, asked)
         || is_abridged(asked) && is_printed()
         || asked.contains(" at 0x") && fold(asked, kind) == name
         || asked.contains('*') && ServingStep::of(name).is_some_and(|step| step.family == asked)

@@ -77,10 +77,14 @@ impl Run {
             let is_new = |note: &Note| notes.iter().all(|known| known.code != note.code);
             notes.extend(Vec::from_iter(of_links.into_iter().filter(is_new)));
         }
-        if focus.selection.within.is_some() && !focus.selection.follows_launches {
-            notes.extend(self.ask(focus, &NoteOfWindow)?);
-        }
+        notes.extend(self.note_of_window(focus)?);
         Ok(notes)
+    }
+
+    /// If a span was named for the window, and much of its device work lies elsewhere.
+    pub fn note_of_window(&self, focus: &Focus) -> Result<Option<Note>> {
+        let is_plain = focus.selection.within.is_some() && !focus.selection.follows_launches;
+        if is_plain { self.ask(focus, &NoteOfWindow) } else { Ok(None) }
     }
 
     pub fn info(&self, focus: &Focus) -> Result<Info> {

@@ -349,3 +349,14 @@ fn a_wait_for_an_answer_keeps_its_length() {
         );
     }
 }
+
+#[test]
+fn a_main_thread_that_mostly_waits_for_its_workers_still_ends_the_path() {
+    let ranges = [("gather", 1, 0, 95_000), ("index", 2, 0, 94_900), ("merge", 1, 95_000, 99_000)];
+    let calls =
+        [("sem_wait", 1, 10, 94_990), ("sem_post", 2, 94_900, 94_910), ("pthread_join", 1, 99_000, 105_000)];
+    let desk = Desk::new();
+    export(&desk, "p.sqlite", &ranges, &calls);
+    let path = desk.json(&["critical-path", "p.sqlite"]);
+    assert_eq!([micros_on(&path, "index"), micros_on(&path, "merge")], [94_900, 4000]);
+}

@@ -62,6 +62,9 @@ fn following_launches_takes_what_a_step_launched_and_a_plain_window_says_that_it
         plain.stderr
     );
 
+    let saved = desk.run(&[&["convert", "-o", "plain.spw"], &step[..]].concat()).ok();
+    assert!(saved.stderr.contains("--follow-launches"), "{}", saved.stderr);
+
     let followed = [&step[..], &["--follow-launches"]].concat();
     assert_eq!(desk.times(&followed), micros([("backward1", 1, 600, 600), ("forward1", 1, 400, 400)]));
     assert_eq!(desk.run(&[&["trace"], &followed[..]].concat()).ok().stderr, "");

@@ -16,7 +16,7 @@ pub fn foreground_threads(part: &Part, stalls: &Stalls) -> FxHashSet<ThreadKey> 
         let thread = part.thread_of(track);
         part.tracks.spans(track).any(does_more)
             && !daemons.contains(&thread)
-            && (!sleeping.contains_key(&thread) || stalls.is_woken_in_the_end(thread))
+            && (!sleeping.contains_key(&thread) || stalls.is_awake(thread))
     };
     let mut is_foreground: IdVec<_, bool> = part.tracks.ids().map(works).collect();
     for (&from, &to) in part.edges.from.iter().zip(part.edges.to.iter()) {

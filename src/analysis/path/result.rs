@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::Total;
 use crate::analysis::bound::Bounds;
 use crate::link::ClockOffset;
+use crate::meaning::is_in_full;
 use crate::state::columnar::coded_enum;
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
@@ -79,9 +80,7 @@ pub struct WhatIf {
 impl WhatIf {
     /// A name may be given with its domain, as tables print it.
     pub(super) fn means(&self, name: &str, domain: &str) -> bool {
-        let before = || self.name.strip_prefix(domain)?.strip_prefix(':');
-        let after = || self.name.strip_suffix(']')?.strip_suffix(domain)?.strip_suffix(" [");
-        self.name == name || !domain.is_empty() && [before(), after()].contains(&Some(name))
+        is_in_full(name, domain, &self.name)
     }
 }
 

@@ -27,8 +27,8 @@ pub struct Stalls {
     pub paced_series: Vec<Vec<SpanId>>,
     /// Calls to a loader that keeps up, which take as long as they do whenever they are made.
     pub unhurried: Vec<SpanId>,
-    /// The threads whose last stall another thread ended.
-    woken_last: FxHashSet<ThreadKey>,
+    /// Those that another thread woke for their last work, and main threads that it woke at all.
+    awake: FxHashSet<ThreadKey>,
 }
 
 impl Stalls {
@@ -47,9 +47,11 @@ impl Stalls {
             let (woken, mut unwoken): (Vec<Stall>, Vec<Stall>) =
                 of_thread.iter().partition(|stall| is_woken(stall));
             found.pauses.extend(woken.iter().map(plain));
-            if is_woken(&last) {
-                found.woken_last.insert(last.thread);
-            } else if part.role_of(last.span) != Role::Read
+            if is_woken(&last) || !woken.is_empty() && part.is_main(last.thread) {
+                found.awake.insert(last.thread);
+            }
+            if !is_woken(&last)
+                && part.role_of(last.span) != Role::Read
                 && let Some(to) = idle_to_the_end(&threads, &last, &last_acts)
             {
                 found.pauses.push(Pause { to, ..plain(&last) });
@@ -60,8 +62,8 @@ impl Stalls {
         found
     }
 
-    pub fn is_woken_in_the_end(&self, thread: ThreadKey) -> bool {
-        self.woken_last.contains(&thread)
+    pub fn is_awake(&self, thread: ThreadKey) -> bool {
+        self.awake.contains(&thread)
     }
 
     /// `stalls` are of one thread.
