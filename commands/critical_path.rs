@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use spanwise::Result;
 use spanwise::ops::{PathRequest, WhatIf};
+use spanwise::write::path_detail;
 
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, TableFlags};
 use crate::session::Session;
@@ -34,7 +35,12 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let focus = flags.selection.focus(flags.collectives.vocabulary(None));
     let path = run.critical_path(
         &focus,
-        &PathRequest { what_ifs: flags.what_if, has_gains: true, ..PathRequest::default() },
+        &PathRequest {
+            what_ifs: flags.what_if,
+            has_gains: true,
+            detail: path_detail(&flags.table.options()),
+            ..PathRequest::default()
+        },
     )?;
     let notes = [session.notes(&run, &focus)?, path.notes.clone()].concat();
     session.show(&notes);

@@ -11,6 +11,8 @@ use spanwise::ops::{
 use spanwise::write::{self, Format, Report};
 use spanwise::{Error, Result};
 
+use crate::activity::Foreground;
+
 #[derive(Args)]
 pub struct RunFlags {
     /// Profiles, folders or snapshots that together are one run; - is standard input
@@ -186,14 +188,7 @@ fn parse_top(text: &str) -> Result<usize, String> {
 }
 
 impl TableFlags {
-    pub fn print(&self, report: impl Report, notes: &[Note]) -> Result<()> {
-        self.print_with(|options, out| write::report(report, notes, options, out))
-    }
-
-    pub fn print_with(
-        &self,
-        print: impl FnOnce(&write::Options, &mut dyn Write) -> Result<()>,
-    ) -> Result<()> {
+    pub fn options(&self) -> write::Options {
         let format = match self.format {
             TableFormat::Text => Format::Text,
             TableFormat::Csv => Format::Csv,
@@ -203,16 +198,28 @@ impl TableFlags {
         let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
         let width =
             terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into()).or(columns);
+        write::Options { format, top: self.top, width }
+    }
+
+    pub fn print(&self, report: impl Report, notes: &[Note]) -> Result<()> {
+        self.print_with(|options, out| write::report(report, notes, options, out))
+    }
+
+    pub fn print_with(
+        &self,
+        print: impl FnOnce(&write::Options, &mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
+        let options = self.options();
         // Only text has colours to strip. In the exact formats every byte is data.
-        let stdout: Box<dyn Write> = match format {
+        let stdout: Box<dyn Write> = match options.format {
             Format::Text => Box::new(anstream::stdout()),
             _ if std::io::IsTerminal::is_terminal(&std::io::stdout()) => {
                 Box::new(write::Spelt::new(std::io::stdout()))
             }
             _ => Box::new(std::io::stdout()),
         };
-        let mut out = BufWriter::with_capacity(64 << 10, stdout);
-        let written = print(&write::Options { format, top: self.top, width }, &mut out);
+        let mut out = BufWriter::with_capacity(64 << 10, Foreground(stdout));
+        let written = print(&options, &mut out);
         let in_stdout = |error: Error| if error.is_usage() { error } else { error.in_file("stdout") };
         written.and_then(|()| Ok(out.flush()?)).map_err(in_stdout)
     }

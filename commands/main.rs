@@ -1,5 +1,6 @@
 //! The dispatcher: runs a built-in subcommand, or a `spanwise-NAME` plugin from PATH.
 
+mod activity;
 mod cache;
 mod completions;
 mod convert;
@@ -24,6 +25,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use session::{GlobalFlags, Session};
 use spanwise::Result;
+
+#[global_allocator]
+static ALLOCATOR: spanwise::ops::Allocator = spanwise::ops::Allocator;
 
 const WRONG_USAGE: u8 = 2;
 const INPUT_OR_OUTPUT_FAILED: u8 = 3;

@@ -68,7 +68,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let focus = flags.selection.focus(flags.collectives.vocabulary(None));
     let notes = session.notes(&run, &focus)?;
     session.show(&notes);
-    run.select(&focus)?.query(&text, |answer| {
+    run.query(&focus, &text, |answer| {
         flags.table.print_with(|options, out| write_answer(answer, &notes, options, out))
     })?;
     Ok(ExitCode::SUCCESS)

@@ -61,11 +61,7 @@ pub struct Flags {
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let focus = flags.selection.focus(flags.collectives.vocabulary(None));
-    let request = SiteRequest {
-        focus: &focus,
-        source_root: flags.source_root.as_deref(),
-        keeps_files: flags.output.is_none() && !flags.single_file,
-    };
+    let request = SiteRequest { focus: &focus, source_root: flags.source_root.as_deref() };
     let make_site = || site(&request, &flags.run.inputs, flags.base.as_slice(), session);
     match flags.output.as_deref() {
         path if flags.single_file || path.is_some_and(is_page) => {

@@ -60,6 +60,7 @@ pub struct Session {
 
 impl Session {
     pub fn run(flags: GlobalFlags, command: impl FnOnce(&Session) -> Result<ExitCode>) -> Result<ExitCode> {
+        spanwise::ops::limit_memory()?;
         let threads = flags.jobs.map_or(0, NonZeroUsize::get);
         // The main thread works too, so that `--jobs 1` means one thread.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global();

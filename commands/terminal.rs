@@ -1,19 +1,19 @@
-//! Everything that goes to standard error: errors, notes, explanations and the progress bar.
+//! Everything that goes to standard error: errors, notes, explanations and progress.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anstyle::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressStyle};
 use spanwise::Error;
 use spanwise::ops::{Note, Progress, Severity};
 use spanwise::write::{count, counted, for_terminal};
 
+use crate::activity::activity;
+
 fn say(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
+    let line = format!("{style}{label}:{style:#} {}\n", for_terminal(message));
     // With standard error gone there is no one left to tell.
-    let _ = anstream::stderr()
-        .write_all(format!("{style}{label}:{style:#} {}\n", for_terminal(message)).as_bytes());
+    activity().make_way(|| drop(anstream::stderr().write_all(line.as_bytes())));
 }
 
 pub fn error(error: &Error) {
@@ -73,64 +73,48 @@ pub struct Reporter {
     verbose: bool,
     quiet: bool,
     draws_bar: bool,
-    /// Made when there is something to read, so that cached answers draw nothing.
-    bar: Mutex<Option<ProgressBar>>,
 }
 
 impl Reporter {
     pub fn new(verbose: bool, quiet: bool) -> Reporter {
-        Reporter {
-            verbose,
-            quiet,
-            draws_bar: !quiet && std::io::stderr().is_terminal(),
-            bar: Mutex::new(None),
-        }
+        Reporter { verbose, quiet, draws_bar: !quiet && std::io::stderr().is_terminal() }
     }
 
     pub fn clear(&self) {
-        if let Some(bar) = self.bar().take() {
-            bar.finish_and_clear();
-        }
-    }
-
-    fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
-        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn above_bar(&self, print: impl FnOnce()) {
-        match &*self.bar() {
-            Some(bar) => bar.suspend(print),
-            None => print(),
-        }
+        activity().end_reading();
     }
 }
 
 impl Progress for Reporter {
     fn expect(&self, bytes: u64) {
         if self.draws_bar {
-            let style = || {
-                ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}, {eta} left")
-                    .expect("the template is valid")
-            };
-            self.bar().get_or_insert_with(|| ProgressBar::new(0).with_style(style())).inc_length(bytes);
+            activity().expect(bytes);
         }
     }
 
     fn advance(&self, bytes: u64) {
-        if let Some(bar) = self.bar().as_ref() {
-            bar.inc(bytes);
+        activity().advance(bytes);
+    }
+
+    fn begin(&self, task: &'static str) {
+        if self.draws_bar {
+            activity().begin(task);
         }
+    }
+
+    fn end(&self, task: &'static str) {
+        activity().end(task);
     }
 
     fn explain(&self, message: &str) {
         if self.verbose {
-            self.above_bar(|| say("info", AnsiColor::Green, message));
+            say("info", AnsiColor::Green, message);
         }
     }
 
     fn warn(&self, message: &str) {
         if !self.quiet {
-            self.above_bar(|| warning(message));
+            warning(message);
         }
     }
 }

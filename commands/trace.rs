@@ -10,6 +10,8 @@ use spanwise::{Error, Result};
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags};
 use crate::session::Session;
 
+const EXPORTING: &str = "exporting";
+
 /// Export a run as a timeline, a flame graph or tables
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -106,20 +108,21 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     match format {
         TraceFormat::Chrome | TraceFormat::Perfetto => {
             let output = Output::new(&destination, flags.force)?;
-            if format == TraceFormat::Perfetto
-                && matches!(output, Output::Stdout)
-                && std::io::stdout().is_terminal()
-            {
+            let is_on_terminal = matches!(output, Output::Stdout) && std::io::stdout().is_terminal();
+            if format == TraceFormat::Perfetto && is_on_terminal {
                 return Err(Error::usage("this format is binary, and standard output is a terminal")
                     .help("name a file, as in -o run.pftrace"));
             }
             let run = open()?;
             output.check_is_not_among(&run.inputs)?;
             let selected = run.select(&focus)?;
-            let timeline = selected.timeline(flags.critical_path)?;
+            let timeline =
+                run.working("finding the critical path", || selected.timeline(flags.critical_path))?;
             session.show(&timeline.notes);
             let write = if format == TraceFormat::Chrome { write::chrome } else { write::perfetto };
-            output.stream(|out| write(&timeline, out))?;
+            // A timeline on the terminal shows its own progress.
+            let export = || output.stream(|out| write(&timeline, out));
+            if is_on_terminal { export() } else { run.working(EXPORTING, export) }?;
         }
         TraceFormat::Folded | TraceFormat::Flamegraph => {
             let output = Output::new(&destination, flags.force)?;
@@ -137,14 +140,16 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
             let output = OutputFolder::new(&destination, flags.force)?;
             let run = open()?;
             let selected = run.select(&focus)?;
-            output.write(&run.inputs, |folder| write::parquet(&selected, folder))?;
+            run.working(EXPORTING, || output.write(&run.inputs, |folder| write::parquet(&selected, folder)))?;
         }
         TraceFormat::LegionLegacy => {
             let output = OutputFolder::new(&flags.output.unwrap_or("legion_prof".into()), flags.force)?;
             let run = open()?;
             let timeline = run.legacy_timeline(&focus, flags.critical_path)?;
             session.show(&timeline.notes);
-            output.write(&run.inputs, |folder| write::legion_legacy(&timeline, folder))?;
+            run.working(EXPORTING, || {
+                output.write(&run.inputs, |folder| write::legion_legacy(&timeline, folder))
+            })?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -48,7 +48,7 @@ impl Run {
         sql: &str,
         mut visit: impl FnMut(&Row) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.database.ask(sql, |mut answer| {
+        self.database.ask(sql, |answer| {
             while let Some(row) = answer.next_row()? {
                 visit(&row)?;
             }

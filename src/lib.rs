@@ -37,6 +37,7 @@ mod json;
 mod link;
 mod meaning;
 mod median;
+mod memory;
 #[doc(hidden)]
 pub mod ops;
 mod progress;

@@ -8,6 +8,11 @@ pub trait Progress: Send + Sync {
     /// `bytes` of input have been read.
     fn advance(&self, _bytes: u64) {}
 
+    /// Work begins whose length is not known. Tasks may nest, and run side by side.
+    fn begin(&self, _task: &'static str) {}
+
+    fn end(&self, _task: &'static str) {}
+
     /// A decision worth showing on request, such as a cache hit or miss.
     fn explain(&self, _message: &str) {}
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result};
+
 /// What a run's times count. In the code they are all called nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -118,6 +120,26 @@ pub fn date(unix_nanos: i64) -> String {
         second / 60 % 60,
         second % 60
     )
+}
+
+/// The bytes that an environment variable gives, as in `500M`.
+pub fn size_in_variable(name: &str) -> Result<Option<u64>> {
+    let Some(text) = std::env::var_os(name).filter(|value| !value.is_empty()) else { return Ok(None) };
+    let size = text.to_str().and_then(parse_size).ok_or_else(|| {
+        Error::usage(format!("{name} is `{}`, which is no size", text.display()))
+            .help("write it like 500M or 20G")
+    })?;
+    Ok(Some(size))
+}
+
+fn parse_size(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_uppercase();
+    let (number, unit) =
+        text.split_at(text.find(|character: char| character.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|&known| known == unit.trim_end_matches(['I', 'B']))?;
+    let size = number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32);
+    (size >= 0.0).then_some(size as u64)
 }
 
 #[cfg(test)]

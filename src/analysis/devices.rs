@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::idle::active_extent;
 use super::intervals::Union;
 use crate::state::{
-    Class, EdgeKind, GroupId, Kind, Part, Role, SpanId, TIME_LIMIT, TrackId, TrackKind, Window,
+    Class, EdgeKind, GroupId, IdVec, Kind, Maybe, Part, Role, SpanId, TIME_LIMIT, TrackId, TrackKind, Window,
 };
 
 /// One GPU as one process used it, from the start of its first work to the end of its last. Times are unions.
@@ -161,10 +161,10 @@ impl Idle {
     }
 }
 
-/// By piece of work: when its launch returned, and when the work on other streams that it needed ended.
+/// By piece of work: its launch, and when the work on other streams that it needed ended.
 struct Causes<'a> {
     part: &'a Part,
-    launched: FxHashMap<SpanId, i64>,
+    launchers: IdVec<SpanId, Maybe<SpanId>>,
     released: FxHashMap<SpanId, i64>,
 }
 
@@ -174,11 +174,7 @@ impl<'a> Causes<'a> {
         for edge in part.edges.rows().filter(|edge| edge.kind == EdgeKind::Event) {
             released.entry(edge.to).and_modify(|time| *time = edge.leaves.max(*time)).or_insert(edge.leaves);
         }
-        Causes {
-            part,
-            launched: part.launched_work().map(|(call, work)| (work, part.spans.end[call])).collect(),
-            released,
-        }
+        Causes { part, launchers: part.launchers(), released }
     }
 
     /// The busy and the idle time of `work`, which is in order of start.
@@ -193,7 +189,9 @@ impl<'a> Causes<'a> {
             if free < start && self.part.header.has_unsure_links() {
                 idle.other_ns += start - free;
             } else if free < start {
-                let launched = self.launched.get(&span).map_or(free, |&time| time.clamp(free, start));
+                let launched = self.launchers[span]
+                    .get()
+                    .map_or(free, |call| self.part.spans.end[call].clamp(free, start));
                 let awaits_stream = self.released.get(&span).is_some_and(|&time| time >= launched);
                 idle.host_late_ns += launched - free;
                 *if awaits_stream { &mut idle.other_stream_ns } else { &mut idle.other_ns } +=

@@ -1,4 +1,4 @@
-//! The durations of one row. Exact percentiles need them all, so over many parts they are kept as counts of values.
+//! The durations of one row. Exact percentiles need them all, so in a large run they are kept as counts of values.
 
 use super::spread::Spread;
 
@@ -22,13 +22,15 @@ impl Durations {
         self.recent.push(duration);
     }
 
-    /// At most one of the two is packed.
     pub fn absorb(&mut self, mut other: Durations) {
         if self.recent.len() < other.recent.len() {
             std::mem::swap(&mut self.recent, &mut other.recent);
         }
         self.recent.extend(other.recent);
-        self.packed = self.packed.take().or(other.packed);
+        self.packed = match (self.packed.take(), other.packed) {
+            (Some(own), Some(other)) => Some(Box::new(own.merged(other.values()))),
+            (own, other) => own.or(other),
+        };
     }
 
     pub fn count(&self) -> u64 {
@@ -36,6 +38,7 @@ impl Durations {
     }
 
     /// Packs when that is worth its time, which grows with what is packed already.
+    #[inline]
     pub fn shrink(&mut self) {
         const FEWEST: usize = 4096;
         if self.recent.len() >= FEWEST.max(self.packed.as_ref().map_or(0, |packed| packed.bytes.len() / 8)) {
@@ -47,19 +50,8 @@ impl Durations {
         let mut recent = std::mem::take(&mut self.recent);
         let old = self.packed.take().unwrap_or_default();
         recent.sort_unstable();
-        let mut old = old.values().peekable();
-        let mut merged = Packed::default();
-        for equal in recent.chunk_by(|a, b| a == b) {
-            while let Some((value, count)) = old.next_if(|&(value, _)| value < equal[0]) {
-                merged.push(value, count);
-            }
-            let known = old.next_if(|&(value, _)| value == equal[0]).map_or(0, |(_, count)| count);
-            merged.push(equal[0], equal.len() as u64 + known);
-        }
-        for (value, count) in old {
-            merged.push(value, count);
-        }
-        self.packed.insert(Box::new(merged))
+        let counted = recent.chunk_by(|a, b| a == b).map(|equal| (equal[0], equal.len() as u64));
+        self.packed.insert(Box::new(old.merged(counted)))
     }
 
     pub fn spread(mut self) -> Spread {
@@ -72,6 +64,23 @@ impl Durations {
 }
 
 impl Packed {
+    /// `others` are in rising order.
+    fn merged(&self, others: impl Iterator<Item = (i64, u64)>) -> Packed {
+        let mut own = self.values().peekable();
+        let mut merged = Packed::default();
+        for (other, other_count) in others {
+            while let Some((value, count)) = own.next_if(|&(value, _)| value < other) {
+                merged.push(value, count);
+            }
+            let known = own.next_if(|&(value, _)| value == other).map_or(0, |(_, count)| count);
+            merged.push(other, other_count + known);
+        }
+        for (value, count) in own {
+            merged.push(value, count);
+        }
+        merged
+    }
+
     fn push(&mut self, value: i64, count: u64) {
         for number in [value.abs_diff(self.last), count] {
             prost::encoding::encode_varint(number, &mut self.bytes);
@@ -102,8 +111,9 @@ mod tests {
         fn packing_changes_no_figure(parts in prop::collection::vec(prop::collection::vec(prop_oneof![0..9i64, 0..1i64 << 40], 1..60), 1..5)) {
             let mut durations = Durations::default();
             for part in &parts {
-                durations.pack();
-                for &duration in part { durations.push(duration); }
+                let mut own = Durations::default();
+                for &duration in part { own.pack(); own.push(duration); }
+                durations.absorb(own);
             }
             prop_assert_eq!(durations.count(), parts.concat().len() as u64);
             prop_assert_eq!(durations.spread(), Spread::of(&mut parts.concat()));

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::link::{CommunicatorUse, State};
 use crate::state::{IdVec, Kind, LabelId, Part, ProcessId, TrackId};
 use crate::units::Unit;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Info {
     pub unit: Unit,
     pub duration_ns: i64,
@@ -19,13 +19,13 @@ pub struct Info {
     /// By file and kind, for formats that are made of records.
     pub records: BTreeMap<String, BTreeMap<String, u64>>,
     /// The messages and collectives that were matched, in the whole run.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub communicators: Vec<CommunicatorUse>,
     /// By rank.
     pub rows: Vec<ProcessInfo>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProcessInfo {
     pub rank: u32,
     pub file: String,

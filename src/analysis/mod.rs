@@ -1,6 +1,7 @@
 //! Analyses: a linked [run](crate::link::State) in, plain results out. They go by roles, and know no vendor's names.
 
 pub mod bound;
+mod callers;
 pub mod counters;
 pub mod devices;
 pub mod diff;
@@ -17,14 +18,14 @@ pub mod pieces;
 pub mod ranks;
 pub mod rows;
 mod spread;
-mod stacks;
+pub mod stack;
 pub mod steps;
 pub mod summary;
 pub mod thread_trace;
 pub mod utilization;
 
 /// Part of the key of every cached answer. Raise it when a change makes an analysis give a different result.
-pub const REVISION: u32 = 8;
+pub const REVISION: u32 = 9;
 
 /// A sum of durations. A few spans that reach from zero to an epoch time would overflow 64 bits.
 pub type Total = i128;

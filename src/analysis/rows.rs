@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::stacks;
+use super::callers;
+use super::stack::Stack;
 use crate::state::column::Column;
 use crate::state::ids::ids;
 use crate::state::numbering::Numbering;
@@ -29,13 +30,13 @@ pub struct Key {
     pub kind: Option<Kind>,
     /// The callers' names and its own, joined by semicolons.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stack: Option<String>,
+    pub stack: Option<Stack>,
 }
 
 impl Key {
     /// Breaks ties between rows.
-    pub fn order(&self) -> (&str, &str, &str, Option<&str>) {
-        (&self.name, &self.domain, self.kind.map_or("", Kind::as_str), self.stack.as_deref())
+    pub fn order(&self) -> (&str, &str, &str, Option<&Stack>) {
+        (&self.name, &self.domain, self.kind.map_or("", Kind::as_str), self.stack.as_ref())
     }
 }
 
@@ -112,7 +113,7 @@ impl Rows {
                     rows[part.tracks.spans(track)].fill(Some(row));
                 }
             }
-            Grouping::Stack => stacks::from_the_top(part, |span, caller| {
+            Grouping::Stack => callers::from_the_top(part, |span, caller| {
                 rows[span] = Some(self.callee(caller.and_then(|caller| rows[caller]), named[labels[span]]));
             }),
         }
@@ -143,7 +144,7 @@ impl Rows {
         }
         let key = &self.keys[named];
         let above = caller.and_then(|caller| self.keys[caller].stack.as_ref());
-        let stack = above.map_or_else(|| key.name.clone(), |above| format!("{above};{}", key.name));
+        let stack = Stack::new(above, &key.name);
         let row = self.number(Key { stack: Some(stack), ..key.clone() }, caller);
         *self.callees.entry((caller, named)).or_insert(row)
     }

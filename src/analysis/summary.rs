@@ -14,6 +14,7 @@ use super::exclusive::ExclusiveTime;
 use super::idle::idle_in_ranges;
 use super::launched::Launched;
 use super::rows::{Grouping, Key, Position, RowId, RowMap, Rows};
+use super::stack::Stack;
 use super::steps::{StepFinder, Steps};
 use crate::Result;
 use crate::link::{LAUNCHED_OUTSIDE, State};
@@ -23,6 +24,8 @@ use crate::units::Unit;
 
 /// The durations of this many parts take less memory than reading one, so packing them would only cost time.
 const FEW_PARTS: usize = 4;
+/// Those of more spans in one part are packed as they come.
+const FEW_SPANS: usize = 2_000_000;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Options {
@@ -94,7 +97,7 @@ pub struct Row {
     pub gpu_projected_ns: Total,
     /// The callers' names and its own, joined by semicolons.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stack: Option<String>,
+    pub stack: Option<Stack>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub depth: Option<u32>,
     /// The exclusive time of this stack and of all below it.
@@ -372,6 +375,9 @@ fn tally(
             tally.open_on = Some(track);
             tally.open_until = counted_until.max(end);
             tally.durations.push(end - start);
+            if part.spans.len() > FEW_SPANS {
+                tally.durations.shrink();
+            }
             tally.outermost += Total::from((end - counted_until.max(start)).max(0));
             tally.exclusive += Total::from(own);
             match part.role_of(span) {

@@ -19,13 +19,31 @@ pub fn integer(text: &[u8]) -> Option<i128> {
 #[inline(always)]
 fn digits(text: &[u8]) -> (u64, usize) {
     let mut value = 0u64;
-    for (length, byte) in text.iter().enumerate() {
+    let mut taken = 0;
+    while let Some(eight) = text[taken..].first_chunk().and_then(eight_digits) {
+        value = value.wrapping_mul(100_000_000).wrapping_add(eight);
+        taken += 8;
+    }
+    for (length, byte) in (taken..).zip(&text[taken..]) {
         match byte.wrapping_sub(b'0') {
             digit @ 0..=9 => value = value.wrapping_mul(10).wrapping_add(digit.into()),
             _ => return (value, length),
         }
     }
     (value, text.len())
+}
+
+/// Neighbouring digits are joined in pairs, then those in fours, and then the two halves.
+#[inline(always)]
+fn eight_digits(text: &[u8; 8]) -> Option<u64> {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let digits = u64::from_le_bytes(*text) ^ each(b'0');
+    if (digits | digits.wrapping_add(each(6))) & each(0xf0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours & 0xffff) * 10_000 + (fours >> 32))
 }
 
 /// The usual case: no sign, no exponent, at most three decimals.

@@ -2,16 +2,28 @@
 
 use std::borrow::Cow;
 
-use super::{Scanner, integer, members, unescape, unquote};
+use super::{Scan, Scanner, integer, members, unescape, unquote};
 
 #[derive(Clone, Default)]
 pub struct Fields<'a>(pub Vec<(&'a [u8], &'a [u8])>);
 
 impl<'a> Fields<'a> {
     pub fn of(object: &'a [u8]) -> Self {
-        Fields(members(object))
+        Fields::scan(&mut Scanner::new(object)).unwrap_or_else(|_| Fields(members(object)))
     }
 
+    /// Takes the value at the scanner.
+    pub fn scan(scanner: &mut Scanner<'a>) -> Scan<Self> {
+        const USUAL_MEMBERS: usize = 16;
+        if scanner.peek()? != b'{' {
+            return scanner.value().map(|_| Fields::default());
+        }
+        let mut members = Vec::with_capacity(USUAL_MEMBERS);
+        scanner.object(|scanner, key| scanner.value().map(|value| members.push((key, value))))?;
+        Ok(Fields(members))
+    }
+
+    #[inline]
     pub fn raw(&self, key: &str) -> &'a [u8] {
         self.0.iter().rfind(|member| member.0 == key.as_bytes()).map_or(&[], |member| member.1)
     }
@@ -21,6 +33,7 @@ impl<'a> Fields<'a> {
     }
 
     /// It may be quoted.
+    #[inline]
     pub fn number(&self, key: &str) -> Option<i64> {
         integer(unquote(self.raw(key)))?.try_into().ok()
     }

@@ -3,11 +3,14 @@
 mod decimal;
 mod fields;
 mod scan;
+mod stream;
 mod text;
 mod tidy;
+mod vector;
 
 pub use decimal::{integer, micros_to_nanos, scaled};
 pub use fields::{Fields, elements};
 pub use scan::{Scan, Scanner, Stop, members, unquote};
+pub use stream::Stream;
 pub use text::{unescape, write_string};
 pub use tidy::write_members;

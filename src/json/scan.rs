@@ -1,5 +1,7 @@
 //! A cursor over JSON text that hands out raw slices and allocates nothing.
 
+use super::vector::{self, WIDTH};
+
 /// Why scanning stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -11,7 +13,7 @@ pub enum Stop {
 pub type Scan<T> = Result<T, Stop>;
 
 /// Values nested deeper are malformed, which bounds recursion here and wherever args are written.
-const MAX_DEPTH: u32 = 200;
+pub(super) const MAX_DEPTH: u32 = 200;
 
 /// The bytes of numbers and bare words, `NaN` and `-Infinity` among them.
 static IS_ATOM: [bool; 256] = {
@@ -44,7 +46,18 @@ impl<'a> Scanner<'a> {
                 return Ok(byte);
             }
             self.at += 1;
+            // One space is usual, and more are an indentation.
+            match self.ahead(self.at) {
+                Some(&[next, ..]) if next > b' ' => return Ok(next),
+                Some(ahead) => self.at += vector::end_of_space(ahead),
+                None => {}
+            }
         }
+    }
+
+    #[inline(always)]
+    fn ahead(&self, at: usize) -> Option<&'a [u8; WIDTH]> {
+        self.text.get(at..at + WIDTH)?.first_chunk()
     }
 
     #[inline(always)]
@@ -71,19 +84,16 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Most strings are short, so the first words are searched inline before calling out to `memchr`.
+    /// Most strings are short, so their first bytes are searched inline. `memchr` chooses wider vectors at run time.
     #[inline(always)]
     fn quote_or_backslash(&self, mut at: usize) -> Scan<usize> {
-        const ONES: u64 = u64::from_le_bytes([1; 8]);
-        let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
         for _ in 0..4 {
-            let Some(word) = self.text.get(at..at + 8).and_then(<[u8]>::first_chunk) else { break };
-            let word = u64::from_le_bytes(*word);
-            let hits = zero_bytes(word ^ (ONES * b'"' as u64)) | zero_bytes(word ^ (ONES * b'\\' as u64));
-            if hits != 0 {
-                return Ok(at + hits.trailing_zeros() as usize / 8);
+            let Some(ahead) = self.ahead(at) else { break };
+            let distance = vector::quote_or_backslash(ahead);
+            if distance < WIDTH {
+                return Ok(at + distance);
             }
-            at += 8;
+            at += WIDTH;
         }
         let rest = self.text.get(at..).ok_or(Stop::Incomplete)?;
         memchr::memchr2(b'"', b'\\', rest).map(|found| at + found).ok_or(Stop::Incomplete)
@@ -93,7 +103,8 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn atom(&mut self) -> Scan<&'a [u8]> {
         let rest = &self.text[self.at..];
-        match rest.iter().position(|&byte| !IS_ATOM[byte as usize]) {
+        let digits = self.ahead(self.at).map_or(0, vector::end_of_decimal);
+        match rest[digits..].iter().position(|&byte| !IS_ATOM[byte as usize]).map(|more| digits + more) {
             None => Err(Stop::Incomplete),
             Some(0) => Err(Stop::Malformed),
             Some(length) => {

@@ -1,11 +1,19 @@
 //! Rewrites loose JSON as strict, compact JSON. Numbers keep their digits.
 
-use super::scan::{Scan, Scanner};
+use super::scan::{MAX_DEPTH, Scan, Scanner, Stop};
 use super::text::{unescape, write_string};
 
 /// Appends the members of all objects in `records`, each followed by a comma. Of equal keys the last
 /// wins, and a value that is not an object becomes the member `value`.
 pub fn write_members(records: &[&[u8]], out: &mut Vec<u8>) {
+    let written = out.len();
+    if let [record, later @ ..] = records
+        && later.iter().all(|record| record.is_empty())
+        && write_lone_object(record, out).is_ok()
+    {
+        return;
+    }
+    out.truncate(written);
     let mut members: Vec<(&[u8], &[u8])> = Vec::new();
     for record in records {
         let mut scanner = Scanner::new(record);
@@ -29,7 +37,7 @@ pub fn write_members(records: &[&[u8]], out: &mut Vec<u8>) {
         out.push(b':');
         match value.first() {
             Some(b'{' | b'[' | b'"') => {
-                write_value(&mut Scanner::new(value), out).expect("it was scanned above")
+                write_value(&mut Scanner::new(value), 0, out).expect("it was scanned above")
             }
             _ => write_atom(value, out),
         }
@@ -37,32 +45,44 @@ pub fn write_members(records: &[&[u8]], out: &mut Vec<u8>) {
     }
 }
 
-fn write_value(scanner: &mut Scanner, out: &mut Vec<u8>) -> Scan<()> {
-    let close = |out: &mut Vec<u8>, bracket| {
-        out.pop_if(|last| *last == b',');
-        out.push(bracket);
-    };
+/// The usual record, in which nothing overrides anything, takes one pass.
+fn write_lone_object(record: &[u8], out: &mut Vec<u8>) -> Scan<()> {
+    let mut scanner = Scanner::new(record);
+    scanner.object(|scanner, key| write_member(scanner, key, 0, out))?;
+    if scanner.peek().is_ok() { Err(Stop::Malformed) } else { Ok(()) }
+}
+
+#[inline(always)]
+fn write_member(scanner: &mut Scanner, key: &[u8], depth: u32, out: &mut Vec<u8>) -> Scan<()> {
+    write_raw_string(key, out);
+    out.push(b':');
+    write_value(scanner, depth, out).map(|()| out.push(b','))
+}
+
+#[inline(always)]
+fn write_value(scanner: &mut Scanner, depth: u32, out: &mut Vec<u8>) -> Scan<()> {
     match scanner.peek()? {
         b'"' => write_raw_string(scanner.string()?, out),
-        b'{' => {
-            out.push(b'{');
-            scanner.object(|scanner, key| {
-                write_raw_string(key, out);
-                out.push(b':');
-                write_value(scanner, out).map(|()| out.push(b','))
-            })?;
-            close(out, b'}');
-        }
-        b'[' => {
-            out.push(b'[');
-            scanner.array(|scanner| write_value(scanner, out).map(|()| out.push(b',')))?;
-            close(out, b']');
-        }
+        b'{' | b'[' => write_container(scanner, depth, out)?,
         _ => write_atom(scanner.value()?, out),
     }
     Ok(())
 }
 
+fn write_container(scanner: &mut Scanner, depth: u32, out: &mut Vec<u8>) -> Scan<()> {
+    let open = scanner.peek()?;
+    out.push(open);
+    match open {
+        _ if depth >= MAX_DEPTH => return Err(Stop::Malformed),
+        b'{' => scanner.object(|scanner, key| write_member(scanner, key, depth + 1, out))?,
+        _ => scanner.array(|scanner| write_value(scanner, depth + 1, out).map(|()| out.push(b',')))?,
+    }
+    out.pop_if(|last| *last == b',');
+    out.push(if open == b'{' { b'}' } else { b']' });
+    Ok(())
+}
+
+#[inline]
 fn write_raw_string(raw: &[u8], out: &mut Vec<u8>) {
     if raw.iter().fold(true, |plain, &byte| plain & (b' '..=b'~').contains(&byte) & (byte != b'\\')) {
         out.push(b'"');
@@ -74,6 +94,7 @@ fn write_raw_string(raw: &[u8], out: &mut Vec<u8>) {
 }
 
 /// Words that JSON lacks, such as `NaN`, become strings.
+#[inline]
 fn write_atom(atom: &[u8], out: &mut Vec<u8>) {
     let is_small_integer =
         matches!(atom, [b'1'..=b'9', ..] | b"0") && atom.len() < 19 && atom.iter().all(u8::is_ascii_digit);

@@ -11,6 +11,7 @@ use super::follow::Launcher;
 use super::{clocks, ranks};
 use crate::Result;
 use crate::meaning::{self, Vocabulary};
+use crate::snapshot::Shelf;
 use crate::state::{
     Header, IdRange, IdVec, Note, Notes, Part, PartId, Selection, StoredPart, Window, clip, fill_in_names,
     relabel, shift,
@@ -34,6 +35,8 @@ pub struct State {
     pub(super) window: Option<Window>,
     /// With it, the window reaches to the end of what this launched.
     pub(super) launcher: Option<Launcher>,
+    /// For the graph of just these parts, names and links.
+    pub(super) shelf: Option<Shelf>,
 }
 
 #[derive(Clone)]
@@ -80,11 +83,12 @@ impl State {
             selection: Selection::default(),
             window: None,
             launcher: None,
+            shelf: None,
         }
     }
 
     pub fn with_vocabulary(&self, vocabulary: &Vocabulary) -> State {
-        State { vocabulary: vocabulary.clone(), ..self.clone() }
+        State { vocabulary: vocabulary.clone(), shelf: None, ..self.clone() }
     }
 
     /// The links between its ranks. Nothing but names may be selected yet.
@@ -94,7 +98,15 @@ impl State {
 
     /// With the links that `find_links` gave, and on their clock.
     pub fn with_links(self, links: Arc<Links>) -> State {
-        State { shifts: Arc::new(links.shifts()), links, ..self }
+        State { shifts: Arc::new(links.shifts()), links, shelf: None, ..self }
+    }
+
+    pub fn with_shelf(self, shelf: Option<Shelf>) -> State {
+        State { shelf, ..self }
+    }
+
+    pub fn shelf(&self) -> Option<&Shelf> {
+        self.shelf.as_ref()
     }
 
     pub fn links(&self) -> &Links {

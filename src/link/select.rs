@@ -31,7 +31,7 @@ impl State {
                 return Err(Error::usage("this run counts time, not cycles").help("write times like 1.5ms"));
             }
         }
-        let mut state = self.without_window();
+        let mut state = self.without_window().with_shelf(None);
         state.selection = selection.clone();
         if let Some(ranks) = &selection.ranks {
             let is_chosen =

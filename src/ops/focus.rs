@@ -24,6 +24,18 @@ impl Focus {
         }
         focus
     }
+
+    pub(super) fn without_window(&self) -> Focus {
+        let selection = Selection {
+            from: None,
+            to: None,
+            units: Vec::new(),
+            within: None,
+            follows_launches: false,
+            ..self.selection.clone()
+        };
+        Focus { selection, ..self.clone() }
+    }
 }
 
 impl From<Selection> for Focus {

@@ -25,6 +25,7 @@ pub use crate::analysis::path::{Options as PathRequest, WhatIf};
 pub use crate::analysis::rows::Grouping;
 pub use crate::analysis::summary::nothing_to_report;
 pub use crate::meaning::Vocabulary;
+pub use crate::memory::{Allocator, limit_memory};
 pub use crate::progress::{Progress, Silent};
 pub use crate::snapshot::Cache;
 pub use crate::state::{Kind, NamePattern, Note, RankSet, Rename, Selection, Severity, Within, parse_time};

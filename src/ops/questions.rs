@@ -11,14 +11,17 @@ use crate::analysis::bound::Bounds;
 use crate::analysis::diff::{Sample, Sampling};
 use crate::analysis::messages::{self, LatencyLimit};
 use crate::analysis::path::{self, CriticalPath};
+use crate::analysis::stack::Stack;
 use crate::analysis::thread_trace::Profile;
-use crate::analysis::{ranks, summary, utilization};
+use crate::analysis::{info, ranks, summary, utilization};
 use crate::link::{Links, State};
 use crate::state::Note;
 
 /// Its name and its fields are its key in the cache, so the answer may depend on nothing else but the run and focus.
 pub trait Question: Serialize {
     const NAME: &'static str;
+    /// What people are told while it is worked out.
+    const TASK: &'static str;
     type Answer: Serialize + DeserializeOwned;
 
     fn answer(&self, state: &State) -> Result<Self::Answer>;
@@ -29,15 +32,40 @@ pub trait Question: Serialize {
     }
 }
 
-/// Writing this many steps of a path, or parties to links, takes a few milliseconds.
-const MOST_ITEMS_KEPT: usize = 20_000;
+/// Beyond this many rows or steps, JSON is slower to write and to read back than the answer is to work out again.
+const MOST_ITEMS_KEPT: usize = 100_000;
+/// A stack is spelt out with all its callers, and counts as a row for each so many bytes.
+const ROW_BYTES: usize = 400;
+
+fn are_few<'a>(stacks_of_rows: impl Iterator<Item = &'a Option<Stack>>) -> bool {
+    let rows = stacks_of_rows.map(|stack| 1 + stack.as_ref().map_or(0, Stack::text_len) / ROW_BYTES);
+    rows.sum::<usize>() <= MOST_ITEMS_KEPT
+}
 
 impl Question for summary::Options {
     const NAME: &'static str = "summary";
+    const TASK: &'static str = "summarizing";
     type Answer = summary::Summary;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
         summary::summarize(state, self)
+    }
+
+    fn is_worth_keeping(summary: &summary::Summary) -> bool {
+        are_few(summary.rows.iter().map(|row| &row.stack))
+    }
+}
+
+#[derive(Serialize)]
+pub struct WhatItHolds;
+
+impl Question for WhatItHolds {
+    const NAME: &'static str = "info";
+    const TASK: &'static str = "counting";
+    type Answer = info::Info;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        info::describe(state)
     }
 }
 
@@ -46,6 +74,7 @@ pub struct ByRank;
 
 impl Question for ByRank {
     const NAME: &'static str = "ranks";
+    const TASK: &'static str = "comparing the ranks";
     type Answer = ranks::Ranks;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
@@ -58,6 +87,7 @@ pub struct ByTrack;
 
 impl Question for ByTrack {
     const NAME: &'static str = "tracks";
+    const TASK: &'static str = "summarizing";
     type Answer = utilization::Utilization;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
@@ -71,6 +101,7 @@ pub struct ByInstruction;
 
 impl Question for ByInstruction {
     const NAME: &'static str = "instructions";
+    const TASK: &'static str = "summarizing";
     type Answer = Option<Profile>;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
@@ -80,6 +111,7 @@ impl Question for ByInstruction {
 
 impl Question for path::Options {
     const NAME: &'static str = "path";
+    const TASK: &'static str = "finding the critical path";
     type Answer = CriticalPath;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
@@ -104,29 +136,32 @@ pub struct FoundBounds {
 
 impl Question for WhatBounds {
     const NAME: &'static str = "bounds";
+    const TASK: &'static str = "finding the critical path";
     type Answer = FoundBounds;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
         let path = path::Options { has_bounds: true, ..path::Options::default() }.answer(state)?;
         Ok(FoundBounds { bounds: path::tells_bounds(&path).then_some(path.bounds), notes: path.notes })
     }
-
-    fn is_worth_keeping(found: &FoundBounds) -> bool {
-        found.bounds.as_ref().is_none_or(|bounds| bounds.len() <= MOST_ITEMS_KEPT)
-    }
 }
 
 impl Question for Sampling {
     const NAME: &'static str = "sample";
+    const TASK: &'static str = "measuring";
     type Answer = Sample;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
         (Level::of(state).sample)(state, self)
     }
+
+    fn is_worth_keeping(sample: &Sample) -> bool {
+        are_few(sample.rows.iter().map(|row| &row.key.stack))
+    }
 }
 
 impl Question for LatencyLimit {
     const NAME: &'static str = "messages";
+    const TASK: &'static str = "checking messages";
     type Answer = Vec<Note>;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
@@ -140,6 +175,7 @@ pub struct NotesOfLinks;
 
 impl Question for NotesOfLinks {
     const NAME: &'static str = "link notes";
+    const TASK: &'static str = BetweenRanks::TASK;
     type Answer = Vec<Note>;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
@@ -153,6 +189,7 @@ pub struct NoteOfWindow;
 
 impl Question for NoteOfWindow {
     const NAME: &'static str = "window note";
+    const TASK: &'static str = "finding the window";
     type Answer = Option<Note>;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
@@ -165,13 +202,10 @@ pub struct BetweenRanks;
 
 impl Question for BetweenRanks {
     const NAME: &'static str = "links";
+    const TASK: &'static str = "linking the ranks";
     type Answer = Arc<Links>;
 
     fn answer(&self, state: &State) -> Result<Self::Answer> {
         state.find_links().map(Arc::new)
-    }
-
-    fn is_worth_keeping(links: &Arc<Links>) -> bool {
-        links.item_count() <= MOST_ITEMS_KEPT
     }
 }

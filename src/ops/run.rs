@@ -1,21 +1,23 @@
 //! An opened run, and the answers that the cache keeps for it.
 
 use std::fs::File;
-use std::io::{Cursor, Read, Write};
-use std::path::PathBuf;
+use std::io::{BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::focus::Focus;
 use super::level::Level;
 use super::open::Loader;
-use super::questions::{BetweenRanks, NoteOfWindow, NotesOfLinks, Question};
+use super::questions::{BetweenRanks, NoteOfWindow, NotesOfLinks, Question, WhatItHolds};
 use super::selected::{Selected, Timeline};
-use crate::analysis::info::{self, Info};
+use crate::analysis::info::Info;
 use crate::analysis::messages::LatencyLimit;
 use crate::analysis::path::{self, CriticalPath};
 use crate::link::{self, Links, State};
+use crate::sql::Answer;
 use crate::state::Note;
 use crate::units::Unit;
 use crate::{Error, Result, analysis};
@@ -24,11 +26,27 @@ pub struct Run {
     state: State,
     /// The files that were read.
     pub inputs: Vec<PathBuf>,
-    /// The cache entries that hold the run, if all of it is cached.
+    /// The names of its cache entries, if all of it is cached or in snapshots.
     entries: Option<Vec<PathBuf>>,
     loader: Loader,
-    /// The links that were last asked for, after their key.
-    links: Mutex<Option<(String, Arc<Links>)>>,
+    links: Latest<Arc<Links>>,
+    linked: Latest<State>,
+}
+
+/// What was last worked out for a focus. One command asks several questions with the same.
+struct Latest<T>(Mutex<Option<(String, T)>>);
+
+impl<T: Clone> Latest<T> {
+    fn get_or(&self, focus: &Focus, work_out: impl FnOnce() -> Result<T>) -> Result<T> {
+        let key = serde_json::to_string(focus).map_err(Error::new)?;
+        let latest = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, value)) = latest().as_ref().filter(|(known, _)| *known == key) {
+            return Ok(value.clone());
+        }
+        let value = work_out()?;
+        *latest() = Some((key, value.clone()));
+        Ok(value)
+    }
 }
 
 /// Everything but the run that an answer depends on.
@@ -49,7 +67,8 @@ impl Run {
             inputs: opened.inputs,
             entries: opened.entries,
             loader: loader.clone(),
-            links: Mutex::default(),
+            links: Latest(Mutex::default()),
+            linked: Latest(Mutex::default()),
         })
     }
 
@@ -88,11 +107,32 @@ impl Run {
     }
 
     pub fn info(&self, focus: &Focus) -> Result<Info> {
-        info::describe(&self.linked(focus)?)
+        self.ask(focus, &WhatItHolds)
     }
 
     pub fn critical_path(&self, focus: &Focus, request: &path::Options) -> Result<CriticalPath> {
         self.ask(focus, request)
+    }
+
+    /// Runs one statement of SQL, whose rows are computed as `read` asks for them.
+    pub fn query(
+        &self,
+        focus: &Focus,
+        sql: &str,
+        read: impl FnOnce(&mut Answer) -> Result<()>,
+    ) -> Result<()> {
+        let path = self.answer_path("query", focus, &sql);
+        if let Some(kept) = self.recall(path.as_deref()) {
+            return read(&mut Answer::from_kept(kept));
+        }
+        let read_and_keep = |answer: &mut Answer| {
+            read(answer)?;
+            if let Some(kept) = answer.take_to_keep() {
+                self.remember(path.as_deref(), &kept);
+            }
+            Ok(())
+        };
+        self.working("running the query", || self.select(focus)?.database()?.ask(sql, read_and_keep))
     }
 
     /// For the outputs that go through the spans themselves.
@@ -124,28 +164,27 @@ impl Run {
     }
 
     fn linked(&self, focus: &Focus) -> Result<State> {
-        let whole = focus.for_links();
-        let mut state = self.state.with_vocabulary(&focus.vocabulary);
-        if state.needs_links() {
-            state = state.with_links(self.links(&whole)?);
-        } else {
-            self.unlinked(&whole)?.check_vocabulary()?;
-        }
-        state.select(&focus.selection)
+        self.linked.get_or(focus, || {
+            let whole = focus.for_links();
+            let mut state = self.state.with_vocabulary(&focus.vocabulary);
+            if state.needs_links() {
+                state = state.with_links(self.links(&whole)?);
+            } else {
+                self.unlinked(&whole)?.check_vocabulary()?;
+            }
+            let shelf = self
+                .answer_path("graph", &focus.without_window(), &())
+                .and_then(|path| self.loader.shelf(path));
+            Ok(state.select(&focus.selection)?.with_shelf(shelf))
+        })
     }
 
     fn links(&self, whole: &Focus) -> Result<Arc<Links>> {
-        let key = serde_json::to_string(whole).map_err(Error::new)?;
-        let last = || self.links.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, links)) = last().as_ref().filter(|(known, _)| *known == key) {
-            return Ok(links.clone());
-        }
-        let links = self.remembered(whole, &BetweenRanks, || {
+        let checked = || {
             let state = self.unlinked(whole)?;
             state.check_vocabulary().map(|()| state)
-        })?;
-        *last() = Some((key, links.clone()));
-        Ok(links)
+        };
+        self.links.get_or(whole, || self.remembered(whole, &BetweenRanks, checked))
     }
 
     pub(super) fn ask<Q: Question>(&self, focus: &Focus, question: &Q) -> Result<Q::Answer> {
@@ -159,28 +198,38 @@ impl Run {
         question: &Q,
         state: impl FnOnce() -> Result<State>,
     ) -> Result<Q::Answer> {
-        let Some(path) = self.answer_path(Q::NAME, focus, question) else {
-            return question.answer(&state()?);
-        };
-        let decode = |mut file: File| {
-            let mut json = Vec::new();
-            file.read_to_end(&mut json).ok()?;
-            serde_json::from_slice(&json).ok()
-        };
-        if let Some(answer) = self.loader.recall(&path).and_then(decode) {
+        let path = self.answer_path(Q::NAME, focus, question);
+        if let Some(answer) = self.recall(path.as_deref()) {
             return Ok(answer);
         }
-        let answer = question.answer(&state()?)?;
+        let answer = self.working(Q::TASK, || question.answer(&state()?))?;
         if Q::is_worth_keeping(&answer) {
-            // Reading back a larger one would take longer than working it out.
-            const MOST_BYTES: usize = 32 << 20;
-            let mut json = Cursor::new(vec![0; MOST_BYTES].into_boxed_slice());
-            if serde_json::to_writer(&mut json, &answer).is_ok() {
-                let json = &json.get_ref()[..json.position() as usize];
-                self.loader.remember(&path, |mut file| Ok(file.write_all(json)?));
-            }
+            self.remember(path.as_deref(), &answer);
         }
         Ok(answer)
+    }
+
+    fn recall<T: DeserializeOwned>(&self, path: Option<&Path>) -> Option<T> {
+        let mut json = Vec::new();
+        self.loader.recall(path?)?.read_to_end(&mut json).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
+
+    fn remember(&self, path: Option<&Path>, answer: &impl Serialize) {
+        let Some(path) = path else { return };
+        self.loader.remember(path, |file| {
+            let mut out = BufWriter::with_capacity(64 << 10, file);
+            serde_json::to_writer(&mut out, answer).map_err(Error::new)?;
+            Ok(out.flush()?)
+        });
+    }
+
+    /// Shows what is going on, if `work` takes long.
+    pub fn working<T>(&self, task: &'static str, work: impl FnOnce() -> T) -> T {
+        self.loader.progress().begin(task);
+        let outcome = work();
+        self.loader.progress().end(task);
+        outcome
     }
 
     /// The same for a result that is too large for memory. It is the rest of the file, from its position on.
@@ -203,8 +252,11 @@ impl Run {
 
     /// The path of a snapshot of the selected run in the cache.
     pub fn cached_snapshot(&self, selected: &Selected) -> Result<PathBuf> {
+        self.loader.finish_saving();
         let state = selected.state();
-        if let (Some([entry]), true) = (self.entries.as_deref(), state.selection().is_everything()) {
+        if let (Some([entry]), true) = (self.entries.as_deref(), state.selection().is_everything())
+            && entry.is_file()
+        {
             // Loading repairs damage, so the path leads to a sound file.
             state.parts().try_for_each(|part| part.map(drop))?;
             return Ok(entry.clone());

@@ -7,8 +7,8 @@ use super::questions::Question;
 use crate::analysis::path::{self, CriticalPath};
 use crate::analysis::thread_trace::{NO_CLOCK_RATE, nanos_per_cycle};
 use crate::link::State;
+use crate::sql::Database;
 use crate::sql::schema::{self, Table};
-use crate::sql::{Answer, Database};
 use crate::state::{Note, Part, PartId};
 use crate::{Result, snapshot};
 
@@ -47,11 +47,6 @@ impl Selected {
         Database::open(&self.0)
     }
 
-    /// Runs one statement of SQL, whose rows are computed as `read` asks for them.
-    pub fn query(&self, sql: &str, read: impl FnOnce(Answer) -> Result<()>) -> Result<()> {
-        self.database()?.ask(sql, read)
-    }
-
     /// The part that has a kernel's listing and waves, if there is one.
     pub(crate) fn part_with_listing(&self) -> Result<Option<Part>> {
         if Level::of(&self.0).has_instructions { self.0.part(PartId::FIRST).map(Some) } else { Ok(None) }
@@ -78,7 +73,7 @@ impl Selected {
 
     /// With just the spans that the run has.
     pub(super) fn with_path(&self, has_path: bool) -> Result<Timeline> {
-        let path = if has_path { Some(self.answer(&path::Options::default())?) } else { None };
+        let path = if has_path { Some(self.answer(&path::Options::with_steps())?) } else { None };
         let notes = path.iter().flat_map(|path| path.notes.clone()).collect();
         Ok(Timeline { spans: Selected(self.0.clone()), path, notes })
     }

@@ -1,6 +1,5 @@
 //! The files of a folder that is one recording, on disk or from an archive.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
@@ -17,11 +16,13 @@ use crate::{Error, Result};
 const BROKEN_FILE: NoteKind =
     NoteKind::damage("broken-file", "files of the trace that could not be read were passed over");
 
+type ReadMember<'a> = dyn Fn(&Path, &mut Vec<u8>) -> Option<usize> + Sync + 'a;
+
 pub enum Folder<'a> {
     /// The path is canonical.
     OnDisk(PathBuf, &'a dyn Progress),
-    /// A folder in an archive, and all of that archive's files.
-    Archived(&'a Path, &'a BTreeMap<PathBuf, Vec<u8>>),
+    /// Appends the file of a name in the folder to a buffer.
+    Archived(&'a ReadMember<'a>),
 }
 
 impl Folder<'_> {
@@ -41,7 +42,7 @@ impl Folder<'_> {
     fn get<'b>(&'b self, name: &Path, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]> {
         buffer.clear();
         match self {
-            Folder::Archived(folder, files) => buffer.extend_from_slice(files.get(&folder.join(name))?),
+            Folder::Archived(read) => drop(read(name, buffer)?),
             Folder::OnDisk(folder, progress) => {
                 // Opening a pipe would block.
                 let path = Some(folder.join(name)).filter(|path| path.is_file())?;

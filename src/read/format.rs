@@ -18,6 +18,8 @@ pub struct Format {
     pub read: fn(&mut [Input], &mut Builder) -> Result<()>,
     /// Takes out of a listing the files that are read together, and those that only repeat another.
     pub group: fn(&mut Listing),
+    /// Whether a file with this name and these first bytes is read by itself, whatever lies beside it.
+    pub stands_alone: fn(&Path, &[u8]) -> bool,
     /// Whether a file of this name adds nothing to the files beside it.
     pub is_by_product: fn(&Path) -> bool,
     /// Why a file of this name cannot be read, if it is one that users may take for the profile.
@@ -37,6 +39,7 @@ impl Format {
             recognises,
             read,
             group: |_| {},
+            stands_alone: |_, _| true,
             is_by_product: |_| false,
             refusal: |_| None,
             folders: None,

@@ -22,11 +22,14 @@ pub const FORMATS: &[Format] = &[
 ];
 
 /// Databases show whose they are only by their tables.
-const DATABASE: Format =
-    Format::new("Nsight Systems and ROCm SQLite", sqlite::recognises, |inputs, builder| {
+const DATABASE: Format = Format {
+    // One of rocprof's is looked into again if there are thread traces beside it.
+    stands_alone: |name, _| !rocm::file_sets::bare(name).ends_with(".db"),
+    ..Format::new("Nsight Systems and ROCm SQLite", sqlite::recognises, |inputs, builder| {
         let database = sqlite::Database::open(&mut inputs[0])?;
         rocm::read_database(&database, builder).unwrap_or_else(|| nsight::read(&database, builder))
-    });
+    })
+};
 
 pub fn format_of(head: &[u8]) -> Option<&'static Format> {
     FORMATS.iter().find(|format| (format.recognises)(head))

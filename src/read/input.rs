@@ -49,8 +49,8 @@ impl<'a> Input<'a> {
         Self::new(path, Box::new(Metered { source: file, progress }), is_file)
     }
 
-    pub(super) fn in_memory(path: &Path, bytes: &'a [u8]) -> Result<Self> {
-        Ok(Input { stays_in_memory: true, ..Self::new(path, Box::new(bytes), false)? })
+    pub(super) fn archived(path: &Path, stream: Stream<'a>) -> Result<Self> {
+        Ok(Input { stays_in_memory: true, ..Self::new(path, stream, false)? })
     }
 
     pub fn new(path: &Path, stream: Stream<'a>, is_plain_file: bool) -> Result<Self> {

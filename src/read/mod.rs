@@ -36,3 +36,6 @@ pub use unit::{Unit, parse_input};
 /// Part of every cache key. Raise it when a change makes any reader give a different result.
 pub const REVISION: u32 = 7;
 pub use sqlite::journals;
+
+/// Takes a finished part out of memory, while more are read.
+pub type Park<'a> = &'a (dyn Fn(&mut crate::state::Part) + Sync);

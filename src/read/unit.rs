@@ -6,7 +6,7 @@ use super::folder::Folder;
 use super::format::{Dispatch, Format};
 use super::input::Input;
 use super::parse::{parse_files, parse_folder};
-use super::{archive, formats, sqlite};
+use super::{Park, archive, formats, sqlite};
 use crate::error::InFile;
 use crate::progress::Progress;
 use crate::state::Part;
@@ -35,7 +35,7 @@ impl Unit {
     }
 
     /// It may give any number of parts, as an archive does.
-    pub fn parse(&self, dispatch: Dispatch, progress: &dyn Progress) -> Result<Vec<Part>> {
+    pub fn parse(&self, dispatch: Dispatch, progress: &dyn Progress, park: Park) -> Result<Vec<Part>> {
         let Unit { path, companions, format, .. } = self;
         if path.is_dir() {
             let format = formats::format_of_folder(path).ok_or_else(|| Error::new("the folder has changed"));
@@ -43,7 +43,7 @@ impl Unit {
             return Ok(vec![parse_folder(&folder, path, format.in_file(path)?)?]);
         }
         if companions.is_empty() {
-            return parse_input(Input::open(path, progress)?, dispatch);
+            return parse_input(Input::open(path, progress)?, dispatch, park);
         }
         let inputs = [path].into_iter().chain(companions).map(|path| Input::open(path, progress));
         Ok(vec![parse_files(inputs.collect::<Result<_>>()?, *format)?])
@@ -51,9 +51,9 @@ impl Unit {
 }
 
 /// Parses one file, stream or archive.
-pub fn parse_input(mut input: Input, dispatch: Dispatch) -> Result<Vec<Part>> {
+pub fn parse_input(mut input: Input, dispatch: Dispatch, park: Park) -> Result<Vec<Part>> {
     if archive::recognises(input.head()) {
-        let outcome = archive::read(&mut input, dispatch).in_file(input.path());
+        let outcome = archive::read(&mut input, dispatch, park).in_file(input.path());
         return input.check_expansion().and(outcome);
     }
     Ok(vec![parse_files(vec![input], None)?])

@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::Mmap;
+use rayon::prelude::*;
 
+use crate::memory::{MappedFile, is_on_network};
 use crate::state::Backing;
 
 /// None keeps a file open, since a run may have more files than a process may hold.
 pub enum Contents {
-    Mapped(Mmap),
+    Mapped(MappedFile),
     Held(Vec<u8>),
     /// Read anew for each visit.
     Remote {
@@ -36,7 +37,7 @@ impl Contents {
     pub fn mapped(file: &File) -> io::Result<Contents> {
         // SAFETY: snapshots are only ever replaced by renaming, never changed in place, so a mapped
         // file keeps its bytes even when it is evicted.
-        unsafe { Mmap::map(file) }.map(Contents::Mapped)
+        unsafe { MappedFile::new(file) }.map(Contents::Mapped)
     }
 
     pub fn len(&self) -> usize {
@@ -81,34 +82,34 @@ impl Visit {
         Ok(Visit { contents: Arc::new(Contents::Held(bytes)), range: 0..range.len() })
     }
 
-    /// A large entry is let go as it is checked, because it may not be needed after that.
     pub fn checksum(&self, range: Range<usize>) -> u32 {
-        const PIECE: usize = 32 << 20;
-        let mut hasher = crc32fast::Hasher::new();
-        for start in range.clone().step_by(PIECE) {
-            let piece = start..range.end.min(start + PIECE);
-            hasher.update(&self.as_ref()[piece.clone()]);
-            if range.len() > PIECE {
-                self.release_range(piece);
-            }
-        }
-        hasher.finalize()
-    }
-
-    fn release_range(&self, range: Range<usize>) {
-        #[cfg(unix)]
-        if let Contents::Mapped(map) = &*self.contents {
-            let advice = memmap2::UncheckedAdvice::DontNeed;
-            let start = self.range.start + range.start;
-            // SAFETY: the mapping is read-only and backed by a file, so dropped pages come back unchanged.
-            let _ = unsafe { map.unchecked_advise_range(advice, start, range.len()) };
-        }
+        const PIECE: usize = 4 << 20;
+        let of_piece = |piece: &[u8]| {
+            let mut hasher = crc32fast::Hasher::new();
+            hasher.update(piece);
+            hasher
+        };
+        let joined = |mut hasher: crc32fast::Hasher, later| {
+            hasher.combine(&later);
+            hasher
+        };
+        self.as_ref()[range]
+            .par_chunks(PIECE)
+            .map(of_piece)
+            .reduce_with(joined)
+            .unwrap_or_default()
+            .finalize()
     }
 }
 
 impl Backing for Visit {
     fn release(&self) {
-        self.release_range(0..self.range.len());
+        #[cfg(unix)]
+        if let Contents::Mapped(map) = &*self.contents {
+            let advice = memmap2::UncheckedAdvice::DontNeed;
+            // SAFETY: the mapping is read-only and backed by a file, so dropped pages come back unchanged.
+            let _ = unsafe { map.unchecked_advise_range(advice, self.range.start, self.range.len()) };
+        }
     }
 }
 
@@ -122,30 +123,4 @@ impl AsRef<[u8]> for Visit {
     fn as_ref(&self) -> &[u8] {
         &self.contents.at_hand()[self.range.clone()]
     }
-}
-
-/// There another host can delete a mapped file, and touching it would then kill the process.
-#[cfg(target_os = "linux")]
-fn is_on_network(file: &File) -> bool {
-    // NFS, SMB, SMB2, CIFS, Lustre, GPFS, BeeGFS, Ceph, AFS, 9P, FUSE, PanFS.
-    const TYPES: [u32; 12] = [
-        0x6969,
-        0x517b,
-        0xfe53_4d42,
-        0xff53_4d42,
-        0x0bd0_0bd0,
-        0x4750_4653,
-        0x1983_0326,
-        0x00c3_6400,
-        0x5346_414f,
-        0x0102_1997,
-        0x6573_5546,
-        0xaad7_aaea,
-    ];
-    rustix::fs::fstatfs(file).is_ok_and(|info| TYPES.contains(&(info.f_type as u32)))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_on_network(_: &File) -> bool {
-    false
 }

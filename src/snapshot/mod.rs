@@ -8,14 +8,13 @@ mod sink;
 
 use std::collections::BTreeMap;
 
-pub use cache::{Cache, CacheEntry, Stamp};
+pub use cache::{Cache, CacheEntry, Shelf, Stamp};
 pub use contents::Contents;
 pub use open::open;
 pub use save::save;
 use serde::{Deserialize, Serialize};
 
 use crate::state::Header;
-use crate::state::column::Cell;
 
 /// Raised only when an older build could not read the file correctly. New columns and tables need no new version.
 const FORMAT_VERSION: u32 = 1;
@@ -53,9 +52,9 @@ fn column_entry(part: usize, table: &str, column: &str) -> String {
 }
 
 /// The header of a one-dimensional NumPy array, padded so that the data stays aligned.
-fn npy_header<T: Cell>(rows: usize) -> Vec<u8> {
+fn npy_header(numpy_type: &str, rows: usize) -> Vec<u8> {
     const TEXT_BYTES: usize = 118;
-    let text = format!("{{'descr': '{}', 'fortran_order': False, 'shape': ({rows},), }}", T::NUMPY_TYPE);
+    let text = format!("{{'descr': '{numpy_type}', 'fortran_order': False, 'shape': ({rows},), }}");
     [
         b"\x93NUMPY\x01\x00",
         &(TEXT_BYTES as u16).to_le_bytes()[..],

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashMap;
 use zip::ZipArchive;
@@ -25,13 +26,25 @@ fn damaged(cause: impl Display) -> Error {
 
 /// `path` is for messages.
 pub fn open(contents: Contents, path: &Path) -> Result<Vec<StoredPart>> {
+    let stored = |part: SavedPart| StoredPart { header: part.listed.header.clone(), source: Arc::new(part) };
+    Ok(saved_parts(contents, path)?.into_iter().map(stored).collect())
+}
+
+/// What `save_tables` wrote.
+pub fn open_tables(contents: Contents, path: &Path) -> Result<SavedPart> {
+    saved_parts(contents, path)?.pop().ok_or_else(|| damaged("it is empty"))
+}
+
+fn saved_parts(contents: Contents, path: &Path) -> Result<Vec<SavedPart>> {
     let directory = read_directory(&contents).in_file(path)?;
     let file = Arc::new(SnapshotFile { contents: Arc::new(contents), directory, path: path.into() });
-    let stored = |(number, listed): (usize, PartManifest)| StoredPart {
-        header: listed.header.clone(),
-        source: Arc::new(SavedPart { file: file.clone(), number, listed }),
+    let saved = |(number, listed)| SavedPart {
+        file: file.clone(),
+        number,
+        listed,
+        is_checked: AtomicBool::new(false),
     };
-    Ok(read_manifest(&file).in_file(path)?.parts.into_iter().enumerate().map(stored).collect())
+    Ok(read_manifest(&file).in_file(path)?.parts.into_iter().enumerate().map(saved).collect())
 }
 
 fn read_manifest(file: &SnapshotFile) -> Result<Manifest> {
@@ -96,7 +109,12 @@ impl SnapshotFile {
             end = end.max(extent.end);
         }
         let start = start.min(end) / ALIGNMENT * ALIGNMENT;
-        Ok(Entries { file: self, start, visit: Arc::new(Visit::new(&self.contents, start..end)?) })
+        Ok(Entries {
+            file: self,
+            start,
+            is_checked: false,
+            visit: Arc::new(Visit::new(&self.contents, start..end)?),
+        })
     }
 }
 
@@ -105,6 +123,8 @@ struct Entries<'a> {
     file: &'a SnapshotFile,
     start: usize,
     visit: Arc<Visit>,
+    /// These very bytes have matched their checksums before.
+    is_checked: bool,
 }
 
 impl Entries<'_> {
@@ -121,8 +141,8 @@ impl Entries<'_> {
                 .map(|pair| usize::from(u16::from_le_bytes(pair)));
             let start = header_at + 30 + lengths[0] + lengths[1];
             let range = start..start.checked_add(entry.length)?;
-            (range.end <= bytes.len() && self.visit.checksum(range.clone()) == entry.checksum)
-                .then_some(range)
+            let matches = || self.is_checked || self.visit.checksum(range.clone()) == entry.checksum;
+            (range.end <= bytes.len() && matches()).then_some(range)
         };
         locate().ok_or_else(|| damaged(format!("`{name}` does not match its checksum")))
     }
@@ -132,51 +152,83 @@ impl Entries<'_> {
     }
 }
 
-struct SavedPart {
+pub struct SavedPart {
     file: Arc<SnapshotFile>,
     number: usize,
     listed: PartManifest,
+    is_checked: AtomicBool,
+}
+
+impl SavedPart {
+    /// Each is verified as it is asked for.
+    pub fn columns(&self) -> Result<Columns<'_>> {
+        let names = self.listed.tables.iter().flat_map(|(table, listed)| {
+            listed.columns.iter().map(|column| column_entry(self.number, table, column))
+        });
+        let entries = self.file.visit(names).in_file(&self.file.path)?;
+        Ok(Columns {
+            part: self,
+            entries: Entries { is_checked: self.is_checked.load(Ordering::Relaxed), ..entries },
+        })
+    }
 }
 
 impl PartSource for SavedPart {
     fn load(&self) -> Result<Part> {
-        let names = self.listed.tables.iter().flat_map(|(table, listed)| {
-            listed.columns.iter().map(|column| column_entry(self.number, table, column))
-        });
-        let columns = Columns { part: self, entries: self.file.visit(names).in_file(&self.file.path)? };
+        let columns = self.columns()?;
         let part = Part::load(self.listed.header.clone(), &columns).in_file(&self.file.path)?;
-        check(&part).in_file(&self.file.path)?;
+        if !columns.entries.is_checked {
+            check(&part).in_file(&self.file.path)?;
+            self.is_checked.store(!matches!(*self.file.contents, Contents::Remote { .. }), Ordering::Relaxed);
+        }
         Ok(Part { backing: Some(columns.entries.visit), ..part })
     }
 }
 
-struct Columns<'a> {
+pub struct Columns<'a> {
     part: &'a SavedPart,
     entries: Entries<'a>,
 }
 
-impl ColumnSource for Columns<'_> {
-    fn get<I: Id, T: Cell>(&self, table: &str, name: &str) -> Result<Column<I, T>> {
-        let bytes = Visit::as_ref(&self.entries.visit);
-        let Some(listed) = self.part.listed.tables.get(table) else { return Ok(Column::default()) };
+enum Found {
+    Zeros(usize),
+    Stored(Range<usize>),
+}
+
+impl Columns<'_> {
+    fn find(&self, table: &str, name: &str, numpy_type: &str, cell_bytes: usize) -> Result<Found> {
+        let Some(listed) = self.part.listed.tables.get(table) else { return Ok(Found::Zeros(0)) };
         if listed.rows > self.part.file.contents.len() {
             return Err(damaged(format!("table `{table}` claims more rows than the file could hold")));
         }
         if !listed.columns.iter().any(|stored| stored == name) {
-            return Ok(Column::zeros(listed.rows));
+            return Ok(Found::Zeros(listed.rows));
         }
         let entry = column_entry(self.part.number, table, name);
         let range = self.entries.verified(&entry)?;
-        let header = npy_header::<T>(listed.rows);
-        if !bytes[range.clone()].starts_with(&header)
-            || range.len() != header.len() + listed.rows * size_of::<T>()
-        {
+        let header = npy_header(numpy_type, listed.rows);
+        let bytes = &Visit::as_ref(&self.entries.visit)[range.clone()];
+        if !bytes.starts_with(&header) || bytes.len() != header.len() + listed.rows * cell_bytes {
             return Err(damaged(format!("`{entry}` has the wrong type or length")));
         }
-        Column::view(&self.entries.visit, range.start + header.len()..range.end).ok_or_else(|| {
-            Error::new(format!("the snapshot's `{entry}` has a code that this build does not know"))
-                .help("upgrade spanwise, or convert the original profile again")
-        })
+        Ok(Found::Stored(range.start + header.len()..range.end))
+    }
+
+    fn unknown_code(&self, table: &str, name: &str) -> Error {
+        let entry = column_entry(self.part.number, table, name);
+        Error::new(format!("the snapshot's `{entry}` has a code that this build does not know"))
+            .help("upgrade spanwise, or convert the original profile again")
+    }
+}
+
+impl ColumnSource for Columns<'_> {
+    fn get<I: Id, T: Cell>(&self, table: &str, name: &str) -> Result<Column<I, T>> {
+        match self.find(table, name, T::NUMPY_TYPE, size_of::<T>())? {
+            Found::Zeros(rows) => Ok(Column::zeros(rows)),
+            Found::Stored(range) => {
+                Column::view(&self.entries.visit, range).ok_or_else(|| self.unknown_code(table, name))
+            }
+        }
     }
 }
 

@@ -3,16 +3,70 @@
 use rusqlite::types::ValueRef;
 use rustc_hash::FxHashSet;
 
-use super::Database;
+use serde::{Deserialize, Serialize};
+
 use crate::sql::schema::Value;
 use crate::{Error, Result};
 
+/// A larger answer takes about as long to read back as to work out.
+const MOST_BYTES_KEPT: usize = 4 << 20;
+
 pub struct Answer<'a> {
-    database: &'a Database,
     pub columns: Vec<String>,
+    source: Source<'a>,
+}
+
+enum Source<'a> {
+    Live(Live<'a>),
+    /// With the position of the next row.
+    Kept(Vec<Cell>, usize),
+}
+
+struct Live<'a> {
     rows: rusqlite::Rows<'a>,
+    explain: &'a dyn Fn(rusqlite::Error) -> Error,
     /// By column: the text that stands for bytes that are no text.
     spelled: Vec<String>,
+    /// The rows so far, as long as they are worth keeping.
+    copy: Option<Vec<Cell>>,
+    copied_bytes: usize,
+    has_ended: bool,
+}
+
+/// A whole answer, for the cache.
+#[derive(Serialize, Deserialize)]
+pub struct Kept {
+    columns: Vec<String>,
+    cells: Vec<Cell>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Cell {
+    Null,
+    Integer(i64),
+    /// As bits, since JSON has no infinity.
+    Real(u64),
+    Text(String),
+}
+
+impl Cell {
+    fn of(value: Value) -> Cell {
+        match value {
+            Value::Null => Cell::Null,
+            Value::Integer(number) => Cell::Integer(number),
+            Value::Real(number) => Cell::Real(number.to_bits()),
+            Value::Text(text) => Cell::Text(text.into()),
+        }
+    }
+
+    fn value(&self) -> Value<'_> {
+        match self {
+            Cell::Null => Value::Null,
+            Cell::Integer(number) => Value::Integer(*number),
+            Cell::Real(bits) => Value::Real(f64::from_bits(*bits)),
+            Cell::Text(text) => Value::Text(text),
+        }
+    }
 }
 
 /// One row of a query's answer.
@@ -33,15 +87,54 @@ pub fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
 }
 
 impl<'a> Answer<'a> {
-    pub(super) fn new(database: &'a Database, columns: Vec<String>, rows: rusqlite::Rows<'a>) -> Self {
-        Answer { database, spelled: vec![String::new(); columns.len()], columns, rows }
+    /// `is_repeatable` says that the same statement always gives the same rows.
+    pub(super) fn new(
+        columns: Vec<String>,
+        rows: rusqlite::Rows<'a>,
+        explain: &'a dyn Fn(rusqlite::Error) -> Error,
+        is_repeatable: bool,
+    ) -> Self {
+        let spelled = vec![String::new(); columns.len()];
+        let live = Live {
+            rows,
+            explain,
+            spelled,
+            copy: is_repeatable.then(Vec::new),
+            copied_bytes: 0,
+            has_ended: false,
+        };
+        Answer { columns, source: Source::Live(live) }
+    }
+
+    pub(crate) fn from_kept(Kept { columns, cells }: Kept) -> Self {
+        Answer { columns, source: Source::Kept(cells, 0) }
+    }
+
+    /// If all its rows were read, and are worth keeping.
+    pub(crate) fn take_to_keep(&mut self) -> Option<Kept> {
+        let Source::Live(Live { copy, has_ended: true, .. }) = &mut self.source else { return None };
+        Some(Kept { columns: self.columns.clone(), cells: copy.take()? })
     }
 
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        let Some(row) = self.rows.next().map_err(|error| self.database.explain(error))? else {
+        let values = match &mut self.source {
+            Source::Live(live) => live.next_values()?,
+            Source::Kept(cells, next) => {
+                let start = std::mem::replace(next, *next + self.columns.len());
+                cells.get(start..*next).map(|row| row.iter().map(Cell::value).collect())
+            }
+        };
+        Ok(values.map(|values| Row { columns: &self.columns, values }))
+    }
+}
+
+impl Live<'_> {
+    fn next_values(&mut self) -> Result<Option<Vec<Value<'_>>>> {
+        let Some(row) = self.rows.next().map_err(self.explain)? else {
+            self.has_ended = true;
             return Ok(None);
         };
-        let mut values = Vec::with_capacity(self.columns.len());
+        let mut values = Vec::with_capacity(self.spelled.len());
         for (column, spelled) in self.spelled.iter_mut().enumerate() {
             values.push(match row.get_ref(column).map_err(Error::new)? {
                 ValueRef::Null => Value::Null,
@@ -54,7 +147,14 @@ impl<'a> Answer<'a> {
                 }
             });
         }
-        Ok(Some(Row { columns: &self.columns, values }))
+        if let Some(copy) = &mut self.copy {
+            copy.extend(values.iter().copied().map(Cell::of));
+            let text_bytes = |value: &Value| if let Value::Text(text) = value { text.len() } else { 0 };
+            self.copied_bytes +=
+                values.iter().map(|value| size_of::<Cell>() + text_bytes(value)).sum::<usize>();
+        }
+        self.copy.take_if(|_| self.copied_bytes > MOST_BYTES_KEPT);
+        Ok(Some(values))
     }
 }
 

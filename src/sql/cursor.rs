@@ -10,10 +10,10 @@ use rusqlite::vtab::{Context, Filters, VTabCursor, sqlite3_vtab_cursor};
 use super::filter::Filter;
 use super::index::count_while;
 use super::parts::{Loaded, Parts, Scan};
-use super::plan::Plan;
+use super::plan::{Order, Plan};
 use crate::Result;
 use crate::sql::schema::{Definition, Details, Get, Value, id_of};
-use crate::state::{ArgsId, Maybe};
+use crate::state::{ArgsId, Maybe, SpanId};
 
 #[repr(C)]
 pub struct Cursor<'a> {
@@ -62,11 +62,11 @@ impl<'a> Cursor<'a> {
     fn merged(&self, sorted: &[Scan]) -> Vec<Scan> {
         let compare = |a: &Scan, b: &Scan, row_of_b: u32| {
             let row_of_a = a.index.rows[a.positions.start];
-            let fields = || self.plan.order.iter().map(|&column| &self.table.fields[column]);
-            let values = fields().map(|field| field.value(&a.loaded.view, row_of_a));
-            values
-                .partial_cmp(fields().map(|field| field.value(&b.loaded.view, row_of_b)))
-                .unwrap_or(Ordering::Equal)
+            let mut orders = self.plan.order.iter().map(|&Order { column, descends }| {
+                let field = self.table.field(column);
+                field.value(&a.loaded.view, row_of_a).order(field.value(&b.loaded.view, row_of_b), descends)
+            });
+            orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
         };
         let mut runs = Vec::new();
         for scan in sorted {
@@ -139,11 +139,14 @@ unsafe impl VTabCursor for Cursor<'_> {
 
     fn column(&self, context: &mut Context, column: c_int) -> rusqlite::Result<()> {
         let (loaded, row) = self.current()?;
-        let field = &self.table.fields[column as usize];
+        let field = self.table.field(column as usize);
         if let Get::Args(details) = field.get {
             let text = args_text(loaded, details(&loaded.view, row as usize))
                 .map_err(|error| self.parts.fail(error))?;
             return context.set_result(ValueRef::Text(&text));
+        }
+        if let Get::Member(slot) = field.get {
+            return context.set_result(loaded.view.members[slot].get(SpanId::new(row as usize)));
         }
         context.set_result(match field.value(&loaded.view, row) {
             Value::Null => ValueRef::Null,

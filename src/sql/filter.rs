@@ -5,7 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use rusqlite::types::ValueRef;
 
 use super::plan::Comparison;
-use crate::sql::schema::{Definition, Get, Hint, Value, View, part_of};
+use crate::sql::schema::{Definition, Get, Hint, Value, View, part_of, search_key};
 use crate::state::Header;
 
 const ANY: RangeInclusive<i64> = i64::MIN..=i64::MAX;
@@ -32,8 +32,17 @@ impl Filter {
     ) -> Option<Filter> {
         let mut filter = Filter::default();
         for ((column, comparison), value) in terms {
+            if let Get::Member(_) = table.field(column).get {
+                let wanted = match search_key(value) {
+                    Value::Integer(number) => Wanted::Integer(number),
+                    Value::Text(text) => Wanted::Text(text.into()),
+                    _ => return None,
+                };
+                filter.equal.push((column, wanted));
+                continue;
+            }
             // The nearest integers that are not above the value, and not below it.
-            let (floor, ceiling) = match (value, matches!(table.fields[column].get, Get::Text(_))) {
+            let (floor, ceiling) = match (value, matches!(table.field(column).get, Get::Text(_))) {
                 (ValueRef::Null, _) => return None,
                 (ValueRef::Text(text), true) => {
                     filter.equal.push((column, Wanted::Text(str::from_utf8(text).ok()?.into())));
@@ -73,7 +82,7 @@ impl Filter {
     /// The integer that a column with one of these roles must equal.
     fn required(&self, table: &Definition, roles: &[Hint]) -> Option<i64> {
         self.equal.iter().find_map(|(column, wanted)| match wanted {
-            Wanted::Integer(number) if roles.contains(&table.fields[*column].hint) => Some(*number),
+            Wanted::Integer(number) if roles.contains(&table.field(*column).hint) => Some(*number),
             _ => None,
         })
     }
@@ -97,11 +106,11 @@ impl Filter {
     /// Keeps the rows that pass.
     pub fn apply(&self, table: &Definition, view: &View, rows: &mut Vec<u32>) {
         for (column, wanted) in self.equal() {
-            table.fields[column].retain(view, rows, |value| value == wanted);
+            table.field(column).retain(view, rows, |value| value == wanted);
         }
         for (column, range) in &self.ranges {
             let is_inside = |value: Value| matches!(value, Value::Integer(number) if range.contains(&number));
-            table.fields[*column].retain(view, rows, is_inside);
+            table.field(*column).retain(view, rows, is_inside);
         }
     }
 }

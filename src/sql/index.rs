@@ -32,7 +32,7 @@ pub struct Shape {
 impl Shape {
     pub fn of(table: &Definition, filter: &Filter) -> Shape {
         let bounded = |hint| {
-            filter.ranges.iter().map(|&(column, _)| column).find(|&column| table.fields[column].hint == hint)
+            filter.ranges.iter().map(|&(column, _)| column).find(|&column| table.field(column).hint == hint)
         };
         let end = bounded(Hint::End);
         let ranged = match bounded(Hint::Start).or(end) {
@@ -51,7 +51,7 @@ impl Index {
 
     pub fn new(table: &Definition, view: &View, mut rows: Vec<u32>, shape: &Shape) -> Index {
         for &column in shape.equal.iter().chain(&shape.ranged).rev() {
-            table.fields[column].sort(view, &mut rows);
+            table.field(column).sort(view, &mut rows, false);
         }
         let ends_in = |field: &Field| {
             let time =
@@ -63,7 +63,7 @@ impl Index {
             (level.len() > 1).then(|| latest.collect())
         };
         let ends =
-            std::iter::successors(shape.end.map(|column| ends_in(&table.fields[column])), above).collect();
+            std::iter::successors(shape.end.map(|column| ends_in(table.field(column))), above).collect();
         Index { rows, ends }
     }
 
@@ -83,7 +83,7 @@ impl Index {
             bounds.map(|bound| shape.ranged.map(|column| (column, Value::Integer(bound))));
         let compare = |row: u32, bound| {
             let terms = filter.equal().chain(bound);
-            let values = terms.clone().map(|(column, _)| table.fields[column].value(view, row));
+            let values = terms.clone().map(|(column, _)| table.field(column).value(view, row));
             values.partial_cmp(terms.map(|(_, wanted)| wanted)).unwrap_or(std::cmp::Ordering::Equal)
         };
         let first = self.rows.partition_point(|&row| compare(row, lowest).is_lt());

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::filter::Filter;
 use super::index::{Index, Shape};
+use super::plan::Order;
 use crate::link::State;
 use crate::sql::schema::{Definition, Source, View};
 use crate::state::args::Args;
@@ -23,6 +24,8 @@ const MOST_ARG_BLOCKS: usize = 256;
 pub struct Parts {
     source: Arc<Source>,
     pub headers: Vec<Header>,
+    /// The expressions behind the hidden columns.
+    pub members: Vec<String>,
     slots: Vec<Mutex<Slot>>,
     /// SQLite passes on only an error's text, so the error itself waits here.
     failure: Mutex<Option<Error>>,
@@ -55,9 +58,9 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Parts {
-    pub fn of(state: &State) -> Parts {
+    pub fn of(state: &State, members: Vec<String>) -> Parts {
         let (headers, slots) = state.headers().map(|header| (header.clone(), Mutex::default())).unzip();
-        Parts { source: Source::new(state), headers, slots, failure: Mutex::default() }
+        Parts { source: Source::new(state), headers, members, slots, failure: Mutex::default() }
     }
 
     pub fn state(&self) -> &State {
@@ -70,7 +73,9 @@ impl Parts {
             return Ok(loaded);
         }
         let (indices, arg_blocks) = Default::default();
-        let loaded = Arc::new(Loaded { view: self.source.view(PartId::new(number))?, indices, arg_blocks });
+        let mut view = self.source.view(PartId::new(number))?;
+        view.load_members(&self.members)?;
+        let loaded = Arc::new(Loaded { view, indices, arg_blocks });
         let loads = slot.loads + 1;
         let is_kept = loads >= LOADS_TO_KEEP || self.slots.len() == 1;
         *slot = Slot { in_use: Arc::downgrade(&loaded), loads, _kept: is_kept.then(|| loaded.clone()) };
@@ -87,12 +92,12 @@ impl Parts {
 }
 
 impl Loaded {
-    /// The rows that pass a filter, ascending by the columns in `order`.
-    pub fn filtered(self: Arc<Self>, table: &Definition, filter: &Filter, order: &[usize]) -> Result<Scan> {
+    /// The rows that pass a filter, in `order`.
+    pub fn filtered(self: Arc<Self>, table: &Definition, filter: &Filter, order: &[Order]) -> Result<Scan> {
         let mut rows = (table.rows)(&self.view)?;
         filter.apply(table, &self.view, &mut rows);
-        for &column in order.iter().rev() {
-            table.fields[column].sort(&self.view, &mut rows);
+        for &Order { column, descends } in order.iter().rev() {
+            table.field(column).sort(&self.view, &mut rows, descends);
         }
         Ok(Scan {
             loaded: self,

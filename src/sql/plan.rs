@@ -25,8 +25,17 @@ pub enum Comparison {
 pub struct Plan {
     /// Columns, in the order in which SQLite passes the values to compare them with.
     pub filter: Vec<(usize, Comparison)>,
-    /// The columns by which rows must ascend.
-    pub order: Vec<usize>,
+    pub order: Vec<Order>,
+    /// A member of args is compared with something that changes from row to row.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joins_on_args: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Order {
+    pub column: usize,
+    /// SQLite asks for that of a GROUP BY too, if the query's ORDER BY descends.
+    pub descends: bool,
 }
 
 impl Plan {
@@ -42,13 +51,15 @@ impl Plan {
             })
             .collect();
         for (at, column, operator) in usable {
-            let field = &table.fields[column];
+            let field = table.field(column);
             if let Some(comparison) = supported(field, operator)
                 && request.collation(at)?.eq_ignore_ascii_case("BINARY")
             {
                 plan.filter.push((column, comparison));
                 request.constraint_usage(at).set_argv_index(plan.filter.len() as i32);
-                is_constant &= request.rhs_value(at)?.is_some();
+                let is_fixed = request.rhs_value(at)?.is_some();
+                is_constant &= is_fixed;
+                plan.joins_on_args |= !is_fixed && matches!(field.get, Get::Member(_));
                 rows = rows_left(field, comparison, rows);
             }
         }
@@ -79,7 +90,9 @@ fn supported(field: &Field, operator: IndexConstraintOp) -> Option<Comparison> {
         _ => return None,
     };
     match (field.get, comparison) {
-        (Get::Integer(_) | Get::Optional(_), _) | (Get::Text(_), Comparison::Equal) => Some(comparison),
+        (Get::Integer(_) | Get::Optional(_), _) | (Get::Text(_) | Get::Member(_), Comparison::Equal) => {
+            Some(comparison)
+        }
         _ => None,
     }
 }
@@ -90,13 +103,13 @@ fn rows_left(field: &Field, comparison: Comparison, rows: f64) -> f64 {
         Hint::Id => rows.min(1.0),
         Hint::Rank => rows / 2.0,
         _ if field.key.is_some() || matches!(field.get, Get::Text(_)) => rows / 20.0,
-        Hint::Plain => rows / 100.0,
+        Hint::Plain if !matches!(field.get, Get::Member(_)) => rows / 100.0,
         _ => rows.min(4.0),
     }
 }
 
 /// Ordering by what many rows share takes one pass, where SQLite would compare the names of every row.
-fn cheap_order(table: &Definition, request: &IndexInfo) -> Option<Vec<usize>> {
+fn cheap_order(table: &Definition, request: &IndexInfo) -> Option<Vec<Order>> {
     // Args are stored in the order of time, and are slow to read in another.
     let is_used = |column: usize| request.col_used() >> column & 1 == 1;
     if table
@@ -107,8 +120,10 @@ fn cheap_order(table: &Definition, request: &IndexInfo) -> Option<Vec<usize>> {
     {
         return None;
     }
-    let columns = request
-        .order_bys()
-        .map(|term| usize::try_from(term.column()).ok().filter(|_| !term.is_order_by_desc()));
-    columns.map(|column| column.filter(|&column| table.fields[column].key.is_some())).collect()
+    let orders = request.order_bys().map(|term| {
+        let column =
+            usize::try_from(term.column()).ok().filter(|&column| table.field(column).key.is_some())?;
+        Some(Order { column, descends: term.is_order_by_desc() })
+    });
+    orders.collect()
 }

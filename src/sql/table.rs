@@ -11,7 +11,7 @@ use rusqlite::{Connection, Error, Result};
 use super::cursor::Cursor;
 use super::parts::Parts;
 use super::plan::Plan;
-use crate::sql::schema::{DEFINITIONS, Definition};
+use crate::sql::schema::{DEFINITIONS, Definition, MEMBER_FIELDS};
 
 pub fn create_all(connection: &Connection, parts: &Arc<Parts>) -> Result<()> {
     const MODULE: Module<VirtualTable> = Module::read_only_module();
@@ -47,8 +47,13 @@ unsafe impl VTab for VirtualTable {
         let (definition, parts) =
             found.ok_or_else(|| Error::ModuleError(format!("no such table: {name}")))?;
         let columns = definition.describe(parts.state().unit()).columns;
-        let columns: Vec<_> =
+        let mut columns: Vec<_> =
             columns.iter().map(|column| format!("{} {}", column.name, column.sql_type)).collect();
+        if definition.is_of_spans() {
+            columns.extend(
+                MEMBER_FIELDS[..parts.members.len()].iter().map(|field| format!("{} HIDDEN", field.name)),
+            );
+        }
         let declaration = CString::new(format!("CREATE TABLE x({})", columns.join(", ")))?;
         Ok((
             declaration.into(),

@@ -3,7 +3,6 @@
 //! A record is one or more JSON values as the producer wrote them; later members override earlier ones.
 
 use std::cell::RefCell;
-use std::io::Read;
 
 use super::ids::{ArgsId, IdRange};
 use super::maybe::Maybe;
@@ -125,6 +124,18 @@ impl ArgBlocks {
     }
 }
 
+fn inflate(frame: &[u8], records: &mut Vec<u8>) -> Option<()> {
+    thread_local!(static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default());
+    let most = MOST_BLOCK_BYTES.max(1000 * frame.len() as u64);
+    let length = zstd::zstd_safe::get_frame_content_size(frame).ok()?.filter(|&length| length <= most)?;
+    records.clear();
+    records.try_reserve(length as usize).ok()?;
+    DECOMPRESSOR
+        .with_borrow_mut(|decompressor| decompressor.decompress_to_buffer(frame, records))
+        .ok()
+        .map(drop)
+}
+
 /// Some records of a part, decompressed. Asking for many at once inflates each block only once.
 pub struct Args {
     ids: Vec<ArgsId>,
@@ -141,16 +152,12 @@ impl Args {
         let blocks = &part.arg_blocks;
         let mut ends = Vec::with_capacity(ids.len());
         let mut text = Vec::new();
+        let mut records = Vec::new();
         let mut wanted = ids.iter().copied().peekable();
         while let Some(&next) = wanted.peek() {
             let (block, held) = blocks.holding(next).ok_or_else(damaged)?;
             let frame = &part.arg_data.bytes[range_of(&blocks.end, block)];
-            let mut records = Vec::new();
-            let most = MOST_BLOCK_BYTES.max(1000 * frame.len() as u64);
-            let decoder = zstd::Decoder::with_buffer(frame);
-            decoder
-                .and_then(|decoder| decoder.take(most).read_to_end(&mut records))
-                .map_err(|_| damaged())?;
+            inflate(frame, &mut records).ok_or_else(damaged)?;
             let mut rest = records.as_slice();
             for id in held {
                 let (length, after) = rest.split_first_chunk().ok_or_else(damaged)?;

@@ -1,4 +1,4 @@
-//! A shared, immutable array that is either built in memory or a view of a snapshot.
+//! A shared array that is either built in memory or a view of a snapshot.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -16,8 +16,6 @@ use super::maybe::{Maybe, Nullable};
 pub trait Cell: NoUninit + CheckedBitPattern + Zeroable + PartialEq + Send + Sync {
     /// The type's name in a `.npy` header.
     const NUMPY_TYPE: &'static str;
-    /// Only some bit patterns are values, as with an enum.
-    const IS_CODED: bool = false;
 }
 
 macro_rules! cells {
@@ -35,7 +33,6 @@ cells!("<f8": f64);
 
 impl Cell for bool {
     const NUMPY_TYPE: &'static str = u8::NUMPY_TYPE;
-    const IS_CODED: bool = true;
 }
 
 impl<T: Nullable<Stored: Cell>> Cell for Maybe<T> {
@@ -51,13 +48,13 @@ pub struct Column<I, T> {
     start: *const T,
     len: usize,
     known_zero: bool,
-    _owner: Arc<dyn Any + Send + Sync>,
+    owner: Arc<dyn Any + Send + Sync>,
     _index: PhantomData<I>,
 }
 
-// SAFETY: a column is a read-only view of `Send + Sync` data that `_owner` keeps alive.
+// SAFETY: a column is a read-only view of `Send + Sync` data that `owner` keeps alive.
 unsafe impl<I: Id, T: Cell> Send for Column<I, T> {}
-// SAFETY: as for `Send`; nothing is ever written through `start`.
+// SAFETY: as for `Send`; only `to_mut` writes, and it needs the one reference.
 unsafe impl<I: Id, T: Cell> Sync for Column<I, T> {}
 
 impl<I: Id, T: Cell> Column<I, T> {
@@ -72,11 +69,6 @@ impl<I: Id, T: Cell> Column<I, T> {
         B: AsRef<[u8]> + Send + Sync + 'static,
     {
         let bytes = &B::as_ref(owner)[range];
-        // Codes are copied before they are checked, so that no change to the file can make one invalid later.
-        if T::IS_CODED {
-            let copy = Arc::new(bytes.to_vec());
-            return Some(Self::borrowed(bytemuck::checked::try_cast_slice(&copy).ok()?, copy.clone()));
-        }
         if let Ok(cells) = bytemuck::checked::try_cast_slice(bytes) {
             return Some(Self::borrowed(cells, owner.clone()));
         }
@@ -87,17 +79,26 @@ impl<I: Id, T: Cell> Column<I, T> {
 
     /// `cells` belong to `owner`.
     fn borrowed(cells: &[T], owner: Arc<dyn Any + Send + Sync>) -> Self {
-        Column {
-            start: cells.as_ptr(),
-            len: cells.len(),
-            known_zero: false,
-            _owner: owner,
-            _index: PhantomData,
+        Column { start: cells.as_ptr(), len: cells.len(), known_zero: false, owner, _index: PhantomData }
+    }
+
+    /// It is copied first if it is mapped or shared.
+    #[inline]
+    pub fn to_mut(&mut self) -> &mut [T] {
+        if Arc::strong_count(&self.owner) > 1 || !self.owner.is::<Vec<T>>() {
+            *self = self.to_vec().into();
         }
+        let cells: &mut Vec<T> =
+            Arc::get_mut(&mut self.owner).and_then(|owner| owner.downcast_mut()).expect("it was just copied");
+        self.known_zero = false;
+        self.start = cells.as_ptr();
+        cells
     }
 
     pub fn is_all_zero(&self) -> bool {
-        self.known_zero || self.bytes().iter().all(|&byte| byte == 0)
+        // Stopping only between blocks lets the compiler use vector instructions.
+        let is_zero = |block: &[u8]| block.iter().fold(0, |all, byte| all | byte) == 0;
+        self.known_zero || self.bytes().chunks(1024).all(is_zero)
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -128,7 +129,7 @@ impl<I, T> Deref for Column<I, T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        // SAFETY: `start` and `len` came from a slice borrowed from `_owner`, which is behind an `Arc`,
+        // SAFETY: `start` and `len` came from a slice borrowed from `owner`, which is behind an `Arc`,
         // so it has not moved, and which nothing can borrow mutably while this column shares it.
         unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }

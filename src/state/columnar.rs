@@ -15,6 +15,11 @@ pub trait ColumnSource {
     fn get<I: Id, T: Cell>(&self, table: &str, name: &str) -> Result<Column<I, T>>;
 }
 
+/// Tables that are saved together.
+pub trait Saved {
+    fn save(self, sink: &mut impl ColumnSink) -> Result<()>;
+}
+
 /// A table that can be filled row by row, straight into its columns.
 pub trait Table {
     type Writer: Default;
@@ -178,7 +183,6 @@ macro_rules! coded_enum {
 
         impl $crate::state::column::Cell for $name {
             const NUMPY_TYPE: &'static str = "|u1";
-            const IS_CODED: bool = true;
         }
 
         impl std::fmt::Display for $name {

@@ -34,6 +34,11 @@ impl<I: Id, T: Copy + Default> Grouped<I, T> {
 }
 
 impl<I: Id, T> Grouped<I, T> {
+    /// Where each group ends among the values, and those.
+    pub fn into_columns(self) -> (Vec<u32>, Vec<T>) {
+        (self.ends, self.values)
+    }
+
     /// Where a group is in `values`.
     #[inline]
     pub fn range(&self, group: I) -> Range<usize> {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::column::Column;
-use super::columnar::{ColumnSink, ColumnSource};
+use super::columnar::{ColumnSink, ColumnSource, Saved};
 use super::endpoints::Facts;
 use super::header::{Header, Process};
 use super::ids::{GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId};
 use super::kinds::{EdgeKind, Kind, TrackKind, Visibility};
+use super::maybe::Maybe;
 use super::roles::{Meaning, Role};
 use super::select::Window;
 use super::strings::{Blob, Strings, range_of};
@@ -43,14 +44,21 @@ macro_rules! part {
             pub backing: Option<Arc<dyn Backing>>,
         }
 
-        impl Part {
-            pub fn save(self, sink: &mut impl ColumnSink) -> Result<()> {
+        impl Saved for Part {
+            fn save(self, sink: &mut impl ColumnSink) -> Result<()> {
                 $(self.$name.save(stringify!($name), sink)?;)+
                 self.facts.save(sink)?;
                 self.tasking.save(sink)?;
-                self.thread_trace.save(sink)
+                self.thread_trace.save(sink)?;
+                if let Some(backing) = self.backing {
+                    backing.release();
+                }
+                Ok(())
             }
 
+        }
+
+        impl Part {
             /// Nothing but its codes is checked yet.
             pub fn load(header: Header, source: &impl ColumnSource) -> Result<Part> {
                 Ok(Part {
@@ -220,6 +228,15 @@ impl Part {
         let launches =
             edges.filter(|&(&kind, _)| kind == EdgeKind::Launch).map(|(_, (&from, &to))| (from, to));
         launches.filter(|&(_, work)| self.kind_of(work).is_device_work())
+    }
+
+    /// By piece of device work: the call that launched it.
+    pub fn launchers(&self) -> IdVec<SpanId, Maybe<SpanId>> {
+        let mut launchers = IdVec::zeroed(self.spans.len());
+        for (call, work) in self.launched_work() {
+            launchers[work] = call.into();
+        }
+        launchers
     }
 
     /// The latest end of a span, or without spans the latest mark or sample, in run time.

@@ -1,6 +1,8 @@
 //! Checks what analyses rely on, so that a snapshot written by anything else cannot make them panic.
 
-use super::ids::Id;
+use rayon::prelude::*;
+
+use super::ids::{Id, TrackId};
 use super::maybe::{Maybe, Nullable};
 use super::part::Part;
 use super::tables::TIME_LIMIT;
@@ -71,7 +73,8 @@ fn spans(Part { spans, tracks, labels, .. }: &Part) -> bool {
         }
         is_sound
     };
-    below(&spans.label, labels.len()) && tracks.ids().all(is_ordered)
+    let are_ordered = || tracks.ids().positions().into_par_iter().map(TrackId::new).all(is_ordered);
+    rayon::join(are_ordered, || below(&spans.label, labels.len())) == (true, true)
 }
 
 fn waits(Part { waits, spans, .. }: &Part) -> bool {

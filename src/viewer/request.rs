@@ -15,8 +15,6 @@ pub struct SiteRequest<'a> {
     pub focus: &'a Focus,
     /// Where to find the source files that a thread trace has no copy of.
     pub source_root: Option<&'a Path>,
-    /// Keep the files in the cache, so that serving the run again starts at once.
-    pub keeps_files: bool,
 }
 
 pub struct Subject<'a> {
@@ -41,9 +39,8 @@ impl SiteRequest<'_> {
     fn side(&self, Subject { run, paths, notes }: Subject) -> Result<Side> {
         let selected = run.select(self.focus)?;
         let sources = source_files(&selected, self.source_root)?;
-        let pack = |file: &File| pack_run(&selected, file);
-        let kept =
-            if self.keeps_files { run.remembered_file("site", self.focus, &REVISION, pack) } else { None };
+        let pack = |file: &File| run.working("drawing the timeline", || pack_run(&selected, file));
+        let kept = run.remembered_file("site", self.focus, &REVISION, pack);
         let files = kept.map_or_else(|| Files::temporary(pack), Files::in_pack)?;
         Ok(Side {
             name: name_of(paths),

@@ -20,7 +20,7 @@ pub use otlp::{Options as PublishOptions, Settings as PublishSettings, StartTime
 pub use output::Output;
 pub use perfetto::write as perfetto;
 pub use print::{Format, Options, Report, SchemaReport, Spelt, for_terminal, write as report, write_answer};
-pub use report::{CacheReport, DiffReport, write_summary};
+pub use report::{CacheReport, DiffReport, path_detail, write_summary};
 
 pub use self::parquet::write as parquet;
 pub use crate::units::{bytes, count, counted};

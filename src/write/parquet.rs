@@ -61,7 +61,7 @@ fn write_part(table: &Definition, view: &View, folder: &Path) -> Result<()> {
     let mut rows = (table.rows)(view)?;
     let mut files = Vec::new();
     let rank = &table.fields[table.column_with(Hint::Rank).expect("every table has a rank")];
-    rank.sort(view, &mut rows);
+    rank.sort(view, &mut rows, false);
     for of_rank in rows.chunk_by(|&a, &b| rank.value(view, a) == rank.value(view, b)) {
         let Value::Integer(rank) = rank.value(view, of_rank[0]) else { unreachable!("a rank is an integer") };
         let partition = partition(folder, table, rank)?;
@@ -93,7 +93,7 @@ fn create(path: &Path, table: &Definition, state: &State) -> Result<SerializedFi
             Get::Integer(_) => format!("required int64 {name};"),
             Get::Optional(_) => format!("optional int64 {name};"),
             Get::Real(_) => format!("required double {name};"),
-            Get::Text(_) | Get::Args(_) => format!("required binary {name} (STRING);"),
+            Get::Text(_) | Get::Args(_) | Get::Member(_) => format!("required binary {name} (STRING);"),
         };
         if let Get::Integer(_) | Get::Optional(_) = field.get {
             properties = properties
@@ -123,6 +123,7 @@ fn write_column(field: &Field, view: &View, rows: &[u32], column: &mut Serialize
                 None,
             )
         }
+        Get::Member(_) => unreachable!("hidden columns are not among a table's fields"),
         Get::Real(get) => column.typed::<DoubleType>().write_batch(
             &Vec::from_iter(places.map(|place| get(view, place))),
             None,

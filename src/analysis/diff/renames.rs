@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Row, Status};
+use crate::analysis::stack::Stack;
 
 /// Of the letter pairs in two names, the share that they have in common.
 const LEAST_SIMILARITY: f64 = 0.6;
@@ -51,8 +52,9 @@ pub fn pairs(rows: &[Row], renames: &[Rename]) -> Vec<[usize; 2]> {
         .map(|(place, Row { key, .. })| ((key.name.clone(), key.kind, key.stack.clone()), place))
         .collect();
     let pair = |(place, Row { key, .. }): (usize, &Row)| {
-        let stack =
-            key.stack.as_ref().map(|stack| stack.split(';').map(renamed).collect::<Vec<_>>().join(";"));
+        let stack = key.stack.as_ref().map(|stack| {
+            Stack::new(None, &Vec::from_iter(stack.to_string().split(';').map(renamed)).join(";"))
+        });
         let new = Some((renamed(&key.name), key.kind, stack))
             .filter(|(name, _, stack)| *name != key.name || *stack != key.stack)?;
         Some([place, added.remove(&new)?])

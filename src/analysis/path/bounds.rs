@@ -16,15 +16,14 @@ impl Walker<'_> {
     pub fn bounds(&self, route: &Route) -> Bounds {
         let window = route.window;
         let input = self.input_by_lane();
-        let has_tasks = self.lanes.parts.iter().any(|part| part.tasking.has_tasks());
+        let has_tasks = self.run.outline.has_tasks;
         let mut bounds = Bounds::default();
         bounds.add_earlier(route.last_work, window.to, Bound::Unknown);
         for hop in route.last.into_iter().flat_map(|last| self.run.graph.walk_back(last)) {
             let from = window.clamp(hop.since);
             let to = window.clamp(self.run.graph.times[hop.node]);
             let Some(bound) = self.bound_of(hop, has_tasks) else { continue };
-            let lane =
-                self.run.owners[hop.node].get().and_then(|span| self.lanes.lane(self.lanes.span(span)));
+            let lane = self.run.owners[hop.node].get().and_then(|span| self.run.spans.lane[span].get());
             let of_lane = lane
                 .filter(|_| matches!(bound, Bound::Host | Bound::Unknown))
                 .and_then(|lane| input.get(&lane));
@@ -52,7 +51,7 @@ impl Walker<'_> {
             Reason::Unexplained if is_untraced_code => Bound::Host,
             Reason::Unexplained => Bound::Unknown,
             Reason::Work => {
-                let (part, span) = self.lanes.span(stretch.span?).in_parts(self.lanes.parts);
+                let (part, span) = self.numbers.span(stretch.span?).in_parts(self.parts);
                 match part.meaning_of(span).class {
                     _ if !part.kind_of(span).is_device_work() => Bound::Host,
                     Class::Compute => Bound::Device,
@@ -66,9 +65,9 @@ impl Walker<'_> {
     /// When each thread was getting data, with all that it called for that.
     fn input_by_lane(&self) -> FxHashMap<LaneId, Union> {
         let mut times = FxHashMap::<LaneId, Vec<(i64, i64)>>::default();
-        for (id, part) in numbered(self.lanes.parts) {
+        for (id, part) in numbered(self.parts) {
             for span in part.spans.ids().filter(|&span| part.meaning_of(span).input.is_some()) {
-                if let Some(lane) = self.lanes.lane(SpanRef::new(id, span)) {
+                if let Some(lane) = self.run.spans.lane[self.numbers.number(SpanRef::new(id, span))].get() {
                     times.entry(lane).or_default().push(part.times(span).into());
                 }
             }

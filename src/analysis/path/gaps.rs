@@ -1,8 +1,9 @@
 //! Says what a path would need that the input lacks, and how to record it.
 
+use serde::{Deserialize, Serialize};
+
 use super::ranks::Joined;
-use super::result::{CriticalPath, Reason, Step};
-use super::walk::Unknown;
+use super::result::{CriticalPath, Reason, Step, Unknown};
 use crate::link::{
     ANY_SOURCE, Basis, CUT_RUN, ClockOffset, INFERRED_PEERS, Links, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES,
 };
@@ -103,16 +104,28 @@ pub fn tells_bounds(path: &CriticalPath) -> bool {
     !path.notes.iter().any(|note| lacks.iter().any(|lack| lack.code == note.code))
 }
 
-pub struct Found<'a> {
-    pub parts: &'a [Part],
-    pub links: &'a Links,
-    pub joined: &'a Joined,
-    /// Only some ranks are selected.
-    pub is_partial: bool,
-    pub steps: &'a [Step],
+/// What the notes go by of a whole run, whichever window its path is for.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Facts {
+    is_only_spy: bool,
+    has_event_graph: bool,
+    has_launches: bool,
+    is_lossy: bool,
+    lacks_launches: bool,
+    has_inferred_sync: bool,
+    has_doubtful_offset: bool,
+    /// The notes that come before one on what-ifs, and those after it.
+    of_dependencies: Vec<Note>,
+    of_ranks: Vec<Note>,
+    pub clock_offsets: Vec<ClockOffset>,
+}
+
+/// What one path came across.
+pub struct Found {
+    pub length_ns: i64,
+    pub first_step: Option<Step>,
     pub unknown: Unknown,
     pub scales_a_wait: bool,
-    pub has_several_threads: bool,
 }
 
 /// Profilers and launchers start helper processes, which have no work.
@@ -130,79 +143,118 @@ fn working_rank_count(parts: &[Part]) -> usize {
     of_parts.collect::<std::collections::BTreeSet<u32>>().len()
 }
 
-pub fn notes(
-    Found { parts, links, joined, is_partial, steps, unknown, scales_a_wait, has_several_threads }: Found,
-) -> Vec<Note> {
-    let (Some(first), Some(last)) = (steps.first(), steps.last()) else {
-        let is_only_spy = parts.iter().all(|part| part.spans.is_empty())
-            && parts.iter().any(|part| !part.tasking.spy_links.is_empty());
-        return Vec::from_iter(is_only_spy.then(|| NO_TIMINGS.note(1, None)));
-    };
-    let any = |test: &dyn Fn(&Part) -> bool| one_by_one(parts).any(test);
-    let has_edge = |kind: EdgeKind| any(&|part| part.edges.kind.contains(&kind));
-    let has_tasks = any(&|part| part.tasking.has_tasks());
-    let has_events = any(&|part| {
-        !part.tasking.events.is_empty()
-            || !links.has_foreign_log
-                && part
-                    .tasking
-                    .spy_links
-                    .rows()
-                    .any(|link| link.kind != crate::state::tasking::SpyLinkKind::ParentToChild)
-    });
-    let has_device_work = any(&|part| part.labels.kind.iter().any(|&kind| kind.is_device_work()));
+fn lacking<const N: usize>(kinds: [(NoteKind, bool); N]) -> impl Iterator<Item = Note> {
+    kinds.into_iter().filter(|&(_, is_lacking)| is_lacking).map(|(kind, _)| kind.note(1, None))
+}
 
-    let has_several_ranks = working_rank_count(parts) > 1;
-    let has_inferred_sync = any(&|part| {
-        part.edges.rows().any(|edge| {
-            edge.inferred
-                && edge.kind != EdgeKind::Handover
-                && part.kind_of(edge.from) != Kind::Copy
-                && !matches!(part.role_of(edge.to), Role::Launch(_) | Role::Poll)
-        })
-    });
-    let is_unlinked = !joined.links_ranks && !has_tasks;
-    let is_doubtful = |offset: &ClockOffset| {
-        offset.basis == Basis::Collectives
-            && offset.matches < 3
-            && offset.offset_ns.unsigned_abs() > SMALL_OFFSET_NS
-    };
-    let breaks_off = first.reason == Reason::Unexplained
-        && first.end_ns - first.start_ns > (last.end_ns - first.start_ns) / 10;
-    let is_lossy = parts.iter().any(|part| part.header.has_unsure_links());
-    let has_launches = has_edge(EdgeKind::Launch);
-    let matters = |time: i64| time > (last.end_ns - first.start_ns) / 50;
-    let to_record = [
-        (NO_LAUNCHES, Missing::Calls, has_device_work && !has_tasks && !has_launches),
-        (INFERRED_SYNC, Missing::Synchronisation, has_inferred_sync),
-        (UNRECORDED_WORK, Missing::OtherWork, has_launches && !is_lossy && matters(unknown.on_device_ns)),
-        (UNKNOWN_WAKER, Missing::Wakers, matters(unknown.in_stalls_ns)),
-    ];
-    let profiler = parts.first().map_or(Profiler::Other, |part| Profiler::of(&part.header));
-    let advised = (to_record.into_iter().filter(|&(.., is_lacking)| is_lacking))
-        .map(|(kind, missing, _)| kind.worded(1, profiler.advise(kind.message, missing)));
-    let lacks = [
-        (DOUBTFUL_OFFSET, links.clock_offsets.iter().any(is_doubtful)),
-        (BREAKS_OFF, breaks_off && has_tasks && has_events),
-        (NO_EVENT_GRAPH, has_tasks && !has_events),
-        (
-            NO_DEPENDENCIES,
-            is_unlinked && has_several_threads && !has_device_work && !any(&|part| !part.edges.is_empty()),
-        ),
-        (
-            INFERRED_ENGINE,
-            any(&|part| {
-                !part.edges.is_empty() && part.has_role(|role| role == Role::Idle(Until::WorkersDone))
-            }),
-        ),
-        (WITHHELD_GAINS, is_lossy),
-        (SCALED_WAIT, scales_a_wait),
-        (
-            UNSELECTED_RANKS,
-            is_partial && (joined.leaves_selection || has_tasks && any(&|part| part.header.has_messages)),
-        ),
-        (UNLINKED_RANKS, is_unlinked && has_several_ranks && !has_edge(EdgeKind::Flow)),
-    ];
-    let own = lacks.into_iter().filter(|&(_, is_lacking)| is_lacking).map(|(kind, _)| kind.note(1, None));
-    advised.chain(own).chain(links.gaps.iter().cloned()).collect()
+impl Facts {
+    /// `is_partial` says that only some ranks are selected.
+    pub fn of(
+        parts: &[Part],
+        links: &Links,
+        joined: &Joined,
+        has_several_threads: bool,
+        is_partial: bool,
+    ) -> Facts {
+        let any = |test: &dyn Fn(&Part) -> bool| one_by_one(parts).any(test);
+        let has_edge = |kind: EdgeKind| any(&|part| part.edges.kind.contains(&kind));
+        let has_tasks = any(&|part| part.tasking.has_tasks());
+        let has_events = any(&|part| {
+            !part.tasking.events.is_empty()
+                || !links.has_foreign_log
+                    && part
+                        .tasking
+                        .spy_links
+                        .rows()
+                        .any(|link| link.kind != crate::state::tasking::SpyLinkKind::ParentToChild)
+        });
+        let has_device_work = any(&|part| part.labels.kind.iter().any(|&kind| kind.is_device_work()));
+
+        let has_several_ranks = working_rank_count(parts) > 1;
+        let has_inferred_sync = any(&|part| {
+            part.edges.rows().any(|edge| {
+                edge.inferred
+                    && edge.kind != EdgeKind::Handover
+                    && part.kind_of(edge.from) != Kind::Copy
+                    && !matches!(part.role_of(edge.to), Role::Launch(_) | Role::Poll)
+            })
+        });
+        let is_unlinked = !joined.links_ranks && !has_tasks;
+        let is_doubtful = |offset: &ClockOffset| {
+            offset.basis == Basis::Collectives
+                && offset.matches < 3
+                && offset.offset_ns.unsigned_abs() > SMALL_OFFSET_NS
+        };
+        let is_lossy = parts.iter().any(|part| part.header.has_unsure_links());
+        let has_launches = has_edge(EdgeKind::Launch);
+        let of_dependencies = lacking([
+            (NO_EVENT_GRAPH, has_tasks && !has_events),
+            (
+                NO_DEPENDENCIES,
+                is_unlinked
+                    && has_several_threads
+                    && !has_device_work
+                    && !any(&|part| !part.edges.is_empty()),
+            ),
+            (
+                INFERRED_ENGINE,
+                any(&|part| {
+                    !part.edges.is_empty() && part.has_role(|role| role == Role::Idle(Until::WorkersDone))
+                }),
+            ),
+            (WITHHELD_GAINS, is_lossy),
+        ]);
+        let of_ranks = lacking([
+            (
+                UNSELECTED_RANKS,
+                is_partial && (joined.leaves_selection || has_tasks && any(&|part| part.header.has_messages)),
+            ),
+            (UNLINKED_RANKS, is_unlinked && has_several_ranks && !has_edge(EdgeKind::Flow)),
+        ]);
+        Facts {
+            is_only_spy: parts.iter().all(|part| part.spans.is_empty())
+                && parts.iter().any(|part| !part.tasking.spy_links.is_empty()),
+            has_event_graph: has_tasks && has_events,
+            has_launches,
+            is_lossy,
+            lacks_launches: has_device_work && !has_tasks && !has_launches,
+            has_inferred_sync,
+            has_doubtful_offset: links.clock_offsets.iter().any(is_doubtful),
+            of_dependencies: of_dependencies.collect(),
+            of_ranks: of_ranks.chain(links.gaps.iter().cloned()).collect(),
+            clock_offsets: links.clock_offsets.clone(),
+        }
+    }
+
+    pub fn notes(
+        &self,
+        profiler: Profiler,
+        Found { length_ns, first_step, unknown, scales_a_wait }: Found,
+    ) -> Vec<Note> {
+        let Some(first) = first_step else { return lacking([(NO_TIMINGS, self.is_only_spy)]).collect() };
+        let breaks_off =
+            first.reason == Reason::Unexplained && first.end_ns - first.start_ns > length_ns / 10;
+        let matters = |time: i64| time > length_ns / 50;
+        let to_record = [
+            (NO_LAUNCHES, Missing::Calls, self.lacks_launches),
+            (INFERRED_SYNC, Missing::Synchronisation, self.has_inferred_sync),
+            (
+                UNRECORDED_WORK,
+                Missing::OtherWork,
+                self.has_launches && !self.is_lossy && matters(unknown.on_device_ns),
+            ),
+            (UNKNOWN_WAKER, Missing::Wakers, matters(unknown.in_stalls_ns)),
+        ];
+        let advised = (to_record.into_iter().filter(|&(.., is_lacking)| is_lacking))
+            .map(|(kind, missing, _)| kind.worded(1, profiler.advise(kind.message, missing)));
+        advised
+            .chain(lacking([
+                (DOUBTFUL_OFFSET, self.has_doubtful_offset),
+                (BREAKS_OFF, breaks_off && self.has_event_graph),
+            ]))
+            .chain(self.of_dependencies.iter().cloned())
+            .chain(lacking([(SCALED_WAIT, scales_a_wait)]))
+            .chain(self.of_ranks.iter().cloned())
+            .collect()
+    }
 }

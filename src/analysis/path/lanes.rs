@@ -8,12 +8,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::foreground::foreground_threads;
 use super::graph::NodeId;
-use super::moments::{Activity, Handle, Interval, LaneCutter, Moments, Point, SpanNumber};
+use super::moments::{Activity, Handle, Interval, LaneCutter, Moments, Point, SpanNumber, SpanNumbers};
 use super::stalls::Stalls;
+use crate::state::column::cells;
+use crate::state::columnar::coded_enum;
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
 use crate::state::{
-    Flags, Grouped, IdRange, IdVec, Maybe, Nesting, Part, PartId, Role, SpanId, SpanRef, TrackId, TrackKind,
+    Flags, Grouped, IdRange, IdVec, Maybe, Nesting, Part, PartId, Role, SpanRef, TrackId, TrackKind,
     one_by_one,
 };
 
@@ -21,20 +23,23 @@ ids! {
     LaneId,
 }
 nullable_ids!(LaneId);
+cells!("<u4": LaneId);
 
-/// Whether a span may begin or end a path. The first of these that a run has is used.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
-pub enum MayEndPath {
-    Yes,
-    /// The runtime, background threads, asynchronous ranges, step annotations, and spans that never ended.
-    IfNothingElse,
-    Never,
+coded_enum! {
+    /// Whether a span may begin or end a path. The first of these that a run has is used.
+    MayEndPath {
+        #[default]
+        Yes = "yes",
+        /// The runtime, background threads, asynchronous ranges, step annotations, and spans that never ended.
+        IfNothingElse = "if-nothing-else",
+        Never = "never",
+    }
 }
 
 pub struct Lanes<'a> {
     pub parts: &'a [Part],
-    first_numbers: IdVec<PartId, SpanNumber>,
-    lane_of: IdVec<SpanNumber, Maybe<LaneId>>,
+    numbers: SpanNumbers,
+    pub lane_of: IdVec<SpanNumber, Maybe<LaneId>>,
     pub may_end_path: IdVec<SpanNumber, MayEndPath>,
     is_stream: IdVec<LaneId, bool>,
     /// The stalls of threads, by lane.
@@ -51,11 +56,11 @@ pub struct Lanes<'a> {
 
 impl<'a> Lanes<'a> {
     pub fn of(parts: &'a [Part]) -> Self {
-        let (first_numbers, lane_of, may_end_path, is_stream) = Default::default();
+        let (lane_of, may_end_path, is_stream) = Default::default();
         let (pauses, paced, unhurried, working_thread_count, turns) = Default::default();
         let mut lanes = Lanes {
             parts,
-            first_numbers,
+            numbers: SpanNumbers::of(parts),
             lane_of,
             may_end_path,
             is_stream,
@@ -74,7 +79,6 @@ impl<'a> Lanes<'a> {
 
     fn add(&mut self, part: &Part) {
         let first = self.lane_of.next_id();
-        self.first_numbers.push(first);
         let stalls = Stalls::of(part);
         let foreground = foreground_threads(part, &stalls);
         let mut threads = FxHashMap::default();
@@ -162,12 +166,7 @@ impl<'a> Lanes<'a> {
 
     #[inline]
     pub fn number(&self, span: SpanRef) -> SpanNumber {
-        self.first_numbers[span.part] + span.span.index()
-    }
-
-    pub fn span(&self, number: SpanNumber) -> SpanRef {
-        let part = PartId::new(self.first_numbers.partition_point(|&first| first <= number) - 1);
-        SpanRef::new(part, SpanId::new(number - self.first_numbers[part]))
+        self.numbers.number(span)
     }
 
     #[inline]
@@ -237,7 +236,7 @@ impl<'a> Lanes<'a> {
     ) -> Option<PartId> {
         intervals.clear();
         let first = *members.first()?;
-        let first_span = self.span(first);
+        let first_span = self.numbers.span(first);
         let part = &self.parts[first_span.part];
         for &span in members {
             let row = first_span.span + (span - first);

@@ -1,20 +1,25 @@
 //! The critical path: what a run was waiting for, from its last work back to its first.
 //!
 //! `lanes`, `stalls` and `moments` cut threads, streams and tasks into moments. `wiring`, `ranks` and `tasks` join those by the run's
-//! links. `graph` walks back through the last arrivals, and `walk` says what each stretch was.
-//! `what_if` changes the delays, and `replay` runs the graph with those.
+//! links, into a `network` that serves every window. `graph` walks back through the last arrivals, `walk` says what each
+//! stretch was, and `steps`, `tally` and `fold` sum those up. `what_if` changes the delays, and `replay` runs the graph with those.
 
 mod bounds;
+mod fold;
 mod foreground;
 mod gaps;
 mod graph;
 mod lanes;
 mod moments;
+mod names;
+mod network;
 mod producers;
 mod ranks;
 mod replay;
 mod result;
 mod stalls;
+mod steps;
+mod tally;
 mod tasks;
 mod walk;
 mod what_if;
@@ -24,51 +29,72 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use gaps::{is_doubtful, tells_bounds};
+use names::Names;
+use network::Network;
 use replay::Schedule;
-pub use result::{CriticalPath, NameId, Options, PathTrackId, Prediction, Reason, Row, Step, WhatIf};
-use walk::Walked;
+pub use result::{
+    CriticalPath, Detail, Line, NameId, Options, PathTrackId, Prediction, Reason, Row, Step, WhatIf,
+};
+use steps::Walked;
+use tally::Tally;
 use what_if::{ASKED, ELASTIC, PINNED, Replay};
 
 use super::bound::Bounds;
-use crate::link::{Links, State, add_missing_wakers};
-use crate::meaning::{answers_to, is_abridged, is_called, title};
+use crate::link::State;
+use crate::meaning::{Profiler, answers_to, is_abridged, is_called, title};
 use crate::state::tables::Label;
-use crate::state::{IdVec, Locator, Part, one_by_one};
-use crate::{Error, Result};
+use crate::state::{IdVec, Part, one_by_one};
+use crate::{Error, Result, memory};
+
+/// The network of fewer spans is built about as quickly as it is read back.
+const FEWEST_SPANS_KEPT: usize = 20_000;
 
 pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
+    memory::allow_for_searches();
     // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
-    let mut parts = state.without_window().all_parts()?;
-    parts.iter_mut().for_each(add_missing_wakers);
+    let recall = || Network::load(&state.shelf()?.recall()?.columns().ok()?).ok();
+    let (parts, kept) = rayon::join(|| state.without_window().all_parts(), recall);
+    let parts = parts?;
     let scaled = scaled_names(&parts, options)?;
+    let names = Names::of(&parts);
+    let is_new = kept.is_none();
+    let network = kept.map_or_else(|| Network::build(state, &parts, &names), Ok)?;
+    let to_keep = state
+        .shelf()
+        .filter(|_| is_new && network.spans.len() >= FEWEST_SPANS_KEPT)
+        .zip(Some(network.clone()));
+    let walk = || follow(state, walk::Walker::new(&parts, network), names, options, &scaled);
+    let (path, _) = rayon::join(walk, || to_keep.map(|(shelf, network)| shelf.keep(network)));
+    Ok(path)
+}
 
-    let has_tasks = parts.iter().any(|part| part.tasking.has_tasks());
-    let (tasks, lanes) =
-        rayon::join(|| has_tasks.then(|| tasks::Tasks::of(&parts)), || lanes::Lanes::of(&parts));
-    let mut wiring = wiring::Wiring::new(&lanes);
-    wiring.add_edges();
-
-    // A lone process has no links, but it has calls that would have had them.
-    let alone = if state.needs_links() { None } else { Some(Links::of(parts.iter().cloned().map(Ok))?) };
-    let links = alone.as_ref().unwrap_or(state.links());
-    if let Some(tasks) = tasks {
-        tasks.add_to(&mut wiring, !links.has_foreign_log);
-    }
-    let joined = ranks::add_links(&mut wiring, links, &Locator::of(&parts));
-    ranks::bridge(&mut wiring, &state.unrecorded());
-    let mut walker = walk::Walker::new(&lanes, wiring.finish(), &joined.open_ends);
-    let route = walker.route(state.window(), has_tasks);
+fn follow(
+    state: &State,
+    mut walker: walk::Walker,
+    names: Names,
+    options: &Options,
+    scaled: &[WhatIf],
+) -> CriticalPath {
+    let parts = walker.parts;
+    let route = walker.route(state.window());
     let window = route.window;
+    let outline = &walker.run.outline;
     let needs_replay = options.has_gains || !scaled.is_empty();
     let schedule = || needs_replay.then(|| Schedule::of(&walker.run.graph, window, &route.ends));
-    let (Walked { steps, tracks, is_on_path, unknown }, (schedule, mut names)) =
-        rayon::join(|| walker.walk(&route), || rayon::join(schedule, || walker.names(window)));
+    let mut tally = Tally::new(&names.rows, window, options.detail);
+    let (Walked { tracks, is_on_path, unknown }, (schedule, totals)) = rayon::join(
+        || walker.walk(&route, |step, rank| tally.add_earlier(step, rank)),
+        || rayon::join(schedule, || names.totals(parts, window)),
+    );
 
-    let mut reasons: BTreeMap<Reason, i64> = Reason::ALL.iter().map(|&reason| (reason, 0)).collect();
-    for step in &steps {
-        names[step.name()].on_path_ns += step.end_ns - step.start_ns;
-        *reasons.entry(step.reason).or_default() += step.end_ns - step.start_ns;
+    let mut names = names.rows;
+    for (row, &time) in names.iter_mut().zip(&tally.by_name) {
+        row.on_path_ns = time;
     }
+    for &name in &outline.working_names {
+        names[name].total_ns = Some(totals[name]);
+    }
+    let mut reasons: BTreeMap<Reason, i64> = Reason::ALL.iter().copied().zip(tally.by_reason).collect();
     let unrecorded_ns = reasons.remove(&Reason::Unrecorded).unwrap_or(0);
     names[NameId::from(Reason::Unrecorded)].is_hidden = true;
     let mut order =
@@ -78,7 +104,7 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     let prediction = schedule.and_then(|schedule| {
         let replay = Replay { route: &route, schedule, is_on_path };
         let prediction =
-            predict(&walker, replay, &order, &mut names, options.has_gains && !is_lossy, &scaled)?;
+            predict(&walker, replay, &order, &mut names, options.has_gains && !is_lossy, scaled)?;
         // What was lost may keep the run as long as it is.
         let unchanged = if is_lossy { window.length() } else { prediction.predicted_ns };
         Some(Prediction {
@@ -89,34 +115,35 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
     });
 
     let found = gaps::Found {
-        parts: &parts,
-        links,
-        joined: &joined,
-        steps: &steps,
+        length_ns: window.length(),
+        first_step: tally.earliest,
         unknown,
-        has_several_threads: lanes.working_thread_count > 1,
-        scales_a_wait: scaled.iter().any(|asked| is_wait(&parts, asked)),
-        is_partial: state.selection().ranks.is_some(),
+        scales_a_wait: scaled.iter().any(|asked| is_wait(parts, asked)),
     };
-    Ok(CriticalPath {
+    let profiler = parts.first().map_or(Profiler::Other, |part| Profiler::of(&part.header));
+    let mut steps = tally.steps.unwrap_or_default();
+    steps.reverse();
+    CriticalPath {
         unit: state.unit(),
         start_ns: window.from,
         end_ns: window.to,
         unrecorded_ns,
         prediction,
         what_ifs: options.what_ifs.clone(),
-        notes: gaps::notes(found),
-        clock_offsets: links.clock_offsets.clone(),
+        notes: outline.facts.notes(profiler, found),
+        clock_offsets: outline.facts.clock_offsets.clone(),
         reasons,
         rows: order.into_iter().map(|name| names[name].clone()).collect(),
+        totals: tally.totals,
         steps,
+        lines: tally.folder.map(|folder| folder.finish(&tracks)).unwrap_or_default(),
         bounds: if options.has_bounds { walker.bounds(&route) } else { Bounds::default() },
         subject: None,
         others: Vec::new(),
         has_several_ranks: parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1,
         names,
         tracks,
-    })
+    }
 }
 
 /// The what-ifs under the names that the run has. A shortened name serves if nothing has just that name.
@@ -175,7 +202,7 @@ fn predict(
     // The last scenarios are the one that was asked for. In each of the others, one of the top names is free.
     let of_spans = order.iter().copied().filter(|&name| has_gains && names[name].kind.is_some());
     let top = Vec::from_iter(of_spans.take(ASKED));
-    let lengths = walker.replay(replay, |name| {
+    let lengths = walker.replay(replay, names.len(), |name| {
         let asked = what_ifs.iter().filter(|asked| asked.means(&names[name].name, &names[name].domain));
         let mut factors = std::array::from_fn(|scenario| f64::from(top.get(scenario) != Some(&name)));
         factors[ASKED..].fill(asked.map(|asked| asked.factor).product());

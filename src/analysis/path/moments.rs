@@ -1,9 +1,11 @@
 //! Cuts one lane after another into moments.
 
 use super::graph::NodeId;
+use crate::state::column::cells;
+use crate::state::columnar::coded_enum;
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
-use crate::state::{IdVec, Maybe};
+use crate::state::{IdVec, Maybe, Part, PartId, SpanId, SpanRef};
 
 ids! {
     /// Numbers the spans of all parts in one sequence.
@@ -12,31 +14,62 @@ ids! {
     Handle,
 }
 nullable_ids!(SpanNumber);
+cells!("<u4": SpanNumber);
 
-/// What a lane was doing up to a moment.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Activity {
-    /// No span was open, or the moment is on no lane.
-    #[default]
-    Idle,
-    /// A stream, between two pieces of work.
-    BetweenWork,
-    Running,
-    Blocked,
-    /// A thread stands still until something lets it go on.
-    Stalled,
-    /// The same, for something outside the trace that the owner's name tells of.
-    AwaitingOutside,
-    /// The owner reads, perhaps from a pipe.
-    Reading,
-    /// Ready to run.
-    Queued,
-    /// Launched, but not ready yet.
-    Pending,
-    /// Held up by a rank that is not in the graph.
-    AwaitingRank,
-    /// No file covers the time.
-    Unrecorded,
+/// Gives spans their numbers.
+#[derive(Clone)]
+pub struct SpanNumbers {
+    firsts: IdVec<PartId, SpanNumber>,
+}
+
+impl SpanNumbers {
+    pub fn of(parts: &[Part]) -> SpanNumbers {
+        let mut next = SpanNumber::FIRST;
+        let first_of = |part: &Part| {
+            let first = next;
+            next = first + part.spans.len();
+            first
+        };
+        SpanNumbers { firsts: parts.iter().map(first_of).collect() }
+    }
+
+    #[inline]
+    pub fn number(&self, span: SpanRef) -> SpanNumber {
+        self.firsts[span.part] + span.span.index()
+    }
+
+    #[inline]
+    pub fn span(&self, number: SpanNumber) -> SpanRef {
+        let part = PartId::new(self.firsts.partition_point(|&first| first <= number) - 1);
+        SpanRef::new(part, SpanId::new(number - self.firsts[part]))
+    }
+}
+
+coded_enum! {
+    /// What a lane was doing up to a moment.
+    Activity {
+        /// No span was open, or the moment is on no lane.
+        #[default]
+        Idle = "idle",
+        /// A stream, between two pieces of work.
+        BetweenWork = "between-work",
+        Running = "running",
+        Blocked = "blocked",
+        /// A thread stands still until something lets it go on.
+        Stalled = "stalled",
+        /// The same, for something outside the trace that the owner's name tells of.
+        AwaitingOutside = "awaiting-outside",
+        /// The owner reads, perhaps from a pipe.
+        Reading = "reading",
+        /// Ready to run.
+        Queued = "queued",
+        /// Launched, but not ready yet.
+        Pending = "pending",
+        /// Held up by a rank that is not in the graph.
+        AwaitingRank = "awaiting-rank",
+        /// No file covers the time.
+        Unrecorded = "unrecorded",
+    }
 }
 
 /// The moments of all lanes, lane by lane.

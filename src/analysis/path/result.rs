@@ -9,6 +9,7 @@ use crate::analysis::Total;
 use crate::analysis::bound::Bounds;
 use crate::link::ClockOffset;
 use crate::meaning::is_in_full;
+use crate::state::column::cells;
 use crate::state::columnar::coded_enum;
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
@@ -55,6 +56,7 @@ ids! {
     PathTrackId,
 }
 nullable_ids!(PathTrackId);
+cells!("<u4": NameId);
 
 impl From<Reason> for NameId {
     fn from(reason: Reason) -> NameId {
@@ -68,6 +70,24 @@ pub struct Options {
     /// Whether the gain is worked out for the top rows, which takes a replay.
     pub has_gains: bool,
     pub has_bounds: bool,
+    pub detail: Detail,
+}
+
+impl Options {
+    /// For drawing it.
+    pub fn with_steps() -> Options {
+        Options { detail: Detail::Steps, ..Options::default() }
+    }
+}
+
+/// How much is kept of the steps, of which there may be many millions.
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+pub enum Detail {
+    #[default]
+    Totals,
+    /// They are folded into at most so many lines.
+    Lines(usize),
+    Steps,
 }
 
 /// `NAME=FACTOR`.
@@ -110,7 +130,10 @@ pub struct CriticalPath {
     pub reasons: BTreeMap<Reason, i64>,
     /// Longest first. Hidden names are left out.
     pub rows: Vec<Row>,
+    pub totals: StepTotals,
+    /// These two are empty unless they were asked for.
     pub steps: Vec<Step>,
+    pub lines: Vec<Line>,
     /// Empty unless they were asked for.
     pub bounds: Bounds,
     pub notes: Vec<Note>,
@@ -188,7 +211,51 @@ pub struct Step {
     pub(super) stored_id: SpanId,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+pub struct StepTotals {
+    pub count: u64,
+    pub has_inferred: bool,
+    /// Of the steps that are on a track.
+    pub by_rank: BTreeMap<u32, i64>,
+    /// Of the steps that are work.
+    pub on_device_ns: i64,
+    pub on_host_ns: i64,
+}
+
+/// Steps as people are shown them: short neighbours are joined, and repeats are folded.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Line {
+    pub start_ns: i64,
+    /// Over all repeats.
+    pub time_ns: i64,
+    /// A step of the name that has most of the time.
+    pub longest: Step,
+    pub steps_each: usize,
+    pub is_inferred: bool,
+    /// Whether a quarter of the time or more has another reason than `longest`.
+    pub is_mixed: bool,
+    /// The same for another rank.
+    pub has_several_ranks: bool,
+    pub repeats: usize,
+    /// Its position among the lines that repeat together, and how many those are.
+    pub place_in_cycle: (usize, usize),
+}
+
+/// Unexplained time on the path, by where it is.
+#[derive(Clone, Copy, Default)]
+pub struct Unknown {
+    /// A stream stood still although its work was launched, or a call waited for a device that had no work.
+    pub on_device_ns: i64,
+    /// A thread waited, and no other woke it.
+    pub in_stalls_ns: i64,
+}
+
 impl Step {
+    #[inline]
+    pub fn length(&self) -> i64 {
+        self.end_ns - self.start_ns
+    }
+
     /// The row that its time counts for.
     pub fn name(&self) -> NameId {
         if self.is_gap { self.reason.into() } else { self.span_name }

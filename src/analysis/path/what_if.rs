@@ -1,6 +1,6 @@
 //! Says how each delay of the graph changes in each scenario.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::graph::{Arrival, Hop, NodeId};
 use super::moments::Activity;
@@ -8,7 +8,7 @@ use super::replay::{Change, Factors, Pace, SCENARIOS, Schedule, finish_times};
 use super::result::{NameId, Reason};
 use super::walk::{Route, Stretch, Walker};
 use super::wiring::Dependency;
-use crate::state::{IdVec, Input};
+use crate::state::{IdRange, IdVec, Input};
 
 /// The scenario that the user asked for. Those before it each make one name free, for its gain.
 pub const ASKED: usize = SCENARIOS - 3;
@@ -28,9 +28,10 @@ impl Walker<'_> {
     pub fn replay(
         &self,
         Replay { route, schedule, is_on_path }: Replay,
+        name_count: usize,
         factors_of: impl Fn(NameId) -> [f64; SCENARIOS],
     ) -> [i64; SCENARIOS] {
-        let changes = Changes::new(self, is_on_path, factors_of);
+        let changes = Changes::new(self, is_on_path, name_count, factors_of);
         let finish = finish_times(&self.run.graph, schedule, |hop| changes.of(hop));
         finish.map(|time| {
             time.saturating_add(route.window.to - route.last_work).saturating_sub(route.window.from)
@@ -52,6 +53,7 @@ impl<'a> Changes<'a> {
     fn new(
         walker: &'a Walker<'a>,
         is_on_path: IdVec<NodeId, bool>,
+        name_count: usize,
         factors_of: impl Fn(NameId) -> [f64; SCENARIOS],
     ) -> Self {
         let mut least = [1f64; SCENARIOS];
@@ -62,20 +64,21 @@ impl<'a> Changes<'a> {
             most = most.max(factors[ASKED]);
             Factors::new(factors).map(Box::new)
         };
-        let by_name = walker.names.ids().map(of_name).collect();
+        let by_name = IdRange::below(name_count).map(of_name).collect();
         // What is waited for may change as anything that was asked about does, and a wait can shrink faster than its cause.
         let elastic = if least[ASKED] < 1.0 { 0.0 } else { most };
         let for_unknown = |mut factors: [f64; SCENARIOS]| {
             factors[ELASTIC] = elastic;
             Factors::new(factors)
         };
-        let open_ends = walker.spans.iter().filter(|own| own.is_open_end).map(|own| own.name);
-        let stalled = walker.lanes.pause_owners().map(|span| walker.spans[span].name);
-        let open_names: FxHashSet<NameId> = open_ends
-            .chain(stalled)
-            .chain([Reason::Unexplained.into(), Reason::Communication.into()])
-            .collect();
-        let open_by_name = open_names.into_iter().map(|name| (name, for_unknown(factors_of(name)))).collect();
+        let open_names = walker
+            .run
+            .outline
+            .open_names
+            .iter()
+            .copied()
+            .chain([Reason::Unexplained.into(), Reason::Communication.into()]);
+        let open_by_name = open_names.map(|name| (name, for_unknown(factors_of(name)))).collect();
         Changes { walker, is_on_path, by_name, open_by_name, for_loose_waits: for_unknown(least) }
     }
 
@@ -86,7 +89,7 @@ impl<'a> Changes<'a> {
         let name = walker.name_of(stretch);
         let activity = walker.run.activities[hop.node];
         let pace = stretch.span.and_then(|span| {
-            let first = *walker.lanes.paced.get(&span)?;
+            let first = *walker.run.outline.paced.get(&span)?;
             Some(Pace { series: first.number(), is_first: first == span })
         });
         let is_linked = matches!(hop.arrival, Arrival::Linked { .. });
@@ -104,7 +107,7 @@ impl<'a> Changes<'a> {
                 walker.running(hop.node).is_some_and(|span| walker.only_waits(span))
             }
             _ if stretch.is_gap => matches!(hop.arrival, Arrival::Linked { label, .. } if label.is_open),
-            span => span.is_some_and(|span| walker.spans[span].is_open_end),
+            span => span.is_some_and(|span| walker.run.spans.is_open_end[span]),
         };
         match is_open {
             true if is_unexplained_wait && !self.is_on_path[hop.node] => self.loose(),
@@ -128,7 +131,7 @@ impl<'a> Changes<'a> {
             Some(Pace { is_first: true, .. }) => 0,
             Some(_) if is_loader => unchanged,
             Some(_) => unchanged & !(1 << ELASTIC),
-            None if stretch.span.is_some_and(|span| self.walker.lanes.unhurried.contains(&span)) => 0,
+            None if stretch.span.is_some_and(|span| self.walker.run.outline.unhurried.contains(&span)) => 0,
             None => unchanged & 1 << PINNED,
         };
         // What is work either keeps its length or its end, and has no way to shrink.

@@ -5,7 +5,7 @@ use super::lanes::{LaneId, Lanes};
 use super::moments::{Activity, Handle, Point, SpanNumber};
 use super::result::Reason;
 
-use crate::state::{EdgeKind, IdVec, Kind, Maybe, SpanRef, numbered};
+use crate::state::{EdgeKind, Grouped, IdVec, Kind, Maybe, SpanRef, numbered};
 
 /// What it means if a link is the last to arrive.
 #[derive(Clone, Copy, Default)]
@@ -52,6 +52,32 @@ impl LinkLabel for Dependency {
     fn is_certain(&self) -> bool {
         self.evidence == Evidence::Certain
     }
+
+    #[inline]
+    fn pack(self) -> u32 {
+        let Dependency { reason, evidence, is_within_call, is_open, is_prompt } = self;
+        reason as u32
+            | (evidence as u32) << 3
+            | u32::from(is_within_call) << 5
+            | u32::from(is_open) << 6
+            | u32::from(is_prompt) << 7
+    }
+
+    #[inline]
+    fn unpack(bits: u32) -> Self {
+        let has = |bit: u32| bits >> bit & 1 == 1;
+        Dependency {
+            reason: Reason::ALL.get(bits as usize & 7).copied().unwrap_or_default(),
+            evidence: match bits >> 3 & 3 {
+                0 => Evidence::Inferred,
+                1 => Evidence::Recorded,
+                _ => Evidence::Certain,
+            },
+            is_within_call: has(5),
+            is_open: has(6),
+            is_prompt: has(7),
+        }
+    }
 }
 
 /// A moment that is on no lane.
@@ -66,8 +92,8 @@ pub struct Wiring<'a> {
     pub lanes: &'a Lanes<'a>,
     points: Vec<(LaneId, Point)>,
     loose: Vec<Loose>,
-    /// Each link with where it leaves and where it leads.
-    links: Vec<([Handle; 2], Dependency)>,
+    /// Each link with where it leaves and where it leads, and its dependency packed.
+    links: Vec<([Handle; 2], u32)>,
     skew: i64,
 }
 
@@ -151,7 +177,7 @@ impl<'a> Wiring<'a> {
         dependency: Dependency,
     ) {
         if let (Some(from), Some(to)) = (from.into(), to.into()) {
-            self.links.push(([from, to], dependency));
+            self.links.push(([from, to], dependency.pack()));
         }
     }
 
@@ -207,9 +233,14 @@ impl<'a> Wiring<'a> {
         for Loose { handle, time, activity, owner } in self.loose {
             node_of[handle] = moments.push(time, false, activity, owner);
         }
-        let link = |([from, to], label): ([Handle; 2], _)| (node_of[to], Link::new(node_of[from], label));
+        let link = |([from, to], label): ([Handle; 2], _)| {
+            (node_of[to], Link::new(node_of[from], Dependency::unpack(label)))
+        };
         let links = Vec::from_iter(self.links.into_iter().map(link));
-        let graph = Graph::new(moments.times, moments.follows, &links, self.skew);
+        drop(node_of);
+        let grouped = Grouped::new(moments.times.len(), &links);
+        drop(links);
+        let graph = Graph::new(moments.times, moments.follows, grouped, self.skew);
         RunGraph { graph, activities: moments.activities, owners: moments.owners, lane_starts }
     }
 }

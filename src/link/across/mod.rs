@@ -156,10 +156,4 @@ impl Links {
         });
         of_meetings.chain(self.needs.iter().copied())
     }
-
-    pub fn item_count(&self) -> usize {
-        self.meetings.iter().map(|meeting| meeting.members.len()).sum::<usize>()
-            + self.needs.len()
-            + self.open_ends.len()
-    }
 }

@@ -28,7 +28,7 @@ pub fn unlink_surplus_kernels(part: &mut Part, launches: &mut Vec<Edge>) -> usiz
     };
     let mut plain =
         Vec::from_iter(launches.iter().filter(is_plain).map(|edge| (edge.from, edge.arrives, edge.to)));
-    plain.sort_unstable();
+    plain.sort();
     let surplus =
         Vec::from_iter(plain.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[1].2));
     let unlinked = FxHashSet::from_iter(&surplus);

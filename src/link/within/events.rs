@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::launches::{SyncRecord, SyncRecords};
+use super::launches::SyncRecord;
 use super::queues::{Queues, Stream};
-use crate::state::{Part, ProcessId, Role, SpanId};
+use crate::state::{Part, SpanId};
 
 /// It bounds the work where a stream waits for very many others. Those that end last are kept.
 const MOST_AWAITED: usize = 32;
@@ -34,13 +34,11 @@ pub struct Events<'a> {
 }
 
 impl<'a> Events<'a> {
-    pub fn of(part: &'a Part, process: ProcessId, queues: &'a Queues, records: &SyncRecords) -> Self {
-        let mut waits = Vec::from_iter(records.iter().filter(|&(&call, _)| {
-            part.role_of(call) == Role::StreamWait && part.process_id(part.tracks.containing(call)) == process
-        }));
-        waits.sort_by_key(|&(&call, _)| (part.spans.start[call], call));
+    /// `waits` are the process's calls that make a stream wait.
+    pub fn of(part: &'a Part, queues: &'a Queues, mut waits: Vec<(SpanId, &SyncRecord)>) -> Self {
+        waits.sort_by_key(|&(call, _)| (part.spans.start[call], call));
         let mut events = Events { part, queues, awaiting: FxHashMap::default() };
-        for (&call, record) in waits {
+        for (call, record) in waits {
             events.add_wait(record, part.spans.start[call]);
         }
         events

@@ -51,26 +51,32 @@ pub fn follow_correlations(part: &Part) -> (Vec<Edge>, SyncRecords) {
 
 struct Calls<'a> {
     part: &'a Part,
-    /// In order of their keys.
+    /// In order of their keys, and then of their starts.
     calls: Vec<(Key, SpanId)>,
 }
 
 /// Ids repeat between processes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
-    process: Option<ProcessId>,
+    process: ProcessId,
     id: i64,
 }
 
 fn key(part: &Part, id: i64, span: SpanId) -> Key {
     let has_owners = part.header.processes.len() > 1;
-    Key { process: has_owners.then(|| part.process_id(part.tracks.containing(span))), id }
+    Key {
+        process: if has_owners { part.process_id(part.tracks.containing(span)) } else { ProcessId::FIRST },
+        id,
+    }
 }
 
 impl<'a> Calls<'a> {
     fn new(part: &'a Part, calls: &[Correlation]) -> Self {
         let mut calls = Vec::from_iter(calls.iter().map(|call| (key(part, call.id, call.span), call.span)));
-        calls.par_sort_by_key(|&(key, _)| key);
+        calls.sort_by_key(|&(key, _)| key);
+        for alike in calls.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
+            alike.sort_by_key(|&(_, call)| part.spans.start[call]);
+        }
         Calls { part, calls }
     }
 
@@ -79,8 +85,14 @@ impl<'a> Calls<'a> {
     fn cause(&self, id: i64, effect: SpanId) -> Option<SpanId> {
         let wanted = key(self.part, id, effect);
         let from_first = &self.calls[self.calls.partition_point(|&(key, _)| key < wanted)..];
+        let &(_, first) = from_first.first().filter(|&&(key, _)| key == wanted)?;
+        if from_first.get(1).is_none_or(|&(key, _)| key != wanted) {
+            return Some(first);
+        }
         let starts = &self.part.spans.start;
-        let alike = from_first.iter().take_while(|&&(key, _)| key == wanted).map(|&(_, call)| call);
-        alike.min_by_key(|&call| (starts[call] > starts[effect], starts[call].abs_diff(starts[effect])))
+        let started_by =
+            |time: i64| from_first.partition_point(|&(key, call)| key == wanted && starts[call] <= time);
+        let Some(&(_, last)) = from_first[..started_by(starts[effect])].last() else { return Some(first) };
+        Some(from_first[started_by(starts[last] - 1)].1)
     }
 }

@@ -5,6 +5,7 @@ mod damage;
 mod drift;
 mod events;
 mod launches;
+mod neighbours;
 mod queues;
 mod skew;
 mod sleepers;

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::state::tables::Edge;
-use crate::state::{EdgeKind, GroupId, IdRange, Kind, Part, ProcessId, SpanId, TIME_LIMIT, TrackKind};
+use crate::state::{
+    EdgeKind, GroupId, IdRange, IdVec, Kind, Maybe, Part, ProcessId, SpanId, TIME_LIMIT, TrackKind,
+};
 
 const BEFORE_CAPTURE: i64 = -TIME_LIMIT;
 
@@ -14,13 +16,13 @@ pub struct Stream {
     pub group: GroupId,
     pub work: IdRange<SpanId>,
     /// For each piece of work: the call that launched it, and a time by which it had been launched.
-    calls: Vec<Option<SpanId>>,
+    calls: Vec<Maybe<SpanId>>,
     launched: Vec<i64>,
 }
 
 impl Stream {
     pub fn call_of(&self, work: SpanId) -> Option<SpanId> {
-        self.calls[work - self.work.start]
+        self.calls[work - self.work.start].get()
     }
 
     pub fn launch_time(&self, work: SpanId) -> i64 {
@@ -113,16 +115,17 @@ impl Queues {
 }
 
 pub fn queues(part: &Part, edges: &[Edge]) -> BTreeMap<ProcessId, Queues> {
-    let mut launchers = FxHashMap::with_capacity_and_hasher(edges.len(), Default::default());
-    launchers
-        .extend(edges.iter().filter(|edge| edge.kind == EdgeKind::Launch).map(|edge| (edge.to, edge.from)));
+    let mut launchers = IdVec::<SpanId, Maybe<SpanId>>::zeroed(part.spans.len());
+    for launch in edges.iter().filter(|edge| edge.kind == EdgeKind::Launch) {
+        launchers[launch.to] = launch.from.into();
+    }
     let unlaunched = OnceCell::new();
     let mut processes: BTreeMap<ProcessId, Queues> = BTreeMap::new();
     for track in part.tracks.of_kind(TrackKind::Stream) {
         let work = part.tracks.spans(track);
-        let calls: Vec<Option<SpanId>> = work.clone().map(|work| launchers.get(&work).copied()).collect();
+        let calls = launchers[work.clone()].to_vec();
         let first_launched = work.start + calls.iter().take_while(|call| call.is_none()).count();
-        let launch_time = |(work, call): (SpanId, &Option<SpanId>)| match *call {
+        let launch_time = |(work, call): (SpanId, &Maybe<SpanId>)| match call.get() {
             Some(call) => part.spans.start[call],
             None => {
                 unlaunched.get_or_init(|| Unlaunched::of(part)).latest_launch(work, work < first_launched)

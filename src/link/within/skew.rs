@@ -7,7 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::drift::{Correction, Limit, fit};
 use crate::state::notes::{CLOCK_SKEW, IMPOSSIBLE_RECORD};
 use crate::state::tables::Edge;
-use crate::state::{Awaited, GroupId, Kind, Part, ProcessId, Role, SpanId, TrackKind, shift_tracks};
+use crate::state::{
+    Awaited, GroupId, IdVec, Kind, Part, ProcessId, Role, SpanId, TrackId, TrackKind, shift_tracks,
+};
 use crate::thresholds::{DEVICE_CLOCK_ERROR_NS, LONGEST_RETURN_NS, STREAM_WAKE_NS};
 use crate::units::{Unit, duration};
 
@@ -41,12 +43,20 @@ pub fn align_devices(part: &mut Part, launches: &[Edge]) -> bool {
             records.insert(track);
         }
     }
+    let mut device_counts = IdVec::<ProcessId, usize>::zeroed(part.header.processes.len());
+    for &device in by_device.keys() {
+        device_counts[part.groups.process[device]] += 1;
+    }
+    let mut threads = FxHashMap::<ProcessId, Vec<TrackId>>::default();
+    for track in part.tracks.of_kind(TrackKind::Thread).filter(|_| !by_device.is_empty()) {
+        threads.entry(part.process_id(track)).or_default().push(track);
+    }
     let mut corrections = FxHashMap::default();
     for (&device, launches) in &by_device {
         let process = part.groups.process[device];
-        let is_only_device =
-            by_device.keys().filter(|&&other| part.groups.process[other] == process).count() == 1;
-        let evidence = Evidence::of(part, process, launches, is_only_device);
+        // A wait for a device does not say which.
+        let callers = threads.get(&process).filter(|_| device_counts[process] == 1);
+        let evidence = Evidence::of(part, callers.map_or(&[], Vec::as_slice), launches);
         let name = part.string(part.groups.name[device]).to_owned();
         let Some(correction) = evidence.correction() else {
             mend_or_distrust(part, &evidence, &name);
@@ -111,22 +121,18 @@ fn mend_or_distrust(part: &mut Part, evidence: &Evidence, name: &str) {
 }
 
 impl Evidence {
-    fn of(part: &Part, process: ProcessId, launches: &[Launch], is_only_device: bool) -> Evidence {
+    fn of(part: &Part, threads: &[TrackId], launches: &[Launch]) -> Evidence {
         let spans = &part.spans;
         let limit = |time: i64, host_time: i64| Limit { time, offset: host_time - time };
 
         // By the time that a launch returned: of all work up to it, the last to end.
         let mut due = Vec::from_iter(launches.iter().map(|launch| (spans.end[launch.call], launch.work)));
-        due.sort_unstable();
+        due.sort();
         for position in 1..due.len() {
             due[position].1 =
                 std::cmp::max_by_key(due[position - 1].1, due[position].1, |&work| spans.end[work]);
         }
-        let threads = part
-            .tracks
-            .of_kind(TrackKind::Thread)
-            .filter(|&track| is_only_device && part.process_id(track) == process);
-        let calls = threads.flat_map(|track| part.tracks.spans(track));
+        let calls = threads.iter().flat_map(|&track| part.tracks.spans(track));
         let of_sync = |call: SpanId| {
             let &(_, work) =
                 due[..due.partition_point(|&(launched, _)| launched <= spans.start[call])].last()?;

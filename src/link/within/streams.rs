@@ -31,7 +31,12 @@ pub fn edges(part: &Part, known: &[Edge], records: &SyncRecords) -> Vec<Edge> {
     }
     let mut finder = Finder { part, queues, awaited_until: FxHashMap::default(), edges: Vec::new() };
     let has_polls = part.has_role(|role| role == Role::Poll);
-    let events_of = |(&process, queues)| (process, Events::of(part, process, queues, records));
+    let mut waits = FxHashMap::<_, Vec<_>>::default();
+    for (&call, record) in records.iter().filter(|&(&call, _)| part.role_of(call) == Role::StreamWait) {
+        waits.entry(part.process_id(part.tracks.containing(call))).or_default().push((call, record));
+    }
+    let events_of =
+        |(&process, queues)| (process, Events::of(part, queues, waits.remove(&process).unwrap_or_default()));
     let events = BTreeMap::from_iter(processes.iter().map(events_of));
     for track in part.tracks.of_kind(TrackKind::Thread) {
         let Some(of_process) = processes.get(&part.process_id(track)) else { continue };

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::neighbours::Neighbours;
 use super::{Evidence, Moment, edge};
 use crate::meaning::is_backward_thread;
 use crate::state::tables::Edge;
@@ -83,15 +84,17 @@ pub fn edges(part: &Part) -> Vec<Edge> {
             (FxHashSet::from_iter(&part.spans.label[(*spans).clone()]).len(), spans.len())
         };
         let Some(main) = with_job(Job::Other).max_by_key(variety) else { continue };
+        let callers = Vec::from_iter(with_job(Job::Backward).chain([main]));
+        let neighbours = Neighbours::of(part, &callers);
         for helper in with_job(Job::Backward) {
             link_backward_passes(part, main, helper.clone(), &mut edges);
-            for other in with_job(Job::Backward).filter(|&other| other != helper) {
-                link_helpers(part, other, helper, &mut edges);
+            if callers.len() > 2 {
+                link_helpers(part, &neighbours, main, helper, &mut edges);
             }
         }
-        let callers = Vec::from_iter(with_job(Job::Backward).chain([main]));
         for span in with_job(Job::Collectives).cloned().flatten() {
             if part.meaning_of(span).runs_on_worker {
+                let callers = neighbours.around(&[part.spans.start[span], part.spans.end[span]]);
                 link_collective(part, &callers, span, &mut edges);
             }
         }
@@ -126,16 +129,23 @@ fn link_backward_passes(
 }
 
 /// Each device has its own backward thread. One that was idle goes on when another has ended an operator.
-fn link_helpers(part: &Part, giver: &IdRange<SpanId>, taker: &IdRange<SpanId>, edges: &mut Vec<Edge>) {
+fn link_helpers(
+    part: &Part,
+    neighbours: &Neighbours,
+    main: &IdRange<SpanId>,
+    taker: &IdRange<SpanId>,
+    edges: &mut Vec<Edge>,
+) {
     let spans = &part.spans;
     let mut idle_since = i64::MIN;
     for operator in taker.clone().filter(|&span| spans.parent(span).is_none()) {
         let start = spans.start[operator];
-        if start.saturating_sub(idle_since) > THREAD_WAKE_NS
-            && let Some(from) = quiet_around(part, giver, start).from
-            && from.time > start - THREAD_WAKE_NS
-        {
-            edges.push(handover(from, Moment::start_of(operator, part)));
+        if start.saturating_sub(idle_since) > THREAD_WAKE_NS {
+            let givers =
+                neighbours.around(&[start]).into_iter().filter(|&giver| giver != taker && giver != main);
+            let acts = givers.filter_map(|giver| quiet_around(part, giver, start).from);
+            let recent = acts.filter(|from| from.time > start - THREAD_WAKE_NS);
+            edges.extend(recent.map(|from| handover(from, Moment::start_of(operator, part))));
         }
         idle_since = spans.end[operator];
     }

@@ -5,13 +5,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::JoinHandle;
 
 use super::side_by_side::side_by_side;
 use crate::error::InFile;
 use crate::link::{State, link_within};
 use crate::progress::{Progress, Silent};
 use crate::read::{self, Dispatch, Input, Unit};
-use crate::snapshot::{self, Cache, Contents, Stamp};
+use crate::snapshot::{self, Cache, Contents, Shelf, Stamp};
 use crate::state::notes::{NoteKind, PASSED_OVER};
 use crate::state::{Note, Notes, Part, PartSource, StoredPart};
 use crate::{Error, Result};
@@ -27,9 +28,10 @@ pub(super) struct Shared {
     progress: Arc<dyn Progress>,
     pub dispatch: Dispatch,
     has_warned: AtomicBool,
-    has_written: AtomicBool,
     /// The cache entries that this command uses, which trimming spares.
     in_use: Mutex<Vec<PathBuf>>,
+    /// The entries that are written while their runs are in use already.
+    saving: Mutex<Vec<JoinHandle<Result<()>>>>,
 }
 
 #[derive(Default)]
@@ -43,20 +45,19 @@ pub(super) struct Loaded {
 pub(in crate::ops) struct Opened {
     pub state: State,
     pub inputs: Vec<PathBuf>,
-    /// The cache entries that hold the run, if all of it is cached.
+    /// The names of its cache entries, if all of it is cached or in snapshots.
     pub entries: Option<Vec<PathBuf>>,
 }
 
 impl Loader {
     pub fn new(cache: Option<Cache>, progress: Arc<dyn Progress>, dispatch: Option<u64>) -> Loader {
-        let (has_warned, has_written) = Default::default();
         Loader(Arc::new(Shared {
             cache,
             progress,
             dispatch,
-            has_warned,
-            has_written,
+            has_warned: AtomicBool::new(false),
             in_use: Mutex::default(),
+            saving: Mutex::default(),
         }))
     }
 
@@ -96,6 +97,14 @@ impl Loader {
         Some(self.use_entry(&self.0.cache.as_ref()?.answer_path(entries, key)))
     }
 
+    pub(in crate::ops) fn shelf(&self, answer: PathBuf) -> Option<Shelf> {
+        Some(self.0.cache.as_ref()?.shelf(answer))
+    }
+
+    pub(in crate::ops) fn progress(&self) -> &dyn Progress {
+        &*self.0.progress
+    }
+
     pub(in crate::ops) fn recall(&self, answer: &Path) -> Option<File> {
         self.0.cache.as_ref()?.recall(answer)
     }
@@ -106,24 +115,41 @@ impl Loader {
         answer: &Path,
         fill: impl FnOnce(&File) -> Result<()>,
     ) -> Option<File> {
-        let file = self.0.cache.as_ref()?.remember(answer, fill).ok()?;
-        self.0.has_written.store(true, Ordering::Relaxed);
-        Some(file)
+        self.0.cache.as_ref()?.remember(answer, fill).ok()
     }
 
     pub(in crate::ops) fn store_run(&self, parts: impl Iterator<Item = Result<Part>>) -> Result<PathBuf> {
         let Some(cache) = &self.0.cache else {
             return Err(Error::usage("there is no cache to put the snapshot in").help("name a file with -o"));
         };
-        self.0.has_written.store(true, Ordering::Relaxed);
         Ok(self.use_entry(&cache.store_run(parts)?))
     }
 
     /// Brings the cache back under its size cap. Call it when all runs have been used.
     pub fn finish(&self) {
-        if let Some(cache) = self.0.cache.as_ref().filter(|_| self.0.has_written.load(Ordering::Relaxed)) {
+        self.finish_saving();
+        if let Some(cache) = self.0.cache.as_ref().filter(|cache| cache.has_grown()) {
             cache.trim(&self.0.in_use.lock().unwrap_or_else(PoisonError::into_inner));
         }
+    }
+
+    pub(in crate::ops) fn finish_saving(&self) {
+        let saving = std::mem::take(&mut *self.0.saving.lock().unwrap_or_else(PoisonError::into_inner));
+        for thread in saving {
+            self.after_writing(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+    }
+
+    /// False if there is no thread to spare.
+    fn save_meanwhile(&self, cache: &Cache, stamp: &Stamp, parts: &[Part]) -> bool {
+        // Of many runs, each would otherwise stay in memory until the disk has caught up.
+        self.finish_saving();
+        let (cache, stamp, parts) = (cache.clone(), stamp.clone(), parts.to_vec());
+        let start = || std::thread::Builder::new().spawn(move || cache.store(&stamp, parts).map(drop)).ok();
+        let thread = (rayon::current_num_threads() > 1).then(start).flatten();
+        thread
+            .map(|thread| self.0.saving.lock().unwrap_or_else(PoisonError::into_inner).push(thread))
+            .is_some()
     }
 
     fn explain(&self, path: &Path, verdict: &str) {
@@ -137,7 +163,6 @@ impl Loader {
 
     /// An unwritable cache costs one warning, not the answer.
     fn after_writing<T>(&self, outcome: Result<T>) -> Option<T> {
-        self.0.has_written.store(true, Ordering::Relaxed);
         if let Err(error) = &outcome
             && !self.0.has_warned.swap(true, Ordering::Relaxed)
         {
@@ -169,7 +194,14 @@ impl Loader {
         if let Some(snapshot) = input.filter(|input| snapshot::is_snapshot(input.head())) {
             // It may be one that `convert` left in the cache.
             self.use_entry(path);
-            return self.load_uncached(snapshot);
+            // It needs no entry, but its answers go by the name that one would have.
+            let entry =
+                self.0.cache.as_ref().filter(|_| stamp.settle()).map(|cache| cache.entry_path(&stamp));
+            let loaded = self.load_uncached(snapshot)?;
+            return Ok(Loaded {
+                entry: entry.filter(|_| self.stamp(unit).is_ok_and(|now| now == stamp)),
+                ..loaded
+            });
         }
         self.explain(path, &format!("cache miss: {reason}"));
         self.0.progress.expect(stamp.size());
@@ -193,13 +225,16 @@ impl Loader {
     }
 
     fn read(&self, unit: &Unit) -> Result<Vec<Part>> {
-        unit.parse(self.0.dispatch, &*self.0.progress).map(linked)
+        unit.parse(self.0.dispatch, &*self.0.progress, &park).map(linked)
     }
 
     fn load_uncached(&self, mut input: Input) -> Result<Loaded> {
         let path = input.path().to_owned();
         let parts = if !snapshot::is_snapshot(input.head()) {
-            linked(read::parse_input(input, self.0.dispatch)?).into_iter().map(StoredPart::from).collect()
+            linked(read::parse_input(input, self.0.dispatch, &park)?)
+                .into_iter()
+                .map(StoredPart::from)
+                .collect()
         } else if input.is_plain_file() {
             snapshot::open(
                 File::open(&path).and_then(|file| Contents::of(&file, &path)).in_file(&path)?,
@@ -220,16 +255,20 @@ impl Loader {
         let cache = self.0.cache.as_ref().filter(|_| stamp.settle());
         let mut parts = self.read(unit)?;
         let is_large = parts.iter().map(|part| part.spans.len()).sum::<usize>() > MOST_SPANS_KEPT;
+        let is_kept = is_only_one && !is_large && parts.len() == 1;
         let mut loaded = Loaded { was_parsed: true, ..Loaded::default() };
         let mut contents = None;
         if self.stamp(unit).ok().as_ref() != Some(&stamp) {
             loaded.notes.push(Note { file: Some(parts[0].header.source.clone()), ..CHANGED.note(1, None) });
+        } else if let Some(cache) =
+            cache.filter(|cache| is_kept && self.save_meanwhile(cache, &stamp, &parts))
+        {
+            loaded.entry = Some(self.use_entry(&cache.entry_path(&stamp)));
         } else if let Some(cache) = cache {
             // A large one is let go as it is written, so that the file's pages can take the memory of its columns.
             let given = if is_large { std::mem::take(&mut parts) } else { parts.clone() };
             match self.after_writing(cache.store(&stamp, given)) {
                 Some((entry, file)) => {
-                    let is_kept = is_only_one && !is_large;
                     contents = (!is_kept).then(|| Contents::of(&file, &entry)).transpose().in_file(&entry)?;
                     loaded.entry = Some(self.use_entry(&entry));
                 }
@@ -271,6 +310,20 @@ impl PartSource for UpToDate {
         read::recover_facts(&mut part)?;
         link_within(&mut part);
         Ok(part)
+    }
+}
+
+/// Leaves the part as a view of a file. Without room for that, it stays in memory.
+fn park(part: &mut Part) {
+    if part.backing.is_some() {
+        return;
+    }
+    link_within(part);
+    let mapped =
+        |part: &Part| snapshot::open(spill(std::slice::from_ref(part))?, Path::new(""))?[0].source.load();
+    if let Ok(mapped) = mapped(part) {
+        mapped.release();
+        *part = mapped;
     }
 }
 

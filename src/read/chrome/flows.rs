@@ -1,7 +1,7 @@
 //! Correlation ids, and the edges of both versions of flow events.
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::batch::{LAUNCH_FLOWS, Mark, MarkLink};
 use super::collect::Trace;
@@ -10,7 +10,7 @@ use super::placement::Placer;
 use crate::state::builder::{Anchor, Builder, NewEdge};
 use crate::state::endpoints::Correlation;
 use crate::state::notes::NoteKind;
-use crate::state::{EdgeKind, Kind, LabelId};
+use crate::state::{EdgeKind, IdVec, Kind, LabelId};
 
 const UNPAIRED_FLOW: NoteKind =
     NoteKind::detail("unpaired-flow", "flow events without a partner were skipped");
@@ -20,14 +20,20 @@ pub fn link(trace: &Trace, dialect: Dialect, placer: &mut Placer, builder: &mut 
         record_correlations(trace, builder);
     }
     // Correlation ids are preferred to launch flows, which some traces lack.
-    let mut ids_of_calls = FxHashSet::default();
-    if !trace.flows.is_empty() {
+    let is_launch_site: IdVec<_, bool> = trace
+        .sites
+        .items
+        .iter()
+        .map(|site| dialect == Dialect::Kineto && LAUNCH_FLOWS.contains(&&*site.category))
+        .collect();
+    let is_launch = |flow: &Mark| is_launch_site[flow.site];
+    let mut ids_of_calls = Vec::new();
+    if trace.flows.iter().any(is_launch) {
         let calls = builder.correlations.iter().filter(|row| builder.kind_of(row.span) == Kind::Api);
         ids_of_calls.extend(calls.map(|call| call.id as u64));
+        ids_of_calls.sort();
     }
-    let is_launch =
-        |flow: &Mark| dialect == Dialect::Kineto && LAUNCH_FLOWS.contains(&&*trace.site(flow.site).category);
-    let is_linked = |flow: &Mark| ids_of_calls.contains(&flow.id);
+    let is_linked = |flow: &Mark| ids_of_calls.binary_search(&flow.id).is_ok();
     let mut flows: Vec<&Mark> =
         trace.flows.iter().filter(|flow| !(is_launch(flow) && is_linked(flow))).collect();
     // In a framework's trace, ids count per process.

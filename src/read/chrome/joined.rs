@@ -71,7 +71,8 @@ pub fn ranks(
     if have_own_devices {
         order.sort_by_key(|&process| members[process].lowest_device);
     } else {
-        order.sort_by_key(|&process| (roster.owners.position_in_file(process), &marks[process]));
+        let positions = roster.owners.positions_in_file();
+        order.sort_by_key(|&process| (positions.get(&process), &marks[process]));
     }
     let count = order.len() as u32;
     if !have_own_devices || job.size.is_some_and(|size| size != count) {

@@ -31,16 +31,24 @@ use super::{Format, Input};
 use crate::state::builder::Builder;
 use crate::{Error, Result};
 
-pub const FORMAT: Format =
-    Format::new("Chrome trace JSON", recognises, |inputs, builder| read(&mut inputs[0], builder));
+pub const FORMAT: Format = Format {
+    // Other JSON may be a piece of a recording that is a folder.
+    stands_alone: |_, head| {
+        ["\"traceEvents\"", "\"ph\"", "\"schemaVersion\""].iter().any(|key| mentions(head, key))
+    },
+    ..Format::new("Chrome trace JSON", recognises, |inputs, builder| read(&mut inputs[0], builder))
+};
+
+fn mentions(text: &[u8], key: &str) -> bool {
+    memchr::memmem::find(text, key.as_bytes()).is_some()
+}
 
 fn recognises(head: &[u8]) -> bool {
     let text = head.trim_ascii_start();
-    let mentions = |key: &[u8]| memchr::memmem::find(text, key).is_some();
     // Lines of a log may come first.
     text.starts_with(b"{")
         || text.starts_with(b"[")
-        || (!text.contains(&0) && (mentions(b"\"traceEvents\"") || mentions(b"\"ph\"")))
+        || (!text.contains(&0) && (mentions(text, "\"traceEvents\"") || mentions(text, "\"ph\"")))
 }
 
 fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {

@@ -80,9 +80,9 @@ impl<'a> Owners<'a> {
         owner
     }
 
-    /// `None` unless one trace follows the other in the file.
-    pub fn position_in_file(&self, process: ProcessId) -> Option<usize> {
-        self.blocks.iter().position(|&(_, owner)| owner == process)
+    /// Empty unless one trace follows the other in the file.
+    pub fn positions_in_file(&self) -> FxHashMap<ProcessId, usize> {
+        self.blocks.iter().enumerate().rev().map(|(position, &(_, owner))| (owner, position)).collect()
     }
 
     fn follow_launches(&mut self, trace: &'a Trace, slices: &[Slice], dialect: Dialect) {

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 
 pub const REPORT: Format = Format {
     group,
+    // Exporting it takes long, and its export may follow.
+    stands_alone: |_, _| false,
     ..Format::new("Nsight Systems report", recognises, |inputs, builder| read(&mut inputs[0], builder))
 };
 

@@ -17,6 +17,7 @@ use crate::{Error, Result, json};
 
 pub const FORMAT: Format = Format {
     group: file_sets::group,
+    stands_alone: |_, _| false,
     is_by_product: file_sets::is_by_product,
     ..Format::new("rocprof CSV", |head| Header::find(head).is_some(), read)
 };

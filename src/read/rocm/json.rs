@@ -1,36 +1,38 @@
 //! rocprofv3's own JSON, which is no Chrome trace.
 
-use std::io::Read;
+use std::io::{self, Read};
 
-use rustc_hash::FxHashMap;
-
-use super::recorder::{Place, Record, Recorder, address_of, copying_agent, is_start_stop};
-use crate::json::{Fields, Scan, Scanner, Stop};
-use crate::read::sqlite::Value;
+use super::json_records::{COUNTERS, KERNELS, TABLES, Tables};
+use super::recorder::Recorder;
+use crate::json::{Fields, Scan, Scanner, Stop, Stream};
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
-use crate::state::notes::{NoteKind, TRUNCATED, UNREAD_TABLE};
+use crate::state::notes::{NoteKind, TRUNCATED};
 use crate::{Error, Result};
 
 const ROOT: &[u8] = b"rocprofiler-sdk-tool";
 
-pub const FORMAT: Format = Format::new(
-    "rocprofv3 JSON",
-    |head| start_of(head).is_some(),
-    |inputs, builder| read(&mut inputs[0], builder),
-);
+pub const FORMAT: Format = Format {
+    // It is looked into again if there are thread traces beside it.
+    stands_alone: |_, _| false,
+    ..Format::new(
+        "rocprofv3 JSON",
+        |head| start_of(head).is_some(),
+        |inputs, builder| read(&mut inputs[0], builder),
+    )
+};
 
 const BROKEN: NoteKind =
     NoteKind::damage("truncated", "the JSON is broken; every whole record before that place was read");
 
-const OTHER_RECORD: NoteKind =
-    NoteKind::detail("other-record", "records of samples and the like were skipped");
-
-/// One process, as raw text: its small members, and each record with the name of its list.
+/// One process, as far as it has been read.
 #[derive(Default)]
-struct Tool<'a> {
-    members: Fields<'a>,
-    records: Vec<(&'a [u8], &'a [u8])>,
+struct Tool {
+    members: Vec<(&'static str, Vec<u8>)>,
+    tables: Option<Tables>,
+    has_kernel_trace: bool,
+    /// Records that depend on what comes later, as text after the name of their list.
+    waiting: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
 /// Where the document begins. Lines of a log may come first.
@@ -42,151 +44,126 @@ fn start_of(text: &[u8]) -> Option<usize> {
     })
 }
 
+fn open<'a, 'b>(input: &'a mut Input<'b>) -> io::Result<Stream<&'a mut Input<'b>>> {
+    let start = start_of(input.head()).unwrap_or(0) as u64;
+    io::copy(&mut input.take(start), &mut io::sink())?;
+    Ok(Stream::new(input, start))
+}
+
+/// Visits the object of each process.
+fn for_each_tool<R: Read>(
+    stream: &mut Stream<R>,
+    mut visit: impl FnMut(&mut Stream<R>) -> Scan<()>,
+) -> Scan<()> {
+    stream.object(|stream, key| if key == ROOT { stream.array(&mut visit) } else { stream.skip() })
+}
+
 fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
-    let mut text = Vec::new();
-    input.read_to_end(&mut text)?;
-    let mut scanner = Scanner { at: start_of(&text).unwrap_or(0), text: &text };
-    let mut tools = Vec::new();
-    let scanned = scanner.object(|scanner, key| match key {
-        ROOT => scanner.array(|scanner| scan_tool(scanner, tools.push_mut(Tool::default()))),
-        _ => scanner.value().map(drop),
-    });
-    match scanned {
-        Err(_) if tools.is_empty() => {
-            return Err(Error::new(format!("the JSON is broken at byte {}", scanner.at)));
-        }
-        Err(stop) => builder.notes.add(if stop == Stop::Incomplete { &TRUNCATED } else { &BROKEN }, || {
-            format!("byte {}", scanner.at)
-        }),
-        Ok(()) => {}
-    }
+    let mut stream = open(input)?;
     let mut recorder = Recorder::new(builder);
-    for tool in &tools {
-        add_tool(tool, &mut recorder);
+    let mut has_tools = false;
+    let scanned = for_each_tool(&mut stream, |stream| {
+        has_tools = true;
+        let mut tool = Tool::default();
+        let scanned = stream.object(|stream, key| tool.take_member(key, stream, &mut recorder));
+        tool.finish(&mut recorder);
+        scanned
+    });
+    let place = format!("byte {}", stream.position());
+    match (stream.failure, scanned) {
+        (Some(failure), _) => return Err(failure.into()),
+        (_, Err(_)) if !has_tools => return Err(Error::new(format!("the JSON is broken at {place}"))),
+        (_, Err(stop)) => {
+            recorder.builder.notes.add(if stop == Stop::Incomplete { &TRUNCATED } else { &BROKEN }, || place)
+        }
+        (_, Ok(())) => {}
     }
     recorder.finish();
-    Ok(())
+    // The checksum of compressed data comes after the document's end.
+    Ok(io::copy(input, &mut io::sink()).map(drop)?)
 }
 
-fn scan_tool<'a>(scanner: &mut Scanner<'a>, tool: &mut Tool<'a>) -> Scan<()> {
-    scanner.object(|scanner, key| match key {
-        b"buffer_records" | b"callback_records" => scanner.object(|scanner, list| match scanner.peek()? {
-            b'[' => scanner.array(|scanner| scanner.value().map(|record| tool.records.push((list, record)))),
-            _ => scanner.value().map(drop),
-        }),
-        _ => scanner.value().map(|value| tool.members.0.push((key, value))),
-    })
-}
-
-/// Ids are wrapped as `{"handle": n}`.
-fn handle(fields: &Fields, key: &str) -> Option<i64> {
-    fields.object(key).number("handle").or(fields.number(key))
-}
-
-fn add_tool(tool: &Tool, recorder: &mut Recorder) {
-    let metadata = tool.members.object("metadata");
-    let strings = tool.members.object("strings");
-    let host = metadata.object("node").text("hostname").into_owned();
-    let process = recorder.process(&host, metadata.number("pid").unwrap_or(0));
-    recorder.builder.header.processes[process].host = Some(host).filter(|host| !host.is_empty());
-    for agent in tool.members.objects("agents") {
-        let number = agent.number("gpu_index").and_then(|index| index.try_into().ok());
-        recorder.gpus.extend(
-            handle(&agent, "id").zip(number.map(|number| (number, agent.text("product_name").into()))),
-        );
-    }
-    let names = |list: Vec<Fields>, id: &str, name: &str| -> FxHashMap<i64, String> {
-        list.iter().filter_map(|item| Some((handle(item, id)?, item.text(name).into()))).collect()
+pub fn has_kernels(input: &mut Input) -> bool {
+    let mut found = false;
+    let mut search = |stream: &mut Stream<&mut Input>| {
+        stream.object(|stream, list| {
+            if stream.peek()? != b'[' || ![KERNELS, COUNTERS].contains(&list) {
+                return stream.skip();
+            }
+            // A failure is the way to stop.
+            stream.array(|_| {
+                found = true;
+                Err(Stop::Incomplete)
+            })
+        })
     };
-    let kernels = names(tool.members.objects("kernel_symbols"), "kernel_id", "formatted_kernel_name");
-    let counters = names(tool.members.objects("counters"), "id", "name");
-    let messages = names(strings.objects("marker_api"), "key", "value");
-    let kinds: Vec<_> = strings
-        .objects("buffer_records")
-        .iter()
-        .map(|kind| (kind.text("kind"), kind.texts("operations")))
-        .collect();
-    let has_kernel_trace = tool.records.iter().any(|(kind, _)| *kind == b"kernel_dispatch");
+    if let Ok(mut stream) = open(input) {
+        let _ = for_each_tool(&mut stream, |stream| {
+            stream.object(|stream, key| if holds_records(key) { search(stream) } else { stream.skip() })
+        });
+    }
+    found
+}
 
-    for &(list, text) in &tool.records {
-        let whole = Fields::of(text);
-        let fields =
-            &if list == b"counter_collection" { whole.object("dispatch_data") } else { whole.clone() };
-        let at = |key| fields.number(key).and_then(|position| usize::try_from(position).ok());
-        let kind = at("kind").and_then(|kind| kinds.get(kind));
-        let record = Record {
-            name: kind.and_then(|(_, operations)| operations.get(at("operation")?)).map_or("", |name| name),
-            category: kind.map_or("", |(name, _)| name),
-            times: ["start_timestamp", "end_timestamp"].map(|key| fields.number(key)),
-            process: Some(process),
-            correlation: fields.object("correlation_id").number("internal"),
-            ..Record::default()
-        };
-        let thread = fields.number("thread_id").unwrap_or(0);
-        let stream = handle(fields, "stream_id");
-        match list {
-            b"kernel_dispatch" | b"counter_collection" => {
-                let info = fields.object("dispatch_info");
-                let place = Place {
-                    agent: handle(&info, "agent_id").unwrap_or(0),
-                    queue: handle(&info, "queue_id"),
-                    stream,
-                };
-                if (list == b"kernel_dispatch") == has_kernel_trace {
-                    let name = info
-                        .number("kernel_id")
-                        .and_then(|id| kernels.get(&id))
-                        .map_or("unknown kernel", |name| name);
-                    let stream = stream.map(|stream| format!(" {{\"stream\":{stream}}}")).unwrap_or_default();
-                    let args = recorder
-                        .builder
-                        .args
-                        .push(|args| args.extend([fields.raw("dispatch_info"), stream.as_bytes()].concat()));
-                    recorder.kernel(Record { name, args, ..record }, place, info.number("dispatch_id"));
+fn holds_records(key: &[u8]) -> bool {
+    key == b"buffer_records" || key == b"callback_records"
+}
+
+impl Tool {
+    fn take_member(
+        &mut self,
+        key: &[u8],
+        stream: &mut Stream<impl Read>,
+        recorder: &mut Recorder,
+    ) -> Scan<()> {
+        if let Some(name) = TABLES.into_iter().find(|name| name.as_bytes() == key) {
+            self.members.push((name, stream.take(|scanner| scanner.value().map(Vec::from))?));
+            return Ok(());
+        }
+        if !holds_records(key) {
+            return stream.skip();
+        }
+        if self.tables.is_none() && self.members.len() >= TABLES.len() {
+            self.tables = Some(self.read_tables(recorder));
+        }
+        stream.object(|stream, list| match stream.peek()? {
+            b'[' => self.take_list(list, stream, recorder),
+            _ => stream.skip(),
+        })
+    }
+
+    fn take_list(
+        &mut self,
+        list: &[u8],
+        stream: &mut Stream<impl Read>,
+        recorder: &mut Recorder,
+    ) -> Scan<()> {
+        let (_, waiting) = self.waiting.push_mut((list.into(), Vec::new()));
+        stream.array(|stream| {
+            stream.take(|scanner| match &self.tables {
+                Some(tables) if list != COUNTERS => {
+                    Fields::scan(scanner).map(|record| tables.add(list, &record, true, recorder))
                 }
-                // A counter has a value for each of its hardware instances.
-                let mut sums = std::collections::BTreeMap::<&str, f64>::new();
-                for value in whole.objects("records") {
-                    let name = handle(&value, "counter_id")
-                        .and_then(|id| counters.get(&id))
-                        .map_or("counter", |name| name);
-                    *sums.entry(name).or_default() += value.text("value").parse().unwrap_or(f64::NAN);
-                }
-                for (name, sum) in sums {
-                    recorder.amount(Record { name, ..record }, place.agent, Some(sum));
-                }
-            }
-            b"memory_copy" => {
-                let [source, target] =
-                    ["src_agent_id", "dst_agent_id"].map(|key| handle(fields, key).unwrap_or(0));
-                let bytes = fields.number("bytes");
-                let args = recorder.args(bytes.map(|bytes| ("bytes", Value::Integer(bytes))));
-                recorder.copy(
-                    Record { args, ..record },
-                    Place { agent: copying_agent(record.name, source, target), queue: None, stream },
-                    bytes,
-                );
-            }
-            b"marker_api" => {
-                let name =
-                    record.correlation.and_then(|id| messages.get(&id)).map_or(record.name, |name| name);
-                recorder
-                    .marker(Record { name, ..record }, if is_start_stop(record.name) { 0 } else { thread });
-            }
-            b"memory_allocation" => {
-                let agent = handle(fields, "agent_id").unwrap_or(0);
-                recorder.allocation(
-                    record,
-                    agent,
-                    address_of(&fields.text("address")),
-                    fields.number("allocation_size"),
-                );
-            }
-            _ if list.ends_with(b"_api") => recorder.call(record, thread),
-            _ => {
-                let name = || String::from_utf8_lossy(list).into();
-                recorder.builder.notes.add(&OTHER_RECORD, name);
-                recorder.builder.notes.add(&UNREAD_TABLE, name);
+                _ => scanner.value().map(|record| waiting.extend(record.iter().chain(b" "))),
+            })?;
+            self.has_kernel_trace |= list == KERNELS;
+            Ok(())
+        })
+    }
+
+    fn read_tables(&self, recorder: &mut Recorder) -> Tables {
+        Tables::of(
+            &Fields(self.members.iter().map(|(name, text)| (name.as_bytes(), &**text)).collect()),
+            recorder,
+        )
+    }
+
+    fn finish(mut self, recorder: &mut Recorder) {
+        let tables = self.tables.take().unwrap_or_else(|| self.read_tables(recorder));
+        for (list, text) in &self.waiting {
+            let mut scanner = Scanner::new(text);
+            while let Ok(record) = Fields::scan(&mut scanner) {
+                tables.add(list, &record, self.has_kernel_trace, recorder);
             }
         }
     }

@@ -4,13 +4,12 @@
 pub mod csv;
 pub mod file_sets;
 pub mod json;
+mod json_records;
 mod recorder;
 mod rocpd;
 mod rpd;
 pub mod thread_trace;
 pub mod v1;
-
-use std::io::Read;
 
 use super::Input;
 use super::sqlite::{self, Database};
@@ -43,9 +42,6 @@ pub fn holds_kernels(mut input: Input) -> bool {
     if sqlite::recognises(input.head()) {
         return Database::open(&mut input).is_ok_and(|database| database.has_rows("rocpd_kernel_dispatch"));
     }
-    let mut text = Vec::new();
     csv::has_kernels(input.head())
-        || ((json::FORMAT.recognises)(input.head())
-            && input.read_to_end(&mut text).is_ok()
-            && memchr::memmem::find(&text, b"\"dispatch_info\"").is_some())
+        || ((json::FORMAT.recognises)(input.head()) && json::has_kernels(&mut input))
 }

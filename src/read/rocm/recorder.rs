@@ -1,6 +1,7 @@
 //! Turns calls, markers, kernels and copies into the model, whichever of ROCm's formats they came from.
 
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use crate::json;
 use crate::meaning::{Missing, Profiler};
@@ -13,8 +14,8 @@ use crate::state::endpoints::Correlation;
 use crate::state::notes::{LOST_RECORDS, NoteKind};
 use crate::state::tables::{Counter, Instant, Sample};
 use crate::state::{
-    ArgsId, CounterId, Flags, GroupId, Kind, Maybe, Nesting, Process, ProcessId, Scope, SpanId, StringId,
-    TIME_LIMIT, TrackId, TrackKind,
+    ArgsId, CounterId, Flags, GroupId, Kind, LabelId, Maybe, Nesting, Process, ProcessId, Scope, SpanId,
+    StringId, TIME_LIMIT, TrackId, TrackKind,
 };
 
 const BROKEN_ROW: NoteKind = NoteKind::damage("broken-event", "records without usable times were skipped");
@@ -62,6 +63,8 @@ pub struct Recorder<'a> {
     groups: FxHashMap<(ProcessId, Option<i64>), GroupId>,
     tracks: FxHashMap<(GroupId, Lane), TrackId>,
     counters: FxHashMap<(GroupId, StringId), CounterId>,
+    /// By a digest of what they were made from, which saves folding a name for each record.
+    labels: FxHashMap<u128, LabelId>,
     allocations: Vec<Allocation>,
     /// The numbers of the kernels, which count up in each process.
     dispatches: Vec<(ProcessId, i64)>,
@@ -70,7 +73,7 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn new(builder: &'a mut Builder) -> Self {
         let (gpus, processes, groups, tracks, counters) = Default::default();
-        let (allocations, dispatches) = Default::default();
+        let (labels, allocations, dispatches) = Default::default();
         Recorder {
             builder,
             gpus,
@@ -79,6 +82,7 @@ impl<'a> Recorder<'a> {
             groups,
             tracks,
             counters,
+            labels,
             allocations,
             dispatches,
         }
@@ -262,8 +266,25 @@ impl<'a> Recorder<'a> {
     fn add(&mut self, record: Record, kind: Kind, agent: Option<i64>, lane: Lane) -> Option<SpanId> {
         let (start, end) = self.times(record)?;
         let track = self.track(record.process, agent, lane);
-        let label = self.builder.label(record.name, "", kind, record.category);
+        let label = self.label(record, kind);
         Some(self.builder.span(NewSpan { start, end, track, label, args: record.args, flags: Flags::NONE }))
+    }
+
+    fn label(&mut self, record: Record, kind: Kind) -> LabelId {
+        /// Markers may all differ, and remembering them would not pay.
+        const MOST_REMEMBERED: usize = 1 << 14;
+        let digest = xxh3_128_with_seed(
+            record.name.as_bytes(),
+            xxh3_64_with_seed(record.category.as_bytes(), kind as u64),
+        );
+        if let Some(&label) = self.labels.get(&digest) {
+            return label;
+        }
+        let label = self.builder.label(record.name, "", kind, record.category);
+        if self.labels.len() < MOST_REMEMBERED {
+            self.labels.insert(digest, label);
+        }
+        label
     }
 
     fn group(&mut self, process: Option<ProcessId>, agent: Option<i64>) -> GroupId {

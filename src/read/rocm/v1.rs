@@ -1,17 +1,19 @@
 //! rocprof v1's `results.json`. It looks like a Chrome trace, but its pids are lanes and its `ts` is cut to whole
 //! microseconds. The real process, thread, device and times are in the args.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use memchr::memmem;
 use rustc_hash::FxHashMap;
 
 use super::recorder::{Place, Record, Recorder};
-use crate::json::{Fields, Scanner, Stop, micros_to_nanos, unquote};
+use crate::json::{Fields, Scanner, Stop, Stream, micros_to_nanos, unquote};
 use crate::read::sqlite::Value;
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
+use crate::state::endpoints::Correlation;
 use crate::state::notes::{NoteKind, TRUNCATED};
+use crate::state::{Kind, SpanId};
 use crate::{Error, Result};
 
 pub const FORMAT: Format =
@@ -25,10 +27,21 @@ fn recognises(head: &[u8]) -> bool {
     mentions(&&b"\"traceEvents\""[..]) && signs.iter().any(mentions) && !mentions(&&b"\"spanwise\""[..])
 }
 
-struct Slice<'a> {
-    fields: Fields<'a>,
-    times: [Option<i64>; 2],
+/// What joining flows needs of a slice that is recorded already.
+struct Slice {
+    lane: [i64; 2],
+    /// In microseconds.
+    times: [i64; 2],
+    launches: bool,
+    /// If it is a call or device work.
+    span: Option<SpanId>,
     flow: Option<i64>,
+}
+
+struct Flow {
+    lane: [i64; 2],
+    time: i64,
+    id: Option<i64>,
 }
 
 /// The pid and tid under which an event is drawn.
@@ -36,103 +49,129 @@ fn lane(event: &Fields) -> [i64; 2] {
     ["pid", "tid"].map(|key| event.number(key).unwrap_or(0))
 }
 
+#[derive(Default)]
+struct Reader {
+    /// By pid.
+    titles: FxHashMap<i64, String>,
+    slices: Vec<Slice>,
+    flows: Vec<Flow>,
+    /// The text of the slices from the first on whose pid had no title yet.
+    waiting: Vec<u8>,
+}
+
 fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
-    let mut text = Vec::new();
-    input.read_to_end(&mut text)?;
-    let mut titles = FxHashMap::default();
-    let mut slices = Vec::new();
-    let mut flows = Vec::new();
-    for fields in events(&text, builder)? {
-        match &*fields.text("ph") {
-            "M" if fields.text("name") == "process_name" => {
-                drop(titles.insert(lane(&fields)[0], fields.object("args").text("name")))
+    let mut stream = Stream::new(&mut *input, 0);
+    if stream.skip_past(b"\"traceEvents\"").and_then(|()| stream.skip_past(b"[")).is_err() {
+        return Err(stream.failure.map_or_else(|| Error::new("there is no list of events"), Error::from));
+    }
+    let mut recorder = Recorder::new(builder);
+    recorder.numbers_gpus = true;
+    let mut reader = Reader::default();
+    reader.take_events(&mut stream, &mut recorder);
+    if let Some(failure) = stream.failure {
+        return Err(failure.into());
+    }
+    let waiting = std::mem::take(&mut reader.waiting);
+    let mut scanner = Scanner::new(&waiting);
+    while let Ok(event) = Fields::scan(&mut scanner) {
+        reader.add_slice(&event, &mut recorder);
+    }
+    bind_flows(&reader.flows, &mut reader.slices);
+    let correlations =
+        reader.slices.iter().filter_map(|slice| Some(Correlation { span: slice.span?, id: slice.flow? }));
+    recorder.builder.correlations.extend(correlations);
+    recorder.finish();
+    // The checksum of compressed data comes after the document's end.
+    Ok(io::copy(input, &mut io::sink()).map(drop)?)
+}
+
+impl Reader {
+    /// A broken event is skipped up to the next, which starts a line.
+    fn take_events(&mut self, stream: &mut Stream<impl Read>, recorder: &mut Recorder) {
+        loop {
+            let at = stream.position();
+            let taken = match stream.peek() {
+                Ok(b']') => return,
+                Ok(b',') => stream.take(|scanner| scanner.expect(b',')),
+                _ => stream.take(|scanner| {
+                    let start = scanner.at;
+                    let event = Fields::scan(scanner).inspect_err(|_| scanner.at = start)?;
+                    self.add_event(&event, &scanner.text[start..scanner.at], recorder);
+                    Ok(())
+                }),
+            };
+            match taken {
+                Ok(()) => {}
+                Err(Stop::Malformed) if stream.skip_to(b"\n,{").is_ok() => {
+                    recorder.builder.notes.add(&BROKEN_EVENT, || format!("byte {at}"))
+                }
+                Err(_) => return recorder.builder.notes.add(&TRUNCATED, || format!("byte {at}")),
             }
-            "s" | "t" | "f" => flows.push(fields),
-            "X" => {
-                let [start, length] = ["ts", "dur"].map(|key| micros_to_nanos(unquote(fields.raw(key))));
-                let args = fields.object("args");
-                let end = start.zip(length).and_then(|(start, length)| start.checked_add(length));
-                slices.push(Slice {
-                    times: [args.number("BeginNs").or(start), args.number("EndNs").or(end)],
-                    fields,
-                    flow: None,
-                });
+        }
+    }
+
+    fn add_event(&mut self, event: &Fields, text: &[u8], recorder: &mut Recorder) {
+        let lane = lane(event);
+        match &*event.text("ph") {
+            "M" if event.text("name") == "process_name" => {
+                self.titles.insert(lane[0], event.object("args").text("name").into());
             }
+            "s" | "t" | "f" => {
+                self.flows.extend(event.number("ts").map(|time| Flow { lane, time, id: event.number("id") }))
+            }
+            "X" if self.waiting.is_empty() && self.titles.contains_key(&lane[0]) => {
+                self.add_slice(event, recorder)
+            }
+            "X" => self.waiting.extend_from_slice(text),
             _ => {}
         }
     }
-    bind_flows(&flows, &mut slices);
-    let mut recorder = Recorder::new(builder);
-    recorder.numbers_gpus = true;
-    for slice in &slices {
-        add(slice, titles.get(&lane(&slice.fields)[0]).map_or("", |title| title), &mut recorder);
-    }
-    recorder.finish();
-    Ok(())
-}
 
-/// A broken event is skipped up to the next, which starts a line.
-fn events<'a>(text: &'a [u8], builder: &mut Builder) -> Result<Vec<Fields<'a>>> {
-    let list = memmem::find(text, b"\"traceEvents\"")
-        .and_then(|key| Some(key + memchr::memchr(b'[', &text[key..])?));
-    let mut scanner = Scanner { text, at: list.ok_or_else(|| Error::new("there is no list of events"))? + 1 };
-    let mut events = Vec::new();
-    loop {
-        let at = scanner.at;
-        let event = match scanner.peek() {
-            Ok(b']') => return Ok(events),
-            Ok(b',') => {
-                scanner.at += 1;
-                continue;
-            }
-            _ => scanner.value(),
-        };
-        match (event, event.err().and_then(|_| memmem::find(text.get(at + 1..)?, b"\n,{"))) {
-            (Ok(event), _) => events.push(Fields::of(event)),
-            (Err(Stop::Malformed), Some(skipped)) => {
-                builder.notes.add(&BROKEN_EVENT, || format!("byte {at}"));
-                scanner.at = at + 1 + skipped;
-            }
-            (Err(_), _) => {
-                builder.notes.add(&TRUNCATED, || format!("byte {at}"));
-                return Ok(events);
-            }
-        }
+    fn add_slice(&mut self, event: &Fields, recorder: &mut Recorder) {
+        let [start, length] = ["ts", "dur"].map(|key| micros_to_nanos(unquote(event.raw(key))));
+        let args = event.object("args");
+        let end = start.zip(length).and_then(|(start, length)| start.checked_add(length));
+        let times = [args.number("BeginNs").or(start), args.number("EndNs").or(end)];
+        let lane = lane(event);
+        let name = event.text("name");
+        let span = recorder.builder.spans.next_id();
+        record(event, &args, times, self.titles.get(&lane[0]).map_or("", |title| title), recorder);
+        let is_correlated =
+            recorder.builder.spans.get(span).is_some() && recorder.builder.kind_of(span) != Kind::Range;
+        self.slices.push(Slice {
+            lane,
+            times: times.map(|time| time.unwrap_or(0) / 1000),
+            launches: ["Launch", "Memcpy", "Memset"].iter().any(|word| name.contains(word)),
+            span: is_correlated.then_some(span),
+            flow: None,
+        });
     }
 }
 
 /// A flow leaves somewhere in its call, and arrives as its work starts, both in whole microseconds.
-fn bind_flows(flows: &[Fields], slices: &mut [Slice]) {
-    let mut order: Vec<_> = slices
-        .iter()
-        .zip(0..)
-        .map(|(slice, row)| ((lane(&slice.fields), slice.times[0].unwrap_or(0) / 1000), row))
-        .collect();
+fn bind_flows(flows: &[Flow], slices: &mut [Slice]) {
+    let mut order: Vec<_> =
+        slices.iter().zip(0..).map(|(slice, row)| ((slice.lane, slice.times[0]), row)).collect();
     order.sort_unstable();
-    for flow in flows {
-        let Some(time) = flow.number("ts") else { continue };
-        let flow_lane = lane(flow);
+    for &Flow { lane: flow_lane, time, id } in flows {
         let started = order[..order.partition_point(|&(place, _)| place <= (flow_lane, time))]
             .iter()
             .rev()
             .take_while(|&&((slice_lane, _), _)| slice_lane == flow_lane);
         // Several calls may touch that microsecond.
-        let near = started.map(|&(_, row)| row).take(8).filter(|&row: &usize| {
-            slices[row].flow.is_none() && slices[row].times[1].unwrap_or(0) / 1000 + 1 >= time
-        });
-        let launches = |row: usize| {
-            ["Launch", "Memcpy", "Memset"].iter().any(|word| slices[row].fields.text("name").contains(word))
-        };
-        if let Some(row) = near.min_by_key(|&row| !launches(row)) {
-            slices[row].flow = flow.number("id");
+        let near = started
+            .map(|&(_, row)| row)
+            .take(8)
+            .filter(|&row: &usize| slices[row].flow.is_none() && slices[row].times[1] + 1 >= time);
+        if let Some(row) = near.min_by_key(|&row| !slices[row].launches) {
+            slices[row].flow = id;
         }
     }
 }
 
-fn add(slice: &Slice, title: &str, recorder: &mut Recorder) {
-    let args = slice.fields.object("args");
-    let name = slice.fields.text("name");
-    let thread = args.number("tid").unwrap_or(lane(&slice.fields)[1]);
+fn record(event: &Fields, args: &Fields, times: [Option<i64>; 2], title: &str, recorder: &mut Recorder) {
+    let name = event.text("name");
+    let thread = args.number("tid").unwrap_or(lane(event)[1]);
     let placed = ["BeginNs", "EndNs", "DurationNs", "Name", "pid", "tid"];
     let details: Vec<_> = args
         .0
@@ -144,9 +183,9 @@ fn add(slice: &Slice, title: &str, recorder: &mut Recorder) {
     let record = Record {
         name: &name,
         category: title,
-        times: slice.times,
+        times,
         process: args.number("pid").map(|pid| recorder.process("", pid)),
-        correlation: slice.flow,
+        correlation: None,
         args: recorder.args(details.iter().map(|(value, key)| (&**key, Value::Text(value.as_bytes())))),
     };
     let agent = args

@@ -175,36 +175,48 @@ impl Database {
         columns: [&str; N],
         mut visit: impl FnMut(&[Value; N]),
     ) -> Result<()> {
+        self.scan_slices(table, &columns, &mut |row| row.first_chunk().into_iter().for_each(&mut visit))
+    }
+
+    /// It is not generic, so that it is compiled once and not for every table.
+    fn scan_slices(&self, table: &str, columns: &[&str], visit: &mut dyn FnMut(&[Value])) -> Result<()> {
         if !self.has(table) {
             return Ok(());
         }
         self.scanned.borrow_mut().insert(table.to_ascii_lowercase());
         self.budget.renew();
         let declared = self.declared_columns(table)?;
-        let positions =
-            columns.map(|name| declared.iter().position(|column| column.name.eq_ignore_ascii_case(name)));
+        let positions = Vec::from_iter(
+            columns
+                .iter()
+                .map(|name| declared.iter().position(|column| column.name.eq_ignore_ascii_case(name))),
+        );
         if let Some(pages) = &self.pages
             && let Some(root) = self.plain_root(table, &declared)?
         {
             let row_id = declared.iter().position(|column| column.is_row_id);
-            return pages.scan(root, positions, row_id, &mut visit).map_err(|error| match error.kind() {
+            return pages.scan(root, &positions, row_id, visit).map_err(|error| match error.kind() {
                 ErrorKind::FileTooLarge => too_long(format!("a row of table {table}"), RECORD_BYTES),
                 _ => damaged(format!("table {table}: {error}")),
             });
         }
         let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
-        let list = positions
-            .map(|position| position.map_or("NULL".into(), |position| quoted(&declared[position].name)));
+        let list: Vec<String> = positions
+            .iter()
+            .map(|position| position.map_or("NULL".into(), |position| quoted(&declared[position].name)))
+            .collect();
         let mut statement =
             self.connection.prepare(&format!("SELECT {} FROM {}", list.join(", "), quoted(table)))?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
-            let values = std::array::from_fn(|column| match row.get_ref(column).unwrap_or(ValueRef::Null) {
-                ValueRef::Null => Value::Null,
-                ValueRef::Integer(number) => Value::Integer(number),
-                ValueRef::Real(number) => Value::Real(number),
-                ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(bytes),
-            });
+            let values = Vec::from_iter((0..columns.len()).map(|column| {
+                match row.get_ref(column).unwrap_or(ValueRef::Null) {
+                    ValueRef::Null => Value::Null,
+                    ValueRef::Integer(number) => Value::Integer(number),
+                    ValueRef::Real(number) => Value::Real(number),
+                    ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Value::Text(bytes),
+                }
+            }));
             let text_bytes =
                 values.iter().map(|value| if let Value::Text(text) = value { text.len() } else { 0 });
             if !self.budget.spend(text_bytes.sum()) {

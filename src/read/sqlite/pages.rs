@@ -2,6 +2,7 @@
 //!
 //! Fetching values through SQLite's API costs more than everything else that we do with a row.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -11,6 +12,7 @@ use crate::read::limits::RECORD_BYTES;
 
 const INTERIOR_PAGE: u8 = 5;
 const LEAF_PAGE: u8 = 13;
+const MOST_RUN_BYTES: usize = 128 << 10;
 
 pub struct PageFile {
     file: File,
@@ -41,12 +43,12 @@ impl PageFile {
     }
 
     /// `positions` are those of the wanted columns, and `row_id` that of the column which is the row's key.
-    pub fn scan<const N: usize>(
+    pub fn scan(
         &self,
         root: u32,
-        positions: [Option<usize>; N],
+        positions: &[Option<usize>],
         row_id: Option<usize>,
-        visit: &mut impl FnMut(&[Value; N]),
+        visit: &mut dyn FnMut(&[Value]),
     ) -> io::Result<()> {
         let mut slots = vec![None; positions.iter().flatten().max().map_or(0, |last| last + 1)];
         for (slot, position) in positions.iter().enumerate() {
@@ -55,9 +57,9 @@ impl PageFile {
             }
         }
         let key_slot = row_id.and_then(|position| *slots.get(position)?);
-        let mut reader = PageReader { file: self, pages_left: self.page_count };
+        let mut reader =
+            PageReader { file: self, pages_left: self.page_count, run: Vec::new(), run_start: 0 };
         let mut page = vec![0; self.page_bytes];
-        let mut spilled = Vec::new();
         let mut pending = vec![root];
         while let Some(number) = pending.pop() {
             reader.read(number, &mut page)?;
@@ -75,14 +77,16 @@ impl PageFile {
                     }
                 }
                 LEAF_PAGE => {
+                    let mut row = vec![Value::Null; positions.len()];
                     for cell in cells {
-                        let (key, record) = reader.record(cell, &mut spilled)?;
-                        let mut row = [Value::Null; N];
-                        decode(record, &slots, &mut row).ok_or_else(malformed)?;
-                        if let Some(slot) = key_slot {
-                            row[slot] = Value::Integer(key);
+                        match reader.record(cell)? {
+                            (key, Cow::Borrowed(record)) => {
+                                visit(fill(&mut row, key, record, &slots, key_slot)?)
+                            }
+                            (key, Cow::Owned(record)) => {
+                                visit(fill(&mut row.clone(), key, &record, &slots, key_slot)?)
+                            }
                         }
-                        visit(&row);
                     }
                 }
                 _ => return Err(malformed()),
@@ -96,6 +100,9 @@ struct PageReader<'a> {
     file: &'a PageFile,
     /// A sound table visits no page twice, so running out means a cycle.
     pages_left: u64,
+    /// Pages that follow each other, as those of a table mostly do, and the number of the first.
+    run: Vec<u8>,
+    run_start: u32,
 }
 
 impl PageReader<'_> {
@@ -104,20 +111,33 @@ impl PageReader<'_> {
             return Err(io::Error::other(format!("page {number} is outside the file")));
         }
         self.pages_left = self.pages_left.checked_sub(1).ok_or_else(malformed)?;
-        let mut file = &self.file.file;
-        file.seek(SeekFrom::Start(u64::from(number - 1) * self.file.page_bytes as u64))?;
-        file.read_exact(page)
+        let page_bytes = self.file.page_bytes;
+        let held = self.run_start as usize..self.run_start as usize + self.run.len() / page_bytes;
+        if !held.contains(&(number as usize)) {
+            // It reads further ahead for as long as that pays.
+            let count = if number as usize == held.end { 2 * held.len() } else { 1 };
+            let count = count
+                .clamp(1, MOST_RUN_BYTES / page_bytes)
+                .min((self.file.page_count + 1) as usize - number as usize);
+            self.run.resize(count * page_bytes, 0);
+            self.run_start = number;
+            let mut file = &self.file.file;
+            file.seek(SeekFrom::Start(u64::from(number - 1) * page_bytes as u64))?;
+            file.read_exact(&mut self.run)?;
+        }
+        page.copy_from_slice(&self.run[(number - self.run_start) as usize * page_bytes..][..page.len()]);
+        Ok(())
     }
 
-    /// A leaf cell's key and record. A long record continues on overflow pages, and is joined in `spilled`.
+    /// A leaf cell's key and record. A long record continues on overflow pages.
     #[inline(always)]
-    fn record<'a>(&mut self, mut cell: &'a [u8], spilled: &'a mut Vec<u8>) -> io::Result<(i64, &'a [u8])> {
+    fn record<'a>(&mut self, mut cell: &'a [u8]) -> io::Result<(i64, Cow<'a, [u8]>)> {
         let length = varint(&mut cell).ok_or_else(malformed)? as usize;
         let key = varint(&mut cell).ok_or_else(malformed)? as i64;
         let usable = self.file.usable_bytes;
         let most_local = usable - 35;
         if length <= most_local {
-            return Ok((key, cell.get(..length).ok_or_else(malformed)?));
+            return Ok((key, cell.get(..length).ok_or_else(malformed)?.into()));
         }
         if length > RECORD_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
@@ -127,16 +147,31 @@ impl PageReader<'_> {
             Some(least_local + (length - least_local) % (usable - 4)).filter(|&local| local <= most_local);
         let local = local.unwrap_or(least_local);
         let mut next = big_endian(cell.get(local..local + 4).ok_or_else(malformed)?) as u32;
-        spilled.clear();
-        spilled.extend_from_slice(&cell[..local]);
+        let mut spilled = cell[..local].to_vec();
         let mut page = vec![0; usable];
         while spilled.len() < length {
             self.read(next, &mut page)?;
             next = big_endian(&page[..4]) as u32;
             spilled.extend_from_slice(&page[4..]);
         }
-        Ok((key, &spilled[..length]))
+        spilled.truncate(length);
+        Ok((key, spilled.into()))
     }
+}
+
+#[inline(always)]
+fn fill<'a, 'b>(
+    row: &'b mut [Value<'a>],
+    key: i64,
+    record: &'a [u8],
+    slots: &[Option<usize>],
+    key_slot: Option<usize>,
+) -> io::Result<&'b [Value<'a>]> {
+    decode(record, slots, row).ok_or_else(malformed)?;
+    if let Some(slot) = key_slot {
+        row[slot] = Value::Integer(key);
+    }
+    Ok(row)
 }
 
 /// `slots` says where each stored column goes in the row, if anywhere.
@@ -148,9 +183,14 @@ fn decode<'a>(record: &'a [u8], slots: &[Option<usize>], row: &mut [Value<'a>]) 
     let mut types = types.get(..types.len().checked_sub(body.len())?)?;
     for slot in slots {
         // Rows that predate a column do not store it.
-        let Some(serial_type) = varint(&mut types) else { break };
+        let serial_type = varint(&mut types).unwrap_or(0);
         let length = match serial_type {
-            0 => continue,
+            0 => {
+                if let Some(slot) = *slot {
+                    row[slot] = Value::Null;
+                }
+                continue;
+            }
             1..12 => [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0][serial_type as usize],
             _ => (serial_type as usize - 12) / 2,
         };

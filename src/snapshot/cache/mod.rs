@@ -4,7 +4,7 @@
 //!   of everything else in its [`Stamp`]. So a stale entry is simply never looked for.
 //! - `PATH.json` holds the stamp of the latest entry for that path. It only serves to explain and to list.
 //! - `CONTENT.spw` is a run of several inputs, or a selection, that `convert` was asked for.
-//! - `QUESTION.answer` is a derived result, after its checksum.
+//! - `QUESTION.answer` is a derived result: bytes after their checksum, or columns laid out as a snapshot's are.
 //!
 //! Files appear by atomic rename and are never changed, so there are no locks.
 
@@ -14,6 +14,8 @@ mod upkeep;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 pub use stamp::Stamp;
@@ -21,35 +23,57 @@ pub use upkeep::CacheEntry;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use super::contents::Contents;
+use super::open::SavedPart;
 use crate::atomic::AtomicFile;
 use crate::error::InFile;
+use crate::state::columnar::Saved;
 use crate::state::{Part, StoredPart};
+use crate::units::size_in_variable;
 use crate::{Error, Result};
 
 const DEFAULT_SIZE_CAP: u64 = 10 << 30;
 const CHECKSUM_BYTES: usize = size_of::<u128>();
 
+#[derive(Clone)]
 pub struct Cache {
     folder: PathBuf,
     size_cap: u64,
+    has_grown: Arc<AtomicBool>,
+}
+
+/// The place of an answer that is columns. It is mapped, and each column has a checksum of its own.
+#[derive(Clone)]
+pub struct Shelf {
+    cache: Cache,
+    path: PathBuf,
+}
+
+impl Shelf {
+    pub fn recall(&self) -> Option<SavedPart> {
+        let contents = Contents::of(&open_as_used(&self.path).ok()?, &self.path).ok()?;
+        super::open::open_tables(contents, &self.path).ok()
+    }
+
+    /// If there is no room for them, they are worked out again next time.
+    pub fn keep(&self, tables: impl Saved) {
+        let _ = self.cache.write(&self.path, |file| super::save::save_tables(tables, file));
+    }
 }
 
 impl Cache {
     /// The cache that `SPANWISE_CACHE_DIR` and `SPANWISE_CACHE_SIZE` describe, or the platform's.
     pub fn from_environment() -> Result<Cache> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let folder = variable("SPANWISE_CACHE_DIR")
+        let folder = std::env::var_os("SPANWISE_CACHE_DIR")
+            .filter(|value| !value.is_empty())
             .map(PathBuf::from)
             .or_else(|| Some(dirs::cache_dir()?.join("spanwise")));
         let folder = folder.unwrap_or_else(|| ".spanwise-cache".into());
-        let size_cap = match variable("SPANWISE_CACHE_SIZE") {
-            None => DEFAULT_SIZE_CAP,
-            Some(text) => text.to_str().and_then(parse_size).ok_or_else(|| {
-                Error::usage(format!("SPANWISE_CACHE_SIZE is `{}`, which is no size", text.display()))
-                    .help("write it like 500M or 20G")
-            })?,
-        };
-        Ok(Cache { folder: std::path::absolute(&folder).unwrap_or(folder), size_cap })
+        let size_cap = size_in_variable("SPANWISE_CACHE_SIZE")?.unwrap_or(DEFAULT_SIZE_CAP);
+        Ok(Cache {
+            folder: std::path::absolute(&folder).unwrap_or(folder),
+            size_cap,
+            has_grown: Arc::default(),
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -126,6 +150,15 @@ impl Cache {
         })
     }
 
+    pub fn shelf(&self, path: PathBuf) -> Shelf {
+        Shelf { cache: self.clone(), path }
+    }
+
+    /// Whether this command has tried to add anything.
+    pub fn has_grown(&self) -> bool {
+        self.has_grown.load(Ordering::Relaxed)
+    }
+
     fn stamp_path(&self, path_hash: u64) -> PathBuf {
         self.folder.join(format!("{path_hash:016x}.json"))
     }
@@ -135,6 +168,7 @@ impl Cache {
     }
 
     fn create(&self) -> Result<AtomicFile> {
+        self.has_grown.store(true, Ordering::Relaxed);
         fs::create_dir_all(&self.folder)
             .and_then(|()| AtomicFile::create_in(&self.folder))
             .in_file(&self.folder)
@@ -165,14 +199,4 @@ fn open_as_used(path: &Path) -> std::io::Result<File> {
     // A cache that is read-only still serves.
     let _ = file.set_modified(SystemTime::now());
     Ok(file)
-}
-
-fn parse_size(text: &str) -> Option<u64> {
-    let text = text.trim().to_ascii_uppercase();
-    let (number, unit) =
-        text.split_at(text.find(|character: char| character.is_ascii_alphabetic()).unwrap_or(text.len()));
-    let power =
-        ["", "K", "M", "G", "T"].iter().position(|&known| known == unit.trim_end_matches(['I', 'B']))?;
-    let size = number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32);
-    (size >= 0.0).then_some(size as u64)
 }

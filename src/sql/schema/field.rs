@@ -1,7 +1,6 @@
 //! How a table is defined: which rows of a part it has, and where each column finds its values.
 
-use std::cmp::Ordering;
-
+use super::members::search_key;
 use super::view::View;
 use super::{Column, Table, Value};
 use crate::Result;
@@ -36,6 +35,8 @@ pub enum Get {
     Real(fn(&View, usize) -> f64),
     Text(fn(&View, usize) -> &str),
     Args(fn(&View, usize) -> Details),
+    /// One of the members of a span's args that the query has named.
+    Member(usize),
 }
 
 /// What a row's args are made of.
@@ -124,13 +125,30 @@ pub fn amount(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
+/// The hidden columns, which follow those of a table of spans.
+pub static MEMBER_FIELDS: [Field; 4] = [
+    field("member_of_args_0", "", Get::Member(0)),
+    field("member_of_args_1", "", Get::Member(1)),
+    field("member_of_args_2", "", Get::Member(2)),
+    field("member_of_args_3", "", Get::Member(3)),
+];
+
 impl Definition {
+    #[inline]
+    pub fn field(&self, column: usize) -> &'static Field {
+        self.fields.get(column).unwrap_or_else(|| &MEMBER_FIELDS[column - self.fields.len()])
+    }
+
+    pub fn is_of_spans(&self) -> bool {
+        matches!(self.name, "spans" | "overlays")
+    }
+
     pub fn describe(&self, unit: Unit) -> Table {
         let describe = |field: &Field| {
             let sql_type = match field.get {
                 Get::Integer(_) | Get::Optional(_) => "INTEGER",
                 Get::Real(_) => "REAL",
-                Get::Text(_) | Get::Args(_) => "TEXT",
+                Get::Text(_) | Get::Args(_) | Get::Member(_) => "TEXT",
             };
             Column { name: unit.key(field.name), sql_type, description: field.about }
         };
@@ -161,7 +179,7 @@ impl Field {
         self.key.map_or(row as usize, |key| (key.of_row)(view, row as usize))
     }
 
-    /// Args have to be fetched, so here they are null.
+    /// Args have to be fetched, so here they are null. Their members are given as they are searched.
     #[inline]
     pub fn value<'a>(&self, view: &'a View, row: u32) -> Value<'a> {
         self.value_at(view, self.place(view, row))
@@ -175,6 +193,7 @@ impl Field {
             Get::Real(get) => Value::Real(get(view, place)),
             Get::Text(get) => Value::Text(get(view, place)),
             Get::Args(_) => Value::Null,
+            Get::Member(slot) => search_key(view.members[slot].get(SpanId::new(place))),
         }
     }
 
@@ -187,8 +206,8 @@ impl Field {
     }
 
     /// Rows of equal value keep their order.
-    pub fn sort(&self, view: &View, rows: &mut Vec<u32>) {
-        let compare = |a: Value, b: Value| a.partial_cmp(&b).unwrap_or(Ordering::Equal);
+    pub fn sort(&self, view: &View, rows: &mut Vec<u32>, descends: bool) {
+        let compare = |a: Value, b: Value| a.order(b, descends);
         let Some(key) = self.key else {
             return rows.sort_by(|&a, &b| compare(self.value(view, a), self.value(view, b)));
         };

@@ -3,13 +3,17 @@
 mod field;
 mod joined;
 mod marks;
+mod members;
 mod spans;
 
 mod view;
 mod waves;
 
-pub(crate) use field::{Definition, Details, Field, Get, Hint};
+use std::cmp::Ordering;
+
+pub(crate) use field::{Definition, Details, Field, Get, Hint, MEMBER_FIELDS};
 pub(crate) use joined::{id_of, part_of};
+pub(crate) use members::search_key;
 pub(crate) use view::{Source, View};
 
 use crate::units::Unit;
@@ -62,6 +66,13 @@ pub enum Value<'a> {
     Real(f64),
     /// A name, or JSON.
     Text(&'a str),
+}
+
+impl Value<'_> {
+    pub(crate) fn order(self, other: Value, descends: bool) -> Ordering {
+        let ascending = self.partial_cmp(&other).unwrap_or(Ordering::Equal);
+        if descends { ascending.reverse() } else { ascending }
+    }
 }
 
 /// The tables of a run that counts in `unit`.

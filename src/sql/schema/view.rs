@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::joined::{self, JoinedEdge, Tasks, id_of};
+use super::members::Members;
 use crate::analysis::exclusive::ExclusiveTime;
 use crate::link::State;
 use crate::state::ids::Id;
@@ -23,6 +24,8 @@ pub struct View {
     pub part: Part,
     pub part_id: PartId,
     pub source: Arc<Source>,
+    /// Those that `load_members` was asked for.
+    pub members: Vec<Members>,
     exclusive: OnceLock<IdVec<SpanId, i64>>,
     depths: OnceLock<IdVec<SpanId, u32>>,
     track_names: OnceLock<IdVec<TrackId, String>>,
@@ -42,11 +45,36 @@ impl Source {
     pub fn view(self: &Arc<Self>, part_id: PartId) -> Result<View> {
         let (exclusive, depths, track_names, launches, idle) = Default::default();
         let part = self.state.part(part_id)?;
-        Ok(View { part, part_id, source: self.clone(), exclusive, depths, track_names, launches, idle })
+        Ok(View {
+            part,
+            part_id,
+            source: self.clone(),
+            members: Vec::new(),
+            exclusive,
+            depths,
+            track_names,
+            launches,
+            idle,
+        })
     }
 }
 
 impl View {
+    pub fn load_members(&mut self, expressions: &[String]) -> Result<()> {
+        for expression in expressions {
+            self.join_tasks()?;
+            let members = Members::of(&self.part, expression, |span, args, out| {
+                self.write_args(
+                    self.part.spans.records(span).map(|record| args.record(record)),
+                    Some(span),
+                    out,
+                )
+            })?;
+            self.members.push(members);
+        }
+        Ok(())
+    }
+
     pub fn id(&self, row: impl Id) -> i64 {
         id_of(self.part_id, row.position())
     }

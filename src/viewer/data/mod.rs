@@ -35,6 +35,7 @@ const MOST_SPANS_SIDE_BY_SIDE: usize = 2_000_000;
 
 /// Writes a pack for [`Files`](super::Files).
 pub fn pack_run(run: &Selected, pack: &File) -> Result<()> {
+    crate::memory::allow_for_searches();
     let spans = run.as_spans()?;
     let parts = spans.state().all_parts()?;
     let listing = run.part_with_listing()?;
@@ -58,7 +59,7 @@ pub fn pack_run(run: &Selected, pack: &File) -> Result<()> {
         let (tables, path) = both(
             is_large,
             || tables(run, &spans, has_resources, &packer),
-            || run.answer(&PathRequest::default()),
+            || run.answer(&PathRequest::with_steps()),
         );
         tables.and(path)
     };

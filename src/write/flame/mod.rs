@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::print::for_terminal;
 use crate::Result;
 use crate::analysis::Total;
+use crate::analysis::stack::Digest;
 use crate::analysis::summary::Summary;
 use crate::state::Kind;
 use crate::units::Unit;
@@ -46,7 +47,7 @@ impl<'a> Flames<'a> {
     pub fn of(summary: &'a Summary) -> Self {
         let mut frames = vec![Frame { name: "all", ..Frame::default() }];
         let mut by_name = FxHashMap::default();
-        let mut by_stack = FxHashMap::<&str, usize>::default();
+        let mut by_stack = FxHashMap::<Digest, usize>::default();
         for row in &summary.rows {
             let mut callee = |caller: usize, name: &'a str| {
                 *by_name.entry((caller, name)).or_insert_with(|| {
@@ -55,14 +56,14 @@ impl<'a> Flames<'a> {
                 })
             };
             // Names may hold semicolons, so only the callers that are hidden, and have no row, are split at them.
-            let stack = row.stack.as_deref().unwrap_or(&row.name);
-            let callers = &stack[..stack.len() - row.name.len()];
-            let nearest =
-                callers.rmatch_indices(';').find_map(|(at, _)| Some((*by_stack.get(&stack[..at])?, at + 1)));
-            let (shown, hidden) = nearest.unwrap_or((0, 0));
-            let caller = callers[hidden..].split_terminator(';').fold(shown, &mut callee);
+            let split = row
+                .stack
+                .as_ref()
+                .map(|stack| stack.split_at_caller(&row.name, |caller| by_stack.contains_key(&caller)));
+            let (shown, hidden) = split.unwrap_or_default();
+            let caller = hidden.into_iter().fold(shown.map_or(0, |shown| by_stack[&shown]), &mut callee);
             let number = callee(caller, &row.name);
-            by_stack.insert(stack, number);
+            by_stack.extend(row.stack.as_ref().map(|stack| (stack.digest(), number)));
             let frame = &mut frames[number];
             frame.kind.get_or_insert(row.kind);
             frame.count += row.count;

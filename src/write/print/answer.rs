@@ -22,7 +22,12 @@ use crate::units::counted;
 /// Text is shortened to this before columns are left out.
 const LEAST_TEXT_WIDTH: usize = 16;
 
-pub fn write_answer(answer: Answer, notes: &[Note], options: &Options, out: &mut dyn Write) -> Result<()> {
+pub fn write_answer(
+    answer: &mut Answer,
+    notes: &[Note],
+    options: &Options,
+    out: &mut dyn Write,
+) -> Result<()> {
     match options.format {
         Format::Csv => write_csv(answer, options.top.unwrap_or(usize::MAX), out),
         Format::Json => write_json(answer, options.top.unwrap_or(usize::MAX), notes, out),
@@ -39,7 +44,7 @@ fn exact(value: Value<'_>) -> Cow<'_, str> {
     }
 }
 
-fn write_csv(mut answer: Answer, top: usize, out: &mut dyn Write) -> Result<()> {
+fn write_csv(answer: &mut Answer, top: usize, out: &mut dyn Write) -> Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     let field = |&value: &Value| match value {
         Value::Text(text) => for_spreadsheet(text.into()).into_owned(),
@@ -54,7 +59,7 @@ fn write_csv(mut answer: Answer, top: usize, out: &mut dyn Write) -> Result<()> 
 }
 
 /// One row on each line.
-fn write_json(mut answer: Answer, top: usize, notes: &[Note], out: &mut dyn Write) -> Result<()> {
+fn write_json(answer: &mut Answer, top: usize, notes: &[Note], out: &mut dyn Write) -> Result<()> {
     let columns = serde_json::json!(answer.columns);
     let mut text =
         format!("{{\n  \"schema\": {SCHEMA},\n  \"columns\": {columns},\n  \"rows\": [").into_bytes();
@@ -100,7 +105,7 @@ fn readable(value: Value) -> Option<String> {
     })
 }
 
-fn blocks(mut answer: Answer, options: &Options) -> Result<Vec<Block>> {
+fn blocks(answer: &mut Answer, options: &Options) -> Result<Vec<Block>> {
     let empty =
         |title: &String| Shown { title: for_terminal(title).into(), cells: Vec::new(), has_text: false };
     let mut columns: Vec<Shown> = answer.columns.iter().map(empty).collect();

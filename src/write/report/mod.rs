@@ -3,7 +3,6 @@
 mod cache;
 mod devices;
 mod diff;
-mod fold;
 mod info;
 
 mod lists;
@@ -18,6 +17,7 @@ use std::io::Write;
 pub use cache::CacheReport;
 pub use diff::DiffReport;
 use lists::ListReport;
+pub use path::path_detail;
 use summary::SummaryReport;
 use thread_trace::ThreadTraceReport;
 

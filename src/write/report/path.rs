@@ -1,12 +1,22 @@
 use serde::{Serialize, Serializer};
 
-use super::fold;
-use crate::analysis::path::{CriticalPath, Prediction, Reason, Row, Step, WhatIf};
+use crate::analysis::path::{CriticalPath, Detail, Line, Prediction, Reason, Row, Step, WhatIf};
 use crate::link::ClockOffset;
 use crate::meaning::title;
 use crate::state::Kind;
 use crate::units::{Unit, count, counted, percent};
-use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
+use crate::write::print::{Block, Cell, Format, Grid, Heading, Options, Report, Tone, bar, left_out};
+
+const USUAL_TOP: usize = 15;
+
+/// As much of the steps as a report with these options shows.
+pub fn path_detail(options: &Options) -> Detail {
+    match options.format {
+        Format::Text | Format::Markdown => Detail::Lines(options.top.unwrap_or(USUAL_TOP).saturating_mul(2)),
+        Format::Csv => Detail::Totals,
+        Format::Json => Detail::Steps,
+    }
+}
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -111,11 +121,11 @@ impl Report for CriticalPath {
     }
 
     fn default_blocks(&self) -> Vec<Block> {
-        self.blocks(15)
+        self.blocks(USUAL_TOP)
     }
 
     fn blocks(&self, top: usize) -> Vec<Block> {
-        if self.steps.is_empty() {
+        if self.totals.count == 0 {
             return vec![Block::Line("There is no work here for a path to go through.".into())];
         }
         let subject = self.subject.iter().map(|subject| Block::Title(format!("Following {subject}")));
@@ -123,8 +133,8 @@ impl Report for CriticalPath {
         blocks.push(Block::Grid(names_grid(self, top)));
         blocks.extend(left_out(self.rows.len(), top));
         blocks.extend(shared_limit(self).map(Block::Line));
-        blocks.push(Block::Grid(steps_grid(self, top)));
-        if self.steps.iter().any(|step| step.is_inferred) {
+        blocks.push(Block::Grid(steps_grid(self)));
+        if self.totals.has_inferred {
             blocks.push(Block::Line(
                 "~ marks steps that were reached over a dependency that is inferred, not recorded.".into(),
             ));
@@ -138,7 +148,7 @@ fn head(path: &CriticalPath) -> Vec<String> {
     let length = path.recorded_ns();
     let from = path.unit.time(path.start_ns);
     let to = path.unit.time(path.end_ns);
-    let steps = counted(path.steps.len() as u64, "step");
+    let steps = counted(path.totals.count, "step");
     let mut reasons: Vec<_> =
         path.reasons.iter().filter(|(reason, time)| **time > 0 || **reason == Reason::Unexplained).collect();
     reasons.sort_by_key(|(_, time)| std::cmp::Reverse(**time));
@@ -198,13 +208,7 @@ fn head(path: &CriticalPath) -> Vec<String> {
 /// The ranks that have most of the path, if it has several.
 fn time_by_rank(path: &CriticalPath) -> Option<String> {
     const MOST_SHOWN: usize = 4;
-    let mut times = std::collections::BTreeMap::<u32, i64>::new();
-    for step in path.steps.iter().filter(|step| step.reason != Reason::Unrecorded) {
-        if let Some(track) = path.track_of(step) {
-            *times.entry(track.rank).or_default() += step.end_ns - step.start_ns;
-        }
-    }
-    let mut times = Vec::from_iter(times);
+    let mut times = Vec::from_iter(path.totals.by_rank.clone());
     times.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
     let share =
         |&(rank, time): &(u32, i64)| format!("{} on {rank}", percent(time.into(), path.recorded_ns().into()));
@@ -216,13 +220,8 @@ fn time_by_rank(path: &CriticalPath) -> Option<String> {
 fn work_by_place(path: &CriticalPath) -> Option<String> {
     let is_device = |row: &Row| row.kind.is_some_and(Kind::is_device_work);
     let has_kernels = path.names.iter().any(|row| is_device(row) && row.kind != Some(Kind::Copy));
-    let [device, host] = [true, false].map(|wanted| {
-        let work = path
-            .steps
-            .iter()
-            .filter(|step| step.reason == Reason::Work && is_device(&path.names[step.name()]) == wanted);
-        percent(work.map(|step| i128::from(step.end_ns - step.start_ns)).sum(), path.recorded_ns().into())
-    });
+    let [device, host] = [path.totals.on_device_ns, path.totals.on_host_ns]
+        .map(|time| percent(time.into(), path.recorded_ns().into()));
     has_kernels.then(|| format!("Work: {device} on the GPU, {host} on the host"))
 }
 
@@ -263,8 +262,8 @@ fn names_grid(path: &CriticalPath, top: usize) -> Grid {
     Grid { headings, rows: path.rows.iter().take(top).map(cells).collect() }
 }
 
-fn steps_grid(path: &CriticalPath, top: usize) -> Grid {
-    let lines = fold::fold(path, top.saturating_mul(2));
+fn steps_grid(path: &CriticalPath) -> Grid {
+    let lines = &path.lines;
     let has_repeats = lines.iter().any(|line| line.repeats > 1);
     let headings = vec![
         Heading::number(if has_repeats { "First at" } else { "Start" }),
@@ -275,7 +274,7 @@ fn steps_grid(path: &CriticalPath, top: usize) -> Grid {
         Heading::text("Track").optional(2),
         Heading::text("Step"),
     ];
-    let cells = |line: fold::Line| {
+    let cells = |line: Line| {
         let step = spell(path, &line.longest);
         let name = row_title(&path.names[line.longest.name()]);
         let what = match (line.steps_each, step.held_up) {
@@ -309,5 +308,5 @@ fn steps_grid(path: &CriticalPath, top: usize) -> Grid {
             what.into(),
         ]
     };
-    Grid { headings, rows: lines.into_iter().map(cells).collect() }
+    Grid { headings, rows: lines.iter().copied().map(cells).collect() }
 }

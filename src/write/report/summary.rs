@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::{devices, lists};
 use crate::analysis::Total;
 use crate::analysis::rows::Grouping;
+use crate::analysis::stack::{Digest, Stack};
 use crate::analysis::summary::{Row, Summary};
 use crate::meaning::title;
 use crate::state::notes::LOST_RECORDS;
@@ -46,7 +47,7 @@ impl Report for SummaryReport<'_> {
     fn model_row(&self) -> Row {
         let is_tree = self.grouping == Grouping::Stack;
         Row {
-            stack: is_tree.then(String::new),
+            stack: is_tree.then(|| Stack::new(None, "")),
             depth: is_tree.then_some(0),
             subtree_ns: is_tree.then_some(0),
             subtree_idle_ns: is_tree.then_some(0),
@@ -222,24 +223,23 @@ impl SummaryReport<'_> {
         shown.truncate(top);
         shown.sort_unstable();
         let largest = shown.iter().filter_map(|&row| rows[row].subtree_ns).max().unwrap_or(0);
-        let mut open: Vec<&str> = Vec::new();
-        let cells = |row: &'_ usize| {
-            let (row, stack) = (&rows[*row], rows[*row].stack.as_deref().unwrap_or_default());
-            let below = |caller: &str| stack.strip_prefix(caller).and_then(|rest| rest.strip_prefix(';'));
-            while open.pop_if(|caller| below(caller).is_none()).is_some() {}
+        let mut open: Vec<Digest> = Vec::new();
+        let cells = |&row: &usize| {
+            let row = &rows[row];
+            let split = row
+                .stack
+                .as_ref()
+                .map(|stack| stack.split_at_caller(&row.name, |caller| open.contains(&caller)));
+            let (caller, hidden) = split.unwrap_or_default();
+            while open.pop_if(|&mut other| Some(other) != caller).is_some() {}
             // Callers that are hidden by a selection are named in front.
-            let hidden = open
-                .last()
-                .and_then(|caller| below(caller))
-                .unwrap_or(stack)
-                .strip_suffix(&*row.name)
-                .unwrap_or_default();
+            let hidden = String::from_iter(hidden.iter().flat_map(|&name| [name, ";"]));
             let name = format!(
                 "{}{hidden}{}",
                 "│ ".repeat(open.len()),
                 title(&row.name, &row.domain, Some(row.kind))
             );
-            open.push(stack);
+            open.extend(row.stack.as_ref().map(Stack::digest));
             let [gpu, _] = self.gpu_cells(row);
             let weight = bar(row.subtree_ns.unwrap_or(0) as f64 / largest as f64);
             let kind = Cell::toned(row.kind.as_str(), Tone::Faint);

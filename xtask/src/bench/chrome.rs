@@ -39,7 +39,7 @@ pub fn race(bench: &Bench) -> Result<()> {
         bench.cached("summarize, cached", "summarize", &trace, &[]),
         Entrant::new("orjson script", orjson),
     ])?;
-    bench.judge("speed, against the orjson script", peer.seconds / cold.seconds, Goal::AtLeast(11.0));
+    bench.judge("speed, against the orjson script", peer.seconds / cold.seconds, Goal::AtLeast(16.0));
     bench.judge("memory, against the orjson script", cold.peak_mib / peer.peak_mib, Goal::AtMost(0.2));
     bench.judge("time when gzipped, against plain", gzipped.seconds / cold.seconds, Goal::AtMost(1.5));
     bench.judge("speed when cached, against cold", cold.seconds / cached.seconds, Goal::AtLeast(25.0));
@@ -60,6 +60,38 @@ pub fn race_path(bench: &Bench) -> Result<()> {
         Entrant::new("HolisticTraceAnalysis 0.5.0, one step", hta).once(),
     ])?;
     bench.judge("speed, against HolisticTraceAnalysis", peer.seconds / ours.seconds, Goal::AtLeast(30.0));
+    Ok(())
+}
+
+pub fn race_repeats(bench: &Bench) -> Result<()> {
+    let trace = large_trace(bench.workshop)?;
+    let [export, site] = ["export.json", "site"].map(|name| bench.workshop.scratch(name));
+    let [summary, first, repeated, exported, written] = bench.time([
+        bench.cold("summarize, cold", "summarize", &trace, &[]),
+        bench.first("critical-path, first", "critical-path", &trace, &[]),
+        bench.cached("critical-path, repeated", "critical-path", &trace, &[]),
+        bench
+            .cached("trace -o, cached", "trace", &trace, &["-o", &export.to_string_lossy()])
+            .without(export.clone()),
+        bench
+            .cached("serve-static -o, repeated", "serve-static", &trace, &["-o", &site.to_string_lossy()])
+            .without(site.clone()),
+    ])?;
+    bench.judge(
+        "speed of a repeated path, against the first",
+        first.seconds / repeated.seconds,
+        Goal::AtLeast(25.0),
+    );
+    bench.judge(
+        "time of the export, against a cold summarize",
+        exported.seconds / summary.seconds,
+        Goal::AtMost(1.0),
+    );
+    bench.judge(
+        "time of the site, against a cold summarize",
+        written.seconds / summary.seconds,
+        Goal::AtMost(1.0),
+    );
     Ok(())
 }
 

@@ -25,7 +25,7 @@ pub fn race_statistics(bench: &Bench) -> Result<()> {
         bench.cold("summarize, cold, 0.85M records", "summarize", &medium, &[]),
         peer(bench, "0.2406.0", &["--statistics"], &medium)?,
     ])?;
-    bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(8.0));
+    bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(12.0));
     bench.judge("memory, against 0.2603.0", ours.peak_mib / theirs.peak_mib, Goal::AtMost(1.0 / 3.0));
     bench.judge("speed, against 0.2406.0", theirs_medium.seconds / ours_medium.seconds, Goal::AtLeast(5.0));
     Ok(())
@@ -56,10 +56,10 @@ pub fn race_outputs(bench: &Bench) -> Result<()> {
 pub fn race_path(bench: &Bench) -> Result<()> {
     let log = bench.workshop.corpus(LARGE);
     let [ours, theirs] = bench.time([
-        bench.cached("critical-path, cached", "critical-path", &log, &[]),
+        bench.first("critical-path, first", "critical-path", &log, &[]),
         peer(bench, "0.2603.0", &["statistics"], &log)?,
     ])?;
-    bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(4.0));
+    bench.judge("speed, against 0.2603.0", theirs.seconds / ours.seconds, Goal::AtLeast(6.0));
     Ok(())
 }
 
@@ -68,7 +68,7 @@ pub fn race_site(bench: &Bench) -> Result<()> {
     let name = output.to_string_lossy();
     let [ours, theirs] = bench.time(
         [
-            bench.cached("serve-static -o, cached", "serve-static", &log, &["-o", &name]),
+            bench.first("serve-static -o, first", "serve-static", &log, &["-o", &name]),
             peer(bench, "0.2603.0", &["legacy", "-o", &name], &log)?,
         ]
         .map(|entrant| entrant.without(output.clone())),

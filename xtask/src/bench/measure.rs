@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workshop::Workshop;
+use crate::workshop::{Workshop, files_below};
 
 pub struct Bench<'a> {
     pub workshop: &'a Workshop,
@@ -18,12 +18,23 @@ pub struct Entrant {
     command: Command,
     /// Removed before each round.
     leftovers: Vec<PathBuf>,
+    /// A cache that loses its answers and graphs before each round, and keeps its snapshots.
+    forgetful_cache: Option<PathBuf>,
+    /// Gives the last argument anew for each round.
+    last_argument: Option<fn(usize) -> String>,
     is_slow: bool,
 }
 
 impl Entrant {
     pub fn new(title: &str, command: Command) -> Entrant {
-        Entrant { title: title.into(), command, leftovers: Vec::new(), is_slow: false }
+        Entrant {
+            title: title.into(),
+            command,
+            leftovers: Vec::new(),
+            forgetful_cache: None,
+            last_argument: None,
+            is_slow: false,
+        }
     }
 
     /// For a peer that takes a minute: it is timed once.
@@ -34,6 +45,25 @@ impl Entrant {
     pub fn without(mut self, leftover: PathBuf) -> Entrant {
         self.leftovers.push(leftover);
         self
+    }
+
+    pub fn ending_with(self, last_argument: fn(usize) -> String) -> Entrant {
+        Entrant { last_argument: Some(last_argument), ..self }
+    }
+
+    fn run(&self, round: usize) -> Result<Cost> {
+        let cached = self.forgetful_cache.iter().filter_map(|cache| files_below(cache).ok()).flatten();
+        let answers = cached.filter(|file| file.extension().is_some_and(|extension| extension == "answer"));
+        for leftover in answers.chain(self.leftovers.iter().filter(|path| path.exists()).cloned()) {
+            if leftover.is_dir() {
+                std::fs::remove_dir_all(leftover)
+            } else {
+                std::fs::remove_file(leftover)
+            }?;
+        }
+        let mut command = Command::new(self.command.get_program());
+        command.args(self.command.get_args()).args(self.last_argument.map(|of_round| of_round(round)));
+        cost_of(command.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?)))))
     }
 }
 
@@ -56,6 +86,17 @@ impl Bench<'_> {
         entrant.without(self.workshop.scratch("empty-cache"))
     }
 
+    /// spanwise with its input cached, but no answer.
+    pub fn first(&self, title: &str, subcommand: &str, input: &Path, flags: &[&str]) -> Entrant {
+        self.forgetful(self.cached(title, subcommand, input, flags))
+    }
+
+    pub fn forgetful(&self, mut entrant: Entrant) -> Entrant {
+        let cache = self.workshop.scratch("cache-of-snapshots");
+        entrant.command.env("SPANWISE_CACHE_DIR", &cache);
+        Entrant { forgetful_cache: Some(cache), ..entrant }
+    }
+
     /// spanwise with the cache that its untimed first round left.
     pub fn cached(&self, title: &str, subcommand: &str, input: &Path, flags: &[&str]) -> Entrant {
         let mut command = self.workshop.spanwise(subcommand);
@@ -64,20 +105,13 @@ impl Bench<'_> {
     }
 
     /// Runs the entrants in turn, so that a busy moment hits them alike.
-    pub fn time<const N: usize>(&self, mut entrants: [Entrant; N]) -> Result<[Cost; N]> {
+    pub fn time<const N: usize>(&self, entrants: [Entrant; N]) -> Result<[Cost; N]> {
         let mut costs = [(); N].map(|()| Vec::new());
         for round in 0..=self.rounds {
             for (entrant, costs) in
-                entrants.iter_mut().zip(&mut costs).filter(|(entrant, _)| round == 1 || !entrant.is_slow)
+                entrants.iter().zip(&mut costs).filter(|(entrant, _)| round == 1 || !entrant.is_slow)
             {
-                for leftover in entrant.leftovers.iter().filter(|path| path.exists()) {
-                    if leftover.is_dir() {
-                        std::fs::remove_dir_all(leftover)
-                    } else {
-                        std::fs::remove_file(leftover)
-                    }?;
-                }
-                costs.extend(Some(cost_of(&mut entrant.command)?).filter(|_| round > 0));
+                costs.extend(Some(entrant.run(round)?).filter(|_| round > 0));
             }
         }
         let medians = costs.map(|costs| Cost {

@@ -22,6 +22,7 @@ const RACES: &[(&str, Race)] = &[
     ("legion outputs", legion::race_outputs),
     ("kineto diff", chrome::race_diff),
     ("kineto path", chrome::race_path),
+    ("kineto repeats", chrome::race_repeats),
     ("kineto query", query::race),
     ("legion path", legion::race_path),
     ("thread trace", rocm::race),
@@ -33,7 +34,7 @@ const RACES: &[(&str, Race)] = &[
 pub struct Flags {
     /// Run only the races whose name contains this
     filter: Option<String>,
-    /// Measure how time and memory grow with the input; needs 10 GB of disk
+    /// Measure how time and memory grow with the input; needs 16 GB of disk
     #[arg(long)]
     scale: bool,
     /// How often each program is timed

@@ -30,11 +30,11 @@ pub fn race(bench: &Bench) -> Result<()> {
         group_by("sqlite3, 4 threads", &few_threads),
         group_by("sqlite3, a thread for every 4 ranges", &many_threads),
     ])?;
-    bench.judge("speed, against sqlite3", peer.seconds / cold.seconds, Goal::AtLeast(1.5));
+    bench.judge("speed, against sqlite3", peer.seconds / cold.seconds, Goal::AtLeast(3.0));
     bench.judge(
         "speed with many threads, against sqlite3",
         peer_many.seconds / cold_many.seconds,
-        Goal::AtLeast(1.5),
+        Goal::AtLeast(3.0),
     );
     bench.judge(
         "time with many threads, against 4 threads",

@@ -37,14 +37,14 @@ impl<L: LinkLabel> Graph<L> {
             node = match self.arrival(node) {
                 Arrival::Followed => node - 1,
                 Arrival::Linked { from, .. } => from,
-                Arrival::Unknown if self.links[node].is_empty() => break,
+                Arrival::Unknown if self.links_of(node).is_empty() => break,
                 Arrival::Unknown => {
                     let time = self.times[node];
                     let Some(from) = self.resume(time, &mut ancestors, |other| may_cut_short(node, other))
                     else {
                         break;
                     };
-                    self.links[node][0] = Link::new(from, label);
+                    self.links_of_mut(node)[0] = Link::new(from, label);
                     from
                 }
             };
@@ -77,7 +77,7 @@ impl<L: LinkLabel> Graph<L> {
             }
         }
         let (latest_time, latest) = ancestors.candidates.pop()?;
-        self.times[latest] = latest_time.min(time);
+        self.set_time(latest, latest_time.min(time));
         Some(latest)
     }
 }

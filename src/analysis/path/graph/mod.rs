@@ -4,14 +4,22 @@
 mod mend;
 mod order;
 
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use crate::Result;
+use crate::state::column::{Column, cells};
+use crate::state::columnar::{ColumnSink, ColumnSource};
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
-use crate::state::{Grouped, IdVec, Maybe};
+use crate::state::{Grouped, IdRange, IdVec, Maybe};
 
 ids! {
     NodeId,
 }
 nullable_ids!(NodeId);
+cells!("<u4": NodeId);
+cells!("<u8": Link);
 
 /// Given in place of a time, for a node that happens just when its inputs say so.
 pub const WITH_LAST_INPUT: i64 = i64::MIN;
@@ -23,30 +31,38 @@ pub fn is_timed(time: i64) -> bool {
 }
 
 /// What the graph must know of a link. The rest is for whoever reads the path.
-pub trait LinkLabel: Copy + Default + Sync {
+pub trait LinkLabel: Copy + Send + Sync {
     /// Whether it holds even where the clocks say that it leads a little back in time.
     fn is_certain(&self) -> bool;
+    fn pack(self) -> u32;
+    fn unpack(bits: u32) -> Self;
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Link<L> {
+#[derive(Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Link {
     /// None if the link cannot hold: it points back in time, or closes a cycle.
     from: Maybe<NodeId>,
-    label: L,
+    label: u32,
 }
 
-impl<L> Link<L> {
-    pub fn new(from: NodeId, label: L) -> Self {
-        Link { from: from.into(), label }
+impl Link {
+    #[inline]
+    pub fn new(from: NodeId, label: impl LinkLabel) -> Self {
+        Link { from: from.into(), label: label.pack() }
     }
 }
 
+/// Cloning it shares its columns.
+#[derive(Clone)]
 pub struct Graph<L> {
-    pub times: IdVec<NodeId, i64>,
+    pub times: Column<NodeId, i64>,
     /// Whether a node follows the one numbered before it, as the moments of one thread do.
-    follows: IdVec<NodeId, bool>,
-    /// By the node that they lead to.
-    links: Grouped<NodeId, Link<L>>,
+    follows: Column<NodeId, bool>,
+    /// Where the links that lead to each node end.
+    links_end: Column<NodeId, u32>,
+    links: Column<usize, Link>,
+    _label: PhantomData<L>,
 }
 
 /// How a node came to happen.
@@ -70,26 +86,43 @@ pub struct Hop<L> {
     pub since: i64,
 }
 
+#[inline]
+fn links_range(links_end: &Column<NodeId, u32>, node: NodeId) -> Range<usize> {
+    let start = if node == NodeId::FIRST { 0 } else { links_end[node - 1] };
+    start as usize..links_end[node] as usize
+}
+
 impl<L: LinkLabel> Graph<L> {
     /// `links` are by the node that they lead to. Those that are certain may lead back in time by `skew`.
     pub fn new(
         times: IdVec<NodeId, i64>,
         follows: IdVec<NodeId, bool>,
-        links: &[(NodeId, Link<L>)],
+        links: Grouped<NodeId, Link>,
         skew: i64,
     ) -> Self {
-        let mut graph = Graph { links: Grouped::new(times.len(), links), times, follows };
+        let (links_end, links) = links.into_columns();
+        let mut graph = Graph {
+            times: times.into(),
+            follows: follows.into(),
+            links_end: links_end.into(),
+            links: links.into(),
+            _label: PhantomData,
+        };
         for node in graph.order_untimed() {
             graph.derive_time(node);
         }
         let mut late_causes = Vec::new();
         let mut cycle_suspects = Vec::new();
-        for (node, &time) in graph.times.with_ids() {
-            for link in &mut graph.links[node] {
+        let links = graph.links.to_mut();
+        for (node, &time) in IdRange::below(graph.times.len()).zip(graph.times.iter()) {
+            for link in &mut links[links_range(&graph.links_end, node)] {
                 let Some(from) = link.from.get() else { continue };
                 let cause_time = graph.times[from];
-                let latest =
-                    if link.label.is_certain() && is_timed(time) { time.saturating_add(skew) } else { time };
+                let latest = if L::unpack(link.label).is_certain() && is_timed(time) {
+                    time.saturating_add(skew)
+                } else {
+                    time
+                };
                 if from == node || !is_timed(cause_time) || cause_time > latest {
                     link.from = Maybe::NONE;
                     continue;
@@ -117,7 +150,7 @@ impl<L: LinkLabel> Graph<L> {
             pending.push(first);
             while let Some(node) = pending.pop() {
                 if self.times[node] > deadline {
-                    self.times[node] = deadline;
+                    self.set_time(node, deadline);
                     pending.extend(self.inputs(node));
                 }
             }
@@ -127,15 +160,47 @@ impl<L: LinkLabel> Graph<L> {
     fn derive_time(&mut self, node: NodeId) {
         let known = self.links_to(node).map(|(from, _)| self.times[from]).filter(|&time| is_timed(time));
         let time = if self.times[node] == WITH_FIRST_INPUT { known.min() } else { known.max() };
-        self.times[node] = time.unwrap_or(WITH_LAST_INPUT);
+        self.set_time(node, time.unwrap_or(WITH_LAST_INPUT));
+    }
+
+    #[inline]
+    fn set_time(&mut self, node: NodeId, time: i64) {
+        self.times.to_mut()[node.index()] = time;
+    }
+
+    #[inline]
+    fn links_of(&self, node: NodeId) -> &[Link] {
+        &self.links[links_range(&self.links_end, node)]
+    }
+
+    fn links_of_mut(&mut self, node: NodeId) -> &mut [Link] {
+        &mut self.links.to_mut()[links_range(&self.links_end, node)]
+    }
+
+    pub fn save(self, sink: &mut impl ColumnSink) -> Result<()> {
+        sink.put("nodes", "time", self.times)?;
+        sink.put("nodes", "follows", self.follows)?;
+        sink.put("nodes", "links_end", self.links_end)?;
+        sink.put("links", "link", self.links)
+    }
+
+    pub fn load(source: &impl ColumnSource) -> Result<Self> {
+        Ok(Graph {
+            times: source.get("nodes", "time")?,
+            follows: source.get("nodes", "follows")?,
+            links_end: source.get("nodes", "links_end")?,
+            links: source.get("links", "link")?,
+            _label: PhantomData,
+        })
     }
 
     #[inline]
     fn links_to(&self, node: NodeId) -> impl Iterator<Item = (NodeId, L)> {
-        self.links[node].iter().filter_map(|link| Some((link.from.get()?, link.label)))
+        self.links_of(node).iter().filter_map(|link| Some((link.from.get()?, L::unpack(link.label))))
     }
 
     /// The input that came last. In a tie, a node's own thread wins.
+    #[inline]
     pub fn arrival(&self, node: NodeId) -> Arrival<L> {
         match self.links_to(node).max_by_key(|&(from, _)| self.times[from]) {
             Some((from, label)) if !self.follows[node] || self.times[from] > self.times[node - 1] => {
@@ -179,13 +244,24 @@ mod tests {
         fn is_certain(&self) -> bool {
             false
         }
+
+        fn pack(self) -> u32 {
+            0
+        }
+
+        fn unpack(_: u32) {}
     }
 
     #[test]
     fn a_cycle_at_one_instant_is_broken() {
         let link = |from, to| (NodeId::new(to), Link::new(NodeId::new(from), ()));
         let links = [link(0, 1), link(1, 3), link(3, 2), link(2, 1)];
-        let graph = Graph::new(vec![1, 5, 5, WITH_LAST_INPUT].into(), IdVec::filled(false, 4), &links, 0);
+        let graph = Graph::<()>::new(
+            vec![1, 5, 5, WITH_LAST_INPUT].into(),
+            IdVec::filled(false, 4),
+            Grouped::new(4, &links),
+            0,
+        );
         assert!((1..4).all(|end| graph.walk_back(NodeId::new(end)).count() <= 4));
     }
 
@@ -193,6 +269,14 @@ mod tests {
     impl LinkLabel for bool {
         fn is_certain(&self) -> bool {
             *self
+        }
+
+        fn pack(self) -> u32 {
+            self.into()
+        }
+
+        fn unpack(bits: u32) -> bool {
+            bits != 0
         }
     }
 
@@ -204,9 +288,9 @@ mod tests {
         ) {
             let times = Vec::from_iter(nodes.iter().map(|&(time, _)| time));
             let follows = (0..8).map(|node| nodes[node].1 && node > 0 && times[node - 1] < times[node]).collect();
-            let link = |&(from, to, is_certain)| (NodeId::new(to), Link::new(NodeId::new(from), is_certain));
-            let graph = Graph::new(times.into(), follows, &Vec::from_iter(pairs.iter().map(link)), 2);
-            let order = graph.order();
+            let link = |&(from, to, is_certain): &(usize, usize, bool)| (NodeId::new(to), Link::new(NodeId::new(from), is_certain));
+            let graph = Graph::<bool>::new(times.into(), follows, Grouped::new(8, &Vec::from_iter(pairs.iter().map(link))), 2);
+            let order = graph.order(&Vec::from_iter(IdRange::below(8)), WITH_FIRST_INPUT, |_| {});
             prop_assert_eq!(order.len(), 8);
             for (position, &node) in order.iter().enumerate() {
                 prop_assert!(graph.inputs(node).all(|input| order[..position].contains(&input)));

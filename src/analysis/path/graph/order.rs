@@ -1,9 +1,10 @@
 //! Puts each node after its inputs, and breaks the cycles that would prevent that.
 
 use super::{Graph, LinkLabel, NodeId, is_timed};
-use crate::state::{IdVec, Maybe};
+use crate::state::{IdRange, IdVec, Maybe};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, bytemuck::Zeroable)]
+#[repr(u8)]
 enum Visit {
     Pending,
     Open,
@@ -18,14 +19,29 @@ struct Sorted {
 }
 
 impl<L: LinkLabel> Graph<L> {
-    /// The nodes that have a time, each after its inputs.
-    pub fn order(&self) -> Vec<NodeId> {
-        self.sorted(self.times.ids(), is_timed, |_, _| true).order
+    /// The nodes later than `from` that `ends` depend on, each after its inputs. `on_input` hears of each of them once for
+    /// every node that has it as an input. No other node is looked at.
+    pub fn order(&self, ends: &[NodeId], from: i64, mut on_input: impl FnMut(NodeId)) -> Vec<NodeId> {
+        let is_wanted = |time: i64| is_timed(time) && time > from;
+        // Going through each lane from its start keeps the search shallow.
+        let lane_up_to = |&end: &NodeId| {
+            let mut first = end;
+            while self.follows[first] && is_wanted(self.times[first - 1]) {
+                first = first - 1;
+            }
+            IdRange::new(first, end + 1)
+        };
+        let counts = |input, _| {
+            on_input(input);
+            true
+        };
+        self.sorted(ends.iter().flat_map(lane_up_to), is_wanted, counts).order
     }
 
-    /// The others, each after its inputs. Links that close a cycle among them are dropped.
+    /// The nodes that have no time, each after its inputs. Links that close a cycle among them are dropped.
     pub(super) fn order_untimed(&mut self) -> Vec<NodeId> {
-        let Sorted { order, closers } = self.sorted(self.times.ids(), |time| !is_timed(time), |_, _| true);
+        let Sorted { order, closers } =
+            self.sorted(IdRange::below(self.times.len()), |time| !is_timed(time), |_, _| true);
         self.drop_inputs(closers);
         order
     }
@@ -39,9 +55,9 @@ impl<L: LinkLabel> Graph<L> {
 
     fn drop_inputs(&mut self, inputs: Vec<(NodeId, usize)>) {
         for (node, input) in inputs {
-            match self.links[node].get_mut(input) {
+            match self.links_of_mut(node).get_mut(input) {
                 Some(link) => link.from = Maybe::NONE,
-                None => self.follows[node] = false,
+                None => self.follows.to_mut()[node.index()] = false,
             }
         }
     }
@@ -51,39 +67,42 @@ impl<L: LinkLabel> Graph<L> {
         &self,
         roots: impl Iterator<Item = NodeId>,
         wanted: impl Fn(i64) -> bool,
-        link_counts: impl Fn(NodeId, NodeId) -> bool,
+        mut link_counts: impl FnMut(NodeId, NodeId) -> bool,
     ) -> Sorted {
-        let mut visits: IdVec<NodeId, Visit> =
-            self.times.iter().map(|&time| if wanted(time) { Visit::Pending } else { Visit::Done }).collect();
+        let mut visits = IdVec::<NodeId, Visit>::zeroed(self.times.len());
         let mut sorted = Sorted::default();
-        let mut stack = Vec::new();
+        let mut stack: Vec<(NodeId, u32)> = Vec::new();
         for first in roots {
-            if visits[first] == Visit::Pending {
-                stack.push((first, 0));
+            if !wanted(self.times[first]) || visits[first] != Visit::Pending {
+                continue;
             }
-            while let Some((node, next)) = stack.last_mut() {
-                let node = *node;
-                let input = std::mem::replace(next, *next + 1);
+            let mut next = Some((first, 0));
+            'nodes: while let Some((node, passed)) = next {
                 visits[node] = Visit::Open;
-                let links = &self.links[node];
+                let links = self.links_of(node);
                 // The node that it follows comes after its links, as one more input.
-                let from = match links.get(input).map(|link| link.from.get()) {
-                    Some(None) => continue,
-                    Some(Some(from)) => from,
-                    None if input == links.len() && self.follows[node] => node - 1,
-                    None => {
-                        visits[node] = Visit::Done;
-                        sorted.order.push(node);
-                        stack.pop();
+                for input in passed as usize..links.len() + usize::from(self.follows[node]) {
+                    let Some(from) = links.get(input).map_or_else(|| Some(node - 1), |link| link.from.get())
+                    else {
+                        continue;
+                    };
+                    let visit = visits[from];
+                    if visit == Visit::Pending && !wanted(self.times[from]) || !link_counts(from, node) {
                         continue;
                     }
-                };
-                match visits[from] {
-                    _ if !link_counts(from, node) => {}
-                    Visit::Pending => stack.push((from, 0)),
-                    Visit::Open => sorted.closers.push((node, input)),
-                    Visit::Done => {}
+                    match visit {
+                        Visit::Pending => {
+                            stack.push((node, input as u32 + 1));
+                            next = Some((from, 0));
+                            continue 'nodes;
+                        }
+                        Visit::Open => sorted.closers.push((node, input)),
+                        Visit::Done => {}
+                    }
                 }
+                visits[node] = Visit::Done;
+                sorted.order.push(node);
+                next = stack.pop();
             }
         }
         sorted

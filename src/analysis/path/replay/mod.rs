@@ -168,7 +168,7 @@ mod tests {
 
     use super::super::graph::Link;
     use super::*;
-    use crate::state::Window;
+    use crate::state::{Grouped, IdRange, Window};
 
     /// Nodes with distinct times in no order, and links in both directions of time.
     fn graphs() -> impl Strategy<Value = (Vec<i64>, Vec<bool>, Vec<(usize, usize)>)> {
@@ -187,7 +187,8 @@ mod tests {
     fn a_chain_of_several_batches_is_replayed_whole() {
         let count = 2 * BATCH_SIZE + 100;
         let times = (1..=count as i64).map(|node| 10 * node).collect();
-        let graph = Graph::<()>::new(times, (0..count).map(|node| node > 0).collect(), &[], 0);
+        let graph =
+            Graph::<()>::new(times, (0..count).map(|node| node > 0).collect(), Grouped::new(count, &[]), 0);
         let schedule = Schedule::of(&graph, Window { from: 0, to: i64::MAX }, &[NodeId::new(count - 1)]);
         let halved = Factors::new([0.5; SCENARIOS]);
         let finish =
@@ -208,7 +209,7 @@ mod tests {
         fn paths_and_replays_agree_with_a_plain_reference((times, follows, pairs) in graphs(), factors in prop::array::uniform3(0..6u8)) {
             let follows: Vec<bool> = (0..times.len()).map(|node| follows[node] && node > 0 && times[node - 1] < times[node]).collect();
             let links: Vec<_> = pairs.iter().map(|&(from, to)| (NodeId::new(to), Link::new(NodeId::new(from), ()))).collect();
-            let graph = Graph::new(times.clone().into(), follows.clone().into(), &links, 0);
+            let graph = Graph::<()>::new(times.clone().into(), follows.clone().into(), Grouped::new(times.len(), &links), 0);
             let inputs_of = |node: usize| {
                 let linked = pairs.iter().filter(|&&(from, to)| to == node && times[from] < times[node]).map(|&(from, _)| from);
                 linked.chain(follows[node].then(|| node - 1)).collect()
@@ -219,7 +220,7 @@ mod tests {
             let expected = std::iter::successors(Some(last), |&node| inputs[node].iter().copied().max_by_key(|&input| times[input]));
             prop_assert!(graph.walk_back(NodeId::new(last)).map(|hop| hop.node.index()).eq(expected));
 
-            let all = Vec::from_iter(graph.times.ids());
+            let all = Vec::from_iter(IdRange::below(times.len()));
             let factors = factors.map(|halves| f64::from(halves) / 2.0);
             let scaled = factors.map(|factor| Factors::new(std::array::from_fn(|scenario| if scenario == 1 { factor } else { 1.0 })));
             let finish = finish_times(&graph, Schedule::of(&graph, Window { from: 0, to: times[last] }, &all), |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), ..Change::default() });

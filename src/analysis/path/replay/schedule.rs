@@ -18,18 +18,11 @@ pub struct Schedule {
 impl Schedule {
     /// For running again what lies in `window`, until the last of `ends`.
     pub fn of<L: LinkLabel>(graph: &Graph<L>, window: Window, ends: &[NodeId]) -> Schedule {
-        let count_readers = || {
-            let mut readers = IdVec::<NodeId, u32>::zeroed(graph.times.len());
-            let running = graph.times.ids().filter(|&node| runs_in(window, graph.times[node]));
-            for input in running.flat_map(|node| graph.inputs(node)) {
-                readers[input] += 1;
-            }
-            for &end in ends {
-                readers[end] |= IS_END;
-            }
-            readers
-        };
-        let (order, readers) = rayon::join(|| graph.order(), count_readers);
+        let mut readers = IdVec::<NodeId, u32>::zeroed(graph.times.len());
+        let order = graph.order(ends, window.from, |input| readers[input] += 1);
+        for &end in ends {
+            readers[end] |= IS_END;
+        }
         Schedule { window, order, readers }
     }
 }
@@ -66,7 +59,7 @@ impl<'a> Batch<'a> {
         let mut entries = Vec::with_capacity(nodes.len());
         let mut inputs = Vec::with_capacity(2 * nodes.len());
         let runs = |&node: &NodeId| runs_in(window, graph.times[node]);
-        for node in nodes.iter().copied().filter(runs) {
+        for node in nodes.iter().copied() {
             let mut input_count = 0;
             let mut last_arrival = window.from;
             for input in graph.inputs(node).filter(runs) {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::analysis::Total;
 use crate::analysis::diff::{Diff, Interval, Judgement, Row, Side, SortBy, Status, Times, Verdict};
 use crate::analysis::rows::Key;
+use crate::analysis::stack::Stack;
 use crate::meaning::title;
 use crate::state::Kind;
 use crate::units::{Unit, count, signed_percent};
@@ -42,7 +43,7 @@ impl Report for DiffReport {
         let on_path_ns = self.diff.runs[0].path.as_ref().map(|_| 0);
         let line = self.rows().iter().find_map(line_of);
         Row {
-            key: Key { stack: self.has_stacks.then(String::new), ..Key::default() },
+            key: Key { stack: self.has_stacks.then(|| Stack::new(None, "")), ..Key::default() },
             runs: vec![Some(Times { on_path_ns, line, ..Times::default() }); self.diff.runs.len()],
             delta_on_path_ns: on_path_ns,
             judgement: Judgement { interval: Some(Interval::default()), ..Judgement::default() },
@@ -122,6 +123,7 @@ fn row_title(row: &Row) -> String {
         Status::Removed => "(removed) ",
     };
     let Key { name, domain, kind, stack } = &row.key;
+    let stack = stack.as_ref().map(Stack::to_string);
     let callers = stack.as_ref().and_then(|stack| stack.strip_suffix(&**name)?.strip_suffix(';'));
     let callers = callers
         .into_iter()

@@ -67,7 +67,7 @@ fn reopen(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
 
 fn view(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
     let subject = Subject { run, paths: &[scratch.into()], notes: run.notes(focus, LIMIT)? };
-    SiteRequest { focus, source_root: None, keeps_files: false }.site(subject, None).map(drop)
+    SiteRequest { focus, source_root: None }.site(subject, None).map(drop)
 }
 
 fn show(report: impl Report) -> Result<()> {
@@ -101,7 +101,9 @@ fn profile_kernel(run: &Run, focus: &Focus, _: &Path) -> Result<()> {
 fn export(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
     let stacks = run.stacks(focus)?;
     let what_ifs = stacks.rows.first().map(|row| WhatIf { name: row.name.clone(), factor: 3.0 });
-    let request = PathRequest { what_ifs: what_ifs.into_iter().collect(), has_gains: true, has_bounds: true };
+    let detail = write::path_detail(&AS_TEXT);
+    let request =
+        PathRequest { what_ifs: what_ifs.into_iter().collect(), has_gains: true, has_bounds: true, detail };
     let path =
         run.critical_path(focus, &request).or_else(|_| run.critical_path(focus, &PathRequest::default()))?;
     let selected = run.select(focus)?;
@@ -118,7 +120,7 @@ fn export(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
 fn query(run: &Run, focus: &Focus, _: &Path) -> Result<()> {
     let selected = run.select(focus)?;
     selected.tables().iter().try_for_each(|table| {
-        selected.query(&format!("SELECT * FROM {}", table.name), |mut answer| {
+        run.query(focus, &format!("SELECT * FROM {}", table.name), |answer| {
             while answer.next_row()?.is_some() {}
             Ok(())
         })

@@ -1,7 +1,9 @@
 //! How time and memory grow with the input. Each race generates its inputs, and removes them again.
 
+mod frameworks;
 mod legion_log;
 mod ranks;
+mod rocprof;
 mod shapes;
 mod waves;
 
@@ -17,20 +19,27 @@ use crate::workshop::{Workshop, output_of};
 
 pub const RACES: &[(&str, Race)] = &[
     ("one large trace", large_trace),
+    ("one huge trace", huge_trace),
+    ("one step", one_step),
+    ("archive", ranks::race_archive),
+    ("call tree", shapes::race_call_tree),
     ("many ranks", ranks::race),
     ("many files", ranks::check_many_files),
     ("ten times legion", legion_log),
     ("ten times nsight", nsight_export),
     ("ten times thread trace", thread_trace),
+    ("ten times rocprof", rocprof::race),
     ("shapes", shapes::race),
+    ("frameworks", frameworks::race),
     ("cluster", |bench| crate::cluster::run(bench.workshop)),
 ];
 
 /// In MiB.
 const MOST_MEMORY: f64 = 500.0;
+const MOST_FOR_SUMMARY: f64 = 200.0;
 
 pub fn check_disk(workshop: &Workshop) -> Result<()> {
-    const NEEDED_GB: u64 = 10;
+    const NEEDED_GB: u64 = 16;
     let listing = String::from_utf8(output_of(Command::new("df").arg("-Pk").arg(&workshop.target))?)?;
     let free = listing.lines().nth(1).and_then(|line| line.split_whitespace().nth(3)?.parse::<u64>().ok());
     let free_gb = free.context("df did not say how much space is free")? / 1_000_000;
@@ -52,7 +61,7 @@ fn tenfold(bench: &Bench, what: &str, subcommand: &str, [usual, large]: [&Path; 
         bench.cold(&format!("{subcommand}, cold, a tenth of that below"), subcommand, usual, &[]),
         bench.cold(&format!("{subcommand}, cold, {what}"), subcommand, large, &[]),
     ])?;
-    bench.judge("time, against a tenth", large.seconds / usual.seconds, Goal::AtMost(12.0));
+    bench.judge("time, against a tenth", large.seconds / usual.seconds, Goal::AtMost(11.0));
     Ok(())
 }
 
@@ -78,13 +87,46 @@ fn large_trace(bench: &Bench) -> Result<()> {
     for (command, peak) in
         ["summarize", "diff", "trace", "critical-path", "serve-static"].into_iter().zip(peaks)
     {
-        bench.judge_in("MiB", &format!("memory of {command}"), peak, Goal::AtMost(MOST_MEMORY));
+        bench.judge_in(
+            "MiB",
+            &format!("memory of {command}"),
+            peak,
+            Goal::AtMost(if command == "summarize" { MOST_FOR_SUMMARY } else { MOST_MEMORY }),
+        );
     }
     let [small, large] = [chrome::viewed(workshop, &usual)?, chrome::viewed(workshop, &large)?];
     for (title, key) in [("transfer", "first_timeline_bytes"), ("time", "first_timeline_ms")] {
         let title = format!("first timeline's {title}: {:.0} against {:.0}", large[key], small[key]);
         bench.judge(&title, large[key] / small[key], Goal::AtMost(2.0));
     }
+    Ok(())
+}
+
+fn huge_trace(bench: &Bench) -> Result<()> {
+    let [large, huge] = [200, 800].map(|copies| chrome::tiled(bench.workshop, copies));
+    let [large, huge] = bench.time([
+        bench.cold("summarize, cold, 2 GB", "summarize", &large?, &[]).once(),
+        bench.cold("summarize, cold, 8 GB", "summarize", &huge?, &[]).once(),
+    ])?;
+    bench.judge("memory, against 2 GB", huge.peak_mib / large.peak_mib, Goal::AtMost(1.25));
+    Ok(())
+}
+
+fn one_step(bench: &Bench) -> Result<()> {
+    let trace = chrome::tiled(bench.workshop, 200)?;
+    let another_step = |round| format!("ProfilerStep*:{}", (100 + 71 * round) % 600);
+    let [whole, step] = bench.time([
+        bench.first("critical-path, first, 2 GB", "critical-path", &trace, &[]),
+        bench
+            .cached("critical-path of a step not asked for before", "critical-path", &trace, &["--within"])
+            .ending_with(another_step),
+    ])?;
+    bench.judge_in(
+        "%",
+        "time, against the whole path",
+        100.0 * step.seconds / whole.seconds,
+        Goal::AtMost(5.0),
+    );
     Ok(())
 }
 

@@ -39,6 +39,27 @@ pub fn race(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+pub fn race_archive(bench: &Bench) -> Result<()> {
+    let workshop = bench.workshop;
+    let folder =
+        write_ranks(&fs::read_to_string(chrome::tiled(workshop, 2)?)?, 80, workshop.scratch("ranks"))?;
+    output_of(Command::new("gunzip").arg("-r").arg(&folder))?;
+    // Of zeros it would pass the limit on expansion.
+    output_of(
+        Command::new("sh").args(["-c", "head -c 300M /dev/urandom > checkpoint.pt"]).current_dir(&folder),
+    )?;
+    let archive = workshop.scratch("ranks.tar.gz");
+    output_of(
+        Command::new("tar").args(["-I", "gzip -1", "-cf"]).arg(&archive).arg("-C").arg(&folder).arg("."),
+    )?;
+    let [of_folder, of_archive] = bench.time([
+        bench.cold("summarize, cold, 80 ranks and a checkpoint", "summarize", &folder, &[]).once(),
+        bench.cold("the same as a tar.gz", "summarize", &archive, &[]).once(),
+    ])?;
+    bench.judge("memory, against the folder", of_archive.peak_mib / of_folder.peak_mib, Goal::AtMost(2.0));
+    Ok(())
+}
+
 pub fn check_many_files(bench: &Bench) -> Result<()> {
     const FILES: usize = 2000;
     let workshop = bench.workshop;

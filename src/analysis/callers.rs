@@ -34,8 +34,7 @@ pub fn from_the_top(part: &Part, mut visit: impl FnMut(SpanId, Option<SpanId>)) 
     };
     let code: FxHashMap<_, TrackId> =
         tracks_of(Layer::Code).filter(is_stack).map(|track| (part.thread_of(track), track)).collect();
-    let launchers: FxHashMap<SpanId, SpanId> =
-        part.launched_work().map(|(call, work)| (work, call)).collect();
+    let launchers = part.launchers();
     let spans = &part.spans;
     for track in [Layer::Code, Layer::Calls, Layer::Device].into_iter().flat_map(tracks_of) {
         let enclosing = |span: SpanId| {
@@ -56,7 +55,7 @@ pub fn from_the_top(part: &Part, mut visit: impl FnMut(SpanId, Option<SpanId>)) 
             let elsewhere = || match layers[track] {
                 Layer::Code => None,
                 Layer::Calls => enclosing(span),
-                Layer::Device => launchers.get(&span).copied(),
+                Layer::Device => launchers[span].get(),
             };
             visit(span, spans.parent(span).or_else(elsewhere));
         }
