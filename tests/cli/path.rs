@@ -129,6 +129,36 @@ fn the_path_follows_the_autograd_thread_and_says_that_it_inferred_this() {
 }
 
 #[test]
+fn a_kernel_that_starts_just_as_the_one_before_it_ends_was_waiting_for_that_one() {
+    let events = [
+        cuda_call("cudaLaunchKernel", 0, 5, 1),
+        kernel("long", 7, 10, 10_000, 1),
+        torch("cpu_op", "prepare", 5, 8995),
+        cuda_call("cudaLaunchKernel", 9000, 5, 2),
+        kernel("short", 7, 10_010, 100, 2),
+        cuda_call("cudaDeviceSynchronize", 9005, 1110, 3),
+    ];
+    let path = path_of(events.clone(), &["--what-if", "prepare=0"]);
+    assert_eq!(story(&path)[2..4], ["long work 10-10010", "short work 10010-10110"]);
+    assert_eq!(path["predicted_ns"], 10_115_000);
+    // The second launch is over at 9,005 µs, and 100 µs of work and 5 of return follow it.
+    assert_eq!(path_of(events, &["--what-if", "long=0"])["predicted_ns"], 9_110_000);
+}
+
+#[test]
+fn a_job_that_starts_just_as_the_one_before_it_ends_was_waiting_for_that_one() {
+    let on_worker = |event| with(event, json!({"tid": 2}));
+    let events = [
+        slice("produce", 0, 900),
+        on_worker(slice("first", 0, 1000)),
+        on_worker(slice("second", 1000, 100)),
+        with(mark("s", "hand", 890), json!({"id": 1})),
+        on_worker(with(mark("f", "hand", 1000), json!({"id": 1, "bp": "e"}))),
+    ];
+    assert_eq!(story(&path_of(events, &[])), ["first work 0-1000", "second work 1000-1100"]);
+}
+
+#[test]
 fn flows_link_threads_and_their_absence_is_noted() {
     let desk = Desk::new();
     let slices = [slice("produce", 0, 50), with(slice("consume", 60, 40), json!({"tid": 2}))];

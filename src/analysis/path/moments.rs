@@ -104,6 +104,8 @@ pub struct Interval {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Point {
     pub time: i64,
+    /// It is the start of a span, and so comes after whatever ends at that time.
+    pub is_start: bool,
     pub handle: Handle,
 }
 
@@ -140,10 +142,14 @@ impl LaneCutter {
                 }
             };
             follows = true;
-            while points.next_if(|point| point.time == now).is_some() {
+            // A cause of the next span must not pass for a cause of the one that ends here: they get a moment each.
+            let ends_here = open.last().is_some_and(|top| top.end == now);
+            while points.next_if(|point| point.time == now && !(ends_here && point.is_start)).is_some() {
                 nodes.push(node);
             }
-            open.extend(std::iter::from_fn(|| upcoming.next_if(|next| next.start == now)));
+            if points.peek().is_none_or(|point| point.time > now) {
+                open.extend(std::iter::from_fn(|| upcoming.next_if(|next| next.start == now)));
+            }
             while open.pop_if(|top| top.end <= now).is_some() {}
         }
     }

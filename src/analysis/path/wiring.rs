@@ -124,14 +124,19 @@ impl<'a> Wiring<'a> {
     #[inline]
     pub fn at(&mut self, span: SpanRef, time: i64) -> Option<Handle> {
         let [start, end] = self.lanes.times(span);
-        self.on_lane_of(span, time.clamp(start, end))
+        let time = time.clamp(start, end);
+        self.point(span, time, time == start)
+    }
+
+    pub fn on_lane_of(&mut self, span: SpanRef, time: i64) -> Option<Handle> {
+        self.point(span, time, false)
     }
 
     #[inline]
-    pub fn on_lane_of(&mut self, span: SpanRef, time: i64) -> Option<Handle> {
+    fn point(&mut self, span: SpanRef, time: i64, is_start: bool) -> Option<Handle> {
         let lane = self.lanes.lane(span)?;
         let handle = self.next_handle();
-        self.points.push((lane, Point { time, handle }));
+        self.points.push((lane, Point { time, is_start, handle }));
         Some(handle)
     }
 
