@@ -189,7 +189,7 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
                 .map(|(tally, key)| tally.into_row(key))
                 .collect::<Vec<Row>>()
         },
-        || steps.finish(),
+        || steps.finish().map(|found| found?.sum_up(state.launching_window(), options.most_steps)),
     );
     summary.rows = if options.grouping == Grouping::Stack {
         as_tree(all.into(), &rows.positions)
@@ -197,13 +197,7 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
         largest_first(all)
     };
     summary.rows.retain(|row| row.count > 0);
-    summary.steps = match state.launching_window() {
-        Some(window) => steps?.and_then(|steps| steps.touching(window)),
-        None => steps?,
-    };
-    if let Some(steps) = &mut summary.steps {
-        steps.shorten(options.most_steps);
-    }
+    summary.steps = steps?;
     Ok(Summary { duration_ns: last_end.unwrap_or(0), start_ns: first_start.unwrap_or(0), ..summary })
 }
 

@@ -2,6 +2,7 @@
 
 mod decimal;
 mod fields;
+mod layout;
 mod scan;
 mod stream;
 mod text;
@@ -10,6 +11,7 @@ mod vector;
 
 pub use decimal::{integer, micros_to_nanos, scaled};
 pub use fields::{Fields, elements};
+pub use layout::Layouts;
 pub use scan::{Scan, Scanner, Stop, members, unquote};
 pub use stream::Stream;
 pub use text::{unescape, write_string};

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::{limit, pager, spill};
 
 /// Smaller blocks are buffers that come and go, and all that this module itself allocates.
-const LARGE: usize = 2 << 20;
+const LARGE: usize = 4 << 20;
 /// What a mapping is aligned to at least.
 const PAGE: usize = 4096;
 
@@ -27,7 +27,7 @@ fn spilled(layout: Layout, more: usize) -> Option<*mut u8> {
         return None;
     }
     // The pages of files need their share of the limit.
-    let room = if pager::regions().has_spilled() { limit() / 4 } else { limit() };
+    let room = if pager::regions().have_overflowed() { limit() / 4 } else { limit() };
     if HELD.load(Ordering::Relaxed).saturating_add(more) <= room {
         None
     } else {

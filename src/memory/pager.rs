@@ -19,14 +19,15 @@ const QUIET_PAUSE: Duration = Duration::from_millis(50);
 const MOST_ROUNDS: usize = 8;
 
 static REGIONS: Mutex<Regions> =
-    Mutex::new(Regions { by_address: BTreeMap::new(), bytes: 0, spilled_count: 0, changes: 0 });
+    Mutex::new(Regions { by_address: BTreeMap::new(), bytes: 0, have_overflowed: false, changes: 0 });
 static GROWN: Condvar = Condvar::new();
 
 /// The mappings of files. It makes only small allocations, so the allocator may hold its lock.
 pub struct Regions {
     by_address: BTreeMap<usize, Region>,
     bytes: usize,
-    spilled_count: usize,
+    /// They have been larger than the limit, or some memory has spilled, so the run is a large one.
+    have_overflowed: bool,
     changes: u64,
 }
 
@@ -45,7 +46,9 @@ impl Regions {
     /// This is a shared mapping of a file, and stays one until it is removed.
     pub unsafe fn add(&mut self, address: usize, size: usize, file: Option<File>) {
         self.bytes += size;
-        self.spilled_count += usize::from(file.is_some());
+        if (file.is_some() || self.bytes > limit()) && !std::mem::replace(&mut self.have_overflowed, true) {
+            keep_no_freed_memory();
+        }
         self.changes += 1;
         self.by_address.insert(address, Region { size, file });
         if self.are_large() {
@@ -56,7 +59,6 @@ impl Regions {
     pub fn remove(&mut self, address: usize) -> Option<Region> {
         let region = self.by_address.remove(&address)?;
         self.bytes -= region.size;
-        self.spilled_count -= usize::from(region.file.is_some());
         self.changes += 1;
         Some(region)
     }
@@ -65,8 +67,8 @@ impl Regions {
         self.by_address.contains_key(&address)
     }
 
-    pub fn has_spilled(&self) -> bool {
-        self.spilled_count > 0
+    pub fn have_overflowed(&self) -> bool {
+        self.have_overflowed
     }
 
     pub fn spilled_at(&self, address: usize) -> Option<(usize, &File)> {
@@ -83,6 +85,18 @@ impl Regions {
             // SAFETY: the pages of a shared mapping stay in their file, so no thread can tell that they were dropped.
             unsafe { libc::madvise(address as *mut libc::c_void, region.size, libc::MADV_DONTNEED) };
         }
+    }
+}
+
+/// glibc learns to keep ever larger blocks for reuse, and those would count against the limit unseen.
+fn keep_no_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these only change when the system's allocator gives back what is free.
+    unsafe {
+        const MOST_KEPT: libc::c_int = 4 << 20;
+        libc::mallopt(libc::M_MMAP_THRESHOLD, MOST_KEPT);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * MOST_KEPT);
+        libc::malloc_trim(0);
     }
 }
 

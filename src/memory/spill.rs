@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use rustix::fs::{FallocateFlags, Mode, OFlags};
+use rustix::fs::FallocateFlags;
 use rustix::process::{Resource, getrlimit};
 
 use super::{is_on_network, pager};
@@ -19,15 +19,10 @@ pub fn choose_folder() {
     CANDIDATES.get_or_init(|| [std::env::temp_dir(), "/var/tmp".into()]);
 }
 
-fn create_in(folder: &Path) -> Option<File> {
-    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-    rustix::fs::open(folder, flags, Mode::RUSR | Mode::WUSR).ok().map(File::from)
-}
-
 fn is_on_disk(folder: &&Path) -> bool {
     const TMPFS: u32 = 0x0102_1994;
     let is_in_memory = |file: &File| rustix::fs::fstatfs(file).is_ok_and(|info| info.f_type as u32 == TMPFS);
-    create_in(folder).is_some_and(|file| !is_in_memory(&file) && !is_on_network(&file))
+    tempfile::tempfile_in(folder).is_ok_and(|file| !is_in_memory(&file) && !is_on_network(&file))
 }
 
 /// The room is taken at once, because a write to a mapping has no way to fail but by killing the process. So does
@@ -43,7 +38,7 @@ fn reserve(file: &File, from: usize, to: usize) -> Option<()> {
 #[cold]
 pub fn allocate(size: usize) -> Option<*mut u8> {
     let folder = FOLDER.get_or_init(|| CANDIDATES.get()?.iter().map(PathBuf::as_path).find(is_on_disk));
-    let file = create_in((*folder)?)?;
+    let file = tempfile::tempfile_in((*folder)?).ok()?;
     reserve(&file, 0, size)?;
     let access = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: the system chooses the address, and no one else can reach the file. `free` takes the mapping off the list.

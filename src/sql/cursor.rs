@@ -90,6 +90,9 @@ impl<'a> Cursor<'a> {
             self.row =
                 self.scans.last_mut().and_then(|scan| scan.index.take(&mut scan.positions, scan.least_end));
             if self.row.is_some() {
+                if self.plan.used != 0 {
+                    self.read_ahead();
+                }
                 return Ok(());
             } else if self.scans.len() > 1 {
                 self.scans.pop();
@@ -99,6 +102,21 @@ impl<'a> Cursor<'a> {
                 self.scans.push(scan);
             } else {
                 return Ok(());
+            }
+        }
+    }
+
+    /// Sorted rows lie all over their columns. Touching many in one loop lets their cache misses overlap.
+    fn read_ahead(&self) {
+        const ROWS: usize = 128;
+        let Some(scan) = self.scans.last().filter(|scan| scan.positions.start % ROWS == 0) else { return };
+        let rows =
+            &scan.index.rows[scan.positions.start..scan.positions.end.min(scan.positions.start + ROWS)];
+        let used =
+            self.table.fields.iter().enumerate().filter(|(column, _)| self.plan.used >> column & 1 == 1);
+        for (_, field) in used {
+            for &row in rows {
+                field.touch(&scan.loaded.view, row);
             }
         }
     }

@@ -26,6 +26,8 @@ pub struct Plan {
     /// Columns, in the order in which SQLite passes the values to compare them with.
     pub filter: Vec<(usize, Comparison)>,
     pub order: Vec<Order>,
+    /// A bit for each column that is read, if rows come in that order.
+    pub used: u64,
     /// A member of args is compared with something that changes from row to row.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub joins_on_args: bool,
@@ -68,6 +70,7 @@ impl Plan {
             cheap_order(table, request).filter(|_| is_constant && part_count <= MOST_PARTS_TO_MERGE)
         {
             request.set_order_by_consumed(!order.is_empty());
+            plan.used = if order.is_empty() { 0 } else { request.col_used() };
             plan.order = order;
         }
         request.set_estimated_rows(rows.ceil() as i64);

@@ -51,7 +51,9 @@ unsafe impl VTab for VirtualTable {
             columns.iter().map(|column| format!("{} {}", column.name, column.sql_type)).collect();
         if definition.is_of_spans() {
             columns.extend(
-                MEMBER_FIELDS[..parts.members.len()].iter().map(|field| format!("{} HIDDEN", field.name)),
+                MEMBER_FIELDS[..parts.members.len()]
+                    .iter()
+                    .map(|field| format!("{} BLOB HIDDEN", field.name)),
             );
         }
         let declaration = CString::new(format!("CREATE TABLE x({})", columns.join(", ")))?;

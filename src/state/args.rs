@@ -20,6 +20,8 @@ const MOST_BLOCK_BYTES: u64 = 256 << 20;
 /// Compression is on the cold path of every reader, so speed counts for more than size.
 const ZSTD_LEVEL: i32 = -1;
 
+const USUAL_RECORD_BYTES: usize = 200;
+
 /// Records that are not compressed yet.
 #[derive(Default)]
 pub struct OpenBlock {
@@ -151,7 +153,7 @@ impl Args {
         let damaged = || Error::new("the snapshot's args are damaged").in_file(&part.header.source);
         let blocks = &part.arg_blocks;
         let mut ends = Vec::with_capacity(ids.len());
-        let mut text = Vec::new();
+        let mut text = Vec::with_capacity(ids.len().min(1 << 13) * USUAL_RECORD_BYTES);
         let mut records = Vec::new();
         let mut wanted = ids.iter().copied().peekable();
         while let Some(&next) = wanted.peek() {
@@ -160,6 +162,9 @@ impl Args {
             inflate(frame, &mut records).ok_or_else(damaged)?;
             let mut rest = records.as_slice();
             for id in held {
+                if wanted.peek().is_none() {
+                    break;
+                }
                 let (length, after) = rest.split_first_chunk().ok_or_else(damaged)?;
                 let record;
                 (record, rest) =
@@ -175,7 +180,11 @@ impl Args {
 
     /// A record as it was stored; empty if it was not fetched.
     pub fn record(&self, id: Maybe<ArgsId>) -> &[u8] {
-        let index = id.get().and_then(|id| self.ids.binary_search(&id).ok());
+        let index = id.get().and_then(|id| {
+            // Records that are asked for together mostly follow each other.
+            let guess = id.index().wrapping_sub(self.ids.first()?.index());
+            if self.ids.get(guess) == Some(&id) { Some(guess) } else { self.ids.binary_search(&id).ok() }
+        });
         index.map_or(&[], |index| &self.text[range_of(&self.ends, index)])
     }
 

@@ -313,7 +313,8 @@ fn sort_nearly_sorted<K: Ord>(items: &mut [SpanId], key: impl Fn(SpanId) -> K + 
         items[at] = item;
         moves += next - at;
         if moves > MOVES_PER_ITEM * (next + 64) {
-            return items.par_sort_by_key(|&item| key(item));
+            // This sort merges the long runs that are in order already, as those of each kind of record are.
+            return items.sort_by_key(|&item| key(item));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Tests that drive the binary as a user would. They are one program, which keeps linking short.
 
+mod answers;
+mod archives;
 mod cache;
 mod chrome;
 mod damage;
@@ -14,17 +16,20 @@ mod identity;
 mod idle;
 mod inferred_links;
 mod inputs;
+mod joins;
 mod laws;
 mod layout;
 mod legion;
 mod limits;
 mod links;
+mod memory;
 mod nsight;
 mod nsight_tables;
 mod parquet;
 mod path;
 mod perfetto;
 mod plugins;
+mod progress;
 mod promises;
 mod publish;
 mod query;

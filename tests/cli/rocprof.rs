@@ -341,3 +341,23 @@ fn allocations_are_a_counter_in_every_format() {
         );
     }
 }
+
+#[test]
+fn rocprofv3_json_is_read_in_pieces_whether_its_tables_come_first_or_last() {
+    const KERNELS: i64 = 6000;
+    let dispatch = |id: i64| {
+        let info =
+            json!({"agent_id": {"handle": 4}, "queue_id": {"handle": 1}, "kernel_id": 9, "dispatch_id": id});
+        json!({"start_timestamp": at(id * 10), "end_timestamp": at(id * 10 + 7), "dispatch_info": info})
+    };
+    let records = json!({"buffer_records": {"kernel_dispatch": Vec::from_iter((0..KERNELS).map(dispatch))}});
+    let symbols = json!([{"kernel_id": 9, "formatted_kernel_name": "gemm"}]);
+    let tables = json!({"metadata": {"pid": 7}, "agents": [], "counters": [], "strings": {}, "kernel_symbols": symbols});
+    for tool in [with(tables.clone(), records.clone()), with(records, tables)] {
+        let desk = Desk::new();
+        desk.write("results.json", format!("{:#}", json!({"rocprofiler-sdk-tool": [tool]})));
+        let summary = desk.json(&["summarize", "results.json"]);
+        assert_eq!(times_of(&summary), micros([("gemm", KERNELS, 7 * KERNELS, 7 * KERNELS)]));
+        assert_eq!(notes(&summary), []);
+    }
+}

@@ -44,6 +44,13 @@ fn the_autograd_threads_of_two_devices_hand_over_to_each_other() {
 }
 
 #[test]
+fn very_many_autograd_threads_hand_over_to_each_other_too() {
+    let backward = (0..100).map(|thread| op(BACKWARD, 2 + thread * 37 % 100, 1010 + thread * 1000, 990));
+    let events = [op("forward", 1, 0, 1000), op("update", 1, 101_010, 100)].into_iter().chain(backward);
+    assert_eq!(micros_on(&path_of(events, &[]), BACKWARD), 99_000);
+}
+
+#[test]
 fn launches_that_wait_for_a_full_queue_do_not_cap_the_gain() {
     // The queue holds 200 kernels of 1 ms, so each later launch returns when one of them ends.
     let events = (0..1000).flat_map(|number| {

@@ -10,7 +10,7 @@ use crate::analysis::exclusive::ExclusiveTime;
 use crate::analysis::idle::{active_extent, idle_in_ranges};
 use crate::analysis::path;
 use crate::analysis::rows::{Grouping, Rows};
-use crate::analysis::steps::{self, Step, StepFinder};
+use crate::analysis::steps::{self, StepFinder, Timing};
 use crate::link::State;
 use crate::meaning::answers_to;
 use crate::state::tables::Label;
@@ -114,7 +114,8 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
         sample.divide_by(&units).ok_or_else(|| Error::no_such_span("--per", per))?;
     }
     sample.steps = finder.finish()?.and_then(|steps| {
-        let of_rank = steps.rows.chunk_by(|a, b| a.rank == b.rank).next().filter(|steps| steps.len() >= 3)?;
+        let of_rank =
+            steps.timings.chunk_by(|a, b| a.rank == b.rank).next().filter(|steps| steps.len() >= 3)?;
         let moments = Moments::of(of_rank.iter().map(|step| step.period_ns as f64));
         // Steps may overlap, and the time between them is theirs too.
         Some(StepTime { total: extent(of_rank)?, noise: moments.noise()? })
@@ -138,14 +139,14 @@ fn measure_spans(state: &State, sampling: &Sampling, sample: &mut Sample) -> Res
     Ok(())
 }
 
-fn extent(steps: &[Step]) -> Option<Total> {
+fn extent(steps: &[Timing]) -> Option<Total> {
     let last_end = steps.iter().map(|step| Total::from(step.end_ns)).max()?;
     Some(last_end - Total::from(steps.iter().map(|step| step.start_ns).min()?))
 }
 
 /// The bounds of blocks of equally many steps.
-fn blocks_by_rank(steps: &[Step]) -> FxHashMap<u32, Vec<i64>> {
-    let bounds = |steps: &[Step]| {
+fn blocks_by_rank(steps: &[Timing]) -> FxHashMap<u32, Vec<i64>> {
+    let bounds = |steps: &[Timing]| {
         let size = steps.len().div_ceil(MOST_BLOCKS);
         let last = steps[steps.len() / size * size - 1];
         let mut bounds: Vec<i64> = steps.chunks_exact(size).map(|block| block[0].start_ns).collect();
@@ -165,7 +166,7 @@ impl Sample {
     }
 
     /// `None` if there are no units.
-    fn divide_by(&mut self, units: &[Step]) -> Option<()> {
+    fn divide_by(&mut self, units: &[Timing]) -> Option<()> {
         let of_rank = units.chunk_by(|a, b| a.rank == b.rank).next()?;
         self.duration = extent(of_rank)?;
         self.divisors = [units.len() as u64, of_rank.len() as u64];

@@ -53,7 +53,8 @@ pub struct Network {
     pub owners: Column<NodeId, Maybe<SpanNumber>>,
     pub spans: OwnTimes,
     pub working_lanes: WorkingLanes,
-    /// Nodes of the whole run's path, from its end back, so that a search along it need not start there.
+    /// Nodes of the whole run's path, from its end back, so that a search along it need not start there. They are
+    /// found as it is saved.
     pub waypoints: Column<usize, NodeId>,
     pub outline: Arc<Outline>,
 }
@@ -125,12 +126,8 @@ impl Network {
         let mut outline =
             Outline { has_tasks, paced, unhurried, working_names, open_names, facts, ..Outline::default() };
         network.find_ends(&lane_starts, &mut outline);
-        if let Some(end) = outline.run_end {
-            if has_tasks {
-                network.mend(end);
-            }
-            network.waypoints =
-                network.graph.walk_back(end).step_by(WAYPOINT_HOPS).map(|hop| hop.node).collect();
+        if let Some(end) = outline.run_end.filter(|_| has_tasks) {
+            network.mend(end);
         }
         Ok(Network { outline: Arc::new(outline), ..network })
     }
@@ -199,12 +196,13 @@ impl Saved for Network {
     fn save(self, sink: &mut impl ColumnSink) -> Result<()> {
         let outline = serde_json::to_vec(&self.outline).map_err(Error::new)?;
         sink.put::<usize, u8>("outline", "json", outline.into())?;
+        let path = self.outline.run_end.into_iter().flat_map(|end| self.graph.walk_back(end));
+        sink.put::<usize, _>("waypoints", "node", path.step_by(WAYPOINT_HOPS).map(|hop| hop.node).collect())?;
         self.graph.save(sink)?;
         sink.put("nodes", "activity", self.activities)?;
         sink.put("nodes", "owner", self.owners)?;
         self.spans.save("spans", sink)?;
-        self.working_lanes.save("working_lanes", sink)?;
-        sink.put("waypoints", "node", self.waypoints)
+        self.working_lanes.save("working_lanes", sink)
     }
 }
 

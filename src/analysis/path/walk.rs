@@ -81,9 +81,9 @@ impl<'a> Walker<'a> {
 
     /// The hop of the whole run's path that leads up to a time.
     fn crossing(&self, time: i64) -> Option<Hop<Dependency>> {
-        let Network { graph, waypoints, .. } = &self.run;
+        let Network { graph, waypoints, outline, .. } = &self.run;
         let later = &waypoints[0..waypoints.partition_point(|&node| graph.times[node] >= time)];
-        graph.walk_back(*later.last()?).find(|hop| hop.since < time)
+        graph.walk_back(later.last().copied().or(outline.run_end)?).find(|hop| hop.since < time)
     }
 
     /// The last work on each lane that began before `limit`.

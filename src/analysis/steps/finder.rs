@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::found::{Details, Found, Timing};
 use super::periods;
-use super::{Step, Steps};
 use crate::analysis::Total;
 use crate::analysis::idle::active_extent;
 use crate::meaning::{ServingStep, Vocabulary};
@@ -20,10 +20,10 @@ pub struct Instances<'a> {
 
 impl Instances<'_> {
     /// With their own times alone.
-    pub fn steps(&self, part: &Part) -> Vec<Step> {
+    pub fn steps(&self, part: &Part) -> Vec<Timing> {
         let step = |&(rank, span): &(u32, SpanId)| {
             let [start_ns, end_ns] = part.times(span);
-            Step { rank, start_ns, end_ns, duration_ns: part.spans.duration(span), ..Step::default() }
+            Timing { rank, start_ns, end_ns, duration_ns: part.spans.duration(span), ..Timing::default() }
         };
         self.spans.iter().map(step).collect()
     }
@@ -84,17 +84,24 @@ pub struct StepFinder {
     name: Option<String>,
     /// The user's name for them.
     asked: Option<String>,
-    found: Vec<Step>,
+    found: Vec<Timing>,
+    details: Vec<Details>,
     lacks_device_work: bool,
 }
 
 impl StepFinder {
     pub fn new(vocabulary: &Vocabulary) -> StepFinder {
-        StepFinder { name: None, asked: vocabulary.step.clone(), found: Vec::new(), lacks_device_work: false }
+        StepFinder {
+            name: None,
+            asked: vocabulary.step.clone(),
+            found: Vec::new(),
+            details: Vec::new(),
+            lacks_device_work: false,
+        }
     }
 
     /// Returns the part's steps.
-    pub fn add(&mut self, part: &Part) -> &[Step] {
+    pub fn add(&mut self, part: &Part) -> &[Timing] {
         let mut candidates = instances(part, |name, _, meaning| {
             meaning.step.is_some() && self.name.as_ref().is_none_or(|chosen| chosen == name)
         });
@@ -110,17 +117,17 @@ impl StepFinder {
         if let Some(named) = candidates.into_iter().max_by_key(|named| (named.sign, named.total(part))) {
             self.name = Some(named.name.into());
             let mut steps = named.steps(part);
-            periods::measure(part, &named.spans, &mut steps);
+            periods::measure(part, &named.spans, &mut steps, &mut self.details);
             if known == 0 { self.found = steps } else { self.found.extend(steps) }
         }
         &self.found[known..]
     }
 
-    pub fn finish(self) -> Result<Option<Steps>> {
-        let StepFinder { name: Some(name), found: mut rows, lacks_device_work, .. } = self else {
+    pub fn finish(self) -> Result<Option<Found>> {
+        let StepFinder { name: Some(name), found: mut timings, details, lacks_device_work, .. } = self else {
             return self.asked.map_or(Ok(None), |asked| Err(Error::no_such_span("--step", &asked)));
         };
-        rows.sort_by_key(|step| (step.rank, step.start_ns));
-        Ok(Some(Steps::of(name, rows, !lacks_device_work)))
+        timings.sort_by_key(|step| (step.rank, step.start_ns));
+        Ok(Some(Found { name, timings, details, are_periods_sure: !lacks_device_work }))
     }
 }

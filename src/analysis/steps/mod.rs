@@ -1,17 +1,17 @@
 //! The steps of a training loop, solver or server, and which of them stand out.
 
 mod finder;
+mod found;
 mod periods;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 pub(super) use finder::{StepFinder, instances};
+pub(super) use found::Timing;
 use serde::{Deserialize, Serialize};
 
 use super::bound::{Bound, Bounds};
 use crate::meaning::Phase;
-use crate::median::median;
 use crate::state::Window;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,81 +65,23 @@ impl Step {
 }
 
 impl Steps {
-    /// `rows` are by rank and time.
-    fn of(name: String, mut rows: Vec<Step>, are_periods_sure: bool) -> Steps {
-        for of_rank in rows.chunk_by_mut(|a, b| a.rank == b.rank) {
-            for (step, index) in of_rank.iter_mut().zip(0..) {
-                step.index = index;
-            }
-        }
-        mark_outliers(&mut rows);
-        for step in &mut rows {
-            step.is_outlier &= are_periods_sure;
-        }
-        Steps::summed_up(name, rows)
-    }
-
-    /// Those whose spans reach into a window, if there are any.
-    pub fn touching(mut self, window: Window) -> Option<Steps> {
-        self.rows.retain(|step| window.touches(step.start_ns, step.start_ns + step.duration_ns));
-        (!self.rows.is_empty()).then(|| Steps::summed_up(self.name, self.rows))
-    }
-
-    fn summed_up(name: String, rows: Vec<Step>) -> Steps {
-        let median_of = |time: fn(&Step) -> i64| median(&mut Vec::from_iter(rows.iter().map(time)));
-        let with_gpu = rows.iter().filter_map(|step| Some((step.gpu_busy_ns? as f64, step.period_ns as f64)));
-        let sums = with_gpu.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).filter(|&(_, periods)| periods > 0.0);
-        Steps {
-            name,
-            count: rows.len() as u64,
-            median_ns: median_of(|step| step.duration_ns),
-            outlier_count: rows.iter().filter(|step| step.is_outlier).count() as u64,
-            median_period_ns: median_of(|step| step.period_ns),
-            gpu_busy_share: sums.map(|(busy, periods)| busy / periods),
-            rows,
-        }
-    }
-
     /// If there are more rows than `most`, keeps only outliers, the furthest first.
     pub fn shorten(&mut self, most: usize) {
         if self.rows.len() > most {
-            self.rows.retain(|step| step.is_outlier);
-            self.rows.sort_by_key(|step| Reverse((step.period_ns - step.usual_period_ns).abs()));
-            self.rows.truncate(most);
+            self.keep_furthest(most);
         }
+    }
+
+    fn keep_furthest(&mut self, most: usize) {
+        self.rows.retain(|step| step.is_outlier);
+        self.rows.sort_by_key(|step| Reverse((step.period_ns - step.usual_period_ns).abs()));
+        self.rows.truncate(most);
     }
 
     /// Without `bounds`, all are unknown.
     pub fn set_bounds(&mut self, bounds: Option<&Bounds>) {
         for step in &mut self.rows {
             step.bound = Some(bounds.map_or(Bound::Unknown, |bounds| bounds.largest_in(step.period())));
-        }
-    }
-}
-
-fn mark_outliers(steps: &mut [Step]) {
-    let mut by_phase = BTreeMap::<Option<Phase>, Vec<&mut Step>>::new();
-    for step in steps {
-        by_phase.entry(step.phase).or_default().push(step);
-    }
-    for alike in by_phase.into_values() {
-        let mut numbers = Vec::from_iter(alike.iter().map(|step| step.period_ns));
-        let usual = median(&mut numbers);
-        for period in &mut numbers {
-            *period = (*period - usual).abs();
-        }
-        // Five median deviations are about 3.4 standard ones. Very steady steps need a floor as well.
-        let tolerance = median(&mut numbers).saturating_mul(5).max(usual / 10);
-        let mut previous_excess = 0i64;
-        for step in alike {
-            let excess = step.period_ns - usual;
-            // The first period lacks whatever comes between two steps. In a loop with a fixed beat, a short one makes up
-            // for a long one.
-            let is_excused = step.index == 0
-                || previous_excess.saturating_add(excess).abs() <= tolerance && previous_excess > tolerance;
-            step.is_outlier = excess > tolerance || -excess > tolerance && !is_excused;
-            previous_excess = excess;
-            step.usual_period_ns = usual;
         }
     }
 }

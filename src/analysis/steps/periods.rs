@@ -2,15 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Step;
+use super::found::{Details, Timing};
 use crate::analysis::intervals::Union;
 use crate::link::core_of;
 use crate::meaning::ServingStep;
-use crate::state::{Class, IdVec, Kind, Part, Role, SpanId, StepSign, ThreadKey, TrackKind};
+use crate::state::{Class, IdVec, Kind, Part, Role, SpanId, StepSign, ThreadKey, TrackKind, Window};
 
 /// `steps` are those of `spans`, which are by rank and time.
-pub fn measure(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Step]) {
-    let earlier_ends = add_launched_work(part, spans, steps);
+pub fn measure(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Timing], details: &mut Vec<Details>) {
+    let earlier_ends = add_launched_work(part, spans, steps, details);
     let uses = device_use(part);
     for of_rank in steps.chunk_by_mut(|a, b| a.rank == b.rank) {
         let rank = of_rank[0].rank;
@@ -18,13 +18,16 @@ pub fn measure(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Step]) {
         let behind_until =
             earlier_ends.get(&rank).copied().filter(|&end| of_rank.len() > 1 && end < of_rank[0].end_ns);
         let mut previous_end = of_rank[0].start_ns.max(behind_until.unwrap_or(i64::MIN));
+        let used = uses.get(&rank).filter(|_| !part.header.lacks_device_work());
         for step in of_rank {
             // Steps on several threads overlap, and one may end before the one ahead of it.
             let from = if previous_end < step.end_ns { previous_end } else { step.start_ns };
             step.period_ns = step.end_ns - from;
             previous_end = previous_end.max(step.end_ns);
-            if let Some(used) = uses.get(&rank).filter(|_| !part.header.lacks_device_work()) {
-                let [busy, compute, either] = used.each_ref().map(|times| times.length_in(step.period()));
+            if let Some(used) = used {
+                let [busy, compute, either] =
+                    used.each_ref().map(|times| times.length_in(Window { from, to: step.end_ns }));
+                let step = step.details_in(details);
                 step.gpu_busy_ns = Some(busy);
                 step.compute_ns = Some(compute);
                 step.exposed_communication_ns = Some(either - compute);
@@ -34,15 +37,21 @@ pub fn measure(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Step]) {
     for (step, &(_, span)) in steps.iter_mut().zip(spans) {
         let may_serve = part.meaning_of(span).step >= Some(StepSign::Certain);
         if let Some(served) = may_serve.then(|| ServingStep::of(part.name_of(span))).flatten() {
-            *step =
-                Step { phase: served.phase, batch_size: served.batch_size, tokens: served.tokens, ..*step };
+            let own = step.details_in(details);
+            *own =
+                Details { phase: served.phase, batch_size: served.batch_size, tokens: served.tokens, ..*own };
         }
     }
 }
 
 /// A thread that has steps launches for its own. Any other, such as that of the backward pass, launches for the step
 /// of its rank that is open then. Returns, by rank, the end of the work that was launched before its first step.
-fn add_launched_work(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Step]) -> FxHashMap<u32, i64> {
+fn add_launched_work(
+    part: &Part,
+    spans: &[(u32, SpanId)],
+    steps: &mut [Timing],
+    details: &mut Vec<Details>,
+) -> FxHashMap<u32, i64> {
     let mut by_thread = FxHashMap::<ThreadKey, Vec<usize>>::default();
     let mut by_rank = FxHashMap::<u32, Vec<usize>>::default();
     let mut launches = part.launched_work().peekable();
@@ -66,7 +75,7 @@ fn add_launched_work(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Step]) -
         {
             let step = &mut steps[position];
             step.end_ns = step.end_ns.max(part.run_time(part.spans.end[work]));
-            step.kernel_count += u64::from(part.kind_of(work) == Kind::Kernel);
+            step.details_in(details).kernel_count += u64::from(part.kind_of(work) == Kind::Kernel);
         }
     }
     let mut earlier_ends = FxHashMap::<u32, i64>::default();

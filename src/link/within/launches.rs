@@ -26,12 +26,12 @@ pub fn follow_correlations(part: &Part) -> (Vec<Edge>, SyncRecords) {
     let (calls, effects): (Vec<Correlation>, Vec<Correlation>) =
         part.facts.correlations.rows().partition(|row| part.kind_of(row.span) == Kind::Api);
     let calls = Calls::new(part, &calls);
-    let launch = |effect: &Correlation| {
-        let call = calls.cause(effect.id, effect.span)?;
+    let launch = |near: &mut usize, effect: &Correlation| {
+        let call = calls.cause(effect.id, effect.span, near)?;
         let [from, to] = [call, effect.span].map(|span| Moment::start_of(span, part));
         Some(edge(EdgeKind::Launch, from, to, Evidence::Recorded))
     };
-    let launches: Vec<Edge> = effects.par_iter().filter_map(launch).collect();
+    let launches: Vec<Edge> = effects.par_iter().map_with(0, launch).flatten_iter().collect();
 
     let event_waits: FxHashMap<SpanId, _> =
         part.facts.event_waits.rows().map(|wait| (wait.span, wait)).collect();
@@ -40,7 +40,7 @@ pub fn follow_correlations(part: &Part) -> (Vec<Edge>, SyncRecords) {
         let record = SyncRecord {
             overlay: launch.to,
             event_stream: event.map(|event| event.stream),
-            event_call: event.and_then(|event| calls.cause(event.recorded_by, launch.to)),
+            event_call: event.and_then(|event| calls.cause(event.recorded_by, launch.to, &mut 0)),
         };
         (launch.from, record)
     };
@@ -81,10 +81,18 @@ impl<'a> Calls<'a> {
     }
 
     /// The call with this id that is behind `effect`. Of several, as in traces that were merged, it is the last to
-    /// start before that.
-    fn cause(&self, id: i64, effect: SpanId) -> Option<SpanId> {
+    /// start before that. `near` is where the search before ended, since ids mostly count up.
+    fn cause(&self, id: i64, effect: SpanId, near: &mut usize) -> Option<SpanId> {
         let wanted = key(self.part, id, effect);
-        let from_first = &self.calls[self.calls.partition_point(|&(key, _)| key < wanted)..];
+        const REACH: usize = 16;
+        let is_before = |&(key, _): &(Key, SpanId)| key < wanted;
+        *near = match self.calls.get(*near..*near + REACH) {
+            Some(ahead @ [first, .., last]) if is_before(first) && !is_before(last) => {
+                *near + ahead.partition_point(is_before)
+            }
+            _ => self.calls.partition_point(is_before),
+        };
+        let from_first = &self.calls[*near..];
         let &(_, first) = from_first.first().filter(|&&(key, _)| key == wanted)?;
         if from_first.get(1).is_none_or(|&(key, _)| key != wanted) {
             return Some(first);

@@ -56,10 +56,14 @@ fn link_calls(part: &mut Part) -> Vec<Edge> {
         }
     }
     edges.extend(part.edges.rows().filter(|edge| !edge.is_linked));
-    damage::count_lost_work(part, &edges, unlinked);
-    let part = &*part;
+    // Counting changes only the header.
+    let shared = part.clone();
+    let count_and_link_threads = || {
+        damage::count_lost_work(part, &edges, unlinked);
+        threads::edges(part)
+    };
     let (of_streams, of_threads) =
-        rayon::join(|| streams::edges(part, &edges, &records), || threads::edges(part));
+        rayon::join(|| streams::edges(&shared, &edges, &records), count_and_link_threads);
     edges.extend(of_streams);
     edges.extend(of_threads);
     edges

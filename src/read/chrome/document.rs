@@ -3,7 +3,7 @@
 use memchr::memmem;
 
 use super::batch::{BROKEN_EVENT, Batch, BatchWriter};
-use super::event::{self, Event};
+use super::event::{self, Event, Habits};
 use crate::json::{Scan, Scanner, Stop};
 use crate::state::notes::{NoteKind, TRUNCATED};
 
@@ -61,6 +61,7 @@ pub fn parse(text: &[u8], offset: u64, place: Place, is_last: bool) -> Parsed {
         scanner: Scanner::new(text),
         writer,
         event: Event::default(),
+        habits: Habits::default(),
         offset,
         place,
         is_last,
@@ -93,6 +94,7 @@ struct Parser<'a> {
     scanner: Scanner<'a>,
     writer: BatchWriter<'a>,
     event: Event<'a>,
+    habits: Habits,
     offset: u64,
     place: Place,
     is_last: bool,
@@ -222,7 +224,7 @@ impl Parser<'_> {
                     Place::Outside
                 });
             }
-            _ => match self.event.scan(&mut self.scanner) {
+            _ => match self.event.scan(&mut self.scanner, &mut self.habits) {
                 Ok(()) => self.writer.add(&self.event, self.offset + start as u64),
                 Err(Stop::Malformed) => return self.skip_broken_event(start),
                 Err(stop) => return Err(stop),
@@ -251,7 +253,7 @@ impl Parser<'_> {
         let next = self.next_event(start)?;
         let mut again = Scanner { at: start, ..self.scanner };
         if (next.is_some() || self.is_last)
-            && self.event.scan_with_bare_quotes(&mut again).is_ok()
+            && self.event.scan_with_bare_quotes(&mut again, &mut self.habits).is_ok()
             && self.event.category == b"python_function"
         {
             self.scanner.at = again.at;

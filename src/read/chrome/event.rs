@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::json::{Scan, Scanner, Stop, unquote};
+use crate::json::{Layouts, Scan, Scanner, Stop, unquote};
 
 /// It bounds the search in a file that is one line.
 const LONGEST_BARE_NAME: usize = 4096;
@@ -33,17 +33,80 @@ pub struct Event<'a> {
     pub rare: Vec<(&'a [u8], &'a [u8])>,
 }
 
+/// How the events so far were laid out.
+#[derive(Default)]
+pub struct Habits {
+    events: Layouts<Key>,
+    args: Layouts<ArgsKey>,
+}
+
+#[derive(Clone, Copy)]
+enum Key {
+    Phase,
+    Name,
+    Category,
+    Pid,
+    Tid,
+    Ts,
+    Dur,
+    Id,
+    Args,
+    BindingPoint,
+    Events,
+    Rare,
+}
+
+fn key_of(key: &[u8]) -> Key {
+    match key {
+        b"ph" => Key::Phase,
+        b"name" => Key::Name,
+        b"cat" => Key::Category,
+        b"pid" => Key::Pid,
+        b"tid" => Key::Tid,
+        b"ts" => Key::Ts,
+        b"dur" => Key::Dur,
+        b"id" => Key::Id,
+        b"args" => Key::Args,
+        b"bp" => Key::BindingPoint,
+        b"traceEvents" => Key::Events,
+        _ => Key::Rare,
+    }
+}
+
+#[derive(Clone, Copy)]
+enum ArgsKey {
+    Correlation,
+    Bytes,
+    AwaitedStream,
+    AwaitedCall,
+    Communication,
+    Origin,
+    Other,
+}
+
+fn args_key_of(key: &[u8]) -> ArgsKey {
+    match key {
+        b"correlation" | b"correlation_id" | b"correlation id" => ArgsKey::Correlation,
+        b"bytes" => ArgsKey::Bytes,
+        b"wait_on_stream" => ArgsKey::AwaitedStream,
+        b"wait_on_cuda_event_record_corr_id" => ArgsKey::AwaitedCall,
+        b"Collective name" | b"Process Group Ranks" | b"Process Group Name" => ArgsKey::Communication,
+        b"spanwise" => ArgsKey::Origin,
+        _ => ArgsKey::Other,
+    }
+}
+
 impl<'a> Event<'a> {
     /// Reads the object at the scanner into this event, whose allocation is reused.
     #[inline(always)]
-    pub fn scan(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
-        self.scan_with(scanner, Scanner::value)
+    pub fn scan(&mut self, scanner: &mut Scanner<'a>, habits: &mut Habits) -> Scan<()> {
+        self.scan_with(scanner, habits, Scanner::value)
     }
 
     /// Kineto writes the names of Python's frames without escaping their quotes, and the pid right after them.
     #[cold]
-    pub fn scan_with_bare_quotes(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
-        self.scan_with(scanner, |scanner| {
+    pub fn scan_with_bare_quotes(&mut self, scanner: &mut Scanner<'a>, habits: &mut Habits) -> Scan<()> {
+        self.scan_with(scanner, habits, |scanner| {
             scanner.expect(b'"')?;
             let start = scanner.at - 1;
             let rest = &scanner.text[scanner.at..scanner.text.len().min(scanner.at + LONGEST_BARE_NAME)];
@@ -62,28 +125,33 @@ impl<'a> Event<'a> {
     fn scan_with(
         &mut self,
         scanner: &mut Scanner<'a>,
+        habits: &mut Habits,
         name: impl Fn(&mut Scanner<'a>) -> Scan<&'a [u8]>,
     ) -> Scan<()> {
         let mut rare = std::mem::take(&mut self.rare);
         rare.clear();
         *self = Event { rare, ..Event::default() };
-        scanner.object(
+        habits.events.object(
+            scanner,
+            key_of,
             #[inline(always)]
-            |scanner, key| {
-                let field = match key {
-                    b"ph" => &mut self.phase,
-                    b"name" => return name(scanner).map(|value| self.name = text_of(value)),
-                    b"cat" => &mut self.category,
-                    b"pid" => &mut self.pid,
-                    b"tid" => &mut self.tid,
-                    b"ts" => &mut self.ts,
-                    b"dur" => &mut self.dur,
-                    b"id" => &mut self.id,
-                    b"args" => return self.scan_args(scanner),
-                    b"bp" => return scanner.value().map(|value| self.binds_to_enclosing = value == b"\"e\""),
+            |scanner, meaning, key| {
+                let field = match meaning {
+                    Key::Phase => &mut self.phase,
+                    Key::Name => return name(scanner).map(|value| self.name = text_of(value)),
+                    Key::Category => &mut self.category,
+                    Key::Pid => &mut self.pid,
+                    Key::Tid => &mut self.tid,
+                    Key::Ts => &mut self.ts,
+                    Key::Dur => &mut self.dur,
+                    Key::Id => &mut self.id,
+                    Key::Args => return self.scan_args(scanner, &mut habits.args),
+                    Key::BindingPoint => {
+                        return scanner.value().map(|value| self.binds_to_enclosing = value == b"\"e\"");
+                    }
                     // This is a whole document, which must not be scanned as one value.
-                    b"traceEvents" => return Err(Stop::Malformed),
-                    _ => return scanner.value().map(|value| self.rare.push((key, value))),
+                    Key::Events => return Err(Stop::Malformed),
+                    Key::Rare => return scanner.value().map(|value| self.rare.push((key, value))),
                 };
                 *field = text_of(scanner.value()?);
                 Ok(())
@@ -92,29 +160,27 @@ impl<'a> Event<'a> {
     }
 
     #[inline(always)]
-    fn scan_args(&mut self, scanner: &mut Scanner<'a>) -> Scan<()> {
+    fn scan_args(&mut self, scanner: &mut Scanner<'a>, layouts: &mut Layouts<ArgsKey>) -> Scan<()> {
         if scanner.peek()? != b'{' {
             return scanner.value().map(|value| self.args = if value == b"null" { &[] } else { value });
         }
         let start = scanner.at;
         let mut kept_members = 0;
-        scanner.object(
+        layouts.object(
+            scanner,
+            args_key_of,
             #[inline(always)]
-            |scanner, key| {
+            |scanner, meaning, _| {
                 let value = scanner.value()?;
                 kept_members += 1;
-                match key {
-                    b"correlation" | b"correlation_id" | b"correlation id" => {
-                        self.correlation = unquote(value)
-                    }
-                    b"bytes" => self.bytes = unquote(value),
-                    b"wait_on_stream" => self.awaited[0] = value,
-                    b"wait_on_cuda_event_record_corr_id" => self.awaited[1] = value,
-                    b"Collective name" | b"Process Group Ranks" | b"Process Group Name" => {
-                        self.communicates = true
-                    }
-                    b"spanwise" => (self.origin, kept_members) = (value, kept_members - 1),
-                    _ => {}
+                match meaning {
+                    ArgsKey::Correlation => self.correlation = unquote(value),
+                    ArgsKey::Bytes => self.bytes = unquote(value),
+                    ArgsKey::AwaitedStream => self.awaited[0] = value,
+                    ArgsKey::AwaitedCall => self.awaited[1] = value,
+                    ArgsKey::Communication => self.communicates = true,
+                    ArgsKey::Origin => (self.origin, kept_members) = (value, kept_members - 1),
+                    ArgsKey::Other => {}
                 }
                 Ok(())
             },
@@ -139,7 +205,7 @@ fn text_of(value: &[u8]) -> &[u8] {
 /// Whether a whole event with a phase starts at `at`.
 pub fn starts_at(text: &[u8], at: usize) -> Scan<bool> {
     let mut event = Event::default();
-    match event.scan(&mut Scanner { text, at }) {
+    match event.scan(&mut Scanner { text, at }, &mut Habits::default()) {
         Ok(()) => Ok(!event.phase.is_empty()),
         Err(Stop::Malformed) => Ok(false),
         Err(Stop::Incomplete) => Err(Stop::Incomplete),

@@ -166,6 +166,7 @@ impl<'a> Capture<'a> {
         })
     }
 
+    #[inline]
     pub fn string(&self, id: Value) -> Option<&str> {
         self.strings.get(&id.integer()?).map(String::as_str)
     }

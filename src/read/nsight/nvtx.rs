@@ -91,7 +91,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 Some(60 | 71) => Style::StartEnd,
                 Some(34 | 65) => Style::Mark,
                 // A table made by hand has no types.
-                None if end == Value::Null => Style::Mark,
+                None if end.is_null() => Style::Mark,
                 None => Style::PushPop,
                 Some(75) => return drop(reader.domains.insert((process, domain), title())),
                 Some(33) => {
@@ -111,14 +111,14 @@ pub fn read(capture: &mut Capture) -> Result<()> {
             let label = reader.number(text, Some((process, domain)).filter(|_| domain != 0), style);
             let [_, _, _, json, json_id, ..] = *details;
             let endpoint = match text {
-                Value::Text(name) if [blob, json, json_id] != [Value::Null; 3] => {
+                Value::Text(name) if !(blob.is_null() && json.is_null() && json_id.is_null()) => {
                     let json =
                         capture.string(json_id).map_or(json, |registered| Value::Text(registered.as_bytes()));
                     schemas.endpoint(name, json, blob)
                 }
                 _ => None,
             };
-            let args = if details.iter().all(|value| matches!(value, Value::Null)) {
+            let args = if details.iter().all(|value| value.is_null()) {
                 Maybe::NONE
             } else {
                 reader.args(capture, *details, process, domain)
@@ -128,7 +128,7 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 if style == Style::StartEnd { ThreadTrack::StartEnd } else { ThreadTrack::PushPop },
             );
             let Some((start_time, end_time)) =
-                capture.interval(TABLE, start, if end == Value::Null { start } else { end })
+                capture.interval(TABLE, start, if end.is_null() { start } else { end })
             else {
                 return;
             };
@@ -147,13 +147,13 @@ pub fn read(capture: &mut Capture) -> Result<()> {
                 track,
                 label,
                 args,
-                flags: if details[2] == Value::Null { Flags::NONE } else { Flags::ENDED_ELSEWHERE },
+                flags: if details[2].is_null() { Flags::NONE } else { Flags::ENDED_ELSEWHERE },
             });
             if let Some(endpoint) = endpoint {
                 let endpoint = endpoint.endpoint(span, &mut capture.builder.strings);
                 capture.builder.endpoints.push(endpoint);
             }
-            if end == Value::Null {
+            if end.is_null() {
                 reader.without_end.push(span);
             }
         },

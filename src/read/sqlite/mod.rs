@@ -40,15 +40,28 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn integer(self) -> Option<i64> {
         match self {
             Value::Integer(number) => Some(number),
             Value::Null => None,
-            // Files that were made by hand or through a data frame hold numbers in other types.
+            _ => self.converted(),
+        }
+    }
+
+    /// Files that were made by hand or through a data frame hold numbers in other types.
+    #[cold]
+    fn converted(self) -> Option<i64> {
+        match self {
             Value::Real(number) => Some(number.round() as i64),
             Value::Text(text) => crate::json::integer(text)?.try_into().ok(),
+            Value::Integer(_) | Value::Null => None,
         }
+    }
+
+    #[inline(always)]
+    pub fn is_null(self) -> bool {
+        matches!(self, Value::Null)
     }
 
     pub fn real(self) -> Option<f64> {

@@ -56,7 +56,7 @@ impl PageFile {
                 slots[position] = Some(slot);
             }
         }
-        let key_slot = row_id.and_then(|position| *slots.get(position)?);
+        let slots = Slots { of_key: row_id.and_then(|position| *slots.get(position)?), of_column: slots };
         let mut reader =
             PageReader { file: self, pages_left: self.page_count, run: Vec::new(), run_start: 0 };
         let mut page = vec![0; self.page_bytes];
@@ -77,15 +77,14 @@ impl PageFile {
                     }
                 }
                 LEAF_PAGE => {
-                    let mut row = vec![Value::Null; positions.len()];
+                    let mut row = Row {
+                        values: vec![Value::Null; positions.len()],
+                        filled: Vec::with_capacity(positions.len()),
+                    };
                     for cell in cells {
                         match reader.record(cell)? {
-                            (key, Cow::Borrowed(record)) => {
-                                visit(fill(&mut row, key, record, &slots, key_slot)?)
-                            }
-                            (key, Cow::Owned(record)) => {
-                                visit(fill(&mut row.clone(), key, &record, &slots, key_slot)?)
-                            }
+                            (key, Cow::Borrowed(record)) => visit(row.take(key, record, &slots)?),
+                            (key, Cow::Owned(record)) => visit(row.clone().take(key, &record, &slots)?),
                         }
                     }
                 }
@@ -159,53 +158,66 @@ impl PageReader<'_> {
     }
 }
 
-#[inline(always)]
-fn fill<'a, 'b>(
-    row: &'b mut [Value<'a>],
-    key: i64,
-    record: &'a [u8],
-    slots: &[Option<usize>],
-    key_slot: Option<usize>,
-) -> io::Result<&'b [Value<'a>]> {
-    decode(record, slots, row).ok_or_else(malformed)?;
-    if let Some(slot) = key_slot {
-        row[slot] = Value::Integer(key);
-    }
-    Ok(row)
+/// Where the stored columns go in a row.
+struct Slots {
+    of_column: Vec<Option<usize>>,
+    of_key: Option<usize>,
 }
 
-/// `slots` says where each stored column goes in the row, if anywhere.
-#[inline(always)]
-fn decode<'a>(record: &'a [u8], slots: &[Option<usize>], row: &mut [Value<'a>]) -> Option<()> {
-    let mut types = record;
-    let header_bytes = varint(&mut types)? as usize;
-    let mut body = record.get(header_bytes..)?;
-    let mut types = types.get(..types.len().checked_sub(body.len())?)?;
-    for slot in slots {
-        // Rows that predate a column do not store it.
-        let serial_type = varint(&mut types).unwrap_or(0);
-        let length = match serial_type {
-            0 => {
-                if let Some(slot) = *slot {
-                    row[slot] = Value::Null;
-                }
-                continue;
-            }
-            1..12 => [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0][serial_type as usize],
-            _ => (serial_type as usize - 12) / 2,
-        };
-        let (bytes, rest) = body.split_at_checked(length)?;
-        if let Some(slot) = *slot {
-            row[slot] = match serial_type {
-                1..=6 => Value::Integer((leading_word(body) as i64) >> (64 - 8 * length)),
-                7 => Value::Real(f64::from_bits(leading_word(body))),
-                8 | 9 => Value::Integer(serial_type as i64 - 8),
-                _ => Value::Text(bytes),
-            };
+/// The wanted values of one record after another. Most are null, so only the others are written and cleared.
+#[derive(Clone)]
+struct Row<'a> {
+    values: Vec<Value<'a>>,
+    filled: Vec<usize>,
+}
+
+impl<'a> Row<'a> {
+    #[inline(always)]
+    fn take(&mut self, key: i64, record: &'a [u8], slots: &Slots) -> io::Result<&[Value<'a>]> {
+        for slot in self.filled.drain(..) {
+            self.values[slot] = Value::Null;
         }
-        body = rest;
+        self.decode(record, &slots.of_column).ok_or_else(malformed)?;
+        if let Some(slot) = slots.of_key {
+            self.values[slot] = Value::Integer(key);
+        }
+        Ok(&self.values)
     }
-    Some(())
+
+    #[inline(always)]
+    fn decode(&mut self, record: &'a [u8], slots: &[Option<usize>]) -> Option<()> {
+        let mut rest = record;
+        let header_bytes = varint(&mut rest)? as usize;
+        let mut body = record.get(header_bytes..).filter(|body| body.len() <= rest.len())?;
+        let mut column = 0;
+        loop {
+            let nulls = (leading_word(rest).leading_zeros() as usize / 8).min(rest.len());
+            rest = &rest[nulls..];
+            column += nulls;
+            // Rows that predate a column do not store it.
+            if record.len() - rest.len() >= header_bytes || column >= slots.len() {
+                return Some(());
+            }
+            let serial_type = varint(&mut rest)?;
+            let length = match serial_type {
+                0..12 => [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0][serial_type as usize],
+                _ => (serial_type as usize - 12) / 2,
+            };
+            let (bytes, later) = body.split_at_checked(length)?;
+            if let Some(slot) = slots[column] {
+                self.filled.push(slot);
+                self.values[slot] = match serial_type {
+                    0 => Value::Null,
+                    1..=6 => Value::Integer((leading_word(body) as i64) >> (64 - 8 * length)),
+                    7 => Value::Real(f64::from_bits(leading_word(body))),
+                    8 | 9 => Value::Integer(serial_type as i64 - 8),
+                    _ => Value::Text(bytes),
+                };
+            }
+            body = later;
+            column += 1;
+        }
+    }
 }
 
 /// The first eight bytes, padded with zeros.

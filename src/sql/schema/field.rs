@@ -197,6 +197,15 @@ impl Field {
         }
     }
 
+    /// Brings what the row's value is made from into the processor's cache.
+    #[inline]
+    pub fn touch(&self, view: &View, row: u32) {
+        match self.key {
+            Some(_) => _ = std::hint::black_box(self.place(view, row)),
+            None => _ = std::hint::black_box(self.value(view, row)),
+        }
+    }
+
     /// Keeps the rows whose value passes a test.
     pub fn retain(&self, view: &View, rows: &mut Vec<u32>, passes: impl Fn(Value) -> bool) {
         let Some(key) = self.key else { return rows.retain(|&row| passes(self.value(view, row))) };

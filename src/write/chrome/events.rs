@@ -60,7 +60,9 @@ impl<'a> Events<'a> {
 
     pub fn spans(&self, rows: Range<usize>) -> Result<Vec<u8>> {
         let part = self.part;
-        let mut text = Text::default();
+        // Room that is never written costs nothing, and growing would copy.
+        const AMPLE_EVENT_BYTES: usize = 480;
+        let mut text = Text(Vec::with_capacity(rows.len() * AMPLE_EVENT_BYTES));
         let (shown, args) = self.slices.details.shown(IdRange::of(rows))?;
         for span in shown {
             let place = self.threads.place(part, span);
