@@ -1,5 +1,7 @@
 //! Which row each span counts for.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +60,8 @@ pub(super) struct Rows {
     numbers: Numbering<RowId>,
     /// By caller, and by the row of the name.
     callees: FxHashMap<(Option<RowId>, RowId), RowId>,
+    /// By the row of the name: the text that all its frames share.
+    frame_names: FxHashMap<RowId, Arc<str>>,
 }
 
 pub(super) enum RowMap<'a> {
@@ -144,7 +148,8 @@ impl Rows {
         }
         let key = &self.keys[named];
         let above = caller.and_then(|caller| self.keys[caller].stack.as_ref());
-        let stack = Stack::new(above, &key.name);
+        let name = self.frame_names.entry(named).or_insert_with(|| key.name.as_str().into());
+        let stack = Stack::new(above, name.clone());
         let row = self.number(Key { stack: Some(stack), ..key.clone() }, caller);
         *self.callees.entry((caller, named)).or_insert(row)
     }

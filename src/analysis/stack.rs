@@ -15,7 +15,7 @@ pub struct Stack(Arc<Frame>);
 struct Frame {
     caller: Option<Stack>,
     /// One name, or in a stack that was made from its text, all of them.
-    text: Box<str>,
+    text: Arc<str>,
     whole_len: usize,
     digest: Digest,
 }
@@ -35,12 +35,13 @@ impl Digest {
 }
 
 impl Stack {
-    pub fn new(caller: Option<&Stack>, text: &str) -> Stack {
+    pub fn new(caller: Option<&Stack>, text: impl Into<Arc<str>>) -> Stack {
+        let text = text.into();
         Stack(Arc::new(Frame {
             caller: caller.cloned(),
-            text: text.into(),
             whole_len: caller.map_or(0, |caller| caller.text_len() + 1) + text.len(),
-            digest: caller.map_or(Digest::default(), Stack::digest).calling(text),
+            digest: caller.map_or(Digest::default(), Stack::digest).calling(&text),
+            text,
         }))
     }
 
@@ -148,7 +149,7 @@ impl Serialize for Stack {
 
 impl<'de> Deserialize<'de> for Stack {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Stack, D::Error> {
-        Ok(Stack::new(None, &String::deserialize(deserializer)?))
+        Ok(Stack::new(None, String::deserialize(deserializer)?))
     }
 }
 
@@ -159,7 +160,7 @@ mod tests {
     use super::*;
 
     fn stack_of(names: &[String]) -> Stack {
-        names.iter().fold(None, |caller, name| Some(Stack::new(caller.as_ref(), name))).unwrap()
+        names.iter().fold(None, |caller, name| Some(Stack::new(caller.as_ref(), &**name))).unwrap()
     }
 
     fn names() -> impl Strategy<Value = Vec<String>> {
@@ -172,7 +173,7 @@ mod tests {
             let [a_text, b_text] = [&a, &b].map(|names| names.join(";"));
             prop_assert_eq!(stack_of(&a).to_string(), a_text.clone());
             prop_assert_eq!(stack_of(&a).text_len(), a_text.len());
-            for other in [stack_of(&b), Stack::new(None, &b_text)] {
+            for other in [stack_of(&b), Stack::new(None, &*b_text)] {
                 prop_assert_eq!(stack_of(&a).cmp(&other), a_text.cmp(&b_text));
                 prop_assert_eq!(stack_of(&a) == other, a_text == b_text);
             }
@@ -182,7 +183,7 @@ mod tests {
         fn the_nearest_known_caller_is_found_however_the_stack_was_made(known in names(), hidden in names(), own in "[a;]{0,2}") {
             let all = [known.clone(), hidden.clone(), vec![own.clone()]].concat();
             let (digest, hidden) = (stack_of(&known).digest(), hidden.join(";"));
-            for stack in [stack_of(&all), Stack::new(None, &all.join(";"))] {
+            for stack in [stack_of(&all), Stack::new(None, all.join(";"))] {
                 let (found, between) = stack.split_at_caller(&own, |other| other == digest);
                 prop_assert!(found == Some(digest) && between.join(";") == hidden);
             }

@@ -148,16 +148,17 @@ pub fn compare(sides: &mut [Repeats], sort_by: SortBy, units: UnitsPerSecond, ga
     let code_changes = thread_traces::align(sides);
     let sides = &*sides;
     let runs: Vec<Runs> = sides.iter().map(|side| Runs::new(&side.samples, units)).collect();
-    let keys: FxHashSet<&Key> =
-        sides.iter().flat_map(|side| &side.samples).flat_map(|run| &run.rows).map(|row| &row.key).collect();
-    let all_rows = sides.iter().flat_map(|side| &side.samples).flat_map(|run| &run.rows);
-    let waiting = FxHashSet::from_iter(all_rows.filter(|row| row.is_waiting).map(|row| &row.key));
+    let all_rows = || sides.iter().flat_map(|side| &side.samples).flat_map(|run| &run.rows);
+    let mut seen = FxHashSet::default();
+    let keys = Vec::from_iter(all_rows().map(|row| &row.key).filter(|&key| seen.insert(key)));
+    drop(seen);
+    let waiting = FxHashSet::from_iter(all_rows().filter(|row| row.is_waiting).map(|row| &row.key));
     let row_of = |key: &Key| Row {
         is_waiting: waiting.contains(key),
         ..Row::new(key.clone(), runs.iter().map(|side| side.times(key)).collect())
     };
     let mut rows: Vec<Row> = keys.into_iter().map(row_of).collect();
-    rows.sort_unstable_by(|a, b| {
+    rows.par_sort_unstable_by(|a, b| {
         (a.is_waiting, Reverse(a.weight(sort_by)), a.key.order()).cmp(&(
             b.is_waiting,
             Reverse(b.weight(sort_by)),

@@ -53,7 +53,7 @@ pub fn pairs(rows: &[Row], renames: &[Rename]) -> Vec<[usize; 2]> {
         .collect();
     let pair = |(place, Row { key, .. }): (usize, &Row)| {
         let stack = key.stack.as_ref().map(|stack| {
-            Stack::new(None, &Vec::from_iter(stack.to_string().split(';').map(renamed)).join(";"))
+            Stack::new(None, Vec::from_iter(stack.to_string().split(';').map(renamed)).join(";"))
         });
         let new = Some((renamed(&key.name), key.kind, stack))
             .filter(|(name, _, stack)| *name != key.name || *stack != key.stack)?;

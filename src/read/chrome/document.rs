@@ -125,16 +125,23 @@ impl Parser<'_> {
             (b'[', Err(_)) if self.is_last => return self.enter(Place::BareList),
             (b'[' | b'{', Err(stop)) => return Err(stop),
             (b'[', Ok(b'{' | b']' | b',')) => return self.enter(Place::BareList),
-            (b'{', Ok(b'"' | b'}')) => {
-                return match event::starts_at(text, at) {
-                    Ok(true) => self.list_item(next),
-                    Err(stop) if !self.is_last => Err(stop),
-                    _ => self.object_or_broken_line(),
-                };
-            }
+            (b'{', Ok(b'"' | b'}')) => return self.event_or_object(),
             _ => {}
         }
         self.skip_line(&STRAY_TEXT)
+    }
+
+    fn event_or_object(&mut self) -> Scan<()> {
+        let mut after = self.scanner.clone();
+        match self.event.scan(&mut after, &mut self.habits) {
+            Ok(()) if !self.event.phase.is_empty() => {
+                self.writer.add(&self.event, self.offset + self.scanner.at as u64);
+                self.scanner = after;
+                Ok(())
+            }
+            Err(Stop::Incomplete) if !self.is_last => Err(Stop::Incomplete),
+            _ => self.object_or_broken_line(),
+        }
     }
 
     /// An object that is no whole event is a document, unless it is one line that tried to be an event.

@@ -2,6 +2,7 @@
 
 mod budget;
 mod pages;
+mod record;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -346,5 +347,25 @@ mod tests {
             assert!(database.pages.take().is_some() && walked[0].len() > 2000);
             assert_eq!(walked, [rows(&database, "a"), rows(&database, "b")]);
         }
+    }
+
+    #[test]
+    fn a_table_with_more_layouts_than_are_remembered_gives_what_sqlite_gives() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("layouts.sqlite");
+        let text = |length: &str| format!("nullif(substr(printf('%.*c', 300, 'x'), 1, {length}), 'x')");
+        let (first, second) = (text("v % 300"), text("v / 300"));
+        Connection::open(&path)
+            .unwrap()
+            .execute_batch(&format!(
+                "CREATE TABLE a (n, id INTEGER PRIMARY KEY, t TEXT);
+                 WITH RECURSIVE i(v) AS (SELECT 0 UNION ALL SELECT v + 1 FROM i WHERE v < 80000)
+                 INSERT INTO a SELECT {first}, v, {second} FROM i;"
+            ))
+            .unwrap();
+        let mut database = Database::open(&mut Input::open(&path, &Silent).unwrap()).unwrap();
+        let walked = rows(&database, "a");
+        assert!(database.pages.take().is_some() && walked.len() == 80_001);
+        assert!(walked == rows(&database, "a"));
     }
 }

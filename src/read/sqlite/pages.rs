@@ -8,6 +8,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::Value;
+use super::record::{Decoder, big_endian, varint};
 use crate::read::limits::RECORD_BYTES;
 
 const INTERIOR_PAGE: u8 = 5;
@@ -50,13 +51,7 @@ impl PageFile {
         row_id: Option<usize>,
         visit: &mut dyn FnMut(&[Value]),
     ) -> io::Result<()> {
-        let mut slots = vec![None; positions.iter().flatten().max().map_or(0, |last| last + 1)];
-        for (slot, position) in positions.iter().enumerate() {
-            if let Some(position) = *position {
-                slots[position] = Some(slot);
-            }
-        }
-        let slots = Slots { of_key: row_id.and_then(|position| *slots.get(position)?), of_column: slots };
+        let mut decoder = Decoder::new(positions, row_id);
         let mut reader =
             PageReader { file: self, pages_left: self.page_count, run: Vec::new(), run_start: 0 };
         let mut page = vec![0; self.page_bytes];
@@ -77,14 +72,19 @@ impl PageFile {
                     }
                 }
                 LEAF_PAGE => {
-                    let mut row = Row {
-                        values: vec![Value::Null; positions.len()],
-                        filled: Vec::with_capacity(positions.len()),
-                    };
+                    let mut row = vec![Value::Null; positions.len()];
                     for cell in cells {
                         match reader.record(cell)? {
-                            (key, Cow::Borrowed(record)) => visit(row.take(key, record, &slots)?),
-                            (key, Cow::Owned(record)) => visit(row.clone().take(key, &record, &slots)?),
+                            (key, Cow::Borrowed(record)) => {
+                                decoder.fill(&mut row, key, record).ok_or_else(malformed)?;
+                                visit(&row);
+                            }
+                            (key, Cow::Owned(record)) => {
+                                row.fill(Value::Null);
+                                let mut long_row = row.clone();
+                                decoder.fill(&mut long_row, key, &record).ok_or_else(malformed)?;
+                                visit(&long_row);
+                            }
                         }
                     }
                 }
@@ -156,97 +156,4 @@ impl PageReader<'_> {
         spilled.truncate(length);
         Ok((key, spilled.into()))
     }
-}
-
-/// Where the stored columns go in a row.
-struct Slots {
-    of_column: Vec<Option<usize>>,
-    of_key: Option<usize>,
-}
-
-/// The wanted values of one record after another. Most are null, so only the others are written and cleared.
-#[derive(Clone)]
-struct Row<'a> {
-    values: Vec<Value<'a>>,
-    filled: Vec<usize>,
-}
-
-impl<'a> Row<'a> {
-    #[inline(always)]
-    fn take(&mut self, key: i64, record: &'a [u8], slots: &Slots) -> io::Result<&[Value<'a>]> {
-        for slot in self.filled.drain(..) {
-            self.values[slot] = Value::Null;
-        }
-        self.decode(record, &slots.of_column).ok_or_else(malformed)?;
-        if let Some(slot) = slots.of_key {
-            self.values[slot] = Value::Integer(key);
-        }
-        Ok(&self.values)
-    }
-
-    #[inline(always)]
-    fn decode(&mut self, record: &'a [u8], slots: &[Option<usize>]) -> Option<()> {
-        let mut rest = record;
-        let header_bytes = varint(&mut rest)? as usize;
-        let mut body = record.get(header_bytes..).filter(|body| body.len() <= rest.len())?;
-        let mut column = 0;
-        loop {
-            let nulls = (leading_word(rest).leading_zeros() as usize / 8).min(rest.len());
-            rest = &rest[nulls..];
-            column += nulls;
-            // Rows that predate a column do not store it.
-            if record.len() - rest.len() >= header_bytes || column >= slots.len() {
-                return Some(());
-            }
-            let serial_type = varint(&mut rest)?;
-            let length = match serial_type {
-                0..12 => [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0][serial_type as usize],
-                _ => (serial_type as usize - 12) / 2,
-            };
-            let (bytes, later) = body.split_at_checked(length)?;
-            if let Some(slot) = slots[column] {
-                self.filled.push(slot);
-                self.values[slot] = match serial_type {
-                    0 => Value::Null,
-                    1..=6 => Value::Integer((leading_word(body) as i64) >> (64 - 8 * length)),
-                    7 => Value::Real(f64::from_bits(leading_word(body))),
-                    8 | 9 => Value::Integer(serial_type as i64 - 8),
-                    _ => Value::Text(bytes),
-                };
-            }
-            body = later;
-            column += 1;
-        }
-    }
-}
-
-/// The first eight bytes, padded with zeros.
-#[inline]
-fn leading_word(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(word) => u64::from_be_bytes(*word),
-        None => big_endian(bytes) << (64 - 8 * bytes.len().max(1)),
-    }
-}
-
-#[inline]
-fn big_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
-}
-
-#[inline(always)]
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    if let [small @ 0..0x80, rest @ ..] = *bytes {
-        *bytes = rest;
-        return Some(u64::from(*small));
-    }
-    let mut value = 0;
-    for _ in 0..8 {
-        let byte = *bytes.split_off_first()?;
-        value = value << 7 | u64::from(byte & 0x7f);
-        if byte < 0x80 {
-            return Some(value);
-        }
-    }
-    Some(value << 8 | u64::from(*bytes.split_off_first()?))
 }

@@ -3,6 +3,7 @@
 
 mod schedule;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 pub use schedule::Schedule;
 use schedule::{Batch, Entry, IS_END};
@@ -62,8 +63,10 @@ struct Slot {
     readers: u32,
 }
 
-/// Enough to outweigh handing a batch to another thread, and few enough to stay in the processor's cache.
-const BATCH_SIZE: usize = 8192;
+/// Enough nodes to outweigh handing them to another thread.
+const BATCH_SIZE: usize = 2048;
+/// Few enough to stay in the processor's cache.
+const NODES_AT_ONCE: usize = 8 * BATCH_SIZE;
 
 /// When the last of the schedule's ends would happen in each scenario. `change_of` is asked about the hop that leads to a node.
 pub fn finish_times<'a, L: LinkLabel>(
@@ -80,12 +83,16 @@ pub fn finish_times<'a, L: LinkLabel>(
         free: Vec::new(),
         shifts: FxHashMap::default(),
     };
-    // Reading the graph takes as long as running it, so one batch is read while the one before it runs.
-    let mut ready = Batch::default();
-    for nodes in order.chunks(BATCH_SIZE) {
-        (ready, ()) = rayon::join(|| Batch::of(graph, window, nodes, &change_of), || progress.run(&ready));
+    // Reading the graph takes longer than running it, so some batches are read while those before them run.
+    let read = |nodes: &[NodeId]| -> Vec<Batch> {
+        nodes.par_chunks(BATCH_SIZE).map(|nodes| Batch::of(graph, window, nodes, &change_of)).collect()
+    };
+    let mut run = |batches: &[Batch]| batches.iter().for_each(|batch| progress.run(batch));
+    let mut ready = Vec::new();
+    for nodes in order.chunks(NODES_AT_ONCE) {
+        ((), ready) = rayon::join(|| run(&ready), || read(nodes));
     }
-    progress.run(&ready);
+    run(&ready);
     progress.finish
 }
 
@@ -185,7 +192,7 @@ mod tests {
 
     #[test]
     fn a_chain_of_several_batches_is_replayed_whole() {
-        let count = 2 * BATCH_SIZE + 100;
+        let count = 2 * NODES_AT_ONCE + 100;
         let times = (1..=count as i64).map(|node| 10 * node).collect();
         let graph =
             Graph::<()>::new(times, (0..count).map(|node| node > 0).collect(), Grouped::new(count, &[]), 0);

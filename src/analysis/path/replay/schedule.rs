@@ -42,7 +42,6 @@ pub(super) struct Entry<'a> {
 }
 
 /// Nodes that run one after another.
-#[derive(Default)]
 pub(super) struct Batch<'a> {
     pub entries: Vec<Entry<'a>>,
     /// Those of all entries, in their order.
