@@ -1,5 +1,6 @@
 //! Device work whose time was never taken. Drivers then write zero, which would make the run last since the clock's own.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::state::builder::{Builder, NewSpan, NewTrack};
@@ -15,7 +16,8 @@ const LONGEST_SILENCE_NS: i64 = 60_000_000_000;
 pub fn set_aside_untimed_work(builder: &mut Builder) -> Option<i64> {
     let is_at_zero =
         |&span: &SpanId| builder.spans[span].start == 0 && builder.kind_of(span).is_device_work();
-    let at_zero = Vec::from_iter(builder.spans.ids().filter(is_at_zero));
+    let at_zero: Vec<_> =
+        (0..builder.spans.len()).into_par_iter().map(SpanId::new).filter(is_at_zero).collect();
     at_zero.first()?;
     let starts = builder.spans.ids().filter(|span| !is_at_zero(span)).map(|span| builder.spans[span].start);
     let first_start = starts.chain(builder.instants.iter().map(|mark| mark.time)).min()?;

@@ -48,7 +48,19 @@ impl Builder {
         spans.end_args = scatter(self.end_args.iter().copied(), &span_of);
         spans.bytes = scatter(self.bytes.iter().copied(), &span_of);
         spans.parent_distance = explicit_parents(&self.parents, &span_of, &tracks);
-        nest::nest(&tracks, &mut spans);
+        let (correlations, tasking) =
+            (std::mem::take(&mut self.correlations), std::mem::take(&mut self.tasking));
+        let other_tables = || {
+            let mut facts = Facts {
+                correlations: Correlations::from_rows(&correlations),
+                event_waits: EventWaits::from_rows(&self.event_waits),
+                endpoints: Endpoints::from_rows(&self.endpoints),
+            };
+            drop(correlations);
+            facts.renumber(|span| Some(span_of[span]));
+            (facts, tasking.finish(&span_of))
+        };
+        let ((), (facts, tasking)) = rayon::join(|| nest::nest(&tracks, &mut spans), other_tables);
         let overlapping = spans.flags.iter().filter(|flags| flags.has(Flags::OVERLAPPING)).count();
         self.notes.add_many(&OVERLAP, overlapping as u64, String::new);
 
@@ -58,12 +70,6 @@ impl Builder {
             track_of: &track_of,
             span_of: &span_of,
         });
-        let mut facts = Facts {
-            correlations: Correlations::from_rows(&std::mem::take(&mut self.correlations)),
-            event_waits: EventWaits::from_rows(&self.event_waits),
-            endpoints: Endpoints::from_rows(&self.endpoints),
-        };
-        facts.renumber(|span| Some(span_of[span]));
 
         for wait in &mut self.waits {
             wait.span = span_of[wait.span];
@@ -106,7 +112,7 @@ impl Builder {
             arg_blocks,
             arg_data,
             facts,
-            tasking: self.tasking.finish(&span_of),
+            tasking,
             ..Part::default()
         };
         describe_in_header(&mut part);

@@ -159,8 +159,11 @@ pub fn read(capture: &mut Capture) -> Result<()> {
         },
     )?;
     let labels = reader.labels(capture);
-    for span in capture.builder.spans.iter_mut() {
-        span.label = labels[span.label];
+    // As a rule they are the first labels, and so keep their numbers.
+    if !labels.iter().copied().eq(labels.ids()) {
+        for span in capture.builder.spans.iter_mut() {
+            span.label = labels[span.label];
+        }
     }
     for instant in &mut capture.builder.instants {
         instant.label = labels[instant.label];

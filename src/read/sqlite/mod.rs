@@ -189,6 +189,7 @@ impl Database {
         columns: [&str; N],
         mut visit: impl FnMut(&[Value; N]),
     ) -> Result<()> {
+        const { assert!(N <= record::MOST_COLUMNS) };
         self.scan_slices(table, &columns, &mut |row| row.first_chunk().into_iter().for_each(&mut visit))
     }
 

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::Value;
 
+/// Each has a bit of a word.
+pub const MOST_COLUMNS: usize = 64;
 /// What is remembered of headers starts afresh at this many bytes of them.
 const MOST_HEADER_BYTES: usize = 256 << 10;
 
@@ -19,16 +21,23 @@ struct Field {
     bytes: Range<usize>,
 }
 
+#[derive(Clone)]
+struct Layout {
+    fields: Range<usize>,
+    /// A bit for the slot of each.
+    slots: u64,
+}
+
 pub struct Decoder {
     /// Where each stored column goes in a row.
     slots: Vec<Option<usize>>,
     key_slot: Option<usize>,
-    /// By header, its run of `fields`.
-    layouts: FxHashMap<Box<[u8]>, Range<usize>>,
+    /// By header.
+    layouts: FxHashMap<Box<[u8]>, Layout>,
     header_bytes: usize,
     fields: Vec<Field>,
-    /// Those of the last record. Most values are null, so only the others are written and cleared.
-    filled: Range<usize>,
+    /// The slots of the last record. Most values are null, so only the others are written and cleared.
+    filled: u64,
 }
 
 impl Decoder {
@@ -46,22 +55,24 @@ impl Decoder {
             layouts: FxHashMap::default(),
             header_bytes: 0,
             fields: Vec::new(),
-            filled: 0..0,
+            filled: 0,
         }
     }
 
     /// `row` is all null, or as the last call left it. `None` if the record is malformed.
     #[inline(always)]
     pub fn fill<'a>(&mut self, row: &mut [Value<'a>], key: i64, record: &'a [u8]) -> Option<()> {
-        for field in &self.fields[self.filled.clone()] {
-            row[field.slot] = Value::Null;
-        }
         let header = record.get(..varint(&mut &*record)? as usize)?;
-        self.filled = match self.layouts.get(header) {
+        let layout = match self.layouts.get(header) {
             Some(known) => known.clone(),
             None => self.learn(header)?,
         };
-        for field in &self.fields[self.filled.clone()] {
+        let mut stale = std::mem::replace(&mut self.filled, layout.slots) & !layout.slots;
+        while stale != 0 {
+            row[stale.trailing_zeros() as usize] = Value::Null;
+            stale &= stale - 1;
+        }
+        for field in &self.fields[layout.fields] {
             let bytes = record.get(field.bytes.clone())?;
             row[field.slot] = match field.serial_type {
                 1..=6 => Value::Integer(signed(record, &field.bytes)),
@@ -77,11 +88,11 @@ impl Decoder {
     }
 
     #[cold]
-    fn learn(&mut self, header: &[u8]) -> Option<Range<usize>> {
+    fn learn(&mut self, header: &[u8]) -> Option<Layout> {
         if self.header_bytes > MOST_HEADER_BYTES {
             self.layouts.clear();
             self.fields.clear();
-            (self.header_bytes, self.filled) = (0, 0..0);
+            self.header_bytes = 0;
         }
         let first = self.fields.len();
         let mut types = header;
@@ -106,8 +117,10 @@ impl Decoder {
             start = end;
         }
         self.header_bytes += header.len();
-        self.layouts.insert(header.into(), first..self.fields.len());
-        Some(first..self.fields.len())
+        let slots = self.fields[first..].iter().map(|field| 1 << field.slot).sum();
+        let layout = Layout { fields: first..self.fields.len(), slots };
+        self.layouts.insert(header.into(), layout.clone());
+        Some(layout)
     }
 }
 
