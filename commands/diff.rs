@@ -149,7 +149,9 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         gate: Gate { fail_above: flags.fail_above, min_share: flags.min_share },
     };
     let Compared { diff, notes } =
-        ops::diff(&sides, &request, session.latency_limit(), |inputs| session.open(inputs))?;
+        ops::diff(&sides, &request, session.latency_limit(), session.progress(), |inputs| {
+            session.open(inputs)
+        })?;
     session.show(&notes);
     let has_gate = flags.fail_above.is_some() || flags.fail_inconclusive;
     let (code, complaint) = match (diff.verdict, &diff.reason) {

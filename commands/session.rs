@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use clap::Args;
-use spanwise::ops::{Cache, Focus, LatencyLimit, Loader, Note, Run, Severity, Shard, Share};
+use spanwise::ops::{Cache, Focus, LatencyLimit, Loader, Note, Progress, Run, Severity, Shard, Share};
 use spanwise::{Error, Result};
 
 use crate::flags::parse_micros;
@@ -80,6 +80,10 @@ impl Session {
         if let Some(loader) = self.loader.get() {
             loader.finish();
         }
+    }
+
+    pub fn progress(&self) -> &dyn Progress {
+        &*self.reporter
     }
 
     fn loader(&self) -> Result<&Loader> {

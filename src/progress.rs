@@ -20,6 +20,13 @@ pub trait Progress: Send + Sync {
     fn warn(&self, _message: &str) {}
 }
 
+pub(crate) fn during<T>(progress: &dyn Progress, task: &'static str, work: impl FnOnce() -> T) -> T {
+    progress.begin(task);
+    let outcome = work();
+    progress.end(task);
+    outcome
+}
+
 /// Ignores all progress.
 pub struct Silent;
 

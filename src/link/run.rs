@@ -51,7 +51,10 @@ pub(super) struct PlacedPart {
 /// The notes of these parts, each with its file.
 pub fn notes_of<'a>(headers: impl Iterator<Item = &'a Header>) -> Vec<Note> {
     let located = |header: &'a Header| {
-        header.notes.iter().map(|note| Note { file: Some(header.source.clone()), ..note.clone() })
+        header.notes.iter().map(|note| Note {
+            file: note.file.clone().or_else(|| Some(header.source.clone())),
+            ..note.clone()
+        })
     };
     headers.flat_map(located).collect()
 }

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::analysis::diff::{Diff, Gate, Repeats, Sample, Sampling, SortBy, UnitsPerSecond, compare};
 use crate::analysis::messages::LatencyLimit;
 use crate::analysis::summary::nothing_to_report;
+use crate::progress::{self, Progress};
 use crate::state::Note;
 
 #[derive(Default)]
@@ -31,6 +32,7 @@ pub fn diff(
     sides: &[Vec<PathBuf>],
     request: &DiffRequest,
     limit: LatencyLimit,
+    progress: &dyn Progress,
     open: impl Fn(&[PathBuf]) -> Result<Run> + Sync,
 ) -> Result<Compared> {
     let sample_of = |path: &PathBuf| {
@@ -50,10 +52,10 @@ pub fn diff(
         samples: samples.drain(..paths.len()).collect(),
     };
     let mut sides = Vec::from_iter(sides.iter().map(side));
-    Ok(Compared {
-        diff: compare(&mut sides, request.sort_by, request.units, request.gate),
-        notes: notes.concat(),
-    })
+    let diff = progress::during(progress, "comparing the runs", || {
+        compare(&mut sides, request.sort_by, request.units, request.gate)
+    });
+    Ok(Compared { diff, notes: notes.concat() })
 }
 
 /// The sides of a comparison often have the same file names.

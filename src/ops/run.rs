@@ -226,10 +226,7 @@ impl Run {
 
     /// Shows what is going on, if `work` takes long.
     pub fn working<T>(&self, task: &'static str, work: impl FnOnce() -> T) -> T {
-        self.loader.progress().begin(task);
-        let outcome = work();
-        self.loader.progress().end(task);
-        outcome
+        crate::progress::during(self.loader.progress(), task, work)
     }
 
     /// The same for a result that is too large for memory. It is the rest of the file, from its position on.

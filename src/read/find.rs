@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::copies::{is_compressed_copy, is_own_export};
 use super::folder::list;
 use super::format::{Candidates, Dispatch, Folders};
 use super::formats::{self, FileSet};
@@ -174,7 +175,7 @@ fn classify(path: &Path) -> Result<Found> {
     let input = Input::open(path, &Silent)?;
     let head = input.head();
     Ok(match formats::format_of(head) {
-        _ if archive::recognises(head) || head.starts_with(b"{\"spanwise\":") => Found::Derived,
+        _ if archive::recognises(head) || is_own_export(head) => Found::Derived,
         Some(_) => Found::Raw,
         None if head.is_empty() || input.damage().is_some() || unrecognised::is_lfs_pointer(head) => {
             Found::Broken
@@ -189,12 +190,8 @@ fn drop_copies(entries: &mut Vec<Entry>, notes: &mut Notes) {
     let paths: HashSet<PathBuf> = entries.iter().map(|entry| entry.path.clone()).collect();
     let mut seen = HashSet::new();
     entries.retain(|Entry { path, was_found }| {
-        let has_sibling = |extension: &str| paths.contains(&path.with_extension(extension));
-        let is_copy = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("gz") => *was_found && has_sibling(""),
-            Some("zst") => *was_found && (has_sibling("") || has_sibling("gz")),
-            _ => false,
-        } || !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()));
+        let is_copy = *was_found && is_compressed_copy(path, |other| paths.contains(other))
+            || !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()));
         if is_copy {
             notes.add(&SECOND_COPY, || path.display().to_string());
         }

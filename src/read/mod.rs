@@ -6,6 +6,7 @@
 mod allocations;
 mod archive;
 mod chrome;
+mod copies;
 mod find;
 mod first_release;
 mod folder;

@@ -141,12 +141,17 @@ impl Database {
 
     /// A number is turned into text to be compared with a column of text, but not if it comes from a column itself.
     fn comparisons_as_text(&self, sql: &str) -> Option<usize> {
-        const AFFINITY_MASK: i64 = 0x47;
-        const TEXT_AFFINITY: i64 = 0x42;
+        const AFFINITY_MASK: u8 = 0x47;
+        const TEXT_AFFINITY: u8 = 0x42;
         self.count(&format!("EXPLAIN {sql}"), |instruction| {
-            let compares =
-                ["Eq", "Ne", "Lt", "Le", "Gt", "Ge"].contains(&&*instruction.get::<_, String>("opcode")?);
-            Ok(compares && instruction.get::<_, i64>("p5")? & AFFINITY_MASK == TEXT_AFFINITY)
+            Ok(match &*instruction.get::<_, String>("opcode")? {
+                "Eq" | "Ne" | "Lt" | "Le" | "Gt" | "Ge" => {
+                    instruction.get::<_, i64>("p5")? as u8 & AFFINITY_MASK == TEXT_AFFINITY
+                }
+                // This is how IN prepares its left side.
+                "Affinity" => instruction.get::<_, String>("p4")?.contains(char::from(TEXT_AFFINITY)),
+                _ => false,
+            })
         })
     }
 

@@ -56,6 +56,10 @@ fn every_join_gives_what_it_gives_on_a_plain_table() {
         "spans a CROSS JOIN spans b ON a.name = b.args->>'m'",
         "spans a CROSS JOIN spans b ON a.args->>'m' = b.args->>'m' AND b.name = a.args->>'m'",
         "spans a JOIN spans b ON a.args->>'m' = '' || b.args->>'m' AND 'args->>''m''' LIKE 'args%'",
+        "spans a CROSS JOIN spans b ON b.args->>'m' IN (SELECT name FROM spans)",
+        "spans a JOIN spans b ON a.args->>'m' = b.args->>'m' AND a.name IN (SELECT args->>'m' FROM spans WHERE start_ns = 0)",
+        "spans a JOIN spans b ON a.args->>'m' = b.args->>'m' AND a.args->>'m' NOT IN (SELECT name FROM spans)",
+        "spans a JOIN spans b ON a.args->>'m' = b.args->>'m' AND b.args->>'m' IN (7, 'x', a.name)",
         "spans a JOIN (SELECT * FROM spans) b ON a.args->>'m' = b.args->>'m'",
         r#"spans a JOIN spans b ON a.args->>'m' = b.args->>'m'
            WHERE EXISTS (SELECT 1 FROM (SELECT '{"m":1}' AS args) a WHERE a.args->>'m' = 1)"#,

@@ -18,8 +18,14 @@ const PIECES_AHEAD: usize = 8;
 
 pub enum Entry {
     File(PathBuf, Contents),
-    /// Another name for the file that is named second.
-    Link(PathBuf, PathBuf),
+    Link(PathBuf, Link),
+}
+
+/// Another name for a file.
+pub struct Link {
+    pub target: PathBuf,
+    /// Tools that save space put hard links between files that are equal, but were not copies.
+    pub is_symbolic: bool,
 }
 
 /// A file's bytes, as they are unpacked.
@@ -86,7 +92,8 @@ fn send_file(name: &Path, file: &mut impl Read, sender: &SyncSender<Entry>) -> i
 }
 
 fn untar(input: &mut Input, sender: &SyncSender<Entry>) -> io::Result<()> {
-    for entry in tar::Archive::new(BufReader::with_capacity(64 << 10, input)).entries()? {
+    let mut archive = tar::Archive::new(BufReader::with_capacity(64 << 10, input));
+    for entry in archive.entries()? {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
         let kind = entry.header().entry_type();
@@ -95,11 +102,12 @@ fn untar(input: &mut Input, sender: &SyncSender<Entry>) -> io::Result<()> {
         } else if let Some(target) = entry.link_name()? {
             let from = name.parent().filter(|_| kind.is_symlink()).unwrap_or(Path::new(""));
             if let Some((name, target)) = visible(&name).zip(visible(&resolved(&from.join(target)))) {
-                let _ = sender.send(Entry::Link(name, target));
+                let _ = sender.send(Entry::Link(name, Link { target, is_symbolic: kind.is_symlink() }));
             }
         }
     }
-    Ok(())
+    // Two empty blocks end an archive, and the first has been read.
+    archive.into_inner().read_exact(&mut [0]).map_err(|_| io::Error::other("the archive has no end"))
 }
 
 fn resolved(path: &Path) -> PathBuf {

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::entries::{Contents, Entry};
+use super::entries::{Contents, Entry, Link};
 use crate::Result;
 use crate::read::input::Input;
 use crate::read::parse::parse_files;
@@ -32,14 +32,14 @@ pub struct Members<'a> {
     archive: &'a Path,
     park: Park<'a>,
     by_name: BTreeMap<PathBuf, Member>,
-    links: Vec<(PathBuf, PathBuf)>,
+    links: BTreeMap<PathBuf, Link>,
     /// The one part that is in memory.
     latest: Option<PathBuf>,
 }
 
 impl<'a> Members<'a> {
     pub fn new(archive: &'a Path, park: Park<'a>) -> Self {
-        Members { archive, park, by_name: BTreeMap::new(), links: Vec::new(), latest: None }
+        Members { archive, park, by_name: BTreeMap::new(), links: BTreeMap::new(), latest: None }
     }
 
     pub fn add(&mut self, entry: Entry) {
@@ -48,7 +48,7 @@ impl<'a> Members<'a> {
                 let member = self.take_in(&name, contents).unwrap_or(Member::Skipped);
                 self.by_name.insert(name, member);
             }
-            Entry::Link(name, target) => self.links.push((name, target)),
+            Entry::Link(name, link) => drop(self.links.insert(name, link)),
         }
     }
 
@@ -90,15 +90,22 @@ impl<'a> Members<'a> {
 
     /// A link whose file is not in the archive stays as a name without contents.
     pub fn follow_links(&mut self) {
-        for (name, target) in std::mem::take(&mut self.links) {
-            let mut member = self.by_name.get(&target).cloned().unwrap_or(Member::Skipped);
+        const MOST_LINKS_IN_A_ROW: usize = 40;
+        for name in self.links.keys() {
+            let chain = std::iter::successors(Some(name), |&name| Some(&self.links.get(name)?.target));
+            let target = chain.take(MOST_LINKS_IN_A_ROW).last().unwrap_or(name);
+            let mut member = self.by_name.get(target).cloned().unwrap_or(Member::Skipped);
             if let Member::Parsed(_, part) = &mut member
                 && let Ok(part) = &mut **part
             {
                 part.header.source = name.file_name().unwrap_or_default().to_string_lossy().into();
             }
-            self.by_name.insert(name, member);
+            self.by_name.insert(name.clone(), member);
         }
+    }
+
+    pub fn symbolic_target(&self, name: &Path) -> Option<&PathBuf> {
+        self.links.get(name).filter(|link| link.is_symbolic).map(|link| &link.target)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &PathBuf> {

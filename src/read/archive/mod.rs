@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use members::Members;
 
 use super::Park;
+use super::copies::{is_compressed_copy, is_own_export};
 use super::folder::Folder;
 use super::format::{Candidates, Dispatch, Folders};
 use super::formats::{self, FileSet};
 use super::input::Input;
 use super::parse::{parse_files, parse_folder};
-use crate::state::notes::PASSED_OVER;
-use crate::state::{Notes, Part};
+use crate::state::notes::{PASSED_OVER, SECOND_COPY};
+use crate::state::{Note, Notes, Part};
 use crate::{Error, Result};
 
 pub fn recognises(head: &[u8]) -> bool {
@@ -38,7 +39,8 @@ pub fn read(input: &mut Input, dispatch: Dispatch, park: Park) -> Result<Vec<Par
             Error::new("the archive is cut short or damaged before any of its profile").help("copy it again")
         );
     }
-    parts[0].header.notes.extend(notes.into_vec());
+    let of_archive = |note| Note { file: Some(input.name()), ..note };
+    parts[0].header.notes.extend(notes.into_vec().into_iter().map(of_archive));
     Ok(parts)
 }
 
@@ -75,7 +77,7 @@ fn choose_parts(
         }
     }
     let head_of = |name: &Path| open(name).map(|input| input.head().into()).unwrap_or_default();
-    let sets = formats::group(profiles.clone(), &head_of, notes);
+    let sets = formats::group(without_copies(&profiles, members, &head_of, notes), &head_of, notes);
     notes.add_files(&PASSED_OVER, &others);
     let mut parts = Vec::new();
     for FileSet { paths, format } in sets {
@@ -102,4 +104,23 @@ fn choose_parts(
     } else {
         Err(Error::unrecognised("there is no profile in this archive"))
     }
+}
+
+/// Leaves out what a folder would.
+fn without_copies(
+    profiles: &[PathBuf],
+    members: &Members,
+    head_of: &dyn Fn(&Path) -> Vec<u8>,
+    notes: &mut Notes,
+) -> Vec<PathBuf> {
+    let all = BTreeSet::from_iter(profiles.iter().map(PathBuf::as_path));
+    let exports = BTreeSet::from_iter(all.iter().copied().filter(|name| is_own_export(&head_of(name))));
+    let is_copy = |name: &PathBuf| {
+        is_compressed_copy(name, |other| all.contains(other))
+            || members.symbolic_target(name).is_some_and(|target| all.contains(&**target))
+            || exports.len() < all.len() && exports.contains(&**name)
+    };
+    let (copies, originals): (Vec<_>, Vec<_>) = profiles.iter().cloned().partition(is_copy);
+    notes.add_files(&SECOND_COPY, &copies);
+    originals
 }

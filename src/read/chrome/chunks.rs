@@ -237,6 +237,21 @@ mod tests {
         }
 
         #[test]
+        fn a_cut_line_costs_only_its_event(victim in 0..12usize, cut in 1..55usize, chunk_bytes in 64..400usize, form in 0..3usize, has_phase_first in any::<bool>()) {
+            let line = |ts| {
+                let keys = if has_phase_first { r#""ph":"X","cat":"c""# } else { r#""cat":"c","ph":"X""# };
+                format!(r#"{{{keys},"ts":{ts},"dur":1,"args":{{"a":[1,[2]]}},"name":"n"}}"#)
+            };
+            let [before, comma, after] = [["", "", ""], ["[\n", ",", "]"], ["{\"traceEvents\":[\n", ",", "]}"]][form];
+            let mut lines = Vec::from_iter((10..23).map(|ts| line(ts) + if ts < 22 { comma } else { "" }));
+            lines[victim].truncate(cut);
+            let text = format!("{before}{}\n{after}", lines.join("\n"));
+            let others = (10..23).filter(|&ts| ts != victim as i64 + 10);
+            let expected = Vec::from_iter(others.map(|ts| ("n".to_owned(), ts * 1000, ts * 1000 + 1000)));
+            prop_assert_eq!(slices(text.as_bytes(), chunk_bytes), expected, "{}", text);
+        }
+
+        #[test]
         fn one_damaged_byte_costs_at_most_its_event(victim in 0..20usize, at in 0..38usize, byte in any::<u8>(), chunk_bytes in 64..400usize) {
             let mut pieces: Vec<Vec<u8>> =
                 (10..30).map(|ts| format!(r#"{{"ph":"X","name":"n{ts}","ts":{ts},"dur":1}}"#).into_bytes()).collect();

@@ -5,6 +5,7 @@ use memchr::memmem;
 use super::batch::{BROKEN_EVENT, Batch, BatchWriter};
 use super::event::{self, Event, Habits};
 use crate::json::{Scan, Scanner, Stop};
+use crate::read::limits::JSON_VALUE_BYTES;
 use crate::state::notes::{NoteKind, TRUNCATED};
 
 /// Where files were joined with `cat`, the byte-order mark of each later one stands between two documents.
@@ -179,6 +180,11 @@ impl Parser<'_> {
         if taken != Err(Stop::Malformed) {
             return taken;
         }
+        if let Some(at) = self.next_lone_event(start)? {
+            (self.scanner.at, self.place) = (at, Place::Outside);
+            self.note(&BROKEN_EVENT, start);
+            return Ok(());
+        }
         self.skip_to_used_key(start + 1)?;
         self.note(&BROKEN_KEY, start);
         Ok(())
@@ -192,6 +198,12 @@ impl Parser<'_> {
         }
         let start = self.scanner.at;
         let value = self.scanner.value()?;
+        match self.scanner.clone().peek() {
+            // The value may have been the event on the next line.
+            Ok(b'{') if value.starts_with(b"{") => return Err(Stop::Malformed),
+            Err(stop) if !self.is_last => return Err(stop),
+            _ => {}
+        }
         if let Some(key) = USED_KEYS.iter().find(|used| used.as_bytes() == key) {
             self.writer.batch.keys.push((key.to_string(), value.into()));
         } else if key == b"systemTraceEvents" && value.len() > "null".len() {
@@ -200,17 +212,32 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// An event with no comma after it, before any key that matters. It is in no list, so what seemed to be a document
+    /// was a cut line among events that stand one to a line.
+    fn next_lone_event(&self, from: usize) -> Scan<Option<usize>> {
+        let text = self.scanner.text;
+        for at in memchr::memchr2_iter(b'{', b'"', &text[from..]).map(|distance| from + distance) {
+            if at > from && is_used_key(&text[at..]) {
+                break;
+            }
+            if text[at] == b'{' && (at == from || begins_line(text, at)) {
+                let after = event::end_of(text, at).map(|end| end.map(|at| Scanner { text, at }.peek()));
+                match after {
+                    Err(stop) | Ok(Some(Err(stop))) if !self.is_last => return Err(stop),
+                    Ok(Some(Ok(b',' | b']' | b'}')) | None) | Err(_) => {}
+                    Ok(Some(_)) => return Ok(Some(at)),
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// Moves to the next key that matters, or failing that to the end of the document.
     fn skip_to_used_key(&mut self, from: usize) -> Scan<()> {
         let text = self.scanner.text;
-        let found = memchr::memchr_iter(b'"', &text[from..]).find(|distance| {
-            let rest = &text[from + distance + 1..];
-            USED_KEYS
-                .iter()
-                .any(|key| rest.strip_prefix(key.as_bytes()).is_some_and(|rest| rest.starts_with(b"\"")))
-        });
-        (self.scanner.at, self.place) = match found {
-            Some(distance) => (from + distance, Place::Object),
+        let mut quotes = memchr::memchr_iter(b'"', &text[from..]).map(|distance| from + distance);
+        (self.scanner.at, self.place) = match quotes.find(|&at| is_used_key(&text[at..])) {
+            Some(at) => (at, Place::Object),
             None if self.is_last && matches!(text.trim_ascii_end(), [.., b'}' | b']']) => {
                 (text.len(), Place::Outside)
             }
@@ -233,8 +260,8 @@ impl Parser<'_> {
             }
             _ => match self.event.scan(&mut self.scanner, &mut self.habits) {
                 Ok(()) => self.writer.add(&self.event, self.offset + start as u64),
-                Err(Stop::Malformed) => return self.skip_broken_event(start),
-                Err(stop) => return Err(stop),
+                Err(Stop::Incomplete) if !self.has_swallowed_events(start) => return Err(Stop::Incomplete),
+                Err(_) => return self.skip_broken_event(start),
             },
         }
         Ok(())
@@ -253,6 +280,19 @@ impl Parser<'_> {
             Err(_) if self.is_last => Ok(false),
             next => Ok(next? == b'"'),
         }
+    }
+
+    /// An event that is cut inside a list takes all later ones for its items, and never ends. They give themselves away
+    /// by beginning their lines as it begins.
+    #[cold]
+    fn has_swallowed_events(&self, start: usize) -> bool {
+        /// Less may just be a long event, of which more is to come.
+        const SUSPECT_BYTES: usize = JSON_VALUE_BYTES / 4;
+        let text = self.scanner.text;
+        let Some(opening) = opening_of(&text[start..]) else { return false };
+        let mut alike = memmem::find_iter(&text[start + 1..], opening).map(|distance| start + 1 + distance);
+        (self.is_last || text.len() - start > SUSPECT_BYTES)
+            && alike.any(|at| begins_line(text, at) && event::starts_at(text, at) == Ok(true))
     }
 
     #[cold]
@@ -280,11 +320,7 @@ impl Parser<'_> {
     /// The next sound event, or the next text that begins as the broken one does, which is then counted too.
     fn next_event(&self, broken: usize) -> Scan<Option<usize>> {
         let text = self.scanner.text;
-        let opening = text[broken..]
-            .iter()
-            .take(64)
-            .position(|&byte| byte == b':')
-            .map(|end| &text[broken..=broken + end]);
+        let opening = opening_of(&text[broken..]);
         for at in memchr::memchr_iter(b'{', &text[broken + 1..]).map(|distance| broken + 1 + distance) {
             let follows_comma = || text[..at].trim_ascii_end().ends_with(b",");
             match event::starts_at(text, at) {
@@ -298,4 +334,18 @@ impl Parser<'_> {
         }
         Ok(None)
     }
+}
+
+/// An event's text up to the colon after its first key.
+fn opening_of(event: &[u8]) -> Option<&[u8]> {
+    event.iter().take(64).position(|&byte| byte == b':').map(|end| &event[..=end])
+}
+
+fn begins_line(text: &[u8], at: usize) -> bool {
+    text[..at].iter().rfind(|byte| !matches!(byte, b' ' | b'\t')) == Some(&b'\n')
+}
+
+fn is_used_key(text: &[u8]) -> bool {
+    let Some(rest) = text.strip_prefix(b"\"") else { return false };
+    USED_KEYS.iter().any(|key| rest.strip_prefix(key.as_bytes()).is_some_and(|rest| rest.starts_with(b"\"")))
 }

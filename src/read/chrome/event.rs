@@ -204,10 +204,16 @@ fn text_of(value: &[u8]) -> &[u8] {
 
 /// Whether a whole event with a phase starts at `at`.
 pub fn starts_at(text: &[u8], at: usize) -> Scan<bool> {
+    Ok(end_of(text, at)?.is_some())
+}
+
+/// Where that event ends, if one does.
+pub fn end_of(text: &[u8], at: usize) -> Scan<Option<usize>> {
     let mut event = Event::default();
-    match event.scan(&mut Scanner { text, at }, &mut Habits::default()) {
-        Ok(()) => Ok(!event.phase.is_empty()),
-        Err(Stop::Malformed) => Ok(false),
+    let mut scanner = Scanner { text, at };
+    match event.scan(&mut scanner, &mut Habits::default()) {
+        Ok(()) => Ok((!event.phase.is_empty()).then_some(scanner.at)),
+        Err(Stop::Malformed) => Ok(None),
         Err(Stop::Incomplete) => Err(Stop::Incomplete),
     }
 }

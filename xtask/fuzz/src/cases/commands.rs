@@ -136,7 +136,8 @@ fn compare(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
         sampling: Sampling { has_path: true, ..Sampling::default() },
         ..DiffRequest::default()
     };
-    let diff = ops::diff(&[paths.to_vec(), paths[..1].to_vec()], &request, LIMIT, open_paths)?.diff;
+    let diff =
+        ops::diff(&[paths.to_vec(), paths[..1].to_vec()], &request, LIMIT, &ops::Silent, open_paths)?.diff;
     let sort_by = request.sort_by;
     show(DiffReport { diff, relative: false, hide_counts: false, sort_by, has_stacks: false, per: None })
 }
