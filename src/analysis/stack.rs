@@ -122,15 +122,22 @@ impl Ord for Stack {
     fn cmp(&self, other: &Stack) -> Ordering {
         // Only what follows the callers that the two share is looked at.
         let mut rests = [Some(self), Some(other)];
-        let mut tails = [Vec::new(), Vec::new()];
+        let mut first_names = [""; 2];
         while rests[0] != rests[1] {
             let longer = usize::from(rests[0].map(Stack::text_len) < rests[1].map(Stack::text_len));
             let Some(Stack(frame)) = rests[longer] else { break };
-            tails[longer].push(&*frame.text);
+            first_names[longer] = &frame.text;
             rests[longer] = frame.caller.as_ref();
         }
-        let [own, other] =
-            tails.map(|tail| tail.into_iter().rev().flat_map(|text| [b';'].into_iter().chain(text.bytes())));
+        let [own_name, other_name] = first_names.map(str::bytes);
+        if let Some((own, other)) = own_name.zip(other_name).find(|(own, other)| own != other) {
+            return own.cmp(&other);
+        }
+        let [own, other] = [self, other].map(|stack| {
+            let frames = std::iter::successors(Some(stack), |stack| stack.0.caller.as_ref());
+            let tail = Vec::from_iter(frames.take_while(|&stack| Some(stack) != rests[0]));
+            tail.into_iter().rev().flat_map(|stack| [b';'].into_iter().chain(stack.0.text.bytes()))
+        });
         own.cmp(other)
     }
 }

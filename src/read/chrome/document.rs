@@ -1,11 +1,11 @@
-//! The text around events: containers, top-level keys, and finding the way again after damage.
+//! The text around events: containers, top-level keys, and what is skipped after damage.
 
 use memchr::memmem;
 
 use super::batch::{BROKEN_EVENT, Batch, BatchWriter};
+use super::damaged::DamagedText;
 use super::event::{self, Event, Habits};
 use crate::json::{Scan, Scanner, Stop};
-use crate::read::limits::JSON_VALUE_BYTES;
 use crate::state::notes::{NoteKind, TRUNCATED};
 
 /// Where files were joined with `cat`, the byte-order mark of each later one stands between two documents.
@@ -108,6 +108,10 @@ impl Parser<'_> {
         self.writer.batch.notes.add(kind, || format!("byte {}", self.offset + at as u64));
     }
 
+    fn damaged(&self) -> DamagedText<'_> {
+        DamagedText { text: self.scanner.text, is_last: self.is_last }
+    }
+
     fn enter(&mut self, place: Place) -> Scan<()> {
         self.scanner.at += 1;
         self.place = place;
@@ -180,7 +184,7 @@ impl Parser<'_> {
         if taken != Err(Stop::Malformed) {
             return taken;
         }
-        if let Some(at) = self.next_lone_event(start)? {
+        if let Some(at) = self.damaged().next_lone_event(start, is_used_key)? {
             (self.scanner.at, self.place) = (at, Place::Outside);
             self.note(&BROKEN_EVENT, start);
             return Ok(());
@@ -198,11 +202,14 @@ impl Parser<'_> {
         }
         let start = self.scanner.at;
         let value = self.scanner.value()?;
-        match self.scanner.clone().peek() {
-            // The value may have been the event on the next line.
-            Ok(b'{') if value.starts_with(b"{") => return Err(Stop::Malformed),
+        // A line that is cut after a key takes some or all of the next for its value.
+        let has_run_on = match self.scanner.clone().peek() {
             Err(stop) if !self.is_last => return Err(stop),
-            _ => {}
+            Ok(b',' | b'}') => false,
+            _ => value.ends_with(b"{\"") || event::starts_at(value, 0) == Ok(true),
+        };
+        if has_run_on {
+            return Err(Stop::Malformed);
         }
         if let Some(key) = USED_KEYS.iter().find(|used| used.as_bytes() == key) {
             self.writer.batch.keys.push((key.to_string(), value.into()));
@@ -210,26 +217,6 @@ impl Parser<'_> {
             self.note(&SYSTEM_TRACE, start);
         }
         Ok(())
-    }
-
-    /// An event with no comma after it, before any key that matters. It is in no list, so what seemed to be a document
-    /// was a cut line among events that stand one to a line.
-    fn next_lone_event(&self, from: usize) -> Scan<Option<usize>> {
-        let text = self.scanner.text;
-        for at in memchr::memchr2_iter(b'{', b'"', &text[from..]).map(|distance| from + distance) {
-            if at > from && is_used_key(&text[at..]) {
-                break;
-            }
-            if text[at] == b'{' && (at == from || begins_line(text, at)) {
-                let after = event::end_of(text, at).map(|end| end.map(|at| Scanner { text, at }.peek()));
-                match after {
-                    Err(stop) | Ok(Some(Err(stop))) if !self.is_last => return Err(stop),
-                    Ok(Some(Ok(b',' | b']' | b'}')) | None) | Err(_) => {}
-                    Ok(Some(_)) => return Ok(Some(at)),
-                }
-            }
-        }
-        Ok(None)
     }
 
     /// Moves to the next key that matters, or failing that to the end of the document.
@@ -260,7 +247,9 @@ impl Parser<'_> {
             }
             _ => match self.event.scan(&mut self.scanner, &mut self.habits) {
                 Ok(()) => self.writer.add(&self.event, self.offset + start as u64),
-                Err(Stop::Incomplete) if !self.has_swallowed_events(start) => return Err(Stop::Incomplete),
+                Err(Stop::Incomplete) if !self.damaged().has_swallowed_events(start) => {
+                    return Err(Stop::Incomplete);
+                }
                 Err(_) => return self.skip_broken_event(start),
             },
         }
@@ -282,22 +271,9 @@ impl Parser<'_> {
         }
     }
 
-    /// An event that is cut inside a list takes all later ones for its items, and never ends. They give themselves away
-    /// by beginning their lines as it begins.
-    #[cold]
-    fn has_swallowed_events(&self, start: usize) -> bool {
-        /// Less may just be a long event, of which more is to come.
-        const SUSPECT_BYTES: usize = JSON_VALUE_BYTES / 4;
-        let text = self.scanner.text;
-        let Some(opening) = opening_of(&text[start..]) else { return false };
-        let mut alike = memmem::find_iter(&text[start + 1..], opening).map(|distance| start + 1 + distance);
-        (self.is_last || text.len() - start > SUSPECT_BYTES)
-            && alike.any(|at| begins_line(text, at) && event::starts_at(text, at) == Ok(true))
-    }
-
     #[cold]
     fn skip_broken_event(&mut self, start: usize) -> Scan<()> {
-        let next = self.next_event(start)?;
+        let next = self.damaged().next_event(start)?;
         let mut again = Scanner { at: start, ..self.scanner };
         if (next.is_some() || self.is_last)
             && self.event.scan_with_bare_quotes(&mut again, &mut self.habits).is_ok()
@@ -316,33 +292,6 @@ impl Parser<'_> {
         self.note(&BROKEN_EVENT, start);
         Ok(())
     }
-
-    /// The next sound event, or the next text that begins as the broken one does, which is then counted too.
-    fn next_event(&self, broken: usize) -> Scan<Option<usize>> {
-        let text = self.scanner.text;
-        let opening = opening_of(&text[broken..]);
-        for at in memchr::memchr_iter(b'{', &text[broken + 1..]).map(|distance| broken + 1 + distance) {
-            let follows_comma = || text[..at].trim_ascii_end().ends_with(b",");
-            match event::starts_at(text, at) {
-                Ok(true) => return Ok(Some(at)),
-                Err(stop) if !self.is_last => return Err(stop),
-                _ if opening.is_some_and(|opening| text[at..].starts_with(opening)) && follows_comma() => {
-                    return Ok(Some(at));
-                }
-                _ => {}
-            }
-        }
-        Ok(None)
-    }
-}
-
-/// An event's text up to the colon after its first key.
-fn opening_of(event: &[u8]) -> Option<&[u8]> {
-    event.iter().take(64).position(|&byte| byte == b':').map(|end| &event[..=end])
-}
-
-fn begins_line(text: &[u8], at: usize) -> bool {
-    text[..at].iter().rfind(|byte| !matches!(byte, b' ' | b'\t')) == Some(&b'\n')
 }
 
 fn is_used_key(text: &[u8]) -> bool {

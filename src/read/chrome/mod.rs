@@ -9,6 +9,7 @@ mod batch;
 mod chunks;
 mod collect;
 mod communication;
+mod damaged;
 mod dialect;
 mod document;
 mod event;
