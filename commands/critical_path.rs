@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
-use spanwise::ops::{PathRequest, WhatIf};
+use spanwise::ops::{PathRequest, WhatIf, Within};
 use spanwise::write::path_detail;
 
 use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, TableFlags};
@@ -13,6 +13,7 @@ use crate::session::Session;
 Examples:
   spanwise critical-path trace.json.gz --within 'ProfilerStep*:1'
   spanwise critical-path prof_*.gz --what-if solve=0.5
+  spanwise critical-path prof_*.gz --to-span solve:3
   spanwise critical-path rank*.sqlite --collective barrier")]
 pub struct Flags {
     #[command(flatten)]
@@ -21,6 +22,10 @@ pub struct Flags {
     /// Predict the length with that name's own time scaled by FACTOR; may be repeated
     #[arg(long, value_name = "NAME=FACTOR")]
     what_if: Vec<WhatIf>,
+
+    /// End the path with this span's Nth instance, counted from 0, to see what held that up
+    #[arg(long, value_name = "NAME[:N]")]
+    to_span: Option<String>,
 
     #[command(flatten)]
     collectives: CollectiveFlags,
@@ -38,6 +43,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         &PathRequest {
             what_ifs: flags.what_if,
             has_gains: true,
+            to_span: flags.to_span.map(Within),
             detail: path_detail(&flags.table.options()),
             ..PathRequest::default()
         },

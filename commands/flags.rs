@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, ValueHint};
 use spanwise::ops::{
-    self, Focus, Kind, NamePattern, Note, RankSet, Rename, Selection, Unit, Vocabulary, Within,
+    self, Focus, GivenPeaks, Kind, NamePattern, Note, RankSet, Rate, Rename, Selection, Unit, Vocabulary,
+    Within,
 };
 use spanwise::write::{self, Format, Report};
 use spanwise::{Error, Result};
@@ -42,6 +43,23 @@ pub struct StepFlags {
     /// The span that is one step [default: ProfilerStep*, or a name that ends in step, iteration or epoch]
     #[arg(long, value_name = "NAME")]
     pub step: Option<String>,
+}
+
+#[derive(Args)]
+pub struct PeakFlags {
+    /// The GPU's peak FLOP/s in the type that it computes in, such as 989T [default: the published one]
+    #[arg(long, value_name = "RATE")]
+    peak_flops: Option<Rate>,
+
+    /// The peak bytes a second of the GPU's memory, such as 3350G [default: the published one]
+    #[arg(long, value_name = "RATE")]
+    peak_bandwidth: Option<Rate>,
+}
+
+impl From<PeakFlags> for GivenPeaks {
+    fn from(flags: PeakFlags) -> GivenPeaks {
+        GivenPeaks { flops: flags.peak_flops, bandwidth: flags.peak_bandwidth }
+    }
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ mod completions;
 mod convert;
 mod critical_path;
 mod diff;
+mod explain;
 mod flags;
 mod help;
 mod info;
@@ -32,7 +33,7 @@ static ALLOCATOR: spanwise::ops::Allocator = spanwise::ops::Allocator;
 const WRONG_USAGE: u8 = 2;
 const INPUT_OR_OUTPUT_FAILED: u8 = 3;
 
-/// Summarize, compare and export profiles of parallel and GPU programs.
+/// Explain, summarize, compare and export profiles of parallel and GPU programs.
 #[derive(Parser)]
 #[command(name = "spanwise", bin_name = "spanwise", version, arg_required_else_help = true)]
 #[command(disable_help_subcommand = true, max_term_width = 110)]
@@ -41,7 +42,7 @@ A RUN is a profile, a folder of them, a snapshot, or - for standard input.
 Any program on PATH that is called spanwise-NAME runs as `spanwise NAME`.
 
 Examples:
-  spanwise summarize trace.json.gz
+  spanwise explain trace.json.gz
   spanwise diff before.sqlite after.sqlite
   spanwise convert a.json --within 'ProfilerStep*:1' -o - | spanwise summarize - --format csv")]
 struct Cli {
@@ -78,6 +79,7 @@ macro_rules! subcommands {
 }
 
 subcommands! {
+    Explain => explain,
     Summarize => summarize,
     Diff => diff,
     CriticalPath => critical_path,

@@ -1,10 +1,10 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
-use spanwise::ops::SummarizeBy;
+use spanwise::ops::{SummarizeBy, SummaryOrder, SummaryRequest};
 use spanwise::write::write_summary;
 
-use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, StepFlags, TableFlags};
+use crate::flags::{CollectiveFlags, PeakFlags, RunFlags, SelectionFlags, StepFlags, TableFlags};
 use crate::session::Session;
 
 /// Show where the time went
@@ -13,6 +13,7 @@ use crate::session::Session;
 Examples:
   spanwise summarize trace.json.gz
   spanwise summarize report.sqlite --kind kernel --top 10
+  spanwise summarize trace.json.gz --by op
   spanwise summarize ranks/ --by rank
   spanwise summarize att_output/ --dispatch 3 --by instruction
   spanwise summarize ranks/ --rank 0 --within 'ProfilerStep*:2' --format csv")]
@@ -22,10 +23,15 @@ pub struct Flags {
     /// What a row is
     #[arg(long, value_enum, default_value = "name")]
     by: SummarizeBy,
+    /// What orders the rows [default: the view's own order]
+    #[arg(long, value_enum)]
+    sort: Option<SummaryOrder>,
     #[command(flatten)]
     step: StepFlags,
     #[command(flatten)]
     collectives: CollectiveFlags,
+    #[command(flatten)]
+    peaks: PeakFlags,
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
@@ -37,7 +43,8 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let focus = flags.selection.focus(flags.collectives.vocabulary(flags.step.step));
     let mut notes = session.notes(&run, &focus)?;
     session.show(&notes);
-    let answer = run.summarize(&focus, flags.by)?;
+    let answer =
+        run.summarize(&focus, SummaryRequest { by: flags.by, order: flags.sort, peaks: flags.peaks.into() })?;
     let mut own = answer.notes();
     own.retain(|note| notes.iter().all(|known| known.code != note.code));
     session.show(&own);

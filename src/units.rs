@@ -92,6 +92,16 @@ pub fn bytes(number: u64) -> String {
     format!("{value:.*} {}", usize::from(power > 0), ["B", "KiB", "MiB", "GiB", "TiB"][power])
 }
 
+/// Three significant digits and a prefix that counts in thousands, such as `611 T`.
+pub fn metric(value: f64) -> String {
+    let prefixes = ["", " k", " M", " G", " T", " P", " E"];
+    let power =
+        (1..prefixes.len()).take_while(|&power| value.abs() >= 0.9995 * 1000f64.powi(power as i32)).count();
+    let value = value / 1000f64.powi(power as i32);
+    let decimals = [9.995, 99.95].iter().filter(|&&limit| value.abs() < limit).count();
+    format!("{value:.decimals$}{}", prefixes[power])
+}
+
 /// A Unix time as a date in UTC.
 pub fn date(unix_nanos: i64) -> String {
     let seconds = unix_nanos.div_euclid(1_000_000_000);

@@ -22,6 +22,18 @@ pub enum Bound {
     Unknown,
 }
 
+impl Bound {
+    pub const ALL: [Bound; 7] = [
+        Bound::Device,
+        Bound::Copy,
+        Bound::Communication,
+        Bound::Host,
+        Bound::Input,
+        Bound::Runtime,
+        Bound::Unknown,
+    ];
+}
+
 /// In order of time. Time that no file covers has none.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Bounds(Vec<(i64, i64, Bound)>);
@@ -29,12 +41,18 @@ pub struct Bounds(Vec<(i64, i64, Bound)>);
 impl Bounds {
     /// The one with the largest share of a window.
     pub fn largest_in(&self, window: Window) -> Bound {
+        let times = self.times_in(window);
+        times.into_iter().max_by_key(|&(_, time)| time).map_or(Bound::Unknown, |(bound, _)| bound)
+    }
+
+    /// The time of each one that has any in a window.
+    pub fn times_in(&self, window: Window) -> BTreeMap<Bound, i64> {
         let later = &self.0[self.0.partition_point(|&(_, to, _)| to <= window.from)..];
         let mut times = BTreeMap::<Bound, i64>::new();
         for &(from, to, bound) in later.iter().take_while(|&&(from, ..)| from < window.to) {
             *times.entry(bound).or_default() += window.clamp(to) - window.clamp(from);
         }
-        times.into_iter().max_by_key(|&(_, time)| time).map_or(Bound::Unknown, |(bound, _)| bound)
+        times
     }
 
     pub fn len(&self) -> usize {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::idle::active_extent;
 use super::intervals::Union;
+use super::origins::gpu_work;
 use crate::state::{
     Class, EdgeKind, GroupId, IdVec, Kind, Maybe, Part, Role, SpanId, TIME_LIMIT, TrackId, TrackKind, Window,
 };
@@ -60,6 +61,17 @@ pub struct Idle {
 pub(super) fn extent_of_work(part: &Part) -> Option<Window> {
     let work = part.spans.ids().filter(|&span| part.kind_of(span).is_device_work());
     part.extent_of(work)
+}
+
+/// For each GPU that has work at any time: how much of a window it was busy.
+pub(super) fn busy_time(part: &Part, window: Window) -> Vec<i64> {
+    let mut work = BTreeMap::<(GroupId, Option<TrackId>), Vec<(i64, i64)>>::new();
+    for span in gpu_work(part) {
+        let track = part.tracks.containing(span);
+        let processor = Some(track).filter(|&track| part.tracks.kind[track] == TrackKind::Processor);
+        work.entry((part.tracks.group[track], processor)).or_default().push(part.times(span).into());
+    }
+    work.into_values().map(|times| Union::from_iter(times).length_in(window)).collect()
 }
 
 pub(super) fn of_part(part: &Part, selected: Option<Window>) -> (Vec<Device>, Vec<Stream>) {

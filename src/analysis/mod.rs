@@ -2,19 +2,25 @@
 
 pub mod bound;
 mod callers;
+pub mod collectives;
 pub mod counters;
 pub mod devices;
 pub mod diff;
 mod durations;
 pub mod exclusive;
+pub mod explain;
 mod idle;
 pub mod info;
 mod intervals;
 mod launched;
+pub mod memory;
 pub mod messages;
+pub mod operators;
+mod origins;
 mod passes;
 pub mod path;
 pub mod pieces;
+pub mod places;
 pub mod ranks;
 pub mod rows;
 mod spread;
@@ -25,7 +31,7 @@ pub mod thread_trace;
 pub mod utilization;
 
 /// Part of the key of every cached answer. Raise it when a change makes an analysis give a different result.
-pub const REVISION: u32 = 9;
+pub const REVISION: u32 = 10;
 
 /// A sum of durations. A few spans that reach from zero to an epoch time would overflow 64 bits.
 pub type Total = i128;

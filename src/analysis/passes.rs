@@ -52,6 +52,10 @@ impl Passes {
         Passes(passes)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = Pass> {
+        self.0.values().flatten().copied().filter(|pass| pass.to != OPEN)
+    }
+
     pub fn around(&self, thread: ThreadKey, time: i64) -> Option<Pass> {
         let own = self.0.get(&thread)?;
         own[..own.partition_point(|pass| pass.from <= time)].last().copied().filter(|pass| time <= pass.to)

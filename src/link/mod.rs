@@ -18,8 +18,8 @@ pub mod tasks;
 mod within;
 
 pub use across::{
-    ANY_SOURCE, Basis, CUT_RUN, Cause, ClockOffset, CommunicatorUse, Crossing, INFERRED_PEERS, Links,
-    Meeting, Need, Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings,
+    ANY_SOURCE, Basis, CUT_RUN, Cause, ClockOffset, CommunicatorUse, Crossing, Exchange, INFERRED_PEERS,
+    Links, Meeting, Need, Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings, exchanges,
 };
 pub use follow::{LAUNCHED_OUTSIDE, core_of};
 pub use run::{State, notes_of};

@@ -13,8 +13,8 @@ use crate::Result;
 use crate::meaning::{self, Vocabulary};
 use crate::snapshot::Shelf;
 use crate::state::{
-    Header, IdRange, IdVec, Note, Notes, Part, PartId, Selection, StoredPart, Window, clip, fill_in_names,
-    relabel, shift,
+    Header, IdRange, IdVec, Note, Notes, Part, PartId, Selection, SpanId, StoredPart, Window, clip,
+    fill_in_names, relabel, shift,
 };
 use crate::units::{Unit, counted};
 
@@ -191,6 +191,23 @@ impl State {
     /// The same selection, over all of the run's time.
     pub fn without_window(&self) -> State {
         State { window: None, launcher: None, ..self.clone() }
+    }
+
+    /// The same selection, in another window.
+    pub fn with_window(&self, window: Window) -> State {
+        State { window: Some(window), launcher: None, ..self.clone() }
+    }
+
+    /// For a part that was loaded without the window: how much of each piece of device work is selected.
+    pub fn time_selected<'a>(&self, part: &'a Part) -> impl Fn(SpanId) -> Option<i64> + use<'a> {
+        let launched = self.launcher.map(|launcher| launcher.launched(part));
+        let window = self.window.filter(|_| launched.is_none()).unwrap_or(Window::ALL);
+        move |work| {
+            let [start, end] = part.times(work);
+            let is_selected =
+                window.touches(start, end) && launched.as_ref().is_none_or(|launched| launched[work]);
+            is_selected.then(|| window.clamp(end) - window.clamp(start))
+        }
     }
 
     pub fn headers(&self) -> impl Iterator<Item = &Header> {

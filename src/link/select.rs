@@ -6,7 +6,10 @@ use super::follow::{Launcher, Mismatch};
 use super::run::State;
 use crate::meaning::{answers_to, is_called, look_up};
 use crate::state::tables::Label;
-use crate::state::{Header, IdVec, Kind, LabelId, Note, PartId, Selection, ThreadKey, Window, Within};
+use crate::state::{
+    Header, IdVec, Kind, LabelId, Locator, Note, Part, PartId, Selection, SpanId, SpanRef, StoredSpan,
+    ThreadKey, Window, Within,
+};
 use crate::units::Unit;
 use crate::{Error, Result};
 
@@ -15,6 +18,7 @@ struct Instance {
     rank: u32,
     window: Window,
     thread: (PartId, ThreadKey),
+    span: SpanId,
     /// It is an operator or a call, for which no other thread works.
     works_alone: bool,
 }
@@ -132,25 +136,37 @@ impl State {
     }
 
     fn find(&self, within: &Within) -> Result<Launcher> {
+        let (instances, index) = self.find_among_namesakes("--within", within)?;
+        let Instance { window, thread, works_alone, .. } = instances[index];
+        let has_rivals = instances
+            .iter()
+            .any(|other| other.thread != thread && window.touches(other.window.from, other.window.to));
+        Ok(Launcher { window, thread: (works_alone || has_rivals).then_some(thread) })
+    }
+
+    /// The span that `flag` names, among this run's `parts`.
+    pub fn find_span(&self, flag: &str, named: &Within, parts: &[Part]) -> Result<SpanRef> {
+        let (instances, index) = self.find_among_namesakes(flag, named)?;
+        let Instance { thread: (part, _), span, .. } = instances[index];
+        Locator::of(parts).find(StoredSpan { part, span }).ok_or_else(|| Error::no_such_span(flag, &named.0))
+    }
+
+    /// All instances of the name, and the position of the one that is meant.
+    fn find_among_namesakes(&self, flag: &str, named: &Within) -> Result<(Vec<Instance>, usize)> {
         let mut first_miss = None;
-        for (name, index) in within.readings() {
+        for (name, index) in named.readings() {
             let instances = self.instances(name)?;
-            match instances.get(index) {
-                Some(&Instance { window, thread, works_alone, .. }) => {
-                    let has_rivals = instances.iter().any(|other| {
-                        other.thread != thread && window.touches(other.window.from, other.window.to)
-                    });
-                    return Ok(Launcher { window, thread: (works_alone || has_rivals).then_some(thread) });
-                }
-                None => first_miss.get_or_insert((name, index, instances.len())),
-            };
+            if index < instances.len() {
+                return Ok((instances, index));
+            }
+            first_miss.get_or_insert((name, index, instances.len()));
         }
         Err(match first_miss {
             Some((name, index, count @ 1..)) => {
-                Error::usage(format!("--within: `{name}` has no instance {index}"))
+                Error::usage(format!("{flag}: `{name}` has no instance {index}"))
                     .help(format!("instances count from 0, and the last is {}", count - 1))
             }
-            _ => Error::no_such_span("--within", first_miss.map_or("", |(name, ..)| name)),
+            _ => Error::no_such_span(flag, first_miss.map_or("", |(name, ..)| name)),
         })
     }
 
@@ -196,6 +212,7 @@ impl State {
                     let kind = part.kind_of(span);
                     Instance {
                         rank,
+                        span,
                         window: Window { from, to },
                         thread: (part.stored_as, part.thread_of(track)),
                         works_alone: kind == Kind::Api || look_up(part.name_of(span), kind, "").computes,

@@ -95,6 +95,37 @@ pub fn pattern_of(operation: &str) -> Option<Pattern> {
     PATTERNS.iter().find(|(word, _)| operation.contains(word)).map(|&(_, pattern)| pattern)
 }
 
+/// How much a collective moves, by the conventions of NCCL's own tests.
+pub struct Volume {
+    /// The whole array.
+    pub bytes: Option<u64>,
+    /// What each rank's link carries at best, as a multiple of that.
+    pub bus_factor: Option<f64>,
+}
+
+impl Volume {
+    /// `recorded` is the largest size that any member gave, and `member_count` is never zero.
+    pub fn of(name: &str, recorded: u64, member_count: Option<u64>) -> Volume {
+        let operation = operation_of(name);
+        let has = |word: &str| operation.contains(word);
+        let others_share = member_count.map(|count| (count - 1) as f64 / count as f64);
+        // For MPI, Nsight Systems records what a rank sends to all members together.
+        let bytes = match name.starts_with("MPI_") {
+            true if has("allreduce") || has("cast") => member_count.map(|count| recorded / count),
+            false if has("allgather") => member_count.map(|count| recorded.saturating_mul(count)),
+            _ => Some(recorded),
+        };
+        let bus_factor = if has("allreduce") || has("devicereduce") {
+            others_share.map(|share| 2.0 * share)
+        } else if has("allgather") || has("reducescatter") || has("alltoall") {
+            others_share
+        } else {
+            ["cast", "reduce", "send", "recv"].into_iter().any(has).then_some(1.0)
+        };
+        Volume { bytes: bytes.filter(|&bytes| bytes > 0), bus_factor }
+    }
+}
+
 /// Ranks wait for each other as they shut down, but that is no collective of the program's.
 pub fn is_shutdown(name: &str) -> bool {
     name == "MPI_Finalize"

@@ -3,12 +3,18 @@
 //! Each file is a table from names to the [roles](crate::state::Role) of the model. They are looked up whenever a part
 //! is loaded, so a snapshot that was saved long ago gets today's.
 
+mod classes;
+mod code;
 mod communication;
 mod events;
 mod fold;
 mod frameworks;
 mod gpu;
 mod kernels;
+mod launches;
+mod memory;
+mod operators;
+mod peaks;
 mod profilers;
 mod python;
 mod serving;
@@ -17,11 +23,17 @@ mod titles;
 
 use std::sync::Arc;
 
-pub use communication::{is_shutdown, operation_of, pattern_of};
+pub use classes::{WorkClass, class_of, class_of_kernel};
+pub use code::{Code, SAMPLE, frames_of, slows_the_host};
+pub use communication::{Volume, is_shutdown, operation_of, pattern_of};
 pub use events::{home_of_event, is_barrier};
 pub use fold::fold;
 pub use frameworks::is_backward_thread;
 pub use gpu::HOST_FUNCTION;
+pub use launches::{Geometry, allocates, is_pageable};
+pub use memory::{ALLOCATED, MemoryEvent, RESERVED, memory_of_counter};
+pub use operators::{Cost, Inputs, cost_of};
+pub use peaks::Peaks;
 pub use profilers::{Missing, Profiler};
 use rayon::prelude::*;
 use serde::Serialize;

@@ -24,6 +24,11 @@ pub enum Missing {
     Wakers,
     /// The peers and communicators of messages.
     Peers,
+    /// The shapes and types of operators' inputs.
+    Shapes,
+    /// Where in the user's source things happen.
+    Sources,
+    Memory,
 }
 
 impl Profiler {
@@ -79,6 +84,15 @@ impl Profiler {
             (Missing::Peers, Profiler::Nsight) => {
                 "record every rank with `nsys profile -t mpi,nvtx`, and export with --include-blobs=true"
             }
+            (Missing::Shapes, Profiler::PyTorch) => "PyTorch records them with record_shapes=True",
+            (Missing::Shapes, Profiler::Nsight) => {
+                "emit_nvtx(record_shapes=True) gives the shapes, and PyTorch's own profiler the types too"
+            }
+            (Missing::Sources, Profiler::PyTorch) => "PyTorch records frames with with_stack=True",
+            (Missing::Sources, Profiler::Nsight) => "nsys takes samples with --sample=process-tree",
+            (Missing::Memory, Profiler::PyTorch) => "PyTorch records them with profile_memory=True",
+            (Missing::Memory, Profiler::Nsight) => "nsys records them with --cuda-memory-usage=true",
+            (Missing::Memory, Profiler::Rocprof) => "record with `rocprofv3 --memory-allocation-trace`",
             _ => return None,
         })
     }

@@ -28,6 +28,15 @@ impl<'a> Frame<'a> {
         };
         Some(Frame { home, function })
     }
+
+    /// The path and the line in a frame's name, in either spelling.
+    pub fn place_of(name: &str) -> Option<(&str, &str)> {
+        let (path, line) = match name.strip_suffix(')') {
+            Some(rest) => rest.split_once(" (")?.1.rsplit_once(':')?,
+            None => name.rsplit_once("): ")?.0.rsplit_once('(')?,
+        };
+        line.parse::<u32>().is_ok().then_some((path, line))
+    }
 }
 
 #[cfg(test)]

@@ -17,10 +17,12 @@ pub use focus::Focus;
 pub use open::{Loader, Shard, Share};
 pub use run::Run;
 pub use selected::{Selected, Timeline};
-pub use summarize::{SummarizeBy, Summarized};
+pub use summarize::{SummarizeBy, Summarized, SummaryOrder, SummaryRequest};
 
 pub use crate::analysis::diff::{Gate, Sampling, SortBy, UnitsPerSecond, Verdict};
+pub use crate::analysis::explain::Options as ExplainRequest;
 pub use crate::analysis::messages::LatencyLimit;
+pub use crate::analysis::operators::{GivenPeaks, Rate};
 pub use crate::analysis::path::{Options as PathRequest, WhatIf};
 pub use crate::analysis::rows::Grouping;
 pub use crate::analysis::summary::nothing_to_report;

@@ -10,10 +10,12 @@ use crate::Result;
 use crate::analysis::bound::Bounds;
 use crate::analysis::diff::{Sample, Sampling};
 use crate::analysis::messages::{self, LatencyLimit};
+use crate::analysis::operators::{self, GivenPeaks};
 use crate::analysis::path::{self, CriticalPath};
+use crate::analysis::places::{modules, sources};
 use crate::analysis::stack::Stack;
 use crate::analysis::thread_trace::Profile;
-use crate::analysis::{info, ranks, summary, utilization};
+use crate::analysis::{explain, info, memory, ranks, summary, utilization};
 use crate::link::{Links, State};
 use crate::state::Note;
 
@@ -121,6 +123,76 @@ impl Question for path::Options {
     fn is_worth_keeping(path: &CriticalPath) -> bool {
         let paths = [path].into_iter().chain(&path.others);
         paths.map(|path| path.steps.len() + path.names.len()).sum::<usize>() <= MOST_ITEMS_KEPT
+    }
+}
+
+impl Question for explain::Options {
+    const NAME: &'static str = "explanation";
+    const TASK: &'static str = "explaining";
+    type Answer = explain::Explanation;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        (Level::of(state).explain)(state, self)
+    }
+}
+
+#[derive(Serialize)]
+pub struct ByOperator(pub GivenPeaks);
+
+impl Question for ByOperator {
+    const NAME: &'static str = "operators";
+    const TASK: &'static str = "summarizing";
+    type Answer = operators::Operators;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        operators::by_operator(state, self.0)
+    }
+
+    fn is_worth_keeping(found: &Self::Answer) -> bool {
+        found.rows.len() <= MOST_ITEMS_KEPT
+    }
+}
+
+#[derive(Serialize)]
+pub struct ByModule;
+
+impl Question for ByModule {
+    const NAME: &'static str = "modules";
+    const TASK: &'static str = "summarizing";
+    type Answer = modules::Modules;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        modules::by_module(state)
+    }
+
+    fn is_worth_keeping(found: &Self::Answer) -> bool {
+        found.rows.len() <= MOST_ITEMS_KEPT
+    }
+}
+
+#[derive(Serialize)]
+pub struct BySource;
+
+impl Question for BySource {
+    const NAME: &'static str = "sources";
+    const TASK: &'static str = "summarizing";
+    type Answer = sources::Sources;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        sources::by_source(state)
+    }
+}
+
+#[derive(Serialize)]
+pub struct ByMemory;
+
+impl Question for ByMemory {
+    const NAME: &'static str = "memories";
+    const TASK: &'static str = "summarizing";
+    type Answer = memory::Memories;
+
+    fn answer(&self, state: &State) -> Result<Self::Answer> {
+        memory::by_memory(state)
     }
 }
 

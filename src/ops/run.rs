@@ -13,6 +13,8 @@ use super::level::Level;
 use super::open::Loader;
 use super::questions::{BetweenRanks, NoteOfWindow, NotesOfLinks, Question, WhatItHolds};
 use super::selected::{Selected, Timeline};
+use crate::analysis::collectives::{self, Collectives};
+use crate::analysis::explain::{self, Explanation};
 use crate::analysis::info::Info;
 use crate::analysis::messages::LatencyLimit;
 use crate::analysis::path::{self, CriticalPath};
@@ -112,6 +114,18 @@ impl Run {
 
     pub fn critical_path(&self, focus: &Focus, request: &path::Options) -> Result<CriticalPath> {
         self.ask(focus, request)
+    }
+
+    pub fn explain(&self, focus: &Focus, request: &explain::Options) -> Result<Explanation> {
+        self.ask(focus, request)
+    }
+
+    /// The calls are matched in the whole run, as they are for its links, whatever is selected.
+    pub(super) fn collectives(&self, focus: &Focus) -> Result<Collectives> {
+        let state = self.linked(focus)?;
+        self.working("matching collectives", || {
+            collectives::by_collective(&state, link::exchanges(self.unlinked(&focus.for_links())?.parts())?)
+        })
     }
 
     /// Runs one statement of SQL, whose rows are computed as `read` asks for them.

@@ -6,9 +6,6 @@ use crate::state::builder::Builder;
 use crate::state::tables::Sample;
 use crate::state::{CounterId, ProcessId};
 
-/// What the counters are called.
-pub const ALLOCATED: &str = "allocated bytes";
-
 pub struct Allocation {
     pub time: i64,
     pub process: ProcessId,

@@ -34,7 +34,9 @@ pub fn parse_files(mut inputs: Vec<Input>, format: Option<&Format>) -> Result<Pa
     for input in &inputs {
         input.report_damage(&mut builder.notes);
     }
-    builder.finish().in_file(&path)
+    let mut part = builder.finish().in_file(&path)?;
+    chrome::add_memory_counters(&mut part)?;
+    Ok(part)
 }
 
 /// `path` is what the folder is called.

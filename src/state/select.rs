@@ -162,6 +162,16 @@ impl RankSet {
     }
 }
 
+impl std::fmt::Display for RankSet {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let text = |range: &RangeInclusive<u32>| match (range.start(), range.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        };
+        out.write_str(&Vec::from_iter(self.0.iter().map(text)).join(","))
+    }
+}
+
 impl FromStr for RankSet {
     type Err = String;
 

@@ -87,6 +87,8 @@ table! {
         end: i64,
         /// The event that it waited for.
         event: Maybe<EventKey>,
+        /// The stack of the code that waited, as the runtime printed it.
+        backtrace: StringId,
     }
 }
 

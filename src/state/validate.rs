@@ -77,8 +77,9 @@ fn spans(Part { spans, tracks, labels, .. }: &Part) -> bool {
     rayon::join(are_ordered, || below(&spans.label, labels.len())) == (true, true)
 }
 
-fn waits(Part { waits, spans, .. }: &Part) -> bool {
+fn waits(Part { waits, spans, strings, .. }: &Part) -> bool {
     below(&waits.span, spans.len())
+        && below(&waits.backtrace, strings.len())
         && waits.span.is_sorted()
         && waits.rows().all(|wait| {
             [spans.start[wait.span], wait.start, wait.ready, wait.end, spans.end[wait.span]].is_sorted()

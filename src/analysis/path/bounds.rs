@@ -6,28 +6,26 @@ use super::graph::{Arrival, Hop};
 use super::lanes::LaneId;
 use super::moments::Activity;
 use super::result::Reason;
-use super::walk::{Route, Walker};
+use super::walk::{Route, Stretch, Walker};
 use super::wiring::Dependency;
 use crate::analysis::bound::{Bound, Bounds};
 use crate::analysis::intervals::Union;
 use crate::state::{Class, SpanRef, Window, numbered};
 
+/// When each thread was getting data, with all that it called for that.
+pub struct Inputs(FxHashMap<LaneId, Union>);
+
 impl Walker<'_> {
     pub fn bounds(&self, route: &Route) -> Bounds {
         let window = route.window;
-        let input = self.input_by_lane();
-        let has_tasks = self.run.outline.has_tasks;
+        let inputs = self.inputs();
         let mut bounds = Bounds::default();
         bounds.add_earlier(route.last_work, window.to, Bound::Unknown);
         for hop in route.last.into_iter().flat_map(|last| self.run.graph.walk_back(last)) {
             let from = window.clamp(hop.since);
             let to = window.clamp(self.run.graph.times[hop.node]);
-            let Some(bound) = self.bound_of(hop, has_tasks) else { continue };
-            let lane = self.run.owners[hop.node].get().and_then(|span| self.run.spans.lane[span].get());
-            let of_lane = lane
-                .filter(|_| matches!(bound, Bound::Host | Bound::Unknown))
-                .and_then(|lane| input.get(&lane));
-            let reads = of_lane.map_or(0, |input| input.length_in(Window { from, to }));
+            let Some(bound) = self.bound_of(hop, self.describe(hop)) else { continue };
+            let reads = self.time_in_input(&inputs, hop, bound, Window { from, to });
             bounds.add_earlier(from + reads, to, bound);
             bounds.add_earlier(from, from + reads, Bound::Input);
             if hop.since <= window.from {
@@ -37,8 +35,19 @@ impl Walker<'_> {
         bounds.reversed()
     }
 
-    fn bound_of(&self, hop: Hop<Dependency>, has_tasks: bool) -> Option<Bound> {
-        let stretch = self.describe(hop);
+    /// As much of a hop's `time` as its thread was getting data.
+    #[inline]
+    pub fn time_in_input(&self, inputs: &Inputs, hop: Hop<Dependency>, bound: Bound, time: Window) -> i64 {
+        if inputs.0.is_empty() || !matches!(bound, Bound::Host | Bound::Unknown) {
+            return 0;
+        }
+        let lane = self.run.owners[hop.node].get().and_then(|span| self.run.spans.lane[span].get());
+        lane.and_then(|lane| inputs.0.get(&lane)).map_or(0, |input| input.length_in(time))
+    }
+
+    #[inline]
+    pub fn bound_of(&self, hop: Hop<Dependency>, stretch: Stretch) -> Option<Bound> {
+        let has_tasks = self.run.outline.has_tasks;
         let is_untraced_code = self.run.activities[hop.node] == Activity::Idle
             && matches!(hop.arrival, Arrival::Followed)
             && !has_tasks;
@@ -62,16 +71,17 @@ impl Walker<'_> {
         })
     }
 
-    /// When each thread was getting data, with all that it called for that.
-    fn input_by_lane(&self) -> FxHashMap<LaneId, Union> {
+    pub fn inputs(&self) -> Inputs {
         let mut times = FxHashMap::<LaneId, Vec<(i64, i64)>>::default();
-        for (id, part) in numbered(self.parts) {
+        for (id, part) in
+            numbered(self.parts).filter(|(_, part)| part.meanings.iter().any(|it| it.input.is_some()))
+        {
             for span in part.spans.ids().filter(|&span| part.meaning_of(span).input.is_some()) {
                 if let Some(lane) = self.run.spans.lane[self.numbers.number(SpanRef::new(id, span))].get() {
                     times.entry(lane).or_default().push(part.times(span).into());
                 }
             }
         }
-        times.into_iter().map(|(lane, times)| (lane, times.into_iter().collect())).collect()
+        Inputs(times.into_iter().map(|(lane, times)| (lane, times.into_iter().collect())).collect())
     }
 }

@@ -53,7 +53,7 @@ const UNSELECTED_RANKS: NoteKind = NoteKind::notice(
     "the path stays on the selected ranks, so its communication includes waiting for the others",
 );
 
-const UNLINKED_RANKS: NoteKind = NoteKind::notice(
+pub const UNLINKED_RANKS: NoteKind = NoteKind::notice(
     "unlinked-ranks",
     "nothing links the ranks, so the path stays on the one that ended last; name a span in which they meet with --collective",
 );
@@ -100,8 +100,16 @@ pub fn is_doubtful(path: &CriticalPath, notes: &[Note]) -> bool {
 
 /// Whether the path says what bounds every rank, rather than missing a side of the run.
 pub fn tells_bounds(path: &CriticalPath) -> bool {
-    let lacks = [NO_EVENT_GRAPH, UNLINKED_RANKS, WITHHELD_GAINS];
-    !path.notes.iter().any(|note| lacks.iter().any(|lack| lack.code == note.code))
+    !path.notes.iter().any(hides_bounds)
+}
+
+pub fn hides_bounds(note: &Note) -> bool {
+    [NO_EVENT_GRAPH, UNLINKED_RANKS, WITHHELD_GAINS, NO_TIMINGS].iter().any(|lack| lack.code == note.code)
+}
+
+/// Whether a note says why time on a path is unexplained.
+pub fn tells_of_unknown_time(note: &Note) -> bool {
+    [NO_LAUNCHES, UNRECORDED_WORK, UNKNOWN_WAKER, BREAKS_OFF].iter().any(|lack| lack.code == note.code)
 }
 
 /// What the notes go by of a whole run, whichever window its path is for.

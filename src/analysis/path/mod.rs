@@ -3,6 +3,7 @@
 //! `lanes`, `stalls` and `moments` cut threads, streams and tasks into moments. `wiring`, `ranks` and `tasks` join those by the run's
 //! links, into a `network` that serves every window. `graph` walks back through the last arrivals, `walk` says what each
 //! stretch was, and `steps`, `tally` and `fold` sum those up. `what_if` changes the delays, and `replay` runs the graph with those.
+//! `study` opens all that to `explain`.
 
 mod bounds;
 mod fold;
@@ -13,12 +14,14 @@ mod lanes;
 mod moments;
 mod names;
 mod network;
+mod origins;
 mod producers;
 mod ranks;
 mod replay;
 mod result;
 mod stalls;
 mod steps;
+mod study;
 mod tally;
 mod tasks;
 mod walk;
@@ -28,34 +31,78 @@ mod wiring;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use gaps::{is_doubtful, tells_bounds};
+pub use gaps::{UNLINKED_RANKS, hides_bounds, is_doubtful, tells_bounds, tells_of_unknown_time};
+use graph::NodeId;
 use names::Names;
 use network::Network;
 use replay::Schedule;
 pub use result::{
-    CriticalPath, Detail, Line, NameId, Options, PathTrackId, Prediction, Reason, Row, Step, WhatIf,
+    CriticalPath, Detail, Line, NameId, Options, Origin, PathTrackId, Prediction, Reason, Row, Step, WhatIf,
 };
 use steps::Walked;
+pub use study::{Gain, MOST_CHANGES, Piece, Scaling, Study};
 use tally::Tally;
-use what_if::{ASKED, ELASTIC, PINNED, Replay};
+use walk::{Route, Walker};
+use what_if::{ASKED, Changes, Doubts, ELASTIC, PINNED, Replay};
 
 use super::bound::Bounds;
 use crate::link::State;
 use crate::meaning::{Profiler, answers_to, is_abridged, is_called, title};
 use crate::state::tables::Label;
-use crate::state::{IdVec, Part, one_by_one};
+use crate::state::{IdVec, Part, Window, one_by_one};
 use crate::{Error, Result, memory};
 
 /// The network of fewer spans is built about as quickly as it is read back.
 const FEWEST_SPANS_KEPT: usize = 20_000;
 
 pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
+    let prepare = |parts: &[Part]| {
+        let last =
+            options.to_span.as_ref().map(|span| state.find_span("--to-span", span, parts)).transpose()?;
+        Ok((scaled_names(parts, options)?, last))
+    };
+    with_walker(state, prepare, |mut walker, names, (scaled, last)| {
+        let route = match last {
+            Some(last) => walker.route_to(last, state.window()),
+            None => walker.route(state.window()),
+        };
+        let (mut path, _) = follow(state, &walker, &route, &names, options, &scaled);
+        path.subject = last.map(|last| {
+            let (part, span) = last.in_parts(walker.parts);
+            let name = title(part.name_of(span), "", None);
+            format!("what led to the end of {name} on rank {}", part.rank_of_span(span))
+        });
+        origins::add_origins(&mut path, walker.parts);
+        Ok(path)
+    })
+}
+
+/// `choose` picks the window once the parts are loaded, and gives whatever else `examine` needs of that.
+pub fn study<Chosen: Send, Found: Send>(
+    state: &State,
+    choose: impl FnOnce(&[Part]) -> Result<(Option<Window>, Chosen)>,
+    examine: impl FnOnce(&Study, Chosen) -> Result<Found> + Send,
+) -> Result<Found> {
+    with_walker(state, choose, |mut walker, names, (window, chosen)| {
+        let route = walker.route(window);
+        let options = Options { has_bounds: true, ..Options::default() };
+        let (path, is_on_path) = follow(state, &walker, &route, &names, &options, &[]);
+        examine(&Study::new(walker, route, names, path, is_on_path), chosen)
+    })
+}
+
+/// `prepare` comes before the graph is built, so that a mistake in a request costs no time.
+fn with_walker<Prepared: Send, Found: Send>(
+    state: &State,
+    prepare: impl FnOnce(&[Part]) -> Result<Prepared>,
+    walk: impl FnOnce(Walker, Names, Prepared) -> Result<Found> + Send,
+) -> Result<Found> {
     memory::allow_for_searches();
     // Dependencies reach outside a window, so the graph is of the whole run and only the walk is windowed.
     let recall = || Network::load(&state.shelf()?.recall()?.columns().ok()?).ok();
     let (parts, kept) = rayon::join(|| state.without_window().all_parts(), recall);
     let parts = parts?;
-    let scaled = scaled_names(&parts, options)?;
+    let prepared = prepare(&parts)?;
     let names = Names::of(&parts);
     let is_new = kept.is_none();
     let network = kept.map_or_else(|| Network::build(state, &parts, &names), Ok)?;
@@ -63,31 +110,31 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         .shelf()
         .filter(|_| is_new && network.spans.len() >= FEWEST_SPANS_KEPT)
         .zip(Some(network.clone()));
-    let walk = || follow(state, walk::Walker::new(&parts, network), names, options, &scaled);
-    let (path, _) = rayon::join(walk, || to_keep.map(|(shelf, network)| shelf.keep(network)));
-    Ok(path)
+    let walk = || walk(Walker::new(&parts, network), names, prepared);
+    rayon::join(walk, || to_keep.map(|(shelf, network)| shelf.keep(network))).0
 }
 
+/// Also tells which nodes are on the path.
 fn follow(
     state: &State,
-    mut walker: walk::Walker,
-    names: Names,
+    walker: &Walker,
+    route: &Route,
+    names: &Names,
     options: &Options,
     scaled: &[WhatIf],
-) -> CriticalPath {
+) -> (CriticalPath, IdVec<NodeId, bool>) {
     let parts = walker.parts;
-    let route = walker.route(state.window());
     let window = route.window;
     let outline = &walker.run.outline;
     let needs_replay = options.has_gains || !scaled.is_empty();
     let schedule = || needs_replay.then(|| Schedule::of(&walker.run.graph, window, &route.ends));
     let mut tally = Tally::new(&names.rows, window, options.detail);
     let (Walked { tracks, is_on_path, unknown }, (schedule, totals)) = rayon::join(
-        || walker.walk(&route, |step, rank| tally.add_earlier(step, rank)),
+        || walker.walk(route, |step, rank| tally.add_earlier(step, rank)),
         || rayon::join(schedule, || names.totals(parts, window)),
     );
 
-    let mut names = names.rows;
+    let mut names = names.rows.clone();
     for (row, &time) in names.iter_mut().zip(&tally.by_name) {
         row.on_path_ns = time;
     }
@@ -102,9 +149,9 @@ fn follow(
     order.sort_by_key(|&name| (Reverse(names[name].on_path_ns), &names[name].name));
     let is_lossy = parts.iter().any(|part| part.header.has_unsure_links());
     let prediction = schedule.and_then(|schedule| {
-        let replay = Replay { route: &route, schedule, is_on_path };
+        let replay = Replay { route, schedule };
         let prediction =
-            predict(&walker, replay, &order, &mut names, options.has_gains && !is_lossy, scaled)?;
+            predict(walker, replay, &is_on_path, &order, &mut names, options.has_gains && !is_lossy, scaled)?;
         // What was lost may keep the run as long as it is.
         let unchanged = if is_lossy { window.length() } else { prediction.predicted_ns };
         Some(Prediction {
@@ -123,7 +170,7 @@ fn follow(
     let profiler = parts.first().map_or(Profiler::Other, |part| Profiler::of(&part.header));
     let mut steps = tally.steps.unwrap_or_default();
     steps.reverse();
-    CriticalPath {
+    let path = CriticalPath {
         unit: state.unit(),
         start_ns: window.from,
         end_ns: window.to,
@@ -137,13 +184,16 @@ fn follow(
         totals: tally.totals,
         steps,
         lines: tally.folder.map(|folder| folder.finish(&tracks)).unwrap_or_default(),
-        bounds: if options.has_bounds { walker.bounds(&route) } else { Bounds::default() },
+        bounds: if options.has_bounds { walker.bounds(route) } else { Bounds::default() },
         subject: None,
         others: Vec::new(),
         has_several_ranks: parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1,
         names,
         tracks,
-    }
+        origins: Vec::new(),
+        origin_texts: Vec::new(),
+    };
+    (path, is_on_path)
 }
 
 /// The what-ifs under the names that the run has. A shortened name serves if nothing has just that name.
@@ -191,8 +241,9 @@ fn is_wait(parts: &[Part], asked: &WhatIf) -> bool {
 
 /// Fills in the gains of the first names in `order`, and returns the length under the what-ifs.
 fn predict(
-    walker: &walk::Walker,
+    walker: &Walker,
     replay: Replay,
+    is_on_path: &IdVec<NodeId, bool>,
     order: &[NameId],
     names: &mut IdVec<NameId, Row>,
     has_gains: bool,
@@ -202,12 +253,18 @@ fn predict(
     // The last scenarios are the one that was asked for. In each of the others, one of the top names is free.
     let of_spans = order.iter().copied().filter(|&name| has_gains && names[name].kind.is_some());
     let top = Vec::from_iter(of_spans.take(ASKED));
-    let lengths = walker.replay(replay, names.len(), |name| {
+    let factors_of = |name: NameId| {
         let asked = what_ifs.iter().filter(|asked| asked.means(&names[name].name, &names[name].domain));
         let mut factors = std::array::from_fn(|scenario| f64::from(top.get(scenario) != Some(&name)));
         factors[ASKED..].fill(asked.map(|asked| asked.factor).product());
         factors
-    });
+    };
+    let doubts = Doubts { elastic: 1 << ELASTIC, pinned: 1 << PINNED };
+    let open_names = walker.run.outline.open_names.iter().copied();
+    let open_names = open_names.chain([Reason::Unexplained.into(), Reason::Communication.into()]);
+    let changes = Changes::new(walker, is_on_path, doubts, names.ids().map(factors_of), |_| true)
+        .with_open(open_names.map(|name| (name, factors_of(name))));
+    let lengths = walker.replay(replay, &changes, |_, stretch| walker.name_of(stretch), |_| 0);
     for (name, length) in top.into_iter().zip(lengths) {
         names[name].gain_ns = Some(window.to - window.from - length);
     }

@@ -13,7 +13,7 @@ use crate::state::column::cells;
 use crate::state::columnar::coded_enum;
 use crate::state::ids::ids;
 use crate::state::maybe::nullable_ids;
-use crate::state::{IdVec, Kind, Maybe, Note, PartId, SpanId, StoredSpan};
+use crate::state::{IdVec, Kind, Maybe, Note, PartId, SpanId, StoredSpan, Within};
 use crate::units::Unit;
 
 coded_enum! {
@@ -71,6 +71,8 @@ pub struct Options {
     pub has_gains: bool,
     pub has_bounds: bool,
     pub detail: Detail,
+    /// The path ends with this span, and not with the run.
+    pub to_span: Option<Within>,
 }
 
 impl Options {
@@ -145,6 +147,17 @@ pub struct CriticalPath {
     /// What steps refer to.
     pub names: IdVec<NameId, Row>,
     pub tracks: IdVec<PathTrackId, PathTrack>,
+    /// For a task runtime: one for each of the `steps`, or for each of the `lines`.
+    pub origins: Vec<Origin>,
+    pub origin_texts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub operation: Option<u64>,
+    /// These two are positions in `origin_texts`. The second is of the wait that the step is in, or that it follows.
+    pub provenance: Option<u32>,
+    pub backtrace: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

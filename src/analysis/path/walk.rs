@@ -6,7 +6,7 @@ use super::moments::{Activity, SpanNumber, SpanNumbers};
 use super::network::Network;
 use super::result::{NameId, Reason};
 use super::wiring::Dependency;
-use crate::state::{IdRange, Meaning, Part, Role, Window};
+use crate::state::{IdRange, Meaning, Part, Role, SpanRef, Window};
 use crate::thresholds::{
     LAUNCH_LATENCY_NS, LONGEST_EVENT_DELIVERY_NS, LONGEST_RETURN_NS, LONGEST_START_NS, LONGEST_STREAM_GAP_NS,
     STREAM_WAKE_NS,
@@ -77,6 +77,30 @@ impl<'a> Walker<'a> {
             self.run.mend(last);
         }
         Route { window, last_work, last, ends }
+    }
+
+    /// The route that ends with a span, or with the `selected` window if that ends first.
+    pub fn route_to(&mut self, span: SpanRef, selected: Option<Window>) -> Route {
+        let run = &self.run;
+        let selected = selected.unwrap_or(Window::ALL);
+        let [start, end] = self.parts[span.part].times(span.span);
+        let to = selected.clamp(end);
+        let first = run.outline.first_work.unwrap_or(start).min(start);
+        let from = if selected.from == Window::ALL.from { first.min(to) } else { selected.from };
+        let lane = run.spans.lane[self.numbers.number(span)];
+        let is_its_end = |&node: &NodeId| {
+            run.graph.times[node] == end
+                && run.graph.follows(node)
+                && run.owners[node].get().is_some_and(|owner| lane.is_some() && run.spans.lane[owner] == lane)
+        };
+        // Its end may be no moment of its own, as that of an overlay is not.
+        let Some(last) = IdRange::below(run.graph.times.len()).find(is_its_end) else {
+            return self.route(Some(Window { to, ..selected }));
+        };
+        if run.outline.has_tasks {
+            self.run.mend(last);
+        }
+        Route { window: Window { from, to }, last_work: to, last: Some(last), ends: vec![last] }
     }
 
     /// The hop of the whole run's path that leads up to a time.

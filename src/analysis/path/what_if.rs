@@ -8,7 +8,7 @@ use super::replay::{Change, Factors, Pace, SCENARIOS, Schedule, finish_times};
 use super::result::{NameId, Reason};
 use super::walk::{Route, Stretch, Walker};
 use super::wiring::Dependency;
-use crate::state::{IdRange, IdVec, Input};
+use crate::state::{IdVec, Input};
 
 /// The scenario that the user asked for. Those before it each make one name free, for its gain.
 pub const ASKED: usize = SCENARIOS - 3;
@@ -17,76 +17,95 @@ pub const ELASTIC: usize = SCENARIOS - 2;
 /// The same, but such waits end no sooner than they did.
 pub const PINNED: usize = SCENARIOS - 1;
 
+/// A bit for each scenario in which waits of unknown cause behave as in [`ELASTIC`], or as in [`PINNED`].
+#[derive(Clone, Copy)]
+pub struct Doubts {
+    pub elastic: u16,
+    pub pinned: u16,
+}
+
 pub struct Replay<'a> {
     pub route: &'a Route,
     pub schedule: Schedule,
-    pub is_on_path: IdVec<NodeId, bool>,
 }
 
 impl Walker<'_> {
-    /// The length of the route in each scenario. `factors_of` is asked about each name.
+    /// The length of the route in each scenario. `key_of` says which of the changes' factors a hop has, and `freed_in` in
+    /// which scenarios a node waits only for its own lane.
     pub fn replay(
         &self,
-        Replay { route, schedule, is_on_path }: Replay,
-        name_count: usize,
-        factors_of: impl Fn(NameId) -> [f64; SCENARIOS],
+        Replay { route, schedule }: Replay,
+        changes: &Changes,
+        key_of: impl Fn(Hop<Dependency>, Stretch) -> NameId + Sync,
+        freed_in: impl Fn(NodeId) -> u16 + Sync,
     ) -> [i64; SCENARIOS] {
-        let changes = Changes::new(self, is_on_path, name_count, factors_of);
-        let finish = finish_times(&self.run.graph, schedule, |hop| changes.of(hop));
+        let change_of = |hop| {
+            let stretch = self.describe(hop);
+            changes.of(hop, stretch, key_of(hop, stretch))
+        };
+        let finish = finish_times(&self.run.graph, schedule, change_of, freed_in);
         finish.map(|time| {
             time.saturating_add(route.window.to - route.last_work).saturating_sub(route.window.from)
         })
     }
 }
 
-struct Changes<'a> {
+pub struct Changes<'a> {
     walker: &'a Walker<'a>,
-    is_on_path: IdVec<NodeId, bool>,
+    is_on_path: &'a IdVec<NodeId, bool>,
+    doubts: Doubts,
     by_name: IdVec<NameId, Option<Box<Factors>>>,
-    /// For a wait of unknown cause that goes by a name.
+    /// What a wait of unknown cause is multiplied by where it is elastic.
+    elastic: [f64; SCENARIOS],
+    /// For such a wait that goes by a name.
     open_by_name: FxHashMap<NameId, Option<Factors>>,
     /// Off the path, such a wait would otherwise pin its work to the measured time, and cap every gain.
     for_loose_waits: Option<Factors>,
 }
 
 impl<'a> Changes<'a> {
-    fn new(
+    /// `factors` are by name, or by any other key. Only those that are `used` say how far unknown waits may change.
+    pub fn new(
         walker: &'a Walker<'a>,
-        is_on_path: IdVec<NodeId, bool>,
-        name_count: usize,
-        factors_of: impl Fn(NameId) -> [f64; SCENARIOS],
+        is_on_path: &'a IdVec<NodeId, bool>,
+        doubts: Doubts,
+        factors: impl Iterator<Item = [f64; SCENARIOS]>,
+        is_used: impl Fn(NameId) -> bool,
     ) -> Self {
         let mut least = [1f64; SCENARIOS];
-        let mut most = 1f64;
-        let of_name = |name| {
-            let factors = factors_of(name);
-            least = std::array::from_fn(|scenario| least[scenario].min(factors[scenario]));
-            most = most.max(factors[ASKED]);
-            Factors::new(factors).map(Box::new)
-        };
-        let by_name = IdRange::below(name_count).map(of_name).collect();
+        let mut most = [1f64; SCENARIOS];
+        let mut by_name = IdVec::default();
+        for factors in factors {
+            if is_used(by_name.add(Factors::new(factors).map(Box::new))) {
+                least = std::array::from_fn(|scenario| least[scenario].min(factors[scenario]));
+                most = std::array::from_fn(|scenario| most[scenario].max(factors[scenario]));
+            }
+        }
         // What is waited for may change as anything that was asked about does, and a wait can shrink faster than its cause.
-        let elastic = if least[ASKED] < 1.0 { 0.0 } else { most };
-        let for_unknown = |mut factors: [f64; SCENARIOS]| {
-            factors[ELASTIC] = elastic;
-            Factors::new(factors)
-        };
-        let open_names = walker
-            .run
-            .outline
-            .open_names
-            .iter()
-            .copied()
-            .chain([Reason::Unexplained.into(), Reason::Communication.into()]);
-        let open_by_name = open_names.map(|name| (name, for_unknown(factors_of(name)))).collect();
-        Changes { walker, is_on_path, by_name, open_by_name, for_loose_waits: for_unknown(least) }
+        let elastic =
+            std::array::from_fn(|scenario| if least[scenario] < 1.0 { 0.0 } else { most[scenario] });
+        let open_by_name = FxHashMap::default();
+        let changes =
+            Changes { walker, is_on_path, doubts, by_name, elastic, open_by_name, for_loose_waits: None };
+        Changes { for_loose_waits: changes.for_unknown(least), ..changes }
+    }
+
+    /// With the factors of the names that waits of unknown cause go by.
+    pub fn with_open(self, names: impl Iterator<Item = (NameId, [f64; SCENARIOS])>) -> Self {
+        let open_by_name = names.map(|(name, factors)| (name, self.for_unknown(factors))).collect();
+        Changes { open_by_name, ..self }
+    }
+
+    fn for_unknown(&self, factors: [f64; SCENARIOS]) -> Option<Factors> {
+        let is_elastic = |scenario: usize| self.doubts.elastic & 1 << scenario != 0;
+        Factors::new(std::array::from_fn(|scenario| {
+            if is_elastic(scenario) { self.elastic[scenario] } else { factors[scenario] }
+        }))
     }
 
     #[inline]
-    fn of(&self, hop: Hop<Dependency>) -> Change<'_> {
+    fn of(&self, hop: Hop<Dependency>, stretch: Stretch, name: NameId) -> Change<'_> {
         let walker = self.walker;
-        let stretch = walker.describe(hop);
-        let name = walker.name_of(stretch);
         let activity = walker.run.activities[hop.node];
         let pace = stretch.span.and_then(|span| {
             let first = *walker.run.outline.paced.get(&span)?;
@@ -95,7 +114,7 @@ impl<'a> Changes<'a> {
         let is_linked = matches!(hop.arrival, Arrival::Linked { .. });
         if matches!(activity, Activity::Stalled | Activity::AwaitingOutside | Activity::Reading) && !is_linked
         {
-            return self.of_stall(hop, stretch, pace);
+            return self.of_stall(hop, stretch, name, pace);
         }
         // Between two spans of a thread, untraced code may have run.
         let is_wait = !matches!(hop.arrival, Arrival::Followed) || activity == Activity::Blocked;
@@ -111,14 +130,19 @@ impl<'a> Changes<'a> {
         };
         match is_open {
             true if is_unexplained_wait && !self.is_on_path[hop.node] => self.loose(),
-            true => Change { factors: self.open(name), pinned_in: 1 << PINNED, pace: None },
+            true => Change { factors: self.open(name), pinned_in: self.doubts.pinned, pace: None },
             false => Change { factors: self.by_name[name].as_deref(), pinned_in: 0, pace },
         }
     }
 
     /// A wait for something outside the trace. That of a loader is known to be for a producer.
-    fn of_stall(&self, hop: Hop<Dependency>, stretch: Stretch, pace: Option<Pace>) -> Change<'_> {
-        let name = self.walker.name_of(stretch);
+    fn of_stall(
+        &self,
+        hop: Hop<Dependency>,
+        stretch: Stretch,
+        name: NameId,
+        pace: Option<Pace>,
+    ) -> Change<'_> {
         let own = self.by_name[name].as_deref();
         // A change to the name itself is one to what is waited for.
         let unchanged = !own.map_or(0, Factors::changing);
@@ -130,9 +154,9 @@ impl<'a> Changes<'a> {
         let pinned_in = match pace {
             Some(Pace { is_first: true, .. }) => 0,
             Some(_) if is_loader => unchanged,
-            Some(_) => unchanged & !(1 << ELASTIC),
+            Some(_) => unchanged & !self.doubts.elastic,
             None if stretch.span.is_some_and(|span| self.walker.run.outline.unhurried.contains(&span)) => 0,
-            None => unchanged & 1 << PINNED,
+            None => unchanged & self.doubts.pinned,
         };
         // What is work either keeps its length or its end, and has no way to shrink.
         Change {
@@ -147,6 +171,6 @@ impl<'a> Changes<'a> {
     }
 
     fn loose(&self) -> Change<'_> {
-        Change { factors: self.for_loose_waits.as_ref(), pinned_in: 1 << PINNED, pace: None }
+        Change { factors: self.for_loose_waits.as_ref(), pinned_in: self.doubts.pinned, pace: None }
     }
 }

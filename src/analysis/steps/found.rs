@@ -26,6 +26,8 @@ pub(super) struct Details {
     pub compute_ns: Option<i64>,
     pub exposed_communication_ns: Option<i64>,
     pub kernel_count: u64,
+    pub graph_count: u64,
+    pub host_gap_ns: Option<i64>,
     pub phase: Option<Phase>,
     pub batch_size: Option<u64>,
     pub tokens: Option<u64>,
@@ -145,6 +147,8 @@ impl Found {
             compute_ns,
             exposed_communication_ns,
             kernel_count,
+            graph_count,
+            host_gap_ns,
             phase,
             batch_size,
             tokens,
@@ -162,6 +166,8 @@ impl Found {
             tokens,
             end_ns,
             kernel_count,
+            graph_count,
+            host_gap_ns,
             ..Step::default()
         }
     }

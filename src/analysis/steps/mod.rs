@@ -3,6 +3,7 @@
 mod finder;
 mod found;
 mod periods;
+pub mod serving;
 
 use std::cmp::Reverse;
 
@@ -56,10 +57,14 @@ pub struct Step {
     pub kernel_count: u64,
     /// The median period of the steps that it is compared with.
     pub usual_period_ns: i64,
+    /// The graphs that it launched.
+    pub graph_count: u64,
+    /// The time within the period in which no GPU had work, because the host had launched none and was not blocked.
+    pub host_gap_ns: Option<i64>,
 }
 
 impl Step {
-    fn period(&self) -> Window {
+    pub fn period(&self) -> Window {
         Window { from: self.end_ns - self.period_ns, to: self.end_ns }
     }
 }

@@ -1,17 +1,21 @@
 //! Follows each step to the end of the device work that it launched.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::found::{Details, Timing};
 use crate::analysis::intervals::Union;
 use crate::link::core_of;
 use crate::meaning::ServingStep;
-use crate::state::{Class, IdVec, Kind, Part, Role, SpanId, StepSign, ThreadKey, TrackKind, Window};
+use crate::state::{
+    Class, IdVec, Kind, Launched, Part, Role, SpanId, StepSign, TIME_LIMIT, ThreadKey, TrackKind, Window,
+};
+use crate::thresholds::BLOCKED_COPY_NS;
 
 /// `steps` are those of `spans`, which are by rank and time.
 pub fn measure(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Timing], details: &mut Vec<Details>) {
     let earlier_ends = add_launched_work(part, spans, steps, details);
     let uses = device_use(part);
+    let host_gaps = host_gaps(part, &uses);
     for of_rank in steps.chunk_by_mut(|a, b| a.rank == b.rank) {
         let rank = of_rank[0].rank;
         // If the GPU runs behind its host, the step before the first has not ended when that begins.
@@ -25,12 +29,13 @@ pub fn measure(part: &Part, spans: &[(u32, SpanId)], steps: &mut [Timing], detai
             step.period_ns = step.end_ns - from;
             previous_end = previous_end.max(step.end_ns);
             if let Some(used) = used {
-                let [busy, compute, either] =
-                    used.each_ref().map(|times| times.length_in(Window { from, to: step.end_ns }));
+                let period = Window { from, to: step.end_ns };
+                let [busy, compute, either] = used.each_ref().map(|times| times.length_in(period));
                 let step = step.details_in(details);
                 step.gpu_busy_ns = Some(busy);
                 step.compute_ns = Some(compute);
                 step.exposed_communication_ns = Some(either - compute);
+                step.host_gap_ns = host_gaps.get(&rank).map(|gaps| gaps.length_in(period));
             }
         }
     }
@@ -63,6 +68,7 @@ fn add_launched_work(
         by_rank.entry(rank).or_default().push(position);
     }
     let mut is_later = IdVec::<SpanId, bool>::zeroed(part.spans.len());
+    let mut graphs = FxHashSet::default();
     for (call, work) in launches {
         let track = part.tracks.containing(call);
         let Some(own) = by_thread.get(&part.thread_of(track)).or(by_rank.get(&part.rank_of(track))) else {
@@ -75,7 +81,10 @@ fn add_launched_work(
         {
             let step = &mut steps[position];
             step.end_ns = step.end_ns.max(part.run_time(part.spans.end[work]));
-            step.details_in(details).kernel_count += u64::from(part.kind_of(work) == Kind::Kernel);
+            let step = step.details_in(details);
+            step.kernel_count += u64::from(part.kind_of(work) == Kind::Kernel);
+            step.graph_count +=
+                u64::from(part.role_of(call) == Role::Launch(Launched::Graph) && graphs.insert(call));
         }
     }
     let mut earlier_ends = FxHashMap::<u32, i64>::default();
@@ -105,4 +114,33 @@ fn device_use(part: &Part) -> FxHashMap<u32, [Union; 3]> {
         chosen.map(|&span| part.times(span).into()).collect()
     };
     work.into_iter().map(|(rank, work)| (rank, classes.map(|classes| times_of(&work, classes)))).collect()
+}
+
+/// By rank, for those whose launches are recorded. `uses` are those of `device_use`.
+fn host_gaps(part: &Part, uses: &FxHashMap<u32, [Union; 3]>) -> FxHashMap<u32, Union> {
+    // From the end of a launch to that of its work, the host has done its part.
+    let mut excused = FxHashMap::<u32, Vec<(i64, i64)>>::default();
+    for (call, work) in part.launched_work() {
+        let ([_, launched], [_, end]) = (part.times(call), part.times(work));
+        excused.entry(part.rank_of_span(work)).or_default().push((launched.min(end), end));
+    }
+    if excused.is_empty() {
+        return FxHashMap::default();
+    }
+    let is_blocked = |&call: &SpanId| match part.role_of(call) {
+        Role::Blocking(_) => true,
+        Role::CopyCall { .. } => part.spans.duration(call) > BLOCKED_COPY_NS,
+        _ => false,
+    };
+    for call in part.spans.ids().filter(is_blocked) {
+        excused.entry(part.rank_of_span(call)).and_modify(|times| times.push(part.times(call).into()));
+    }
+    let gaps = excused.into_iter().filter_map(|(rank, times)| {
+        let [busy, ..] = uses.get(&rank)?;
+        Some((
+            rank,
+            Union::from_iter([(-TIME_LIMIT, TIME_LIMIT)]).without(busy).without(&Union::from_iter(times)),
+        ))
+    });
+    gaps.collect()
 }

@@ -97,6 +97,7 @@ pub struct Wave {
     pub idle_cycles: u64,
     pub hits_by_class: BTreeMap<InstructionClass, u64>,
     pub state_cycles: BTreeMap<WaveState, u64>,
+    pub stall_cycles_by_class: BTreeMap<InstructionClass, u64>,
 }
 
 /// Resident waves on all compute units of one engine, from its first wave to its last.
@@ -148,9 +149,9 @@ impl Wave {
     /// With every class and state.
     pub fn zero() -> Wave {
         let classes = InstructionClass::ALL.iter().filter(|&&class| class != InstructionClass::Label);
-        let hits_by_class = classes.map(|&class| (class, 0)).collect();
+        let hits_by_class: BTreeMap<_, _> = classes.map(|&class| (class, 0)).collect();
         let state_cycles = WaveState::ALL.iter().map(|&state| (state, 0)).collect();
-        Wave { hits_by_class, state_cycles, ..Wave::default() }
+        Wave { stall_cycles_by_class: hits_by_class.clone(), hits_by_class, state_cycles, ..Wave::default() }
     }
 }
 
@@ -229,11 +230,13 @@ fn add_counters(part: &Part, overview: &mut Overview) {
 fn waves(part: &Part) -> Vec<Wave> {
     let describe = |(number, wave): (WaveId, crate::state::thread_trace::Wave)| {
         let mut hits = [0; 256];
+        let mut stalls = [0; 256];
         let mut states = [0; WaveState::ALL.len()];
         let mut row = Wave::zero();
         let classes = &part.thread_trace.code.class;
         part.thread_trace.for_each_instruction(number, |instruction| {
             hits[classes[instruction.code] as usize] += 1;
+            stalls[classes[instruction.code] as usize] += u64::from(instruction.stall);
             row.latency_cycles += u64::from(instruction.duration);
             row.stall_cycles += u64::from(instruction.stall);
             row.idle_cycles = row.idle_cycles.saturating_add(instruction.idle);
@@ -242,6 +245,9 @@ fn waves(part: &Part) -> Vec<Wave> {
             .for_each_state(number, |state, start, end| states[state as usize] += (end - start) as u64);
         for (&class, count) in &mut row.hits_by_class {
             *count = hits[class as usize];
+        }
+        for (&class, cycles) in &mut row.stall_cycles_by_class {
+            *cycles = stalls[class as usize];
         }
         for (&state, cycles) in &mut row.state_cycles {
             *cycles = states[state as usize];

@@ -12,6 +12,7 @@ mod collectives;
 mod crossings;
 mod cycles;
 mod demands;
+mod exchanges;
 mod gather;
 mod linker;
 mod messages;
@@ -28,6 +29,7 @@ use std::collections::BTreeMap;
 
 pub use account::{ANY_SOURCE, CommunicatorUse, INFERRED_PEERS, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES};
 pub use crossings::{Crossing, crossings};
+pub use exchanges::{Exchange, exchanges};
 pub use offsets::{Basis, ClockOffset};
 pub use party::{Cause, Need, Party};
 use serde::{Deserialize, Serialize};

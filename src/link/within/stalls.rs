@@ -61,6 +61,11 @@ impl<'a> Threads<'a> {
         last_started.flat_map(|last| spans.lineage(last)).filter(move |&span| spans.end[span] >= to)
     }
 
+    /// The shortest of those, on whichever of the thread's tracks.
+    pub fn innermost(&self, thread: ThreadKey, from: i64, to: i64) -> Option<SpanId> {
+        self.around(thread, from, to).min_by_key(|&span| self.part.spans.duration(span))
+    }
+
     /// If a thread does nothing after a stall, the spans around that may end only because the recording does. Returns when
     /// the last of them ends.
     pub fn ending_with(&self, stall: &Stall) -> Option<i64> {

@@ -302,7 +302,7 @@ impl<'a> BatchWriter<'a> {
         let start = self.batch.spans[span].start;
         let after = |offset: u64| start.saturating_add_unsigned(offset).min(TIME_LIMIT - 1);
         for [start, ready, end] in whole.waits_ns.into_iter().map(|wait| wait.map(after)) {
-            self.batch.waits.push(Wait { span, start, ready, end, event: Maybe::NONE });
+            self.batch.waits.push(Wait { span, start, ready, end, ..Wait::default() });
         }
         self.batch.spans[span].end = after(whole.duration_ns);
     }

@@ -5,6 +5,7 @@
 //! metadata that tell may come last: `dialect` and `lines` give kinds, `roster` and `owners` tell processes from
 //! devices, `placement` makes tracks, `pairs` joins begins to ends, and `flows` makes edges.
 
+mod allocator;
 mod batch;
 mod chunks;
 mod collect;
@@ -25,6 +26,7 @@ mod processes;
 mod profile;
 mod roster;
 
+pub use allocator::add_memory_counters;
 pub use communication::{asks_to_communicate, endpoint_in_args};
 
 use super::untimed::set_aside_untimed_work;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::backtraces::Backtraces;
 use super::calls::{self, Call};
 use super::data::Data;
 use super::entries::{Entries, Entry};
@@ -48,6 +49,7 @@ pub struct Log<'a> {
     entries: Entries,
     data: Data,
     calls: Vec<Call>,
+    backtraces: Backtraces,
     /// The latest task and meta task, each with its operation and kind. Waits directly follow their owner.
     wait_owners: [Option<([u64; 2], SpanId)>; 2],
     /// Rows of `launches`, each with whether the response is to a completion rather than an allocation.
@@ -59,8 +61,9 @@ pub struct Log<'a> {
 impl<'a> Log<'a> {
     pub fn new(builder: &'a mut Builder, traits: Traits) -> Self {
         builder.header.clock = Clock { zero: 0, wall: None, aligned: true };
-        let (process, entries, data, calls, wait_owners, responses, is_whole) = Default::default();
-        Log { builder, traits, process, entries, data, calls, wait_owners, responses, is_whole }
+        let (process, entries, data, calls, backtraces, wait_owners, responses, is_whole) =
+            Default::default();
+        Log { builder, traits, process, entries, data, calls, backtraces, wait_owners, responses, is_whole }
     }
 
     #[inline(always)]
@@ -83,6 +86,8 @@ impl<'a> Log<'a> {
             MetaInfo | MessageInfo => self.add_meta_task(record, fields),
             ProfTaskInfo => self.add_response(fields),
             TaskWaitInfo | MetaWaitInfo => self.add_wait(record, fields),
+            BacktraceDesc => self.backtraces.describe(first, fields, &mut self.builder.strings),
+            EventWaitInfo => self.backtraces.add_use(first, second, third),
             MapperCallInfo | RuntimeCallInfo | ApplicationCallInfo | AsyncEffectInfo => {
                 self.add_call(record, fields)
             }
@@ -252,7 +257,14 @@ impl<'a> Log<'a> {
             return self.builder.notes.add(&STRAY_WAIT, || format!("operation {operation}"));
         };
         let [start, ready, end] = [start, ready, end].map(|time| time.min(TIME_LIMIT as u64) as i64);
-        self.builder.waits.push(Wait { span, start, ready, end, event: EventKey::of(event) });
+        self.builder.waits.push(Wait {
+            span,
+            start,
+            ready,
+            end,
+            event: EventKey::of(event),
+            ..Wait::default()
+        });
     }
 
     /// In a text log, the lines of several threads may be mixed.
@@ -322,6 +334,7 @@ impl<'a> Log<'a> {
     pub fn finish(mut self) -> Result<()> {
         let mut data = std::mem::take(&mut self.data);
         data.place(&mut self.entries, self.builder);
+        std::mem::take(&mut self.backtraces).add_to_waits(self.builder);
         calls::nest(std::mem::take(&mut self.calls), self.builder);
         self.entries.names.resolve(self.builder);
         self.time_responses();

@@ -3,6 +3,7 @@
 //! `binary` and `text` turn bytes into the `record`s that we use. `log` collects those, and once the file
 //! has ended `names`, `tracks`, `data` and `calls` make sense of them, since records come in no useful order.
 
+mod backtraces;
 mod binary;
 mod calls;
 mod data;

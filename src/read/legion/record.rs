@@ -77,6 +77,8 @@ records! {
     ProfTaskInfo: "op_id creator fevent start stop proc_id completion",
     TaskWaitInfo: "op_id task_id wait_start wait_ready wait_end wait_event",
     MetaWaitInfo: "op_id lg_id wait_start wait_ready wait_end wait_event",
+    EventWaitInfo: "fevent wait_event backtrace_id",
+    BacktraceDesc: "backtrace_id",
     MapperCallInfo: "fevent start stop proc_id kind mapper_id mapper_proc op_id",
     RuntimeCallInfo: "fevent start stop proc_id kind",
     ApplicationCallInfo: "fevent start stop proc_id provenance",

@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use crate::json;
+use crate::meaning::ALLOCATED;
 use crate::meaning::{Missing, Profiler};
-use crate::read::allocations::{ALLOCATED, Allocation, add_samples};
+use crate::read::allocations::{Allocation, add_samples};
 use crate::read::labels::Labelling;
 use crate::read::sqlite::Value;
 use crate::read::untimed::set_aside_untimed_work;

@@ -132,4 +132,5 @@ const WAIT_FIELDS: &[Field] = &[
     field("awaited_id", "the span that it waited for, or NULL",
         optional!(|view, wait: usize| view.tasks()?.awaited.get(wait)?.map(|awaited: SpanRef| id_of(awaited.part, awaited.span.index())))).hint(Hint::Reference),
     rank!(|view, wait: usize| view.part.rank_of_span(view.part.waits.span[wait]).into()),
+    field("backtrace", "the stack of the code that waited, if it is recorded", text!(|view, wait: usize| view.part.string(view.part.waits.backtrace[wait]))),
 ];

@@ -32,14 +32,15 @@ pub fn into_io(error: csv::Error) -> std::io::Error {
     }
 }
 
-/// The members of an object or the numbered elements of an array; `None` for a plain value.
+/// The members of an object or the numbered elements of an array; `None` for a plain value. A list whose length varies is
+/// empty in the model, and takes one cell, as JSON.
 fn children(value: &[u8]) -> Option<Vec<(String, &[u8])>> {
     let mut found = Vec::new();
     match value.first()? {
         b'{' => {
             found.extend(json::members(value).into_iter().map(|(key, value)| (unescape(key).into(), value)))
         }
-        b'[' => Scanner::new(value)
+        b'[' if value != b"[]" => Scanner::new(value)
             .array(|scanner| scanner.value().map(|value| found.push((found.len().to_string(), value))))
             .ok()?,
         _ => return None,

@@ -23,6 +23,8 @@ use crate::units::{self, Unit};
 /// Scripts check this before trusting the keys.
 const SCHEMA: u32 = 1;
 
+const INDENT: &str = "   ";
+
 /// How many rows people are shown unless they ask.
 const SCREENFUL: usize = 30;
 
@@ -46,6 +48,9 @@ pub enum Block {
     /// Stands out, and belongs to what follows.
     Title(String),
     Line(String),
+    /// These two belong to what comes before them. A command stays on one line, so that it can be copied.
+    Indented(String),
+    Command(String),
     Grid(Grid),
 }
 
@@ -119,7 +124,9 @@ fn write_blocks(blocks: Vec<Block>, options: &Options, out: &mut dyn Write) -> R
         let is_markdown = options.format == Format::Markdown;
         let is_apart = match (blocks[..position].last(), block) {
             (None, _) => false,
-            (Some(Block::Title(_)), _) | (Some(Block::Line(_)), Block::Line(_)) => is_markdown,
+            (Some(Block::Title(_)), _)
+            | (Some(Block::Line(_)), Block::Line(_))
+            | (_, Block::Indented(_) | Block::Command(_)) => is_markdown,
             _ => true,
         };
         if is_apart {
@@ -131,10 +138,20 @@ fn write_blocks(blocks: Vec<Block>, options: &Options, out: &mut dyn Write) -> R
             Block::Title(text) => grid::wrap(&for_terminal(text), options.width)
                 .iter()
                 .try_for_each(|line| writeln!(out, "{bold}{line}{bold:#}"))?,
-            Block::Line(text) if is_markdown => writeln!(out, "{}", escape::for_markdown(text))?,
+            Block::Line(text) | Block::Indented(text) if is_markdown => {
+                writeln!(out, "{}", escape::for_markdown(text))?
+            }
             Block::Line(text) => grid::wrap(&for_terminal(text), options.width)
                 .iter()
                 .try_for_each(|line| writeln!(out, "{line}"))?,
+            Block::Indented(text) => {
+                grid::wrap(&for_terminal(text), options.width.map(|width| width.saturating_sub(INDENT.len())))
+                    .iter()
+                    .try_for_each(|line| writeln!(out, "{INDENT}{line}"))?
+            }
+            // In Markdown, four spaces make it code.
+            Block::Command(text) if is_markdown => writeln!(out, "    {}", for_terminal(text))?,
+            Block::Command(text) => writeln!(out, "{INDENT}$ {}", for_terminal(text))?,
             Block::Grid(grid) if is_markdown => grid.write_markdown(out)?,
             Block::Grid(grid) => grid.write_text(options.width, out)?,
         }

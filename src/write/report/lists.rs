@@ -1,10 +1,14 @@
 //! Steps, counters and GPUs: sections of a summary, and each a table of its own when asked for.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
+use super::table::optional;
 use crate::analysis::bound::Bound;
 use crate::analysis::counters::Counter;
 use crate::analysis::devices::Device;
+use crate::analysis::steps::serving::{Batch, batches};
 use crate::analysis::steps::{Step, Steps};
 use crate::analysis::summary::Summary;
 use crate::units::{Unit, count, counted, percent, signed_percent};
@@ -13,6 +17,7 @@ use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_ou
 pub struct ListReport<T> {
     summary: Summary,
     rows: Vec<T>,
+    batches: Vec<Batch>,
     /// A row that has every column.
     model: fn() -> T,
     draw: fn(&Summary, usize) -> Vec<Block>,
@@ -21,12 +26,15 @@ pub struct ListReport<T> {
 
 impl ListReport<Step> {
     pub fn of_steps(summary: Summary) -> Self {
-        let rows = summary.steps.iter().flat_map(|steps| steps.rows.clone()).collect();
+        let rows = Vec::from_iter(summary.steps.iter().flat_map(|steps| steps.rows.clone()));
         ListReport {
+            batches: batches(&rows),
             summary,
             rows,
             model: || Step { bound: Some(Bound::Unknown), ..Step::default() },
-            draw: step_blocks,
+            draw: |summary, top| {
+                batch_blocks(summary, top).into_iter().chain(step_blocks(summary, top)).collect()
+            },
             if_empty: "No span looks like a step; name one with --step.",
         }
     }
@@ -36,6 +44,7 @@ impl ListReport<Counter> {
     pub fn of_counters(summary: Summary) -> Self {
         ListReport {
             rows: summary.counters.clone(),
+            batches: Vec::new(),
             summary,
             model: Counter::default,
             draw: counter_blocks,
@@ -49,6 +58,7 @@ impl ListReport<Device> {
         let draw = |summary: &Summary, top| super::devices::blocks(&summary.devices, &summary.streams, top);
         ListReport {
             rows: summary.devices.clone(),
+            batches: Vec::new(),
             summary,
             model: Device::default,
             draw,
@@ -64,9 +74,12 @@ impl<T: Serialize + Default> Report for ListReport<T> {
         #[derive(Serialize)]
         struct Document<'a, T> {
             duration_ns: i64,
+            /// For the steps of a server.
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            groups: &'a [Batch],
             rows: &'a [T],
         }
-        Document { duration_ns: self.summary.duration_ns, rows: &self.rows }
+        Document { duration_ns: self.summary.duration_ns, groups: &self.batches, rows: &self.rows }
     }
 
     fn rows(&self) -> &[T] {
@@ -94,6 +107,38 @@ impl<T: Serialize + Default> Report for ListReport<T> {
     }
 }
 
+/// A server's steps by phase and batch size. Of more than `top` such groups, those with most steps are shown.
+fn batch_blocks(summary: &Summary, top: usize) -> Vec<Block> {
+    let mut groups = summary.steps.as_ref().map_or(Vec::new(), |steps| batches(&steps.rows));
+    let more = left_out(groups.len(), top);
+    if groups.is_empty() {
+        return Vec::new();
+    }
+    groups.sort_by_key(|group| Reverse(group.count));
+    groups.truncate(top);
+    groups.sort_by_key(|group| (group.phase, group.batch_size));
+    let unit = summary.unit;
+    let cells = |group: &Batch| {
+        vec![
+            format!("{:?}", group.phase).to_lowercase().into(),
+            optional(group.batch_size.map(count)),
+            count(group.count).into(),
+            unit.time(group.median_ns).into(),
+            unit.time(group.p90_ns).into(),
+            unit.time(group.p99_ns).into(),
+            optional(group.tokens_per_second.map(|rate| count(rate.round() as u64))),
+            optional(group.gpu_busy_share.map(|share| format!("{:.1}%", 100.0 * share))),
+            optional(group.mean_host_gap_ns.map(|time| unit.time(time))),
+            count(group.replayed_count).into(),
+        ]
+    };
+    let numbers =
+        ["Batch", "Steps", "Median", "P90", "P99", "Tokens/s", "GPU busy", "Host gap", "With graphs"];
+    let headings = [Heading::text("Phase")].into_iter().chain(numbers.map(Heading::number)).collect();
+    let grid = Grid { headings, rows: groups.iter().map(cells).collect() };
+    [Block::Title("By phase and batch size".into()), Block::Grid(grid)].into_iter().chain(more).collect()
+}
+
 /// All steps if there are at most `top`; otherwise the furthest outliers.
 pub fn step_blocks(summary: &Summary, top: usize) -> Vec<Block> {
     let Some(mut steps) = summary.steps.clone() else { return Vec::new() };
@@ -114,7 +159,6 @@ pub fn step_blocks(summary: &Summary, top: usize) -> Vec<Block> {
     let cells = |step: &Step| {
         let usual = step.usual_period_ns;
         let change = (usual > 0).then(|| signed_percent(step.period_ns as f64 / usual as f64 - 1.0));
-        let optional = |text: Option<String>| Cell::from(text.unwrap_or_default());
         vec![
             optional((summary.process_count > 1).then(|| step.rank.to_string())),
             step.index.to_string().into(),

@@ -1,14 +1,19 @@
 //! How each result is laid out as a table.
 
 mod cache;
+mod collectives;
 mod devices;
 mod diff;
+mod explain;
 mod info;
-
 mod lists;
+mod memory;
+mod operators;
 mod path;
+mod places;
 mod ranks;
 mod summary;
+mod table;
 mod thread_trace;
 mod utilization;
 
@@ -41,6 +46,14 @@ pub fn write_summary(
         Summarized::Devices(summary) => write(ListReport::of_devices(summary), notes, options, out),
         Summarized::Steps(summary, _) => write(ListReport::of_steps(summary), notes, options, out),
         Summarized::Counters(summary) => write(ListReport::of_counters(summary), notes, options, out),
+        Summarized::Operators(found) => write(operators::by_operator(found), notes, options, out),
+        Summarized::Classes(found) => write(operators::by_class(found), notes, options, out),
+        Summarized::Modules(found, order) => {
+            write(places::by_module(found, order.is_none()), notes, options, out)
+        }
+        Summarized::Places(found) => write(places::by_source(found), notes, options, out),
+        Summarized::Collectives(found) => write(collectives::report(found), notes, options, out),
+        Summarized::Memories(found) => write(memory::report(found), notes, options, out),
         Summarized::Kernel(profile, summary) => {
             write(ThreadTraceReport::overview(profile, *summary), notes, options, out)
         }

@@ -1,8 +1,8 @@
 use serde::{Serialize, Serializer};
 
-use crate::analysis::path::{CriticalPath, Detail, Line, Prediction, Reason, Row, Step, WhatIf};
+use crate::analysis::path::{CriticalPath, Detail, Line, Origin, Prediction, Reason, Row, Step, WhatIf};
 use crate::link::ClockOffset;
-use crate::meaning::title;
+use crate::meaning::{frames_of, title};
 use crate::state::Kind;
 use crate::units::{Unit, count, counted, percent};
 use crate::write::print::{Block, Cell, Format, Grid, Heading, Options, Report, Tone, bar, left_out};
@@ -69,15 +69,27 @@ struct SpelledStep<'a> {
     inferred: bool,
     /// For a step in which no span ran: the span that was held up.
     held_up: Option<&'a str>,
+    /// These three are there if a task runtime recorded them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operation: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provenance: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backtrace: Option<&'a str>,
 }
 
 impl Serialize for Steps<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.steps.iter().map(|step| spell(self.0, step)))
+        serializer.collect_seq(
+            self.0.steps.iter().enumerate().map(|(position, step)| spell(self.0, step, position)),
+        )
     }
 }
 
-fn spell<'a>(path: &'a CriticalPath, step: &Step) -> SpelledStep<'a> {
+fn spell<'a>(path: &'a CriticalPath, step: &Step, position: usize) -> SpelledStep<'a> {
+    let Origin { operation, provenance, backtrace } = path.origins.get(position).copied().unwrap_or_default();
+    let [provenance, backtrace] =
+        [provenance, backtrace].map(|text| Some(path.origin_texts.get(text? as usize)?.as_str()));
     let name = &path.names[step.name()];
     let track = path.track_of(step);
     SpelledStep {
@@ -90,6 +102,9 @@ fn spell<'a>(path: &'a CriticalPath, step: &Step) -> SpelledStep<'a> {
         reason: step.reason,
         inferred: step.is_inferred,
         held_up: (step.is_gap && track.is_some()).then(|| &*path.names[step.span_name].name),
+        operation,
+        provenance,
+        backtrace,
     }
 }
 
@@ -139,6 +154,7 @@ impl Report for CriticalPath {
                 "~ marks steps that were reached over a dependency that is inferred, not recorded.".into(),
             ));
         }
+        blocks.extend(longest_wait(self));
         blocks.extend(self.others.iter().flat_map(|other| other.blocks(top)));
         blocks
     }
@@ -237,6 +253,23 @@ fn shared_limit(path: &CriticalPath) -> Option<String> {
     })
 }
 
+/// The backtrace of the longest line that is part of a wait, or else that follows one.
+fn longest_wait(path: &CriticalPath) -> Vec<Block> {
+    const MOST_FRAMES: usize = 8;
+    let lines =
+        path.lines.iter().enumerate().map(|(position, line)| (line, spell(path, &line.longest, position)));
+    let waits = lines.filter_map(|(line, step)| Some((line, step.backtrace?, step)));
+    let Some((line, backtrace, step)) = waits.max_by_key(|(line, ..)| (line.longest.is_gap, line.time_ns))
+    else {
+        return Vec::new();
+    };
+    let name = title(step.held_up.unwrap_or(step.name), "", None);
+    let heading =
+        format!("Where {name} waited, at {}; JSON has every backtrace whole", path.unit.time(line.start_ns));
+    let frames = frames_of(backtrace).take(MOST_FRAMES).map(Block::Indented);
+    [Block::Title(heading)].into_iter().chain(frames).collect()
+}
+
 fn names_grid(path: &CriticalPath, top: usize) -> Grid {
     let length = path.recorded_ns();
     let headings = vec![
@@ -272,10 +305,12 @@ fn steps_grid(path: &CriticalPath) -> Grid {
         Heading::number("Rank"),
         Heading::text("Reason").optional(1),
         Heading::text("Track").optional(2),
+        Heading::number("Op").optional(3),
+        Heading::text("Provenance").optional(2),
         Heading::text("Step"),
     ];
-    let cells = |line: Line| {
-        let step = spell(path, &line.longest);
+    let cells = |(position, line): (usize, Line)| {
+        let step = spell(path, &line.longest, position);
         let name = row_title(&path.names[line.longest.name()]);
         let what = match (line.steps_each, step.held_up) {
             (2.., _) => format!("{} short steps, led by {name}", count(line.steps_each as u64)),
@@ -305,8 +340,10 @@ fn steps_grid(path: &CriticalPath) -> Grid {
             )
             .into(),
             Cell::toned(step.track, Tone::Faint),
+            step.operation.map(|id| id.to_string()).unwrap_or_default().into(),
+            step.provenance.unwrap_or_default().into(),
             what.into(),
         ]
     };
-    Grid { headings, rows: lines.iter().copied().map(cells).collect() }
+    Grid { headings, rows: lines.iter().copied().enumerate().map(cells).collect() }
 }

@@ -90,7 +90,12 @@ impl SummaryReport<'_> {
                     .chain(self.by_kind(top, top_of_kind)),
             ),
             _ => {
-                let total = summary.rows.iter().map(|row| row.exclusive_ns).sum();
+                let total = summary
+                    .rows
+                    .iter()
+                    .filter(|row| row.kind != Kind::Instance)
+                    .map(|row| row.exclusive_ns)
+                    .sum();
                 blocks.push(Block::Grid(self.grid(self.leading(top), total)));
                 blocks.extend(left_out(summary.rows.len(), top));
             }
@@ -166,7 +171,12 @@ impl SummaryReport<'_> {
             let names = counted(all().count() as u64, "name");
             let heading = section.map_or("waiting", Kind::as_str);
             shown_count += shown.len();
-            blocks.push(Block::Title(format!("{heading}: {} in {names}", self.unit().time(total))));
+            blocks.push(Block::Title(match section {
+                Some(Kind::Instance) => {
+                    format!("{heading}: the lifetimes of {names}; --by memory has the peaks")
+                }
+                _ => format!("{heading}: {} in {names}", self.unit().time(total)),
+            }));
             blocks.push(Block::Grid(self.grid(shown.into_iter(), total)));
         }
         blocks.into_iter().chain(left_out(rows.len(), shown_count)).collect()
@@ -195,11 +205,15 @@ impl SummaryReport<'_> {
         ];
         let time = |time: Total| Cell::from(self.unit().time(time));
         let cells = |row: &Row| {
-            let mut cells = vec![
-                time(row.exclusive_ns),
-                percent(row.exclusive_ns, total).into(),
-                bar(row.exclusive_ns as f64 / total as f64),
-            ];
+            let mut cells = match row.kind {
+                // The life of a piece of memory is no time that anything spent.
+                Kind::Instance => vec![Cell::default(); 3],
+                _ => vec![
+                    time(row.exclusive_ns),
+                    percent(row.exclusive_ns, total).into(),
+                    bar(row.exclusive_ns as f64 / total as f64),
+                ],
+            };
             cells.extend([time(row.inclusive_ns), count(row.count).into()]);
             cells.extend([row.median_ns, row.p95_ns, row.max_ns].map(|value| time(value.into())));
             cells.push(if row.bytes == 0 {

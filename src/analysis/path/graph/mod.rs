@@ -226,6 +226,11 @@ impl<L: LinkLabel> Graph<L> {
         })
     }
 
+    #[inline]
+    pub fn follows(&self, node: NodeId) -> bool {
+        self.follows[node]
+    }
+
     /// All that a node depends on.
     #[inline]
     pub fn inputs(&self, node: NodeId) -> impl Iterator<Item = NodeId> {

@@ -68,11 +68,13 @@ const BATCH_SIZE: usize = 2048;
 /// Few enough to stay in the processor's cache.
 const NODES_AT_ONCE: usize = 8 * BATCH_SIZE;
 
-/// When the last of the schedule's ends would happen in each scenario. `change_of` is asked about the hop that leads to a node.
+/// When the last of the schedule's ends would happen in each scenario. `change_of` is asked about the hop that leads to a node,
+/// and `freed_in` about a node that has links: it gives a bit for each scenario in which those no longer hold.
 pub fn finish_times<'a, L: LinkLabel>(
     graph: &Graph<L>,
     Schedule { window, order, readers }: Schedule,
     change_of: impl Fn(Hop<L>) -> Change<'a> + Sync,
+    freed_in: impl Fn(NodeId) -> u16 + Sync,
 ) -> [i64; SCENARIOS] {
     let start = [window.from; SCENARIOS];
     let mut progress = Progress {
@@ -85,7 +87,10 @@ pub fn finish_times<'a, L: LinkLabel>(
     };
     // Reading the graph takes longer than running it, so some batches are read while those before them run.
     let read = |nodes: &[NodeId]| -> Vec<Batch> {
-        nodes.par_chunks(BATCH_SIZE).map(|nodes| Batch::of(graph, window, nodes, &change_of)).collect()
+        nodes
+            .par_chunks(BATCH_SIZE)
+            .map(|nodes| Batch::of(graph, window, nodes, &change_of, &freed_in))
+            .collect()
     };
     let mut run = |batches: &[Batch]| batches.iter().for_each(|batch| progress.run(batch));
     let mut ready = Vec::new();
@@ -110,7 +115,7 @@ struct Progress {
 impl Progress {
     fn run(&mut self, batch: &Batch) {
         let mut inputs = batch.inputs.iter();
-        for &Entry { node, input_count, time: measured, delay, change } in &batch.entries {
+        for &Entry { node, input_count, time: measured, delay, change, freed_in, follows } in &batch.entries {
             let mut times = self.start;
             for (position, &input) in inputs.by_ref().take(input_count as usize).enumerate() {
                 let slot = &mut self.slots[self.state[input] as usize];
@@ -119,6 +124,13 @@ impl Progress {
                     times = slot.times;
                 } else {
                     raise(&mut times, &slot.times);
+                }
+                if freed_in != 0 && position + 1 == input_count as usize {
+                    // What a node follows is its last input.
+                    let own = if follows { &slot.times } else { &self.start };
+                    for scenario in (0..SCENARIOS).filter(|scenario| freed_in & 1 << scenario != 0) {
+                        times[scenario] = own[scenario];
+                    }
                 }
                 slot.readers -= 1;
                 if slot.readers == 0 {
@@ -198,8 +210,12 @@ mod tests {
             Graph::<()>::new(times, (0..count).map(|node| node > 0).collect(), Grouped::new(count, &[]), 0);
         let schedule = Schedule::of(&graph, Window { from: 0, to: i64::MAX }, &[NodeId::new(count - 1)]);
         let halved = Factors::new([0.5; SCENARIOS]);
-        let finish =
-            finish_times(&graph, schedule, |_| Change { factors: halved.as_ref(), ..Change::default() });
+        let finish = finish_times(
+            &graph,
+            schedule,
+            |_| Change { factors: halved.as_ref(), ..Change::default() },
+            |_| 0,
+        );
         assert_eq!(finish, [5 * count as i64; SCENARIOS]);
     }
 
@@ -230,7 +246,7 @@ mod tests {
             let all = Vec::from_iter(IdRange::below(times.len()));
             let factors = factors.map(|halves| f64::from(halves) / 2.0);
             let scaled = factors.map(|factor| Factors::new(std::array::from_fn(|scenario| if scenario == 1 { factor } else { 1.0 })));
-            let finish = finish_times(&graph, Schedule::of(&graph, Window { from: 0, to: times[last] }, &all), |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), ..Change::default() });
+            let finish = finish_times(&graph, Schedule::of(&graph, Window { from: 0, to: times[last] }, &all), |hop| Change { factors: scaled[hop.node.index() % 3].as_ref(), ..Change::default() }, |_| 0);
             prop_assert_eq!(finish[0], times[last]);
             prop_assert_eq!(Some(finish[1]), (0..times.len()).map(|node| replayed(node, &times, &inputs, &factors)).max());
         }

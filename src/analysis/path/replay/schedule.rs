@@ -8,6 +8,7 @@ use crate::state::{IdVec, Window};
 pub(super) const IS_END: u32 = 1 << 31;
 
 /// What is the same in all scenarios.
+#[derive(Clone)]
 pub struct Schedule {
     pub(super) window: Window,
     pub(super) order: Vec<NodeId>,
@@ -39,6 +40,9 @@ pub(super) struct Entry<'a> {
     pub time: i64,
     pub delay: i64,
     pub change: Change<'a>,
+    /// The scenarios in which it does not wait for its links, and whether it has an input besides those.
+    pub freed_in: u16,
+    pub follows: bool,
 }
 
 /// Nodes that run one after another.
@@ -54,6 +58,7 @@ impl<'a> Batch<'a> {
         window: Window,
         nodes: &[NodeId],
         change_of: impl Fn(Hop<L>) -> Change<'a>,
+        freed_in: impl Fn(NodeId) -> u16,
     ) -> Self {
         let mut entries = Vec::with_capacity(nodes.len());
         let mut inputs = Vec::with_capacity(2 * nodes.len());
@@ -73,7 +78,9 @@ impl<'a> Batch<'a> {
             } else {
                 Change::default()
             };
-            entries.push(Entry { node, input_count, time, delay, change });
+            let follows = graph.follows(node) && runs(&(node - 1));
+            let freed_in = if input_count > u32::from(follows) { freed_in(node) } else { 0 };
+            entries.push(Entry { node, input_count, time, delay, change, freed_in, follows });
         }
         Batch { entries, inputs }
     }

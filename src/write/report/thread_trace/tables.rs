@@ -146,17 +146,21 @@ pub fn waves(profile: &Profile, top: usize) -> Vec<Block> {
             .map(|id| id.map(|id| id.to_string()).unwrap_or_default().into());
         let times =
             [wave.start_cycles, wave.duration_cycles].map(|cycles| count(cycles.max(0) as u64).into());
-        let counts = [wave.latency_cycles, wave.stall_cycles, wave.idle_cycles, wave.hits]
-            .into_iter()
-            .chain(wave.hits_by_class.values().copied());
+        let counts = [wave.latency_cycles, wave.stall_cycles, wave.idle_cycles, wave.hits];
+        let by_class =
+            wave.hits_by_class.values().zip(wave.stall_cycles_by_class.values()).map(|(&hits, &stall)| {
+                if hits == 0 { Cell::default() } else { format!("{} / {}", count(hits), count(stall)).into() }
+            });
         place
             .into_iter()
             .chain(times)
             .chain(counts.map(number))
+            .chain(by_class)
             .chain([if wave.is_missing { "missing" } else { "" }.into()])
             .collect()
     };
     let grid = (!profile.waves.is_empty())
         .then(|| Block::Grid(Grid { headings, rows: profile.waves.iter().take(top).map(cells).collect() }));
-    grid.into_iter().chain(left_out(profile.waves.len(), top)).collect()
+    let legend = grid.is_some().then(|| Block::Line("Each class has its hits / its stalled cycles.".into()));
+    grid.into_iter().chain(legend).chain(left_out(profile.waves.len(), top)).collect()
 }

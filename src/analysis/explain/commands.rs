@@ -1,0 +1,84 @@
+//! Writes out the commands that show more, for the run and the selection at hand.
+
+use crate::link::State;
+use crate::state::Window;
+use crate::units::Unit;
+
+pub struct Commands {
+    /// The inputs, and the flags that every subcommand takes.
+    run: String,
+    step: String,
+    window: String,
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into()
+}
+
+/// With a space in front. A value that begins with a dash would pass for a flag if it stood alone.
+pub fn flag(name: &str, value: &str) -> String {
+    format!(" {name}{}{}", if value.starts_with('-') { "=" } else { " " }, quoted(value))
+}
+
+/// A stretch, to a thousandth of its length.
+pub fn window_flags(window: Window, unit: Unit) -> String {
+    let (suffix, digits) = match (unit, window.length()) {
+        (Unit::Cycles, _) => ("cyc", 0),
+        (_, 1_000_000_000..) => ("ms", 6),
+        (_, 1_000_000..) => ("us", 3),
+        _ => ("ns", 0),
+    };
+    let size = 10i64.pow(digits);
+    let to = window.to.saturating_add(size - 1).div_euclid(size);
+    flag("--from", &format!("{}{suffix}", window.from.div_euclid(size)))
+        + &flag("--to", &format!("{to}{suffix}"))
+}
+
+impl Commands {
+    /// `narrowed` is the stretch that was looked at, if that is less than the user selected.
+    pub fn new(inputs: &[String], state: &State, narrowed: Option<Window>) -> Commands {
+        let (selection, vocabulary) = (state.selection(), state.vocabulary());
+        let mut run = Vec::from_iter(inputs.iter().map(|input| quoted(input))).join(" ");
+        run.extend(selection.ranks.iter().map(|ranks| flag("--rank", &ranks.to_string())));
+        run.extend(selection.raw_names.then_some(" --raw-names"));
+        for rename in &selection.renames {
+            run += &flag("--rename", &format!("{}={}", rename.pattern.as_str(), rename.replacement));
+        }
+        run.extend(vocabulary.collectives.iter().map(|name| flag("--collective", name)));
+        run.extend(vocabulary.communication.iter().map(|pattern| flag("--communication", pattern.as_str())));
+
+        let exact = |name: &str, time: Option<i64>| {
+            let suffix = if state.unit() == Unit::Cycles { "cyc" } else { "ns" };
+            time.map_or(String::new(), |time| flag(name, &format!("{time}{suffix}")))
+        };
+        let selected = || {
+            let mut flags = exact("--from", selection.from) + &exact("--to", selection.to);
+            flags.extend(selection.within.iter().map(|within| flag("--within", &within.0)));
+            flags.extend(selection.follows_launches.then_some(" --follow-launches"));
+            flags
+        };
+        Commands {
+            run,
+            step: vocabulary.step.as_ref().map_or(String::new(), |step| flag("--step", step)),
+            window: narrowed.map_or_else(selected, |window| window_flags(window, state.unit())),
+        }
+    }
+
+    /// `flags` have a space in front.
+    pub fn of(&self, subcommand: &str, flags: &str) -> String {
+        self.of_whole(subcommand, &format!("{}{flags}", self.window))
+    }
+
+    /// Without the window.
+    pub fn of_whole(&self, subcommand: &str, flags: &str) -> String {
+        format!("spanwise {subcommand} {}{flags}", self.run)
+    }
+
+    pub fn summarize_by(&self, view: &str) -> String {
+        self.of("summarize", &format!(" --by {view}"))
+    }
+
+    pub fn steps(&self) -> String {
+        self.of_whole("summarize", &format!(" --by step{}", self.step))
+    }
+}

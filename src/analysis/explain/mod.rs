@@ -1,0 +1,131 @@
+//! What bounds a run, and what to do about it.
+//!
+//! `steady` chooses the stretch to look at. `causes` puts each piece of the run down to one of the `topics`, and `findings`
+//! adds up the path by those, has them put into words by the file of each, and replays the graph for their gains.
+//! `headline` sums it all up. A thread trace has no such path, and `waves` explains it alone.
+
+mod case;
+mod causes;
+mod commands;
+mod communication;
+mod findings;
+mod headline;
+mod host;
+mod kernels;
+mod launches;
+mod outliers;
+mod pipeline;
+mod result;
+mod starving;
+mod steady;
+mod straggler;
+mod synchronisation;
+mod tasks;
+mod topics;
+mod waves;
+
+use case::Case;
+pub use case::share;
+use causes::Causes;
+use commands::Commands;
+use communication::Communication;
+use headline::Headline;
+use kernels::Kernels;
+pub use result::{Explanation, Finding, SteadySteps};
+use serde::Serialize;
+use straggler::Excess;
+
+use super::bound::Bound;
+use super::idle::active_extent;
+use super::operators::GivenPeaks;
+use super::{path, ranks, thread_trace};
+use crate::Result;
+use crate::link::State;
+use crate::state::{Part, Window};
+
+/// Unexplained time is a finding from this percentage of the path.
+const UNKNOWN_PERCENT: i64 = 10;
+
+#[derive(Clone, Default, Serialize)]
+pub struct Options {
+    /// What the run is called in the commands that show more.
+    pub inputs: Vec<String>,
+    pub peaks: GivenPeaks,
+}
+
+pub fn explain_spans(state: &State, options: &Options) -> Result<Explanation> {
+    let choose = |parts: &[Part]| {
+        let steady = steady::steady_steps(state, parts)?;
+        let window = steady.as_ref().map(|steady| steady.window);
+        let whole = state.window().or_else(|| parts.iter().filter_map(active_extent).reduce(Window::joined));
+        // A command that shows nearly the same without a window is easier to read.
+        let narrowed =
+            window.filter(|window| whole.is_none_or(|whole| window.length() < whole.length() / 10 * 9));
+        Ok((window.or(state.window()), (steady, Commands::new(&options.inputs, state, narrowed))))
+    };
+    path::study(state, choose, |study, (steady, commands)| {
+        explain_case(&Case::new(state, study, steady, commands), options.peaks)
+    })
+}
+
+pub fn explain_thread_trace(state: &State, options: &Options) -> Result<Explanation> {
+    Ok(waves::explain(&thread_trace::profile(state)?, &Commands::new(&options.inputs, state, None)))
+}
+
+fn explain_case(case: &Case, peaks: GivenPeaks) -> Result<Explanation> {
+    let path = &case.study.path;
+    let window = case.window();
+    let has_ranks = case.state.needs_links() && case.length() > 0;
+    let straggler = if has_ranks { ranks::by_rank(&case.state.with_window(window))?.straggler } else { None };
+    let mut explanation = Explanation {
+        unit: case.state.unit(),
+        straggler: straggler.map(|straggler| straggler.rank),
+        start_ns: window.from,
+        end_ns: window.to,
+        length_ns: case.length(),
+        steps: case.steady.as_ref().map(|steady| steady.summary.clone()),
+        next: case.commands.of("summarize", ""),
+        notes: path.notes.clone(),
+        ..Explanation::default()
+    };
+    let times = path.bounds.times_in(window);
+    let whole: i64 = times.values().sum();
+    if !path::tells_bounds(path) || whole == 0 {
+        return Ok(Explanation {
+            shares: Bound::ALL.iter().map(|&bound| (bound, f64::from(bound == Bound::Unknown))).collect(),
+            headline: "The bound is unknown: this input cannot tell it.".into(),
+            rows: vec![headline::untold(case, case.state.notes())],
+            ..explanation
+        });
+    }
+
+    let time_of = |bound: Bound| times.get(&bound).copied().unwrap_or(0);
+    let bound = path.bounds.largest_in(window);
+    let kernels =
+        if case.matters(time_of(Bound::Device)) { Kernels::of(case, peaks)? } else { Kernels::default() };
+    let communication = if case.matters(time_of(Bound::Communication)) {
+        Communication::of(case)
+    } else {
+        Communication::default()
+    };
+    let causes = Causes::new(case, straggler.map(|straggler| Excess::of(case, straggler)), &kernels)?;
+    let mut rows = findings::findings(case, &causes, &communication);
+    if bound == Bound::Unknown || time_of(Bound::Unknown) / UNKNOWN_PERCENT > whole / 100 {
+        rows.insert(if bound == Bound::Unknown { 0 } else { rows.len() }, headline::unexplained(case));
+    }
+    if bound == Bound::Device {
+        explanation.notes.extend(kernels.notes.iter().cloned());
+        explanation.next = case.commands.summarize_by("op");
+    }
+    let straggler = explanation.straggler;
+    let headline =
+        Headline { bound, time: time_of(bound), straggler, kernels: &kernels, communication: &communication };
+    Ok(Explanation {
+        bound,
+        shares: Bound::ALL.iter().map(|&bound| (bound, time_of(bound) as f64 / whole as f64)).collect(),
+        headline: headline.sentence(case),
+        context: headline::context(case, &times, case.state.notes()),
+        rows,
+        ..explanation
+    })
+}

@@ -1,0 +1,52 @@
+//! The least time in which a device could do an operator's work.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use super::result::Limit;
+use crate::meaning::{Cost, Peaks};
+
+/// What the user says of the device, in place of its published peaks.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct GivenPeaks {
+    pub flops: Option<Rate>,
+    pub bandwidth: Option<Rate>,
+}
+
+/// So many a second, written like `989T` or `3.35e12`.
+#[derive(Clone, Copy, Serialize)]
+pub struct Rate(pub f64);
+
+impl FromStr for Rate {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let prefixes = [('G', 1e9), ('T', 1e12), ('P', 1e15)];
+        let prefixed = prefixes.iter().find_map(|&(prefix, size)| Some((text.strip_suffix(prefix)?, size)));
+        let (number, size) = prefixed.unwrap_or((text, 1.0));
+        // No device is as slow as a bare `989` would say.
+        let rate = number.parse::<f64>().ok().map(|number| number * size);
+        rate.filter(|rate| (1e6..1e30).contains(rate))
+            .map(Rate)
+            .ok_or("expected so many a second, with G, T or P, such as 989T or 3350G")
+    }
+}
+
+/// In nanoseconds, with the peak that decides it. `kernels` are the names of those that did the work.
+pub fn least_time<'a>(
+    cost: Cost,
+    published: Option<Peaks>,
+    given: GivenPeaks,
+    kernels: impl Iterator<Item = &'a str>,
+) -> Option<(f64, Limit)> {
+    let bandwidth = given.bandwidth.map(|rate| rate.0).or(published.map(|peaks| peaks.bytes_per_second));
+    let moving = cost.bytes.zip(bandwidth).map(|(bytes, rate)| 1e9 * bytes / rate);
+    let Some(precision) = cost.precision else { return Some((moving?, Limit::Memory)) };
+    let rate = given.flops.map(|rate| rate.0).or_else(|| published?.flops_per_second(precision, kernels))?;
+    let computing = 1e9 * cost.flops? / rate;
+    Some(match moving {
+        Some(moving) if moving > computing => (moving, Limit::Memory),
+        _ => (computing, Limit::Compute),
+    })
+}

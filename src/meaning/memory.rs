@@ -1,0 +1,67 @@
+//! How profilers record the use of memory.
+
+use crate::Result;
+use crate::json::Fields;
+use crate::state::Part;
+use crate::state::args::Args;
+use crate::state::tables::Instant;
+
+/// What readers call the counters that they make of allocations.
+pub const ALLOCATED: &str = "allocated bytes";
+pub const RESERVED: &str = "reserved bytes";
+
+/// The name of the instants in which PyTorch records each allocation and release.
+const MEMORY_EVENT: &str = "[memory]";
+
+pub struct MemoryEvent {
+    /// Such as `GPU 0`.
+    pub memory: String,
+    pub address: i64,
+    /// Negative for a release.
+    pub bytes: i64,
+    /// The allocator's totals after it, which count what was allocated before the recording.
+    pub allocated: Option<i64>,
+    pub reserved: Option<i64>,
+}
+
+impl MemoryEvent {
+    /// Visits those of a part in order of time.
+    pub fn for_each(part: &Part, mut visit: impl FnMut(Instant, MemoryEvent)) -> Result<()> {
+        /// The args of so many are in memory at a time.
+        const AT_ONCE: usize = 1 << 16;
+        let is_one = |instant: &Instant| part.string(part.labels.raw_name[instant.label]) == MEMORY_EVENT;
+        let mut instants = Vec::from_iter(part.instants.rows().filter(is_one));
+        instants.sort_by_key(|instant| instant.time);
+        for instants in instants.chunks(AT_ONCE) {
+            let args = Args::fetch(part, instants.iter().map(|instant| instant.args))?;
+            for &instant in instants {
+                if let Some(event) = MemoryEvent::of(args.record(instant.args)) {
+                    visit(instant, event);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn of(args: &[u8]) -> Option<MemoryEvent> {
+        let args = Fields::of(args);
+        let memory = match (args.number("Device Type")?, args.number("Device Id")) {
+            (0, _) => "CPU".into(),
+            (_, device) => format!("GPU {}", device?),
+        };
+        Some(MemoryEvent {
+            memory,
+            address: args.number("Addr").unwrap_or(0),
+            bytes: args.number("Bytes")?,
+            allocated: args.number("Total Allocated").filter(|&bytes| bytes >= 0),
+            // The allocator of the host reserves nothing, and says zero.
+            reserved: args.number("Total Reserved").filter(|&bytes| bytes > 0),
+        })
+    }
+}
+
+/// The memory whose bytes in use a counter gives, if it is such a counter.
+pub fn memory_of_counter<'a>(name: &'a str, id: &'a str) -> Option<&'a str> {
+    // The second is MXNet's.
+    if name == ALLOCATED { Some(id) } else { name.strip_prefix("Memory: ") }
+}
