@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::intervals::Union;
-use super::origins::gpu_work;
+use super::origins::{Origins, gpu_work};
 use crate::Result;
-use crate::link::{Exchange, State};
-use crate::meaning::{Inputs, Volume};
+use crate::link::{Exchange, Party, State};
+use crate::meaning::{Code, Inputs, Volume, operation_of, pattern_of};
 use crate::state::args::Args;
 use crate::state::{Class, Locator, Note, Part, SpanId, Window};
 
@@ -117,10 +117,18 @@ pub fn by_collective(state: &State, mut exchanges: Vec<Exchange>) -> Result<Coll
 
 impl Sums {
     fn add(&mut self, exchange: &Exchange, sides: &[Side], is_selected: impl Fn(u32) -> bool) {
+        let parties = || exchange.members.iter().map(|member| member.party);
+        let Some((first, last)) = parties().min().zip(parties().max()) else { return };
         let members = exchange.members.iter().zip(sides).filter(|(member, _)| is_selected(member.party.rank));
         let mut times = Vec::from_iter(members.map(|(member, side)| {
-            let from = member.party.waits_from;
-            [member.party.completed.saturating_sub(from), member.released.saturating_sub(from), side.exposed]
+            let Party { waits_from, completed, .. } = member.party;
+            // One call may wait for several messages, and none of them is to blame for a later one.
+            let is_shared = exchange.is_message && member.party.posts() != member.party.completes();
+            let own_cause =
+                if is_shared { member.released.min(last.posted.max(waits_from)) } else { member.released };
+            let wait = own_cause.saturating_sub(waits_from);
+            let time = wait.saturating_add(completed.saturating_sub(member.released));
+            [time, wait, side.exposed.min(time)]
         }));
         if exchange.is_message {
             times = Vec::from_iter(times.into_iter().max());
@@ -132,9 +140,9 @@ impl Sums {
         self.wait += mean(1);
         self.exposed += mean(2);
 
-        let parties = || exchange.members.iter().map(|member| member.party);
-        let Some((first, last)) = parties().min().zip(parties().max()) else { return };
-        let last_end = parties().map(|party| party.completed).fold(last.posted, i64::max);
+        // A message has arrived once its receiver is done, whenever its sender learns of that.
+        let ends = parties().skip(usize::from(exchange.is_message && exchange.members.len() > 1));
+        let last_end = ends.map(|party| party.completed).fold(last.posted, i64::max);
         self.moving += last_end.saturating_sub(last.posted) as f64;
         if first.posted < last.posted {
             let (count, delay) = self.lateness.entry(last.rank).or_default();
@@ -184,13 +192,21 @@ fn sides(state: &State, exchanges: &[Exchange]) -> Result<Vec<Vec<Side>>> {
             Some((position, place, locator.find(party.posts())?.span))
         });
         let found = Vec::from_iter(found);
-        let without_size = found.iter().filter(|&&(position, ..)| exchanges[position].bytes == 0);
-        let args = Args::fetch(&part, without_size.map(|&(.., span)| part.spans.args[span]))?;
+        let mut sized = FxHashMap::<SpanId, SpanId>::default();
+        let mut origins = None;
+        for &(.., span) in found.iter().filter(|&&(position, ..)| exchanges[position].bytes == 0) {
+            let is_kernel = part.kind_of(span).is_device_work();
+            let operator =
+                is_kernel.then(|| asking_operator(origins.get_or_insert_with(|| Origins::of(&part)), span));
+            sized.insert(span, operator.flatten().unwrap_or(span));
+        }
+        let args = Args::fetch(&part, sized.values().map(|&span| part.spans.args[span]))?;
         let computing = Computing::of(&part);
         for (position, place, span) in found {
             let party = exchanges[position].members[place].party;
             let time = Window { from: party.waits_from.min(party.completed), to: party.completed };
-            let inputs = Inputs::of("", args.record(part.spans.args[span]));
+            let inputs =
+                sized.get(&span).and_then(|&sized| Inputs::of("", args.record(part.spans.args[sized])));
             sides[position][place] = Side {
                 exposed: time.length() - computing.beside(&part, span, party.rank, time),
                 bytes: inputs.and_then(|inputs| inputs.first_bytes()).unwrap_or(0),
@@ -199,6 +215,12 @@ fn sides(state: &State, exchanges: &[Exchange]) -> Result<Vec<Vec<Side>>> {
         }
     }
     Ok(sides)
+}
+
+/// The operator that launched a kernel, if its name is that of a collective. Its first input is then what is moved.
+fn asking_operator(origins: &Origins, kernel: SpanId) -> Option<SpanId> {
+    let operator = origins.stack(kernel).find(|&caller| matches!(origins.code(caller), Code::Operator(_)))?;
+    pattern_of(&operation_of(origins.part.name_of(operator))).map(|_| operator)
 }
 
 /// By rank: when a GPU computed, and when a GPU or one of the host's operators did.

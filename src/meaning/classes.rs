@@ -37,7 +37,7 @@ const FRAGMENTS: [(WorkClass, &[&str]); 8] = [
         "convol", "conv1d", "conv2d", "conv3d", "conv_", "_conv_", "miopenconv", "sp3asmconv", "fprop", "dgrad", "wgrad",
         "winograd", "implicit_gemm", "igemm_fwd", "igemm_bwd", "igemm_wrw", "scudnn", "8cudnn_", "4cudnn_",
     ]),
-    (WorkClass::Gemm, &["gemm", "gemv", "matmul", "cijk_", "nvjet", "splitkreduce", "_mm_", "bmm_", "wvsplitk"]),
+    (WorkClass::Gemm, &["gemm", "gemv", "matmul", "mul_mat", "cijk_", "nvjet", "splitkreduce", "_mm_", "bmm_", "wvsplitk"]),
     (WorkClass::Normalisation, &[
         "batch_norm", "batchnorm", "layer_norm", "layernorm", "rms_norm", "rmsnorm", "group_norm", "groupnorm",
         "instance_norm", "bn_fw", "bn_bw", "softmax",

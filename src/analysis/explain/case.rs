@@ -3,28 +3,31 @@
 use std::sync::OnceLock;
 
 use super::commands::Commands;
-use super::steady::Steady;
+use super::steady::{Scope, Steady};
 use crate::analysis::origins::Origins;
-use crate::analysis::path::{NameId, Study};
+use crate::analysis::path::{NameId, Reason, Study};
 use crate::link::State;
 use crate::meaning::{Code, title};
 use crate::state::{Part, PartId, Role, SpanId, SpanRef, Window};
+use crate::units;
 
 /// What takes less of the explained time than this is not worth a reader's attention.
-const LEAST_PERCENT: i64 = 3;
+const LEAST_PERCENT: i64 = 5;
 
 pub struct Case<'a> {
     pub state: &'a State,
     pub study: &'a Study<'a>,
     pub steady: Option<Steady>,
+    /// How much of the selected run is left out, as warm-up or start-up.
+    pub outside: i64,
     pub commands: Commands,
     origins: Vec<OnceLock<Origins<'a>>>,
 }
 
 impl<'a> Case<'a> {
-    pub fn new(state: &'a State, study: &'a Study<'a>, steady: Option<Steady>, commands: Commands) -> Self {
+    pub fn new(state: &'a State, study: &'a Study<'a>, scope: Scope, commands: Commands) -> Self {
         let origins = study.parts().iter().map(|_| OnceLock::new()).collect();
-        Case { state, study, steady, commands, origins }
+        Case { state, study, steady: scope.steady, outside: scope.outside, commands, origins }
     }
 
     pub fn parts(&self) -> &'a [Part] {
@@ -57,6 +60,11 @@ impl<'a> Case<'a> {
         self.window().touches(start, start)
     }
 
+    /// Whether the stretch may hold what a program does only once.
+    pub fn has_start_up(&self) -> bool {
+        self.steady.is_none() && self.state.window().is_none()
+    }
+
     pub fn matters(&self, time: i64) -> bool {
         time > 0 && time / LEAST_PERCENT >= self.length() / 100
     }
@@ -72,8 +80,10 @@ impl<'a> Case<'a> {
 
     /// Such as `3 times a step`.
     pub fn how_often(&self, count: u64) -> String {
-        let times = |count: u64| {
-            if count == 1 { "once".into() } else { format!("{} times", crate::units::count(count)) }
+        let times = |count: u64| match count {
+            1 => "once".into(),
+            2 => "twice".into(),
+            _ => format!("{} times", units::count(count)),
         };
         match self.steady.as_ref().map(|steady| steady.summary.count).filter(|&steps| steps > 1) {
             Some(steps) if count.is_multiple_of(steps) => format!("{} a step", times(count / steps)),
@@ -86,7 +96,7 @@ impl<'a> Case<'a> {
         let row = &self.study.path.names[name];
         match row.kind {
             Some(_) => title(&row.name, &row.domain, row.kind),
-            None if name == crate::analysis::path::Reason::Unexplained.into() => "untraced code".into(),
+            None if name == Reason::Unexplained.into() => "untraced code".into(),
             None => row.name.clone(),
         }
     }
@@ -114,6 +124,7 @@ impl<'a> Case<'a> {
         };
         let frames = origins.stack(span).filter(is_telling).take(MOST_FRAMES);
         let mut names = Vec::from_iter(frames.map(|frame| short_title(origins, frame)));
+        names.dedup();
         names.reverse();
         names.join(" > ")
     }

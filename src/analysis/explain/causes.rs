@@ -39,6 +39,7 @@ impl<'a, 'run> Causes<'a, 'run> {
         let is_hot = |&name: &NameId| {
             let row = &names[name];
             row.on_path_ns / HOT_PERCENT >= case.length() / 100
+                && !excess.as_ref().is_some_and(|excess| excess.has(name))
                 && matches!(row.kind, Some(Kind::Op | Kind::Range | Kind::Task | Kind::Api | Kind::Partition))
         };
         let hot = longest_first(names.ids().filter(is_hot).map(|name| (name, names[name].on_path_ns)));

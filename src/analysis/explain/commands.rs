@@ -7,7 +7,6 @@ use crate::units::Unit;
 pub struct Commands {
     /// The inputs, and the flags that every subcommand takes.
     run: String,
-    step: String,
     window: String,
 }
 
@@ -20,12 +19,12 @@ pub fn flag(name: &str, value: &str) -> String {
     format!(" {name}{}{}", if value.starts_with('-') { "=" } else { " " }, quoted(value))
 }
 
-/// A stretch, to a thousandth of its length.
+/// A stretch, to a hundredth of its length or better.
 pub fn window_flags(window: Window, unit: Unit) -> String {
     let (suffix, digits) = match (unit, window.length()) {
         (Unit::Cycles, _) => ("cyc", 0),
-        (_, 1_000_000_000..) => ("ms", 6),
-        (_, 1_000_000..) => ("us", 3),
+        (_, 200_000_000..) => ("ms", 6),
+        (_, 200_000..) => ("us", 3),
         _ => ("ns", 0),
     };
     let size = 10i64.pow(digits);
@@ -57,11 +56,7 @@ impl Commands {
             flags.extend(selection.follows_launches.then_some(" --follow-launches"));
             flags
         };
-        Commands {
-            run,
-            step: vocabulary.step.as_ref().map_or(String::new(), |step| flag("--step", step)),
-            window: narrowed.map_or_else(selected, |window| window_flags(window, state.unit())),
-        }
+        Commands { run, window: narrowed.map_or_else(selected, |window| window_flags(window, state.unit())) }
     }
 
     /// `flags` have a space in front.
@@ -76,9 +71,5 @@ impl Commands {
 
     pub fn summarize_by(&self, view: &str) -> String {
         self.of("summarize", &format!(" --by {view}"))
-    }
-
-    pub fn steps(&self) -> String {
-        self.of_whole("summarize", &format!(" --by step{}", self.step))
     }
 }

@@ -9,7 +9,7 @@ use super::kernels::Kernels;
 use super::result::Finding;
 use super::topics::{Tally, Topic, longest_first};
 use super::{host, outliers, pipeline, starving, synchronisation, tasks};
-use crate::analysis::path::{Gain, MOST_CHANGES, Piece, Scaling};
+use crate::analysis::path::{Gain, MOST_CHANGES, Piece, Scaling, is_doubtful};
 use crate::state::SpanRef;
 
 /// What has this percentage of the path is a finding even if other work would leave no gain.
@@ -38,7 +38,7 @@ pub fn findings(case: &Case, causes: &Causes, communication: &Communication) -> 
     let topics = Vec::from_iter(found.iter().map(|&(topic, _)| topic));
     let mut rows = Vec::new();
     for ((topic, finding), gain) in found.into_iter().zip(gains(case, causes, &topics)) {
-        let finding = with_gain(finding, topic, gain);
+        let finding = with_gain(case, finding, topic, gain);
         let is_dominant =
             tallies.contains_key(&topic) && finding.time_ns / DOMINANT_PERCENT >= case.length() / 100;
         if is_dominant || finding.gain_ns.is_some_and(|gain| case.matters(gain)) {
@@ -95,12 +95,30 @@ fn gains(case: &Case, causes: &Causes, topics: &[Topic]) -> Vec<Gain> {
     case.study.gains(scaling_of, freeing).into()
 }
 
-fn with_gain(finding: Finding, topic: Topic, gain: Gain) -> Finding {
+fn with_gain(case: &Case, mut finding: Finding, topic: Topic, mut gain: Gain) -> Finding {
+    let is_removed_whole = !matches!(
+        topic,
+        Topic::Straggler
+            | Topic::BelowRoofline
+            | Topic::LightKernels
+            | Topic::ShortKernels
+            | Topic::Synchronisation
+            | Topic::Bubbles
+    );
+    if is_removed_whole && gain.likely < finding.time_ns / 2 {
+        finding.evidence.push("Without it, other work would end last, and that limits the gain.".into());
+        // That other work may depend on it in a way that is not recorded.
+        if is_doubtful(&case.study.path, case.state.notes()) {
+            gain.high = finding.time_ns;
+        }
+    }
     // The time of bubbles is an average over the stages, and the last stage may have more.
     let most = if topic == Topic::Bubbles { i64::MAX } else { finding.time_ns };
     let [gain_ns, gain_low_ns, gain_high_ns] =
         [gain.likely, gain.low, gain.high].map(|gain| Some(gain.min(most)));
-    let finding = Finding { gain_ns, gain_low_ns, gain_high_ns, ..finding };
+    // A finding may already know that its cause cannot always be removed.
+    let finding =
+        Finding { gain_ns, gain_low_ns: finding.gain_low_ns.or(gain_low_ns), gain_high_ns, ..finding };
     match topic {
         // No trace tells whether a result was needed, whether a kernel can be tuned or fused, or what a schedule allows.
         Topic::Synchronisation

@@ -6,6 +6,7 @@ use super::case::{Case, share};
 use super::communication::Communication;
 use super::kernels::Kernels;
 use super::result::Finding;
+use super::steady::Steady;
 use super::topics::{Tally, longest_first};
 use crate::analysis::bound::Bound;
 use crate::analysis::devices::busy_time;
@@ -29,7 +30,9 @@ fn whole(case: &Case) -> String {
 
 pub struct Headline<'a> {
     pub bound: Bound,
+    /// The path's time that has the bound, and its time that has no known cause.
     pub time: i64,
+    pub unknown: i64,
     pub straggler: Option<u32>,
     pub kernels: &'a Kernels,
     pub communication: &'a Communication,
@@ -48,7 +51,7 @@ impl Headline<'_> {
                 let Communication { operations, exposed } = self.communication;
                 let name = operations.first().filter(|&&(_, time)| time > self.time / 10 * 9);
                 let name = name.map_or("communication", |(name, _)| name);
-                match *exposed > self.time / 10 * 9 {
+                match *exposed > self.time / 2 {
                     true => {
                         let portion = format!("{} of {}", share(*exposed, case.length()), whole(case));
                         format!("Bound by communication: {portion} is {name} that no compute hides.")
@@ -61,7 +64,8 @@ impl Headline<'_> {
             Bound::Host => {
                 let gpu = busy_share(case)
                     .map_or(String::new(), |share| format!(", and the GPU is busy for {share}"));
-                format!("Bound by the host: {portion} is the host's own work{gpu}.")
+                let work = if case.has_tasks() { "the tasks' own work" } else { "the host's own work" };
+                format!("Bound by the host: {portion} is {work}{gpu}.")
             }
             Bound::Input => format!("Bound by input: {portion} goes to getting data."),
             Bound::Runtime => {
@@ -69,10 +73,14 @@ impl Headline<'_> {
             }
             Bound::Unknown => format!("The bound is unknown: {portion} has no recorded cause."),
         };
-        match self.straggler {
-            Some(rank) => format!("{opening} The other ranks wait for rank {rank}."),
-            None => opening,
-        }
+        let straggler = self.straggler.map(|rank| format!(" The other ranks wait for rank {rank}."));
+        let doubt = (self.bound != Bound::Unknown && self.unknown > self.time / 2).then(|| {
+            format!(
+                " That is not certain, since {} has no recorded cause.",
+                share(self.unknown, case.length())
+            )
+        });
+        opening + &straggler.unwrap_or_default() + &doubt.unwrap_or_default()
     }
 }
 
@@ -92,25 +100,14 @@ pub fn context(case: &Case, times: &BTreeMap<Bound, i64>, notes: &[Note]) -> Vec
     });
     let window = case.window();
     let stretch = format!("from {} to {}", case.time(window.from), case.time(window.to));
-    let (subject, warm_up) = match &case.steady {
-        Some(steady) => {
-            let steps = &steady.summary;
-            let warm_up = (steps.warm_up_count > 0).then(|| {
-                format!(
-                    " Left out: {} of {}.",
-                    counted(steps.warm_up_count, "warm-up step"),
-                    case.time(steps.warm_up_ns)
-                )
-            });
-            (format!("of {} ({}), {stretch}", counted(steps.count, "step"), steps.name), warm_up)
+    let subject = match &case.steady {
+        Some(Steady { summary, .. }) => {
+            format!("of {} ({}), {stretch}", counted(summary.count, "step"), summary.name)
         }
-        None => (stretch, None),
+        None => stretch,
     };
-    lines.push(format!(
-        "Critical path {subject}: {}.{}",
-        Vec::from_iter(shares).join(", "),
-        warm_up.unwrap_or_default()
-    ));
+    lines.push(format!("Critical path {subject}: {}.", Vec::from_iter(shares).join(", ")));
+    lines.extend(left_out(case));
     let is_traced = |part: &Part| part.labels.category.iter().any(|&id| slows_the_host(part.string(id)));
     if times.get(&Bound::Host).is_some_and(|&time| time > case.length() / 5)
         && case.parts().iter().any(is_traced)
@@ -130,6 +127,29 @@ pub fn context(case: &Case, times: &BTreeMap<Bound, i64>, notes: &[Note]) -> Vec
     lines
 }
 
+fn left_out(case: &Case) -> Option<String> {
+    let Some(Steady { summary, .. }) = &case.steady else {
+        let uses_device = case.parts().iter().any(|part| part.launched_work().next().is_some());
+        return match case.outside {
+            1.. => {
+                Some(format!("Left out: {} of starting and stopping communication.", case.time(case.outside)))
+            }
+            _ if case.has_start_up() && uses_device => Some(
+                "No steps were found, so any start-up counts too; --step or --from leaves it out.".into(),
+            ),
+            _ => None,
+        };
+    };
+    let warm_up = (summary.warm_up_count > 0).then(|| {
+        format!("{} in {}", case.time(summary.warm_up_ns), counted(summary.warm_up_count, "warm-up step"))
+    });
+    let rest = Some(case.outside - summary.warm_up_ns).filter(|&time| time > case.length() / 4);
+    let items = Vec::from_iter(
+        warm_up.into_iter().chain(rest.map(|time| format!("{} outside the steps", case.time(time)))),
+    );
+    (!items.is_empty()).then(|| format!("Left out: {}.", items.join(", and ")))
+}
+
 /// For time on the path that has no cause.
 pub fn unexplained(case: &Case) -> Finding {
     let mut tally = Tally::default();
@@ -137,9 +157,8 @@ pub fn unexplained(case: &Case) -> Finding {
         tally.add(&piece, piece.span.map(|span| case.rank_of(span)));
     }
     let time_ns = case.study.path.bounds.times_in(case.window()).get(&Bound::Unknown).copied().unwrap_or(0);
-    let place = tally
-        .example()
-        .map(|span| format!("Its longest stretch is in or just before {}", case.stack_text(span)));
+    let place =
+        tally.example().map(|span| format!("Its longest stretch is in or before {}", case.stack_text(span)));
     let reason = case.study.path.notes.iter().find(|note| tells_of_unknown_time(note));
     let general =
         "Record all of the program's threads, processes and devices, from a point at which they are idle.";
@@ -156,7 +175,7 @@ pub fn unexplained(case: &Case) -> Finding {
 
 /// For a run whose path misses a whole side of it, or that has none.
 pub fn untold(case: &Case, notes: &[Note]) -> Finding {
-    let lacks = case.study.path.notes.iter().find(|note| hides_bounds(note));
+    let lacks = case.study.path.notes.iter().chain(notes).find(|note| hides_bounds(note));
     let (message, advice) = match lacks {
         Some(note) => note.message.split_once("; ").unwrap_or((&note.message, "")),
         None => ("no work was recorded, or none is selected", "record ranges, operators or device work"),

@@ -8,7 +8,7 @@ use super::result::Finding;
 use super::topics::Tally;
 use crate::analysis::path::NameId;
 use crate::meaning::{Missing, Profiler};
-use crate::state::{Input, Kind, SpanRef};
+use crate::state::{Input, Kind, Role, SpanRef};
 use crate::units::{bytes, counted};
 
 pub fn input(case: &Case, tally: &Tally) -> Finding {
@@ -44,27 +44,31 @@ pub fn input(case: &Case, tally: &Tally) -> Finding {
 }
 
 fn longest_at(case: &Case, tally: &Tally) -> Option<String> {
-    Some(format!("The longest is {}", case.stack_text(tally.example()?)))
+    let stack = Some(case.stack_text(tally.example()?)).filter(|text| text.contains(" > "))?;
+    Some(format!("The longest is {stack}"))
 }
 
 pub fn allocation(case: &Case, tally: &Tally) -> Finding {
-    let (place, advice) = match case.steady {
-        Some(_) => (
-            " inside steps",
-            "Keep buffers from step to step, or use a caching allocator, and keep shapes fixed.",
-        ),
-        None => ("", "Reuse buffers. The first such call also starts the driver, which cannot be avoided."),
-    };
-    Finding {
+    let place = if case.steady.is_some() { " inside steps" } else { "" };
+    let finding = Finding {
         message: format!("Allocating and freeing memory{place} takes {}.", case.amount(tally.time)),
         evidence: [case.leading("Most of it", &tally.names())]
             .into_iter()
             .chain(longest_at(case, tally))
             .collect(),
-        advice: advice.into(),
+        advice: "Keep buffers and use them again, or use a caching allocator, and keep shapes fixed.".into(),
         next: case.commands.of("summarize", " --kind api"),
         ..tally.finding(case, "allocation")
+    };
+    let longest = finding.end_ns - finding.start_ns;
+    if !case.has_start_up() || longest < tally.time / 2 {
+        return finding;
     }
+    let advice = format!(
+        "One call alone takes {}. A program's first call starts the driver, which cannot be avoided.",
+        case.time(longest)
+    );
+    Finding { advice, gain_low_ns: Some(0), ..finding }
 }
 
 /// `pageable` has the copies and their calls.
@@ -102,9 +106,8 @@ pub fn copies(case: &Case, tally: &Tally) -> Finding {
 
 pub fn hot_spot(case: &Case, tally: &Tally, name: NameId) -> Finding {
     let row = &case.study.path.names[name];
-    let has_callers = |span: &SpanRef| case.origins(span.part).caller(span.span).is_some();
-    let place = tally.example().filter(has_callers).map(|span| case.stack_text(span));
-    let place = place.filter(|text| text.contains(" > ")).map(|text| format!("Its longest call is {text}"));
+    // A range is the user's own name for its place.
+    let place = longest_at(case, tally).filter(|_| row.kind != Some(Kind::Range));
     Finding {
         message: format!(
             "{} takes {} of the path, without what it calls.",
@@ -119,12 +122,11 @@ pub fn hot_spot(case: &Case, tally: &Tally, name: NameId) -> Finding {
 
 pub fn untraced(case: &Case, tally: &Tally) -> Finding {
     let profiler = case.parts().first().map_or(Profiler::Other, |part| Profiler::of(&part.header));
-    let place = tally.example().map(|span| short_title(case.origins(span.part), span.span));
+    let next = tally.example().filter(|span| case.parts()[span.part].role_of(span.span) != Role::Step);
+    let place = next.map(|span| short_title(case.origins(span.part), span.span));
     Finding {
         message: format!("Code that no span describes takes {}.", case.amount(tally.time)),
-        evidence: Vec::from_iter(
-            place.map(|name| format!("Its longest stretch is in or just before {name}.")),
-        ),
+        evidence: Vec::from_iter(place.map(|name| format!("Its longest stretch is just before {name}."))),
         advice: profiler.advise("Put ranges around it to see what it is", Missing::Sources) + ".",
         next: case.commands.of("critical-path", ""),
         ..tally.finding(case, "untraced-code")

@@ -9,7 +9,7 @@ use super::result::Finding;
 use super::topics::{Cause, Tally, Topic, longest_first};
 use crate::Result;
 use crate::analysis::bound::Bound;
-use crate::analysis::operators::{GivenPeaks, Limit, Operator, Table};
+use crate::analysis::operators::{Basis, GivenPeaks, Limit, Operator, Table};
 use crate::analysis::path::Piece;
 use crate::meaning::{WorkClass, title};
 use crate::state::{Note, SpanRef, numbered};
@@ -130,7 +130,9 @@ impl Kernels {
 
     pub fn light(&self, case: &Case, tally: &Tally) -> Option<Finding> {
         const MOST_NAMED: usize = 3;
-        let mut operators = self.operators(|row| row.class.is_light() && tuned_percent(row).is_none());
+        let mut operators = self.operators(|row| {
+            row.class.is_light() && row.basis != Basis::Unlaunched && tuned_percent(row).is_none()
+        });
         operators.truncate(MOST_NAMED);
         let named =
             operators.iter().map(|(name, time)| format!("{} {}", title(name, "", None), case.time(*time)));
@@ -140,7 +142,9 @@ impl Kernels {
                 case.amount(tally.time)
             ),
             assumption: "if fusing halved it".into(),
-            evidence: vec![format!("Most of it: {}.", Vec::from_iter(named).join(", "))],
+            evidence: Vec::from_iter(
+                (!operators.is_empty()).then(|| format!("Led by {}.", Vec::from_iter(named).join(", "))),
+            ),
             names: operators.iter().map(|(name, _)| name.clone()).collect(),
             advice: "Fuse them with a compiler or with fused kernels, or use a narrower type.".into(),
             next: case.commands.summarize_by("class"),

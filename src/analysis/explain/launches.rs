@@ -80,7 +80,7 @@ impl Launches {
             case.time(own.median_work)
         );
         Some(Finding {
-            message: format!("Many short launches hold the GPU up for {}.", case.amount(tally.time)),
+            message: format!("Launching many short kernels one by one takes {}.", case.amount(tally.time)),
             assumption: "if launching took no time".into(),
             evidence: vec![pace],
             advice: "Replay them as a graph, fuse operators with a compiler, or use larger batches.".into(),

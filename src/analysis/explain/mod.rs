@@ -33,15 +33,15 @@ use headline::Headline;
 use kernels::Kernels;
 pub use result::{Explanation, Finding, SteadySteps};
 use serde::Serialize;
+use steady::Scope;
 use straggler::Excess;
 
 use super::bound::Bound;
-use super::idle::active_extent;
 use super::operators::GivenPeaks;
 use super::{path, ranks, thread_trace};
 use crate::Result;
 use crate::link::State;
-use crate::state::{Part, Window};
+use crate::state::Part;
 
 /// Unexplained time is a finding from this percentage of the path.
 const UNKNOWN_PERCENT: i64 = 10;
@@ -54,17 +54,11 @@ pub struct Options {
 }
 
 pub fn explain_spans(state: &State, options: &Options) -> Result<Explanation> {
-    let choose = |parts: &[Part]| {
-        let steady = steady::steady_steps(state, parts)?;
-        let window = steady.as_ref().map(|steady| steady.window);
-        let whole = state.window().or_else(|| parts.iter().filter_map(active_extent).reduce(Window::joined));
+    let choose = |parts: &[Part]| Scope::of(state, parts).map(|scope| (scope.window, scope));
+    path::study(state, choose, |study, scope| {
         // A command that shows nearly the same without a window is easier to read.
-        let narrowed =
-            window.filter(|window| whole.is_none_or(|whole| window.length() < whole.length() / 10 * 9));
-        Ok((window.or(state.window()), (steady, Commands::new(&options.inputs, state, narrowed))))
-    };
-    path::study(state, choose, |study, (steady, commands)| {
-        explain_case(&Case::new(state, study, steady, commands), options.peaks)
+        let commands = Commands::new(&options.inputs, state, scope.window.filter(|_| scope.is_narrowed));
+        explain_case(&Case::new(state, study, scope, commands), options.peaks)
     })
 }
 
@@ -118,8 +112,14 @@ fn explain_case(case: &Case, peaks: GivenPeaks) -> Result<Explanation> {
         explanation.next = case.commands.summarize_by("op");
     }
     let straggler = explanation.straggler;
-    let headline =
-        Headline { bound, time: time_of(bound), straggler, kernels: &kernels, communication: &communication };
+    let headline = Headline {
+        bound,
+        time: time_of(bound),
+        unknown: time_of(Bound::Unknown),
+        straggler,
+        kernels: &kernels,
+        communication: &communication,
+    };
     Ok(Explanation {
         bound,
         shares: Bound::ALL.iter().map(|&bound| (bound, time_of(bound) as f64 / whole as f64)).collect(),

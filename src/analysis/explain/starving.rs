@@ -1,22 +1,33 @@
 //! Host code that leaves the GPU without work: the longest gaps, and the host's stack in each.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::case::{Case, short_title};
+use super::case::{Case, share, short_title};
 use super::commands::window_flags;
 use super::result::Finding;
 use super::topics::{Tally, longest_first};
 use crate::analysis::intervals::Union;
 use crate::analysis::origins::gpu_work;
 use crate::analysis::path::Piece;
-use crate::meaning::Code;
 use crate::state::{Role, SpanRef, Window, one_by_one};
+use crate::units::counted;
 
 /// So many of the longest gaps are looked into, and so many different stacks are shown.
-const MOST_GAPS: usize = 64;
+const MOST_GAPS: usize = 2048;
 const MOST_SHOWN: usize = 3;
+
+/// The gaps in which the host has one stack.
+struct Alike {
+    longest: Window,
+    /// The innermost of that stack, in the longest gap.
+    span: Option<SpanRef>,
+    count: u64,
+    /// As much of them as the host's code is on the path.
+    time: i64,
+}
 
 /// `pieces` are those of the tally.
 pub fn host_code(case: &Case, tally: &Tally, pieces: impl Iterator<Item = Piece>) -> Finding {
@@ -27,41 +38,49 @@ pub fn host_code(case: &Case, tally: &Tally, pieces: impl Iterator<Item = Piece>
     let gaps = idle_stretches(case, rank).map(|gap| ((gap.from, gap.to), held_up.length_in(gap)));
     let gaps = longest_first(gaps.filter(|&(_, time)| time > 0));
 
-    // By the text of its stack: the longest gap, the span, how many gaps have it, and their time.
-    let mut alike = BTreeMap::<String, ((i64, i64, Option<SpanRef>), u64, i64)>::new();
+    let mut by_stack = BTreeMap::<String, Alike>::new();
     for &((from, to), time) in gaps.iter().take(MOST_GAPS) {
+        let gap = Window { from, to };
         let later = &pieces[pieces.partition_point(|piece| piece.time.to <= from)..];
-        let (text, span) =
-            what_ran(case, &later[..later.partition_point(|piece| piece.time.from < to)], from, to);
-        let (_, count, sum) = alike.entry(text).or_insert(((from, to, span), 0, 0));
-        *count += 1;
-        *sum += time;
+        let (text, span) = what_ran(case, &later[..later.partition_point(|piece| piece.time.from < to)], gap);
+        let alike = by_stack.entry(text).or_insert(Alike { longest: gap, span, count: 0, time: 0 });
+        alike.count += 1;
+        alike.time += time;
     }
-    let mut shown = longest_first(alike.iter().map(|(text, &(.., sum))| (text, sum)));
-    let largest = shown.first().map_or(0, |&(_, time)| time);
-    shown.retain(|&(_, time)| time >= largest / 20);
+    let mut shown = Vec::from_iter(by_stack);
+    shown.sort_by_key(|(_, alike)| Reverse(alike.time));
+    let largest = shown.first().map_or(0, |(_, alike)| alike.time);
+    shown.retain(|(_, alike)| alike.time >= largest / 20);
     shown.truncate(MOST_SHOWN);
-    let describe = |&(text, _): &(&String, i64)| {
-        let ((from, to, _), count, _) = alike[text];
-        let more = if count > 1 { format!(" (and {} more like it)", count - 1) } else { String::new() };
-        format!("Idle for {} at {}{more}: {text}", case.time(to - from), case.time(from))
+    let describe = |(text, Alike { longest, count, time, .. }): &(String, Alike)| {
+        let gaps =
+            if *count > 1 { format!("{}, the longest", counted(*count, "gap")) } else { "the gap".into() };
+        format!("{} in {gaps} at {}: {text}", case.time(*time), case.time(longest.from))
     };
 
+    // Work that the path does not go through may fill the GPU meanwhile, and would then be in the way.
+    let idle: i64 = gaps.iter().map(|&(_, time)| time).sum();
+    let message = match idle >= held_up.length() / 10 * 9 {
+        true => format!("Host code keeps the GPU waiting for {}.", case.amount(tally.time)),
+        false => format!(
+            "Host code holds up launches for {}, and the GPU is idle for {} of that.",
+            case.amount(tally.time),
+            share(idle, held_up.length())
+        ),
+    };
     let mut finding = Finding {
-        message: format!("Host code keeps the GPU waiting for {}.", case.amount(tally.time)),
+        message,
         evidence: shown.iter().map(describe).collect(),
         advice: "Make that code faster, move it out of the step, or run it while the GPU works.".into(),
         next: case.commands.of("critical-path", ""),
         ..tally.finding(case, "host-starves-gpu")
     };
-    if let Some(&(text, _)) = shown.first() {
-        let ((from, to, span), ..) = alike[text];
-        let gap = window_flags(Window { from, to }, case.state.unit());
-        let has_frames = span
-            .is_some_and(|span| case.origins(span.part).has_code(|code| matches!(code, Code::Own { .. })));
-        let view = if has_frames { "source" } else { "stack" };
+    if let Some(&(_, Alike { longest, span, .. })) = shown.first() {
+        let gap = window_flags(longest, case.state.unit());
+        let has_line = span.is_some_and(|span| case.origins(span.part).own_frame(span.span).is_some());
+        let view = if has_line { "source" } else { "stack" };
         finding.next = case.commands.of_whole("summarize", &format!("{gap} --by {view}"));
-        (finding.start_ns, finding.end_ns) = (from, to);
+        (finding.start_ns, finding.end_ns) = (longest.from, longest.to);
         let name = span.map(|span| case.parts()[span.part].name_of(span.span).to_owned());
         finding.names.extend(name.filter(|name| !finding.names.contains(name)));
     }
@@ -80,8 +99,7 @@ fn idle_stretches(case: &Case, rank: Option<u32>) -> impl Iterator<Item = Window
 }
 
 /// The stack of the innermost span that has half of the pieces' time. Below it, what was called most is added.
-fn what_ran(case: &Case, pieces: &[Piece], from: i64, to: i64) -> (String, Option<SpanRef>) {
-    let gap = Window { from, to };
+fn what_ran(case: &Case, pieces: &[Piece], gap: Window) -> (String, Option<SpanRef>) {
     let time_of = |piece: &Piece| gap.clamp(piece.time.to) - gap.clamp(piece.time.from);
     let whole: i64 = pieces.iter().map(time_of).sum();
     let mut own = FxHashMap::<SpanRef, i64>::default();
@@ -103,7 +121,11 @@ fn what_ran(case: &Case, pieces: &[Piece], from: i64, to: i64) -> (String, Optio
     let is_own_time = innermost.is_some_and(|span| own.get(&span).is_some_and(|&time| time > whole / 4));
     let marks_step = |span: &SpanRef| case.parts()[span.part].role_of(span.span) == Role::Step;
     let leader = longest_first(by_name).first().map(|&(name, _)| name);
-    let is_untraced = leader.is_none_or(|name| case.study.path.names[name].kind.is_none());
+    let is_of_leader = |piece: &&Piece| Some(piece.name) == leader;
+    let is_untraced = pieces
+        .iter()
+        .find(is_of_leader)
+        .is_none_or(|piece| piece.is_gap || piece.span.as_ref().is_some_and(marks_step));
     let text = match (innermost.filter(|span| !marks_step(span)), leader) {
         (Some(span), _) if is_own_time => case.stack_text(span),
         (Some(span), Some(name)) => {

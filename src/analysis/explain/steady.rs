@@ -1,11 +1,13 @@
-//! Tells the steady steps from the warm-up before them.
+//! Chooses the stretch to explain: the steady steps without the warm-up before them, or else all but the start-up.
 
 use super::result::SteadySteps;
 use crate::Result;
+use crate::analysis::idle::active_extent;
 use crate::analysis::steps::{Step, StepFinder};
 use crate::link::State;
+use crate::meaning::is_shutdown;
 use crate::median::median;
-use crate::state::{Part, Window, one_by_one};
+use crate::state::{Part, Role, StepSign, Window, one_by_one};
 
 /// A leading step warms up if it takes this many percent of the later ones. It is a judgement, above the jitter of steps.
 const WARM_UP_PERCENT: i64 = 120;
@@ -19,8 +21,62 @@ pub struct Steady {
     pub steps: Vec<Step>,
 }
 
+pub struct Scope {
+    /// `None` for the whole run.
+    pub window: Option<Window>,
+    pub steady: Option<Steady>,
+    /// How much of the selected run is left out.
+    pub outside: i64,
+    /// It is much less than the user selected.
+    pub is_narrowed: bool,
+}
+
+impl Scope {
+    pub fn of(state: &State, parts: &[Part]) -> Result<Scope> {
+        let whole =
+            state.window().or_else(|| one_by_one(parts).filter_map(active_extent).reduce(Window::joined));
+        let steady = steady_steps(state, parts)?.filter(|steady| are_the_point(steady, parts, whole));
+        let running = whole.filter(|_| steady.is_none() && state.window().is_none());
+        let running = running.and_then(|whole| after_start_up(parts, whole));
+        let own = steady.as_ref().map(|steady| steady.window).or(running);
+        Ok(Scope {
+            window: own.or(state.window()),
+            steady,
+            outside: own.zip(whole).map_or(0, |(own, whole)| (whole.length() - own.length()).max(0)),
+            is_narrowed: own.zip(whole).is_some_and(|(own, whole)| own.length() < whole.length() / 10 * 9),
+        })
+    }
+}
+
+/// A few short spans that merely sound like steps may be a detail of the run, and not what it is for.
+fn are_the_point(steady: &Steady, parts: &[Part], whole: Option<Window>) -> bool {
+    const MANY_STEPS: u64 = 5;
+    let SteadySteps { count, warm_up_count, warm_up_ns, .. } = steady.summary;
+    let is_certain =
+        |part: &Part| part.meanings.iter().any(|meaning| meaning.step >= Some(StepSign::Certain));
+    parts.iter().any(is_certain)
+        || count + warm_up_count >= MANY_STEPS
+        || whole.is_none_or(|whole| steady.window.length().saturating_add(warm_up_ns) >= whole.length() / 4)
+}
+
+/// From when the last rank had started its communication library until the last began to stop it. `None` if none did.
+fn after_start_up(parts: &[Part], whole: Window) -> Option<Window> {
+    let mut started = None;
+    let mut stopping = None;
+    for part in one_by_one(parts).filter(|part| part.has_role(|role| role == Role::Startup)) {
+        for span in part.spans.ids().filter(|&span| part.role_of(span).is_communication()) {
+            let [start, end] = part.times(span);
+            started = started.max((part.role_of(span) == Role::Startup).then_some(end));
+            stopping = stopping.max(is_shutdown(part.name_of(span)).then_some(start));
+        }
+    }
+    let running = Window { from: whole.clamp(started?), to: whole.clamp(stopping.unwrap_or(whole.to)) };
+    // A program may use the library only briefly, and do most of its work before or after that.
+    (running.length() > whole.length() / 10).then_some(running)
+}
+
 /// `None` if there are no steps, or if the user selected a window with fewer than two.
-pub fn steady_steps(state: &State, parts: &[Part]) -> Result<Option<Steady>> {
+fn steady_steps(state: &State, parts: &[Part]) -> Result<Option<Steady>> {
     let mut finder = StepFinder::new(state.vocabulary());
     for part in one_by_one(parts) {
         finder.add(part);

@@ -70,6 +70,10 @@ impl Excess {
         Excess { straggler, by_name: work.into_iter().filter_map(compare).collect() }
     }
 
+    pub fn has(&self, name: NameId) -> bool {
+        self.by_name.contains_key(&name)
+    }
+
     #[inline]
     pub fn percent_left(&self, case: &Case, piece: &Piece) -> Option<u8> {
         let comparison = self.by_name.get(&piece.name).filter(|_| is_own_doing(piece))?;

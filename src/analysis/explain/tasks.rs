@@ -19,7 +19,9 @@ pub fn runtime(case: &Case, tally: &Tally) -> Finding {
     let mut evidence = vec![case.leading("Most of it", &tally.names())];
     let longest = tally.finding(case, "runtime-overhead");
     let longest_call = tally.example().map(|span| case.parts()[span.part].spans.duration(span.span));
-    if let Some(time) = longest_call.filter(|&time| time > tally.time / 10 && time < tally.time) {
+    if let Some(time) =
+        longest_call.filter(|&time| case.has_start_up() && (tally.time / 4..=tally.time).contains(&time))
+    {
         evidence.push(format!(
             "One call alone takes {}, which may be a cost of starting up; --from leaves that out.",
             case.time(time)
@@ -71,7 +73,7 @@ pub fn short_tasks(case: &Case, runtime: &Finding) -> Option<Finding> {
             case.time(each)
         ),
         names: commonest.map(|(name, _)| name.into()).collect(),
-        assumption: "of the runtime's time, with larger tasks".into(),
+        assumption: "if larger tasks saved the runtime's work".into(),
         evidence: Vec::new(),
         advice: "Give each task more work, by partitioning into fewer pieces or by fusing tasks.".into(),
         next: case.commands.of("summarize", " --kind task"),

@@ -143,8 +143,8 @@ impl Kernel<'_> {
         classes.sort_by_key(|(_, cost)| Reverse(cost.stall_cycles));
         let describe = |(&class, cost): (&InstructionClass, &Cost)| {
             let mut rows = self.by_stall(|own| own == class);
-            rows.retain(|row| row.cost.stall_cycles > 0);
-            rows.truncate(MOST_STALLS);
+            let large_count = rows.iter().take_while(|row| row.cost.stall_cycles > self.cycles / 100).count();
+            rows.truncate(large_count.clamp(1, MOST_STALLS));
             let (message, advice) = match class {
                 Wait => (
                     "Waits for memory",
@@ -247,21 +247,31 @@ impl Kernel<'_> {
         })
     }
 
+    /// Samples have no time, so these have no gain.
     fn sampled_stalls(&self) -> Vec<Finding> {
-        let whole = self.profile.overview.totals.heat() as i64;
-        let rows = self.by_stall(|_| true).into_iter().take(MOST_STALLS);
-        let describe = |row: &Instruction| Finding {
-            message: format!(
-                "{} of the samples are stalled at {}.",
-                share(row.cost.stalled_samples as i64, whole),
-                place_of(row)
-            ),
-            names: vec![row.instruction.clone()],
-            ..self.finding("stall", 0)
+        let overview = &self.profile.overview;
+        let of_all = |samples: u64| share(samples as i64, overview.totals.heat() as i64);
+        let mut classes = Vec::from_iter(&overview.classes);
+        classes.retain(|(_, cost)| {
+            cost.stalled_samples as i64 / LEAST_PERCENT > overview.totals.heat() as i64 / 100
+        });
+        classes.sort_by_key(|(_, cost)| Reverse(cost.stalled_samples));
+        let describe = |(&class, cost): (&InstructionClass, &Cost)| {
+            let mut rows = self.by_stall(|own| own == class);
+            rows.truncate(MOST_STALLS);
+            let evidence =
+                rows.iter().map(|row| format!("{} at {}", of_all(row.cost.stalled_samples), place_of(row)));
+            Finding {
+                message: format!(
+                    "{} of the samples are stalled in {class} instructions.",
+                    of_all(cost.stalled_samples)
+                ),
+                names: rows.iter().map(|row| row.instruction.clone()).collect(),
+                evidence: evidence.collect(),
+                ..self.finding(if class == InstructionClass::Barrier { "barriers" } else { "stall" }, 0)
+            }
         };
-        rows.filter(|row| row.cost.stalled_samples as i64 / LEAST_PERCENT > whole / 100)
-            .map(describe)
-            .collect()
+        classes.into_iter().take(MOST_STALLS).map(describe).collect()
     }
 
     fn no_waves(&self) -> Finding {

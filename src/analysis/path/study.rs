@@ -150,7 +150,9 @@ impl<'a> Study<'a> {
             let owner = run.owners[node].get().filter(|_| is_waiting);
             owner.and_then(|span| freeing(walker.numbers.span(span))).map_or(0, |change| 1 << change)
         };
-        let schedule = Schedule::of(&run.graph, self.window(), &self.route.ends);
+        // A host that no longer waits for its device would otherwise seem to end the window alone.
+        let ends = [&self.route.ends[..], &walker.finished_on_devices(self.window().to)].concat();
+        let schedule = Schedule::of(&run.graph, self.window(), &ends);
         let replay = |doubts: Doubts| {
             let keys = IdRange::below(occurs.len());
             let is_used = |key: NameId| occurs[key.index()];

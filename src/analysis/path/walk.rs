@@ -110,6 +110,21 @@ impl<'a> Walker<'a> {
         graph.walk_back(later.last().copied().or(outline.run_end)?).find(|hop| hop.since < time)
     }
 
+    /// The last work of each stream that was over at `limit`.
+    pub fn finished_on_devices(&self, limit: i64) -> Vec<NodeId> {
+        let run = &self.run;
+        let is_on_device = |node: NodeId| {
+            let span = self.running(node).map(|span| self.numbers.span(span).in_parts(self.parts));
+            span.is_some_and(|(part, span)| part.kind_of(span).is_device_work())
+        };
+        let streams = run.working_lanes.rows().filter(|lane| is_on_device(lane.first));
+        let lasts = streams.filter_map(|lane| {
+            let over = IdRange::new(lane.first, lane.last + 1).prefix(|node| run.graph.times[node] <= limit);
+            over.rev().find(|&node| is_on_device(node))
+        });
+        lasts.collect()
+    }
+
     /// The last work on each lane that began before `limit`.
     fn lane_ends(&self, limit: i64) -> Vec<NodeId> {
         let run = &self.run;

@@ -253,14 +253,15 @@ fn shared_limit(path: &CriticalPath) -> Option<String> {
     })
 }
 
-/// The backtrace of the longest line that is part of a wait, or else that follows one.
+/// The backtrace of the longest line that is part of a wait.
 fn longest_wait(path: &CriticalPath) -> Vec<Block> {
     const MOST_FRAMES: usize = 8;
     let lines =
         path.lines.iter().enumerate().map(|(position, line)| (line, spell(path, &line.longest, position)));
-    let waits = lines.filter_map(|(line, step)| Some((line, step.backtrace?, step)));
-    let Some((line, backtrace, step)) = waits.max_by_key(|(line, ..)| (line.longest.is_gap, line.time_ns))
-    else {
+    let waits = lines
+        .filter(|(line, _)| line.longest.is_gap)
+        .filter_map(|(line, step)| Some((line, step.backtrace?, step)));
+    let Some((line, backtrace, step)) = waits.max_by_key(|(line, ..)| line.time_ns) else {
         return Vec::new();
     };
     let name = title(step.held_up.unwrap_or(step.name), "", None);

@@ -135,10 +135,13 @@ pub fn sources(profile: &Profile, top: usize) -> Vec<Block> {
 
 pub fn waves(profile: &Profile, top: usize) -> Vec<Block> {
     let titles = ["SE", "CU", "SIMD", "Slot", "Start", "Duration", "Latency", "Stall", "Idle", "Hits"];
-    let classes = Wave::zero()
-        .hits_by_class
-        .into_keys()
-        .map(|class| Heading::number(class.as_str()).optional(1 + class as u8));
+    // In a narrow terminal, the classes that stall least go first.
+    let stall_of =
+        |class: &InstructionClass| profile.overview.classes.get(class).map_or(0, |cost| cost.stall_cycles);
+    let classes = Wave::zero().hits_by_class.into_keys().map(|class| {
+        let costlier = InstructionClass::ALL.iter().filter(|other| stall_of(other) > stall_of(&class));
+        Heading::number(class.as_str()).optional(1 + costlier.count() as u8)
+    });
     let headings =
         titles.map(Heading::number).into_iter().chain(classes).chain([Heading::text("")]).collect();
     let cells = |wave: &Wave| {
