@@ -157,6 +157,15 @@ const REPORTS: &[&str] = &[
     "critical-path #thread_trace",
     "info #rocprof",
     "query --schema",
+    "explain @mpi/large_messages/before",
+    "explain @pytorch/cpu.json.gz",
+    "explain #thread_trace",
+    "summarize #rocprof --by op",
+    "summarize #rocprof --by class",
+    "summarize #nsight --by module",
+    "summarize #legion --by source",
+    "summarize #pytorch --by collective",
+    "summarize #mxnet --by memory",
 ];
 
 #[test]

@@ -51,6 +51,16 @@ pub fn race(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+pub fn race_explain(bench: &Bench) -> Result<()> {
+    let trace = large_trace(bench.workshop)?;
+    let [explain, summary] = bench.time([
+        bench.cold("explain, cold", "explain", &trace, &[]),
+        bench.cold("summarize, cold", "summarize", &trace, &[]),
+    ])?;
+    bench.judge("time, against summarize", explain.seconds / summary.seconds, Goal::AtMost(3.0));
+    Ok(())
+}
+
 pub fn race_path(bench: &Bench) -> Result<()> {
     let trace = large_trace(bench.workshop)?;
     let mut hta = peers::hta(bench.workshop)?;

@@ -21,6 +21,7 @@ const RACES: &[(&str, Race)] = &[
     ("legion statistics", legion::race_statistics),
     ("legion outputs", legion::race_outputs),
     ("kineto diff", chrome::race_diff),
+    ("kineto explain", chrome::race_explain),
     ("kineto path", chrome::race_path),
     ("kineto repeats", chrome::race_repeats),
     ("kineto query", query::race),

@@ -179,9 +179,13 @@ fn perfetto_answer(workshop: &Workshop, trace: &Path, answer: &Value) -> Result<
     let info = workshop.ask("info", &[trace], &[])?;
     let sum =
         |document: &Value, key: &str| document["rows"].items().iter().map(|row| row.number(key)).sum::<i64>();
+    // Perfetto makes no counters of PyTorch's records of memory.
+    let of_memory = |counter: &&Value| ["allocated bytes", "reserved bytes"].contains(&counter.text("name"));
+    let added: i64 =
+        summary["counters"].items().iter().filter(of_memory).map(|counter| counter.number("count")).sum();
     let mut ours = BTreeMap::from([
         ("sum_dur_ns", sum(&summary, "inclusive_ns")),
-        ("counter_samples", sum(&info, "counter_samples")),
+        ("counter_samples", sum(&info, "counter_samples") - added),
     ]);
     // Correlation ids give Kineto traces more edges than they have flows.
     if !trace.to_string_lossy().contains("kineto") {

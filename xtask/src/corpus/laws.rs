@@ -33,7 +33,10 @@ fn conclusions(workshop: &Workshop, inputs: &[PathBuf]) -> Result<Value> {
     let path = workshop.ask("critical-path", inputs, &[])?;
     let ranks = workshop.ask("summarize", inputs, &["--by", "rank"])?;
     let rows = path["rows"].items().iter().map(|row| json!([row["name"], row["on_path_ns"], row["gain_ns"]]));
-    Ok(json!([ranks["straggler"], path["reasons"], Value::from_iter(rows)]))
+    let explanation = workshop.ask("explain", inputs, &[])?;
+    let findings = explanation["rows"].items().iter().map(|row| json!([row["code"], row["gain_ns"]]));
+    let explained = json!([explanation["bound"], Value::from_iter(findings)]);
+    Ok(json!([explained, ranks["straggler"], path["reasons"], Value::from_iter(rows)]))
 }
 
 fn files_of(run: &Path) -> Result<Vec<PathBuf>> {

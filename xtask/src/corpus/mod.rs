@@ -3,12 +3,14 @@
 mod cases;
 mod chrome;
 mod expected;
+mod explain;
 mod export;
 mod faults;
 mod laws;
 mod legacy_tree;
 mod legion;
 mod nsight;
+mod operators;
 mod pairs;
 mod path;
 mod reruns;
@@ -60,6 +62,9 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     laws::add_checks(workshop, &runs, &jobs, &mut checks);
     faults::add_checks(workshop, &runs, &mut checks);
     workloads::add_checks(workshop, &mut checks);
+    let all = [runs, jobs].concat();
+    explain::add_checks(workshop, &all, &mut checks)?;
+    operators::add_checks(workshop, &all, &mut checks);
     tables::add_checks(workshop, &profiles, &mut checks)?;
     export::add_checks(workshop, &perfetto, profiles, &mut checks);
 

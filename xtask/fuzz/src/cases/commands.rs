@@ -86,12 +86,10 @@ fn show_summaries(run: &Run, focus: &Focus, views: &[SummarizeBy]) -> Result<()>
 }
 
 fn summarize(run: &Run, focus: &Focus, _: &Path) -> Result<()> {
+    use SummarizeBy::{Collective, Memory, Module, Name, Op, Rank, Source, Stack, Track};
     show(run.info(focus)?)?;
-    show_summaries(
-        run,
-        focus,
-        &[SummarizeBy::Name, SummarizeBy::Stack, SummarizeBy::Track, SummarizeBy::Rank],
-    )
+    show(run.explain(focus, &ops::ExplainRequest::default())?)?;
+    show_summaries(run, focus, &[Name, Stack, Track, Rank, Op, Module, Source, Collective, Memory])
 }
 
 fn profile_kernel(run: &Run, focus: &Focus, _: &Path) -> Result<()> {
@@ -102,8 +100,13 @@ fn export(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
     let stacks = run.stacks(focus)?;
     let what_ifs = stacks.rows.first().map(|row| WhatIf { name: row.name.clone(), factor: 3.0 });
     let detail = write::path_detail(&AS_TEXT);
-    let request =
-        PathRequest { what_ifs: what_ifs.into_iter().collect(), has_gains: true, has_bounds: true, detail };
+    let request = PathRequest {
+        what_ifs: what_ifs.into_iter().collect(),
+        has_gains: true,
+        has_bounds: true,
+        detail,
+        to_span: None,
+    };
     let path =
         run.critical_path(focus, &request).or_else(|_| run.critical_path(focus, &PathRequest::default()))?;
     let selected = run.select(focus)?;
