@@ -133,6 +133,10 @@ impl Session {
     }
 
     /// Shows the notes that matter at this verbosity.
+    pub fn dispatch(&self) -> Option<u64> {
+        self.flags.dispatch
+    }
+
     pub fn show(&self, notes: &[Note]) {
         self.show_from(if self.flags.verbose { Severity::Detail } else { Severity::Notice }, notes);
     }

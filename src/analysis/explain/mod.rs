@@ -48,7 +48,7 @@ const UNKNOWN_PERCENT: i64 = 10;
 
 #[derive(Clone, Default, Serialize)]
 pub struct Options {
-    /// What the run is called in the commands that show more.
+    /// The words that name the run in the commands that show more.
     pub inputs: Vec<String>,
     pub peaks: GivenPeaks,
 }
