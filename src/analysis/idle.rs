@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::intervals::Union;
 use crate::link::{Threads, may_stall, sleepers};
 use crate::state::{Kind, Part, SpanId, ThreadKey, Window};
 
@@ -36,4 +37,15 @@ pub fn idle_in_ranges(part: &Part) -> FxHashMap<SpanId, i64> {
         }
     }
     times
+}
+
+/// By rank: when a thread other than the one that asked for it runs a collective, in run time.
+pub fn worker_collectives(part: &Part) -> FxHashMap<u32, Union> {
+    let mut by_rank = FxHashMap::<u32, Vec<(i64, i64)>>::default();
+    if part.meanings.iter().any(|meaning| meaning.runs_on_worker) {
+        for span in part.spans.ids().filter(|&span| part.meaning_of(span).runs_on_worker) {
+            by_rank.entry(part.rank_of_span(span)).or_default().push(part.times(span).into());
+        }
+    }
+    by_rank.into_iter().map(|(rank, times)| (rank, times.into_iter().collect())).collect()
 }

@@ -26,4 +26,4 @@ pub use run::{State, notes_of};
 pub use within::{Stall, Threads, add_missing_wakers, link_within, may_stall, sleepers};
 
 /// Raise it when a change makes linking give a different result. Saved parts are then linked again as they are loaded.
-pub const REVISION: u32 = 6;
+pub const REVISION: u32 = 7;

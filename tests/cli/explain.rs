@@ -108,6 +108,20 @@ fn a_slow_first_step_is_warm_up_and_a_later_one_is_an_outlier() {
 }
 
 #[test]
+fn outliers_of_steps_that_run_side_by_side_promise_no_gain() {
+    let thread = |tid: i64| {
+        let start = move |number: i64| tid + 100 * number + if number > 10 * tid { 9000 } else { 0 };
+        let step = move |number| slice("step", start(number), start(number + 1) - start(number));
+        (0..50).map(move |number| with(step(number), json!({"tid": tid})))
+    };
+    let explanation = explained((1..=3).flat_map(thread), &[]);
+    let outliers = finding(&explanation, "outlier-steps");
+    assert!(
+        outliers["gain_ns"].is_null() && outliers["time_ns"].as_i64() <= explanation["length_ns"].as_i64()
+    );
+}
+
+#[test]
 fn a_loader_is_input_and_an_allocator_is_allocation() {
     let loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__";
     let loading = explained(steps_with(loader, &[2000; 3]), &[]);
@@ -237,4 +251,54 @@ fn the_readme_shows_what_explain_prints() {
     let printed = Outcome::of(command.current_dir(env!("CARGO_MANIFEST_DIR"))).ok().stdout;
     assert_eq!(code_blocks(readme, "text").next(), Some(&*printed));
     assert!(printed.lines().count() <= 24);
+}
+
+#[test]
+fn work_that_comes_back_is_no_warm_up_and_a_lasting_slowdown_is_called_so() {
+    let lengths = Vec::from_iter((0..12).map(|step| if step % 4 == 0 { 9000 } else { 10 }));
+    assert_eq!(explained(steps_with("io.py(1): save", &lengths), &[])["steps"]["warm_up_count"], 0);
+
+    let lengths = Vec::from_iter((0..12).map(|step| if step >= 8 { 900 } else { 10 }));
+    let slowed = explained(steps_with("io.py(1): save", &lengths), &[]);
+    assert!(finding(&slowed, "outlier-steps")["advice"].as_str().unwrap().contains("from step 8 on"));
+}
+
+#[test]
+fn a_short_copy_call_that_outlasts_its_copy_has_waited() {
+    let round = |at: i64| {
+        let copy = with(
+            kernel("Memcpy DtoH (Device -> Pageable)", 7, at + 111, 2, at + 2),
+            json!({"cat": "gpu_memcpy"}),
+        );
+        launch("aten::mm", at, 100)
+            .into_iter()
+            .chain([cuda_call("cudaMemcpyAsync", at + 35, 81, at + 2), copy])
+    };
+    let explanation = explained((0..100).flat_map(|number| round(120 * number)), &[]);
+    assert_eq!(explanation["bound"], "device");
+    assert!(finding(&explanation, "synchronisation")["gain_ns"].as_i64() > Some(0));
+}
+
+#[test]
+fn the_pause_before_a_profilers_last_wait_is_left_out() {
+    let work =
+        launch("aten::mm", 0, 5000).into_iter().chain([cuda_call("cudaDeviceSynchronize", 50_000, 5, 99)]);
+    let explanation = explained(work, &[]);
+    assert_eq!([&explanation["bound"], &explanation["end_ns"]], [&json!("device"), &json!(5_010_000)]);
+}
+
+#[test]
+fn ranks_that_take_turns_at_being_last_are_an_imbalance() {
+    let desk = Desk::new();
+    for rank in 0..2 {
+        let round = |number: i64| {
+            let (at, work) = (1010 * number, if number % 2 == rank { 1000 } else { 200 });
+            [slice("solve", at, work), slice("meet", at + work, 1010 - work)]
+        };
+        desk.trace(&format!("ranks/{rank}.json"), (0..10).flat_map(round));
+    }
+    let explanation = desk.json(&["explain", "ranks", "--collective", "meet"]);
+    // Each waits 800 in half of the rounds.
+    assert_about(&finding(&explanation, "imbalance")["time_ns"], 4000);
+    assert!(explanation["straggler"].is_null());
 }

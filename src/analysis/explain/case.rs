@@ -20,6 +20,8 @@ pub struct Case<'a> {
     pub steady: Option<Steady>,
     /// How much of the selected run is left out, as warm-up or start-up.
     pub outside: i64,
+    /// As much of that as lies after the last work.
+    pub tail: i64,
     pub commands: Commands,
     origins: Vec<OnceLock<Origins<'a>>>,
 }
@@ -27,7 +29,15 @@ pub struct Case<'a> {
 impl<'a> Case<'a> {
     pub fn new(state: &'a State, study: &'a Study<'a>, scope: Scope, commands: Commands) -> Self {
         let origins = study.parts().iter().map(|_| OnceLock::new()).collect();
-        Case { state, study, steady: scope.steady, outside: scope.outside, commands, origins }
+        Case {
+            state,
+            study,
+            steady: scope.steady,
+            outside: scope.outside,
+            tail: scope.tail,
+            commands,
+            origins,
+        }
     }
 
     pub fn parts(&self) -> &'a [Part] {

@@ -9,18 +9,25 @@ use super::kernels::Kernels;
 use super::result::Finding;
 use super::topics::{Tally, Topic, longest_first};
 use super::{host, outliers, pipeline, starving, synchronisation, tasks};
-use crate::analysis::path::{Gain, MOST_CHANGES, Piece, Scaling, is_doubtful};
+use crate::analysis::path::{Gain, Piece, Scaling, is_doubtful};
 use crate::state::SpanRef;
 
 /// What has this percentage of the path is a finding even if other work would leave no gain.
 const DOMINANT_PERCENT: i64 = 25;
 
+/// It bounds the number of replays.
+const MOST_TOPICS: usize = 12;
+
 /// Largest gain first.
 pub fn findings(case: &Case, causes: &Causes, communication: &Communication) -> Vec<Finding> {
     let mut tallies = BTreeMap::<Topic, Tally>::new();
+    let mut host_code = Vec::new();
     for piece in case.study.pieces() {
-        if let Some((topic, _)) = causes.of(&piece) {
-            tallies.entry(topic).or_default().add(&piece, piece.span.map(|span| case.rank_of(span)));
+        if let Some((topic, percent)) = causes.of(&piece) {
+            let tally = tallies.entry(topic).or_default();
+            tally.add(&piece, piece.span.map(|span| case.rank_of(span)));
+            tally.percents_left.insert(percent);
+            host_code.extend((topic == Topic::HostCode).then_some(piece));
         }
     }
     let mut found = Vec::new();
@@ -29,15 +36,15 @@ pub fn findings(case: &Case, causes: &Causes, communication: &Communication) -> 
     found.extend(pipeline::bubbles(case).map(|finding| (Topic::Bubbles, finding)));
     found.retain(|(_, finding)| case.matters(finding.time_ns));
     for (topic, time) in longest_first(tallies.iter().map(|(&topic, tally)| (topic, tally.time))) {
-        if case.matters(time) && found.len() < MOST_CHANGES {
-            found
-                .extend(describe(case, causes, communication, topic, &tallies[&topic]).map(|it| (topic, it)));
+        if case.matters(time) && found.len() < MOST_TOPICS {
+            let finding = describe(case, causes, communication, topic, &tallies[&topic], &mut host_code);
+            found.extend(finding.map(|finding| (topic, finding)));
         }
     }
 
     let topics = Vec::from_iter(found.iter().map(|&(topic, _)| topic));
     let mut rows = Vec::new();
-    for ((topic, finding), gain) in found.into_iter().zip(gains(case, causes, &topics)) {
+    for ((topic, finding), gain) in found.into_iter().zip(gains(case, causes, &topics, &tallies)) {
         let finding = with_gain(case, finding, topic, gain);
         let is_dominant =
             tallies.contains_key(&topic) && finding.time_ns / DOMINANT_PERCENT >= case.length() / 100;
@@ -57,12 +64,12 @@ fn describe(
     communication: &Communication,
     topic: Topic,
     tally: &Tally,
+    host_code: &mut Vec<Piece>,
 ) -> Option<Finding> {
-    let is_its_own = |piece: &Piece| causes.of(piece).is_some_and(|(own, _)| own == topic);
     Some(match topic {
         Topic::Straggler => causes.excess.as_ref()?.finding(case, tally)?,
         Topic::Input => host::input(case, tally),
-        Topic::HostCode => starving::host_code(case, tally, case.study.pieces().filter(is_its_own)),
+        Topic::HostCode => starving::host_code(case, tally, std::mem::take(host_code)),
         Topic::Launches => causes.launches.finding(case, tally)?,
         Topic::Allocation => host::allocation(case, tally),
         Topic::PageableCopies => host::pageable_copies(case, tally, &causes.pageable),
@@ -78,10 +85,10 @@ fn describe(
     })
 }
 
-fn gains(case: &Case, causes: &Causes, topics: &[Topic]) -> Vec<Gain> {
-    if topics.is_empty() {
-        return Vec::new();
-    }
+fn gains(case: &Case, causes: &Causes, topics: &[Topic], tallies: &BTreeMap<Topic, Tally>) -> Vec<Gain> {
+    let percents_of = |topic| {
+        tallies.get(topic).map_or(Vec::new(), |tally| Vec::from_iter(tally.percents_left.iter().copied()))
+    };
     let change_of = |topic: Topic| topics.iter().position(|&own| own == topic);
     let scaling_of = |piece: &Piece| {
         let (topic, percent) = causes.of(piece)?;
@@ -92,7 +99,7 @@ fn gains(case: &Case, causes: &Causes, topics: &[Topic]) -> Vec<Gain> {
         role if pipeline::waits_for_message(role) => change_of(Topic::Bubbles),
         _ => None,
     };
-    case.study.gains(scaling_of, freeing).into()
+    case.study.gains(&Vec::from_iter(topics.iter().map(percents_of)), scaling_of, freeing)
 }
 
 fn with_gain(case: &Case, mut finding: Finding, topic: Topic, mut gain: Gain) -> Finding {
@@ -111,6 +118,13 @@ fn with_gain(case: &Case, mut finding: Finding, topic: Topic, mut gain: Gain) ->
         if is_doubtful(&case.study.path, case.state.notes()) {
             gain.high = finding.time_ns;
         }
+    }
+    let is_halved = matches!(topic, Topic::LightKernels | Topic::ShortKernels);
+    if is_halved && gain.likely < finding.time_ns / 4 {
+        finding.evidence.push(
+            "With faster kernels, the host or other work would set the pace, and that limits the gain."
+                .into(),
+        );
     }
     // The time of bubbles is an average over the stages, and the last stage may have more.
     let most = if topic == Topic::Bubbles { i64::MAX } else { finding.time_ns };

@@ -108,6 +108,7 @@ pub fn context(case: &Case, times: &BTreeMap<Bound, i64>, notes: &[Note]) -> Vec
     };
     lines.push(format!("Critical path {subject}: {}.", Vec::from_iter(shares).join(", ")));
     lines.extend(left_out(case));
+    lines.extend((case.tail > 0).then(|| format!("Left out: {} after the last work.", case.time(case.tail))));
     let is_traced = |part: &Part| part.labels.category.iter().any(|&id| slows_the_host(part.string(id)));
     if times.get(&Bound::Host).is_some_and(|&time| time > case.length() / 5)
         && case.parts().iter().any(is_traced)
@@ -130,7 +131,7 @@ pub fn context(case: &Case, times: &BTreeMap<Bound, i64>, notes: &[Note]) -> Vec
 fn left_out(case: &Case) -> Option<String> {
     let Some(Steady { summary, .. }) = &case.steady else {
         let uses_device = case.parts().iter().any(|part| part.launched_work().next().is_some());
-        return match case.outside {
+        return match case.outside - case.tail {
             1.. => {
                 Some(format!("Left out: {} of starting and stopping communication.", case.time(case.outside)))
             }

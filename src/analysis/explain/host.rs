@@ -115,6 +115,7 @@ pub fn hot_spot(case: &Case, tally: &Tally, name: NameId) -> Finding {
             case.amount(tally.time)
         ),
         evidence: Vec::from_iter(place),
+        advice: "That need be no fault, but it is where faster code or fewer calls would pay.".into(),
         next: case.commands.of("critical-path", &flag("--what-if", &format!("{}=0.5", row.name))),
         ..tally.finding(case, "hot-spot")
     }

@@ -92,6 +92,14 @@ impl Kernels {
         Some(format!("led by {} ({})", title(&name, "", None), share(time, case.length())))
     }
 
+    /// If much of the path is in work that was launched before the capture began.
+    pub fn caveat(&self, case: &Case) -> Option<String> {
+        let time = self.operators(|row| row.basis == Basis::Unlaunched).iter().map(|&(_, time)| time).sum();
+        case.matters(time).then(|| {
+            format!("{} is GPU work without a recorded launch, perhaps an earlier step's; --from leaves that out.", case.amount(time))
+        })
+    }
+
     /// By name, with their time on the path.
     fn operators(&self, is_wanted: impl Fn(&Operator) -> bool) -> Vec<(String, i64)> {
         let mut times = BTreeMap::<String, i64>::new();

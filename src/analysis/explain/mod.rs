@@ -11,6 +11,7 @@ mod communication;
 mod findings;
 mod headline;
 mod host;
+mod imbalance;
 mod kernels;
 mod launches;
 mod outliers;
@@ -70,7 +71,8 @@ fn explain_case(case: &Case, peaks: GivenPeaks) -> Result<Explanation> {
     let path = &case.study.path;
     let window = case.window();
     let has_ranks = case.state.needs_links() && case.length() > 0;
-    let straggler = if has_ranks { ranks::by_rank(&case.state.with_window(window))?.straggler } else { None };
+    let ranks = if has_ranks { ranks::by_rank(&case.state.with_window(window))? } else { Default::default() };
+    let straggler = ranks.straggler;
     let mut explanation = Explanation {
         unit: case.state.unit(),
         straggler: straggler.map(|straggler| straggler.rank),
@@ -104,6 +106,10 @@ fn explain_case(case: &Case, peaks: GivenPeaks) -> Result<Explanation> {
     };
     let causes = Causes::new(case, straggler.map(|straggler| Excess::of(case, straggler)), &kernels)?;
     let mut rows = findings::findings(case, &causes, &communication);
+    let has = |rows: &[Finding], code: &str| rows.iter().any(|row| row.code == code);
+    if !has(&rows, "straggler") && !has(&rows, "pipeline-bubbles") {
+        rows.extend(imbalance::finding(case, &ranks));
+    }
     if bound == Bound::Unknown || time_of(Bound::Unknown) / UNKNOWN_PERCENT > whole / 100 {
         rows.insert(if bound == Bound::Unknown { 0 } else { rows.len() }, headline::unexplained(case));
     }
@@ -111,7 +117,8 @@ fn explain_case(case: &Case, peaks: GivenPeaks) -> Result<Explanation> {
         explanation.notes.extend(kernels.notes.iter().cloned());
         explanation.next = case.commands.summarize_by("op");
     }
-    let straggler = explanation.straggler;
+    // Without a cause on that rank, a rerun may well name another.
+    let straggler = explanation.straggler.filter(|_| has(&rows, "straggler"));
     let headline = Headline {
         bound,
         time: time_of(bound),
@@ -124,7 +131,10 @@ fn explain_case(case: &Case, peaks: GivenPeaks) -> Result<Explanation> {
         bound,
         shares: Bound::ALL.iter().map(|&bound| (bound, time_of(bound) as f64 / whole as f64)).collect(),
         headline: headline.sentence(case),
-        context: headline::context(case, &times, case.state.notes()),
+        context: headline::context(case, &times, case.state.notes())
+            .into_iter()
+            .chain(kernels.caveat(case))
+            .collect(),
         rows,
         ..explanation
     })

@@ -6,6 +6,7 @@ use super::case::Case;
 use super::commands::window_flags;
 use super::result::Finding;
 use super::topics::longest_first;
+use crate::analysis::intervals::Union;
 use crate::analysis::path::NameId;
 use crate::analysis::steps::Step;
 use crate::median::median;
@@ -33,7 +34,12 @@ pub fn finding(case: &Case) -> Option<Finding> {
     let mut slow = Vec::from_iter(alike.iter().copied().filter(|step| is_slow(step)));
     slow.sort_by_key(|step| -excess(step));
     let usual_count = alike.len() - slow.len();
-    let time_ns = slow.iter().map(|step| excess(step)).sum();
+    let time_ns =
+        Union::from_iter(slow.iter().map(|step| (step.end_ns - excess(step), step.end_ns))).length();
+    // Where steps run side by side, the others go on during a slow one, so the run may be no longer for it.
+    let periods: i64 = steps.iter().fold(0, |sum, step| sum.saturating_add(step.period_ns));
+    let covered = Union::from_iter(steps.iter().map(|step| (step.period().from, step.end_ns))).length();
+    let gain_ns = (periods - covered <= covered / 100).then_some(time_ns);
     if usual_count < FEWEST_ALIKE || !case.matters(time_ns) {
         return None;
     }
@@ -68,24 +74,32 @@ pub fn finding(case: &Case) -> Option<Finding> {
     let differences = (!names.is_empty()).then(|| case.leading("More than usual", &names));
     let rows = names.iter().map(|&(name, _)| &case.study.path.names[name]);
     let period = slow[0].period();
+    let last_ones = &alike[usual_count..];
+    let advice = match slow.len() >= FEWEST_ALIKE && last_ones.iter().all(|step| is_slow(step)) {
+        true => format!(
+            "All steps from step {} on are slow. Look for what changed then, such as clock rates, another job or the inputs.",
+            last_ones[0].index
+        ),
+        false => "Do that work less often, or beside the steps.".into(),
+    };
     Some(Finding {
         code: "outlier-steps".into(),
         message: format!(
-            "Outliers among the steps add {}, in {}.",
+            "Outliers among the steps take {} more than usual, in {}.",
             case.amount(time_ns),
             counted(slow.len() as u64, "step")
         ),
         time_ns,
-        gain_ns: Some(time_ns),
-        gain_low_ns: Some(time_ns),
-        gain_high_ns: Some(time_ns),
+        gain_ns,
+        gain_low_ns: gain_ns,
+        gain_high_ns: gain_ns,
         names: rows.filter(|row| row.kind.is_some()).map(|row| row.name.clone()).collect(),
         ranks: ranks.into_iter().filter(|&(_, time)| time > time_ns / 10).map(|(rank, _)| rank).collect(),
         start_ns: period.from,
         end_ns: period.to,
         assumption: "if they were as usual".into(),
         evidence: [periods].into_iter().chain(differences).collect(),
-        advice: "Do that work less often, or beside the steps.".into(),
+        advice,
         next: case.commands.of_whole("critical-path", &window_flags(period, case.state.unit())),
     })
 }

@@ -30,9 +30,9 @@ struct Alike {
 }
 
 /// `pieces` are those of the tally.
-pub fn host_code(case: &Case, tally: &Tally, pieces: impl Iterator<Item = Piece>) -> Finding {
+pub fn host_code(case: &Case, tally: &Tally, mut pieces: Vec<Piece>) -> Finding {
     let rank = tally.ranks().first().copied();
-    let mut pieces = Vec::from_iter(pieces.filter(|piece| piece.span.map(|span| case.rank_of(span)) == rank));
+    pieces.retain(|piece| piece.span.map(|span| case.rank_of(span)) == rank);
     pieces.reverse();
     let held_up = pieces.iter().map(|piece| (piece.time.from, piece.time.to)).collect::<Union>();
     let gaps = idle_stretches(case, rank).map(|gap| ((gap.from, gap.to), held_up.length_in(gap)));
@@ -53,8 +53,11 @@ pub fn host_code(case: &Case, tally: &Tally, pieces: impl Iterator<Item = Piece>
     shown.retain(|(_, alike)| alike.time >= largest / 20);
     shown.truncate(MOST_SHOWN);
     let describe = |(text, Alike { longest, count, time, .. }): &(String, Alike)| {
-        let gaps =
-            if *count > 1 { format!("{}, the longest", counted(*count, "gap")) } else { "the gap".into() };
+        let gaps = if *count > 1 {
+            format!("{}; the longest begins", counted(*count, "gap"))
+        } else {
+            "a gap that begins".into()
+        };
         format!("{} in {gaps} at {}: {text}", case.time(*time), case.time(longest.from))
     };
 

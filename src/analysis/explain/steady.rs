@@ -7,7 +7,7 @@ use crate::analysis::steps::{Step, StepFinder};
 use crate::link::State;
 use crate::meaning::is_shutdown;
 use crate::median::median;
-use crate::state::{Part, Role, StepSign, Window, one_by_one};
+use crate::state::{Part, Role, SpanId, StepSign, Window, one_by_one};
 
 /// A leading step warms up if it takes this many percent of the later ones. It is a judgement, above the jitter of steps.
 const WARM_UP_PERCENT: i64 = 120;
@@ -27,6 +27,8 @@ pub struct Scope {
     pub steady: Option<Steady>,
     /// How much of the selected run is left out.
     pub outside: i64,
+    /// As much of that as lies after the last work.
+    pub tail: i64,
     /// It is much less than the user selected.
     pub is_narrowed: bool,
 }
@@ -36,13 +38,15 @@ impl Scope {
         let whole =
             state.window().or_else(|| one_by_one(parts).filter_map(active_extent).reduce(Window::joined));
         let steady = steady_steps(state, parts)?.filter(|steady| are_the_point(steady, parts, whole));
-        let running = whole.filter(|_| steady.is_none() && state.window().is_none());
-        let running = running.and_then(|whole| after_start_up(parts, whole));
-        let own = steady.as_ref().map(|steady| steady.window).or(running);
+        let open = whole.filter(|_| steady.is_none() && state.window().is_none());
+        let running = open.and_then(|whole| after_start_up(parts, whole));
+        let working = open.filter(|_| running.is_none()).and_then(|whole| before_tail(parts, whole));
+        let own = steady.as_ref().map(|steady| steady.window).or(running).or(working);
         Ok(Scope {
             window: own.or(state.window()),
             steady,
             outside: own.zip(whole).map_or(0, |(own, whole)| (whole.length() - own.length()).max(0)),
+            tail: working.zip(whole).map_or(0, |(working, whole)| whole.to - working.to),
             is_narrowed: own.zip(whole).is_some_and(|(own, whole)| own.length() < whole.length() / 10 * 9),
         })
     }
@@ -73,6 +77,24 @@ fn after_start_up(parts: &[Part], whole: Window) -> Option<Window> {
     let running = Window { from: whole.clamp(started?), to: whole.clamp(stopping.unwrap_or(whole.to)) };
     // A program may use the library only briefly, and do most of its work before or after that.
     (running.length() > whole.length() / 10).then_some(running)
+}
+
+/// A profiler waits for the device as it stops, which may be long after the last work. `None` unless it is.
+fn before_tail(parts: &[Part], whole: Window) -> Option<Window> {
+    let work_of = |part: &Part| {
+        let is_work = |&span: &SpanId| {
+            !matches!(part.role_of(span), Role::Blocking(_) | Role::Overlay | Role::Lifetime)
+        };
+        part.extent_of(part.spans.ids().filter(is_work))
+    };
+    let last_end = one_by_one(parts).filter_map(work_of).reduce(Window::joined)?.to;
+    let begins_later = |part: &Part| {
+        part.spans
+            .ids()
+            .any(|span| matches!(part.role_of(span), Role::Blocking(_)) && part.times(span)[0] > last_end)
+    };
+    let is_long = whole.to.saturating_sub(last_end) > whole.length() / 20 && last_end > whole.from;
+    (is_long && one_by_one(parts).any(begins_later)).then_some(Window { to: last_end, ..whole })
 }
 
 /// `None` if there are no steps, or if the user selected a window with fewer than two.
@@ -124,7 +146,11 @@ fn warm_up_count(steps: &[Step]) -> usize {
         // It bounds the work.
         let mut periods = Vec::from_iter(alike.map(|other| other.period_ns).take(1000));
         let percent = if periods.len() > 1 { WARM_UP_PERCENT } else { LONE_WARM_UP_PERCENT };
-        !periods.is_empty() && step.period_ns / percent > median(&mut periods) / 100
+        // What comes back every so many steps, such as a checkpoint, is part of the steady state.
+        let recurs = periods
+            .iter()
+            .any(|&period| period.abs_diff(step.period_ns) < step.period_ns.unsigned_abs() / 10);
+        !periods.is_empty() && !recurs && step.period_ns / percent > median(&mut periods) / 100
     };
     // A capture may end early in its last step, which then is no measure of the one before.
     if let [first, second] = steps

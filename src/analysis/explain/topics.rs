@@ -1,7 +1,7 @@
 //! The things that a finding can be about, and how much of the path each has.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
@@ -40,6 +40,8 @@ pub type Cause = (Topic, u8);
 #[derive(Default)]
 pub struct Tally {
     pub time: i64,
+    /// Those of its pieces' causes.
+    pub percents_left: BTreeSet<u8>,
     by_name: FxHashMap<NameId, i64>,
     by_rank: BTreeMap<u32, i64>,
     /// The longest stretch without a break, and the one that is growing.

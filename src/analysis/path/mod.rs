@@ -40,7 +40,7 @@ pub use result::{
     CriticalPath, Detail, Line, NameId, Options, Origin, PathTrackId, Prediction, Reason, Row, Step, WhatIf,
 };
 use steps::Walked;
-pub use study::{Gain, MOST_CHANGES, Piece, Scaling, Study};
+pub use study::{Gain, Piece, Scaling, Study};
 use tally::Tally;
 use walk::{Route, Walker};
 use what_if::{ASKED, Changes, Doubts, ELASTIC, PINNED, Replay};

@@ -13,8 +13,9 @@ use super::wiring::Dependency;
 use crate::analysis::bound::Bound;
 use crate::state::{IdRange, IdVec, Part, SpanRef, Window};
 
-/// So many changes can be tried at once.
-pub const MOST_CHANGES: usize = SCENARIOS;
+/// A change is replayed as it is likely, and with waits of unknown cause elastic and pinned.
+const VARIANTS: usize = 3;
+const CHANGES_AT_ONCE: usize = SCENARIOS / VARIANTS;
 
 /// A stretch of a thread, stream or task in which one thing went on.
 #[derive(Clone, Copy)]
@@ -32,7 +33,6 @@ pub struct Piece {
 /// What one change does to a piece.
 #[derive(Clone, Copy)]
 pub struct Scaling {
-    /// Below [`MOST_CHANGES`].
     pub change: usize,
     /// How much of its time is left.
     pub percent: u8,
@@ -115,64 +115,91 @@ impl<'a> Study<'a> {
         })
     }
 
-    /// How much shorter the path's window would be after each change. `scaling_of` is asked about every piece, on the path
-    /// or not. `freeing` names the change after which a span would no longer wait for anything but its own thread.
+    /// How much shorter the path's window would be after each change. `changes` has, for each, the percents that it leaves
+    /// of the path's pieces. `scaling_of` is asked about every piece, on the path or not. `freeing` names the change after
+    /// which a span would no longer wait for anything but its own thread.
     pub fn gains(
         &self,
+        changes: &[Vec<u8>],
         scaling_of: impl Fn(&Piece) -> Option<Scaling> + Sync,
         freeing: impl Fn(SpanRef) -> Option<usize> + Sync,
-    ) -> [Gain; MOST_CHANGES] {
+    ) -> Vec<Gain> {
+        let batches =
+            changes.chunks(CHANGES_AT_ONCE).zip((0..).step_by(CHANGES_AT_ONCE)).flat_map(|(batch, first)| {
+                let in_batch = |change: usize| change.checked_sub(first).filter(|&own| own < CHANGES_AT_ONCE);
+                self.gains_of_batch(
+                    batch,
+                    |piece| {
+                        let Scaling { change, percent } = scaling_of(piece)?;
+                        Some(Scaling { change: in_batch(change)?, percent })
+                    },
+                    |span| in_batch(freeing(span)?),
+                )
+            });
+        batches.take(changes.len()).collect()
+    }
+
+    fn gains_of_batch(
+        &self,
+        batch: &[Vec<u8>],
+        scaling_of: impl Fn(&Piece) -> Option<Scaling> + Sync,
+        freeing: impl Fn(SpanRef) -> Option<usize> + Sync,
+    ) -> [Gain; CHANGES_AT_ONCE] {
         const PERCENTS: usize = 100;
         let walker = &self.walker;
         let run = &walker.run;
-        // Only the scalings that occur may tell how far waits of unknown cause could shrink.
-        let mut occurs = vec![false; MOST_CHANGES * PERCENTS + 1];
-        let key_of = |piece: Option<Piece>| match piece.as_ref().and_then(&scaling_of) {
+        let scenarios_of = |change: usize| change * VARIANTS..(change + 1) * VARIANTS;
+        let key_of = |scaling: Option<Scaling>| match scaling {
             Some(Scaling { change, percent }) if usize::from(percent) < PERCENTS => {
                 NameId::new(1 + change * PERCENTS + usize::from(percent))
             }
             _ => NameId::FIRST,
         };
-        let mut has_doubts = !run.outline.paced.is_empty();
-        for piece in self.pieces() {
-            occurs[key_of(Some(piece)).index()] = true;
-            has_doubts |= matches!(piece.reason, Reason::Unexplained | Reason::Communication);
+        // Only the scalings that occur may tell how far waits of unknown cause could shrink.
+        let mut occurs = vec![false; CHANGES_AT_ONCE * PERCENTS + 1];
+        for (change, percents) in batch.iter().enumerate() {
+            for &percent in percents {
+                occurs[key_of(Some(Scaling { change, percent })).index()] = true;
+            }
         }
+        let is_on_path = |reason| self.path.reasons.get(reason).is_some_and(|&time| time > 0);
+        let has_doubts = !run.outline.paced.is_empty()
+            || [Reason::Unexplained, Reason::Communication].iter().any(is_on_path);
         let factors_of = |key: NameId| {
             let mut factors = [1.0; SCENARIOS];
             if let Some(position) = key.index().checked_sub(1) {
-                factors[position / PERCENTS] = (position % PERCENTS) as f64 / PERCENTS as f64;
+                factors[scenarios_of(position / PERCENTS)]
+                    .fill((position % PERCENTS) as f64 / PERCENTS as f64);
             }
             factors
         };
         let freed_in = |node: NodeId| {
             let is_waiting = !matches!(run.activities[node], Activity::Idle | Activity::BetweenWork);
             let owner = run.owners[node].get().filter(|_| is_waiting);
-            owner.and_then(|span| freeing(walker.numbers.span(span))).map_or(0, |change| 1 << change)
+            let change = owner.and_then(|span| freeing(walker.numbers.span(span)));
+            change.map_or(0, |change| scenarios_of(change).map(|scenario| 1 << scenario).sum())
         };
+        let doubted = |variant: usize| -> u16 {
+            let bits = (0..CHANGES_AT_ONCE).map(|change| 1 << (change * VARIANTS + variant));
+            bits.filter(|_| has_doubts).sum()
+        };
+        let doubts = Doubts { elastic: doubted(1), pinned: doubted(2) };
+        let keys = IdRange::below(occurs.len());
+        let is_used = |key: NameId| occurs[key.index()];
+        let changes = Changes::new(walker, &self.is_on_path, doubts, keys.clone().map(factors_of), is_used)
+            .with_open(keys.map(|key| (key, factors_of(key))));
         // A host that no longer waits for its device would otherwise seem to end the window alone.
         let ends = [&self.route.ends[..], &walker.finished_on_devices(self.window().to)].concat();
-        let schedule = Schedule::of(&run.graph, self.window(), &ends);
-        let replay = |doubts: Doubts| {
-            let keys = IdRange::below(occurs.len());
-            let is_used = |key: NameId| occurs[key.index()];
-            let changes =
-                Changes::new(walker, &self.is_on_path, doubts, keys.clone().map(factors_of), is_used)
-                    .with_open(keys.map(|key| (key, factors_of(key))));
-            let replay = Replay { route: &self.route, schedule: schedule.clone() };
-            let lengths =
-                walker.replay(replay, &changes, |hop, stretch| key_of(self.piece(hop, stretch)), freed_in);
-            lengths.map(|length| (self.window().length() - length).max(0))
-        };
-        let likely = replay(Doubts { elastic: 0, pinned: 0 });
-        let [elastic, pinned] = match has_doubts {
-            true => {
-                [Doubts { elastic: u16::MAX, pinned: 0 }, Doubts { elastic: 0, pinned: u16::MAX }].map(replay)
-            }
-            false => [likely; 2],
-        };
+        let replay = Replay { route: &self.route, schedule: Schedule::of(&run.graph, self.window(), &ends) };
+        let lengths = walker.replay(
+            replay,
+            &changes,
+            |hop, stretch| key_of(self.piece(hop, stretch).as_ref().and_then(&scaling_of)),
+            freed_in,
+        );
+        let gains = lengths.map(|length| (self.window().length() - length).max(0));
         std::array::from_fn(|change| {
-            let [likely, elastic, pinned] = [likely, elastic, pinned].map(|gains| gains[change]);
+            let [likely, elastic, pinned] = [0, 1, 2].map(|variant| gains[change * VARIANTS + variant]);
             Gain { likely, low: likely.min(elastic).min(pinned), high: likely.max(elastic).max(pinned) }
         })
     }

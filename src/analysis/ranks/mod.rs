@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::analysis::Total;
 use crate::analysis::exclusive::ExclusiveTime;
+use crate::analysis::idle::worker_collectives;
 use crate::analysis::intervals::Union;
 use crate::analysis::rows::{Grouping, Key, RowId, Rows};
 use crate::link::{State, Threads};
 use crate::median::median;
-use crate::state::{IdVec, Kind, Note, Part, Role, SpanId, TrackId, Until, Window};
+use crate::state::{IdRange, IdVec, Kind, Note, Part, Role, SpanId, TrackId, Until, Window};
 use crate::units::Unit;
 use straggler::{Straggler, Waiting};
 
@@ -117,7 +118,7 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
                 times[row] = times[row].saturating_add(if part.role_of(span).is_idle() { 0 } else { own });
             }
         }
-        for (rank, waited) in waiting_inside_work(&part) {
+        for (rank, waited) in waiting_inside_work(&part).into_iter().chain(steps_beside_workers(&part)) {
             ranks.entry(rank).and_modify(|rank| rank.work_ns = (rank.work_ns - Total::from(waited)).max(0));
         }
         for (rank, meetings) in meetings {
@@ -202,6 +203,27 @@ fn waiting_inside_work(part: &Part) -> Vec<(u32, i64)> {
         ))
     };
     threads.keys().filter_map(of_thread).collect()
+}
+
+/// By rank: the time in which a step has nothing recorded in it, while a worker thread runs a collective. The thread's wait
+/// for that has no span.
+fn steps_beside_workers(part: &Part) -> Vec<(u32, i64)> {
+    let by_rank = worker_collectives(part);
+    let steps = part.spans.ids().take_while(|_| !by_rank.is_empty());
+    let waited = |step: SpanId| {
+        let rank = part.rank_of_span(step);
+        let collectives = by_rank.get(&rank)?;
+        let inside = |span: SpanId| {
+            let [from, to] = part.times(span);
+            collectives.length_in(Window { from, to })
+        };
+        let later =
+            part.spans.started_by(part.tracks.spans(part.tracks.containing(step)), part.spans.end[step]);
+        let children =
+            IdRange::new(step + 1, later.end).filter(|&span| part.spans.parent(span) == Some(step));
+        Some((rank, (inside(step) - children.map(inside).sum::<i64>()).max(0)))
+    };
+    steps.filter(|&span| part.role_of(span) == Role::Step && part.is_shown(span)).filter_map(waited).collect()
 }
 
 fn recorded_time(ranks: &[Rank], state: &State) -> i64 {

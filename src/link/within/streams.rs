@@ -282,7 +282,9 @@ impl<'a> Finder<'a> {
             return;
         };
         let Role::CopyCall { is_async } = self.part.role_of(call) else { return };
-        let has_blocked = spans.duration(call) > BLOCKED_COPY_NS;
+        // A call that only queues a copy is as short as a launch, and seldom sees the copy end.
+        let outlasts_copy = spans.end[copy] <= spans.end[call] && spans.duration(call) > BLOCKED_LAUNCH_NS;
+        let has_blocked = outlasts_copy || spans.duration(call) > BLOCKED_COPY_NS;
         if spans.start[copy] < spans.end[call] {
             if has_blocked || !is_async {
                 self.add_sync(

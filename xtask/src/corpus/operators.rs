@@ -57,15 +57,21 @@ fn view(workshop: &Workshop, case: &str, by: &str) -> Result<Value> {
 }
 
 fn times(workshop: &Workshop, case: &str) -> Result<usize> {
+    let run = workshop.corpus(&format!("workloads/public/{case}"));
     let ours = view(workshop, case, "op")?;
+    let kernels = workshop.ask("summarize", &[run], &["--by", "op", "--kind", "kernel"])?;
     let mut theirs = BTreeMap::<String, f64>::new();
     for row in table(workshop, case, "ops_summary")? {
         *theirs.entry(row["name"].clone()).or_default() += number(&row, "total_direct_kernel_time_sum")?;
     }
     let mut wrong = Vec::new();
     for (name, &micros) in &theirs {
-        let rows = ours["rows"].items().iter().filter(|row| row["name"] == *name);
-        let own = rows.map(|row| row.number("gpu_ns")).sum::<i64>() as f64 / 1e3;
+        let [own, of_kernels] = [&ours, &kernels].map(|view| {
+            let rows = view["rows"].items().iter().filter(|row| row["name"] == *name);
+            rows.map(|row| row.number("gpu_ns")).sum::<i64>() as f64 / 1e3
+        });
+        // It leaves out the memsets that AMD's convolutions launch.
+        let own = if name.contains("convolution") && case.contains("mi300") { of_kernels } else { own };
         if (own - micros).abs() > micros / 1000.0 {
             wrong.push(format!("{name}: ours {own} us, theirs {micros}"));
         }

@@ -8,7 +8,6 @@ use crate::state::{IdVec, Window};
 pub(super) const IS_END: u32 = 1 << 31;
 
 /// What is the same in all scenarios.
-#[derive(Clone)]
 pub struct Schedule {
     pub(super) window: Window,
     pub(super) order: Vec<NodeId>,
