@@ -30,8 +30,12 @@ pub struct Flags {
     #[arg(short, long)]
     force: bool,
 
+    /// What `history` and `diff` are to call the run, such as a commit
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+
     /// Put only a share of the files into the cache: that of process I of N, from 0, or `auto` under mpirun or srun
-    #[arg(long, value_name = "auto|I/N", conflicts_with_all = ["output", "SelectionFlags"])]
+    #[arg(long, value_name = "auto|I/N", conflicts_with_all = ["output", "label", "SelectionFlags"])]
     shard: Option<Shard>,
 
     #[command(flatten)]
@@ -54,7 +58,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     }
     let run = session.open(&flags.run.inputs)?;
     let focus = flags.selection.into();
-    let selected = run.select_to_save(&focus)?;
+    let selected = run.select_to_save(&focus)?.stamped(flags.label, None);
     session.show(run.notes_from_reading());
     session.show(run.note_of_window(&focus)?.as_slice());
     match output {

@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
-use spanwise::ops::{self, Compared, DiffRequest, Gate, Grouping, Sampling, SortBy, UnitsPerSecond, Verdict};
-use spanwise::write::DiffReport;
+use spanwise::ops::{DiffOptions, DiffRequest, Gate, Sampling, Side, SortBy, UnitsPerSecond, Verdict};
+use spanwise::write::{self, DiffReport, Format, Output};
 use spanwise::{Error, Result};
 
+use crate::comparing::{By, RowFlags, parse_share};
 use crate::flags::{CollectiveFlags, SelectionFlags, StepFlags, TableFlags};
 use crate::session::Session;
 
@@ -19,6 +20,8 @@ const GATE_UNDECIDED: u8 = 4;
 Examples:
   spanwise diff before.json after.json
   spanwise diff --base main/*.json --head branch/*.json --fail-above 5% --format markdown
+  spanwise diff --base runs/base --head runs/head --normalize --markdown diff.md --json diff.json
+  spanwise diff h100.json mi300.json --by op
   spanwise diff old_ranks/ new_ranks/ --per 'ProfilerStep*' --critical-path
   spanwise diff a.sqlite b.sqlite c.sqlite --relative --sort-by inclusive --kind range")]
 pub struct Flags {
@@ -26,7 +29,7 @@ pub struct Flags {
     #[arg(value_name = "RUN", value_hint = ValueHint::AnyPath, conflicts_with_all = ["base", "head"])]
     runs: Vec<PathBuf>,
 
-    /// Repeats of the old program, one run each
+    /// Repeats of the old program: one run each, or a folder of them
     #[arg(long, value_name = "RUN", num_args = 1.., requires = "head", value_hint = ValueHint::AnyPath)]
     base: Vec<PathBuf>,
 
@@ -46,13 +49,12 @@ pub struct Flags {
     #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%")]
     min_share: f64,
 
-    /// What a row is
-    #[arg(long, value_enum, default_value = "name")]
-    by: By,
+    /// The Nth run of --head was recorded right after the Nth of --base [default: if `record --against` made them]
+    #[arg(long, requires = "base")]
+    paired: bool,
 
-    /// Divide by the number of spans of this name, for captures of different length
-    #[arg(long, value_name = "NAME")]
-    per: Option<String>,
+    #[command(flatten)]
+    rows: RowFlags,
 
     /// Also compare the critical paths, to see which changes cost wall time
     #[arg(long)]
@@ -82,7 +84,25 @@ pub struct Flags {
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
+    files: FileFlags,
+    #[command(flatten)]
     selection: SelectionFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Files")]
+struct FileFlags {
+    /// Also write the result as Markdown to this file
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    markdown: Option<PathBuf>,
+
+    /// Also write the result as JSON to this file
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    json: Option<PathBuf>,
+
+    /// Replace those files if they exist
+    #[arg(short, long)]
+    force: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -95,42 +115,13 @@ enum SortKey {
     Exclusive,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum By {
-    /// For thread traces, by instruction
-    #[value(alias = "instruction")]
-    Name,
-    /// For thread traces, by class of instruction
-    Kind,
-    Rank,
-    Stack,
-    /// For thread traces only
-    Source,
-}
-
-/// A bare 0.05 could mean 5% or 0.05%, so it is refused.
-fn parse_share(text: &str) -> Result<f64, &'static str> {
-    let number = text
-        .trim_end_matches('%')
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|number| number.is_finite() && *number >= 0.0);
-    let number = number.filter(|&number| text.ends_with('%') || number >= 1.0 || number == 0.0);
-    number.map(|percent| percent / 100.0).ok_or("expected a percentage, such as 5% or 0.5%")
-}
-
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let sides = sides(flags.runs, [flags.base, flags.head])?;
-
-    let grouping = match flags.by {
-        By::Name => Grouping::Name,
-        _ if flags.critical_path => return Err(Error::usage("--critical-path compares by name only")),
-        By::Kind => Grouping::Kind,
-        By::Rank => Grouping::Rank,
-        By::Stack => Grouping::Stack,
-        By::Source => Grouping::Name,
-    };
+    if flags.critical_path && flags.rows.by != By::Name {
+        return Err(Error::usage("--critical-path compares by name only"));
+    }
+    let inputs = Vec::from_iter(sides.iter().flat_map(|side| side.paths.clone()));
+    let files = flags.files.outputs(&inputs)?;
     let sort_by = match flags.sort_by {
         SortKey::Delta => SortBy::Delta,
         SortKey::Inclusive => SortBy::Inclusive,
@@ -138,20 +129,16 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     };
     let request = DiffRequest {
         focus: flags.selection.focus(flags.collectives.vocabulary(flags.step.step)),
-        sampling: Sampling {
-            grouping,
-            by_source: matches!(flags.by, By::Source),
-            per: flags.per,
-            has_path: flags.critical_path,
+        sampling: Sampling { has_path: flags.critical_path, wants_bound: true, ..flags.rows.sampling() },
+        options: DiffOptions {
+            sort_by,
+            units: UnitsPerSecond(flags.source_time_units_per_second),
+            gate: Gate { fail_above: flags.fail_above, min_share: flags.min_share },
+            normalize: flags.rows.normalize,
+            is_paired: flags.paired,
         },
-        sort_by,
-        units: UnitsPerSecond(flags.source_time_units_per_second),
-        gate: Gate { fail_above: flags.fail_above, min_share: flags.min_share },
     };
-    let Compared { diff, notes } =
-        ops::diff(&sides, &request, session.latency_limit(), session.progress(), |inputs| {
-            session.open(inputs)
-        })?;
+    let (diff, notes) = session.with_sampler(|sampler| sampler.diff(&sides, &request))?;
     session.show(&notes);
     let has_gate = flags.fail_above.is_some() || flags.fail_inconclusive;
     let (code, complaint) = match (diff.verdict, &diff.reason) {
@@ -162,15 +149,12 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         }
         _ => (0, None),
     };
-    let Flags { relative, hide_counts, .. } = flags;
-    let report = DiffReport {
-        diff,
-        relative,
-        hide_counts,
-        sort_by,
-        has_stacks: grouping == Grouping::Stack,
-        per: request.sampling.per,
-    };
+    let report = DiffReport::new(&diff, &request);
+    let report = DiffReport { relative: flags.relative, hide_counts: flags.hide_counts, ..report };
+    for (format, output) in files {
+        let options = write::Options { format, width: None, ..flags.table.options() };
+        output.stream(|out| write::report(report, &notes, &options, out))?;
+    }
     // A reader that stops early, as `head` does, must not turn a failed gate into a pass.
     flags
         .table
@@ -182,15 +166,31 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     Ok(code.into())
 }
 
-/// The runs of each side.
-fn sides(runs: Vec<PathBuf>, repeats: [Vec<PathBuf>; 2]) -> Result<Vec<Vec<PathBuf>>> {
-    let sides: Vec<Vec<PathBuf>> = match (runs.is_empty(), repeats[0].is_empty()) {
-        (true, false) => repeats.into(),
+impl FileFlags {
+    fn outputs(&self, inputs: &[PathBuf]) -> Result<Vec<(Format, Output)>> {
+        if self.markdown.is_some() && self.markdown == self.json {
+            return Err(Error::usage("--markdown and --json name the same file"));
+        }
+        let mut outputs = Vec::new();
+        for (format, path) in [(Format::Markdown, &self.markdown), (Format::Json, &self.json)] {
+            let Some(path) = path else { continue };
+            let output = Output::new(path, self.force)?;
+            output.check_is_not_among(inputs)?;
+            outputs.push((format, output));
+        }
+        Ok(outputs)
+    }
+}
+
+fn sides(runs: Vec<PathBuf>, repeats: [Vec<PathBuf>; 2]) -> Result<Vec<Side>> {
+    let sides: Vec<Side> = match (runs.is_empty(), repeats[0].is_empty()) {
+        (true, false) => repeats.map(|paths| Side { paths, expects_repeats: true }).into(),
         (has_none, _) => {
-            (if has_none { databases_here()? } else { runs }).into_iter().map(|run| vec![run]).collect()
+            let runs = if has_none { databases_here()? } else { runs };
+            runs.into_iter().map(|run| Side { paths: vec![run], expects_repeats: false }).collect()
         }
     };
-    if sides.iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
+    if sides.iter().flat_map(|side| &side.paths).filter(|path| path.as_os_str() == "-").count() > 1 {
         return Err(Error::usage("only one run can come from standard input"));
     }
     Ok(sides)

@@ -2,6 +2,7 @@
 
 mod activity;
 mod cache;
+mod comparing;
 mod completions;
 mod convert;
 mod critical_path;
@@ -9,6 +10,7 @@ mod diff;
 mod explain;
 mod flags;
 mod help;
+mod history;
 mod info;
 mod plugins;
 mod publish;
@@ -82,6 +84,7 @@ subcommands! {
     Explain => explain,
     Summarize => summarize,
     Diff => diff,
+    History => history,
     CriticalPath => critical_path,
     Trace => trace,
     ServeStatic => serve_static,

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use clap::Args;
-use spanwise::ops::{Cache, Focus, LatencyLimit, Loader, Note, Progress, Run, Severity, Shard, Share};
+use spanwise::ops::{Cache, Focus, LatencyLimit, Loader, Note, Run, Sampler, Severity, Shard, Share};
 use spanwise::{Error, Result};
 
 use crate::flags::parse_micros;
@@ -82,10 +82,6 @@ impl Session {
         }
     }
 
-    pub fn progress(&self) -> &dyn Progress {
-        &*self.reporter
-    }
-
     fn loader(&self) -> Result<&Loader> {
         let cache = (!self.flags.no_cache).then(Cache::from_environment).transpose()?;
         Ok(self.loader.get_or_init(|| Loader::new(cache, self.reporter.clone(), self.flags.dispatch)))
@@ -95,6 +91,15 @@ impl Session {
     pub fn open(&self, inputs: &[PathBuf]) -> Result<Run> {
         let run = Run::open(inputs, self.loader()?)?;
         self.finish_reading(run.notes_from_reading()).map(|()| run)
+    }
+
+    /// For the commands that measure many runs.
+    pub fn with_sampler<T>(&self, ask: impl FnOnce(&Sampler) -> Result<T>) -> Result<T> {
+        ask(&Sampler {
+            loader: self.loader()?,
+            open: &|inputs| self.open(inputs),
+            limit: self.latency_limit(),
+        })
     }
 
     /// For files that are about to be removed, whose cache entries would never be used.
@@ -132,11 +137,11 @@ impl Session {
         }
     }
 
-    /// Shows the notes that matter at this verbosity.
     pub fn dispatch(&self) -> Option<u64> {
         self.flags.dispatch
     }
 
+    /// Shows the notes that matter at this verbosity.
     pub fn show(&self, notes: &[Note]) {
         self.show_from(if self.flags.verbose { Severity::Detail } else { Severity::Notice }, notes);
     }

@@ -1,5 +1,5 @@
-//! Runs a program under a profiler. `profiler` has the table of those, `program` watches over the process,
-//! and `recording` turns what is left into snapshots.
+//! Runs a program under a profiler. `profiler` has the table of those, `plan` lists the runs, `program` watches over
+//! the process, and `recording` turns what is left into snapshots.
 
 #[cfg(unix)]
 mod legion;
@@ -7,6 +7,8 @@ mod legion;
 mod mxnet;
 #[cfg(unix)]
 mod nsys;
+#[cfg(unix)]
+mod plan;
 #[cfg(unix)]
 mod profiler;
 #[cfg(unix)]
@@ -16,10 +18,14 @@ mod recording;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{ValueEnum, ValueHint};
 #[cfg(unix)]
 pub use recording::run;
+use spanwise::ops::parse_time;
+
+const DEFAULT_OUTPUT: &str = "run.spw";
 
 /// Run a program under a profiler, and convert what it recorded
 #[derive(clap::Args)]
@@ -30,14 +36,15 @@ Examples:
   spanwise record --with nsys -o run.spw -- python train.py
   spanwise record --with mxnet --profile imperative,memory -- python train.py
   spanwise record --with legion -- mpirun -n 2 ./program -ll:cpu 4
-  spanwise record --with nsys --repeat 5 -o base/ -- ./program")]
+  spanwise record --with nsys --repeat 5 -o base/ -- ./program
+  spanwise record --with nsys --against './old --size 9' -o runs/ -- ./new --size 9")]
 pub struct Flags {
     /// The profiler
     #[arg(long, value_enum, value_name = "TOOL")]
     with: Tool,
 
     /// The snapshot to write, or a folder for it
-    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath, default_value = "run.spw")]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath, default_value = DEFAULT_OUTPUT)]
     output: PathBuf,
 
     /// Replace the output if it exists
@@ -61,10 +68,35 @@ pub struct Flags {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     repeat: Option<u16>,
 
+    /// Run this old program and the new one in turns, into DIR/base and DIR/head, 5 times each or as --repeat says
+    #[arg(long, value_name = "COMMAND")]
+    against: Option<String>,
+
+    /// What `history` and `diff` are to call the runs, such as a commit
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+
+    /// The same for the runs of --against
+    #[arg(long, value_name = "TEXT", requires = "against")]
+    base_label: Option<String>,
+
+    /// For MXNet in Python: how often the trace is written; a killed run loses that much [default: 100ms]
+    #[arg(long, value_name = "TIME", value_parser = parse_period)]
+    dump_period: Option<Duration>,
+
     /// The program and its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     #[arg(value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+}
+
+/// A bare number is seconds, as in MXNet's own settings.
+fn parse_period(text: &str) -> Result<Duration, &'static str> {
+    let nanos =
+        parse_time(text).or_else(|| parse_time(&format!("{text}s"))).filter(|&nanos| nanos >= 1_000_000);
+    nanos
+        .map(|nanos| Duration::from_nanos(nanos.unsigned_abs()))
+        .ok_or("expected a time of 1ms or more, such as 2s")
 }
 
 #[derive(Clone, Copy, ValueEnum)]

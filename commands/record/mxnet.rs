@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::ExitStatus;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use spanwise::{Error, Result};
 use tempfile::TempPath;
@@ -16,6 +16,8 @@ use super::program;
 /// In the order of their bits in `MXNET_PROFILER_MODE`.
 const MODES: &[&str] = &["symbolic", "imperative", "api", "memory"];
 const DEFAULT_FILE: &str = "profile.json";
+/// A killed run loses this much, and a normal exit waits for it.
+const DUMP_PERIOD: Duration = Duration::from_millis(100);
 
 pub const PROFILER: Profiler = Profiler {
     choices: MODES,
@@ -40,6 +42,7 @@ fn record(job: &Job) -> Result<ExitStatus> {
     let mode: u32 = bits.map(|(bit, _)| 1 << bit).sum();
     let mut command = job.program();
     command.env("PYTHONPATH", python_path).env("MXNET_PROFILER_MODE", mode.to_string());
+    command.env("SPANWISE_DUMP_PERIOD", job.dump_period.unwrap_or(DUMP_PERIOD).as_secs_f64().to_string());
 
     let Ok(earlier) = Earlier::save() else {
         // Without a copy to put back, only the hook may start the profiler.

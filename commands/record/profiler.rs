@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 use spanwise::{Error, Result};
 
@@ -24,6 +25,8 @@ pub struct Job<'a> {
     pub chosen: &'a [&'static str],
     /// For the profiler itself.
     pub options: &'a [OsString],
+    /// How often a profiler that writes as it goes is to do so.
+    pub dump_period: Option<Duration>,
     /// Absolute and empty at first. Names that begin with a dot are not taken for profiles.
     pub folder: &'a Path,
 }

@@ -1,4 +1,4 @@
-//! From the flags to the snapshots: where they go, and what becomes of the profiler's own files.
+//! Records each run and converts it, and decides what becomes of the profiler's own files.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use spanwise::write::Output;
 use spanwise::{Error, Result};
 use tempfile::TempDir;
 
+use super::plan::{self, Turn};
 use super::profiler::{Job, Profiler, in_file};
 use super::{Flags, Tool, program};
 use crate::session::Session;
@@ -27,18 +28,20 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     if !options.is_empty() && !matches!(flags.with, Tool::Nsys) {
         return Err(Error::usage("--mpi-impl and --nsys-option need --with nsys"));
     }
-    if !program::exists(&flags.command[0]) {
-        return Err(
-            Error::new("there is no such program, or it is not executable").in_file(&flags.command[0])
-        );
+    if flags.dump_period.is_some() && !matches!(flags.with, Tool::Mxnet) {
+        return Err(Error::usage("--dump-period needs --with mxnet"));
     }
-    let paths = destinations(&flags)?;
-    let outputs = paths.iter().map(|path| file_output(path, flags.force)).collect::<Result<Vec<_>>>()?;
-    let words = Vec::from_iter(flags.command.iter().map(PathBuf::from).filter(|word| word.is_file()));
+    let turns = plan::turns(&flags)?;
+    let outputs =
+        turns.iter().map(|turn| file_output(&turn.path, flags.force)).collect::<Result<Vec<_>>>()?;
+    let words = turns.iter().take(2).flat_map(|turn| &turn.command);
+    let words = Vec::from_iter(words.map(PathBuf::from).filter(|word| word.is_file()));
     outputs.iter().try_for_each(|output| output.check_is_not_among(&words))?;
+    plan::warn_of_stale_runs(&turns);
     program::catch_signals();
     let mut status = ExitStatus::default();
-    for (path, output) in paths.iter().zip(outputs) {
+    for (turn, output) in turns.iter().zip(outputs) {
+        let path = &turn.path;
         status = program::interruption().unwrap_or(status);
         if !status.success() {
             session.say(&format!("stopped before {}", path.display()));
@@ -46,12 +49,13 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         }
         let mut folder = folder_beside(path)?;
         status = (profiler.record)(&Job {
-            command: &flags.command,
+            command: &turn.command,
+            dump_period: flags.dump_period,
             chosen: &chosen,
             options: &options,
             folder: folder.path(),
         })?;
-        match convert(&mut folder, &profiler, &output, session) {
+        match convert(&mut folder, &profiler, turn, &output, session) {
             Ok(()) if status.success() => session.say(&format!("wrote {}", path.display())),
             Ok(()) => {
                 session.say(&format!("wrote {}, although the program failed ({status})", path.display()))
@@ -62,38 +66,6 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         }
     }
     Ok(program::end_like(status))
-}
-
-/// One path for each run.
-fn destinations(flags: &Flags) -> Result<Vec<PathBuf>> {
-    let mut path = flags.output.clone();
-    if path == Path::new("-") {
-        return Err(Error::usage("standard output is the program's").help("name a file with -o"));
-    }
-    if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-        fs::create_dir_all(&path).map_err(in_file(&path))?;
-        path.push("run.spw");
-    }
-    let Some(count) = flags.repeat.map(u32::from) else { return Ok(vec![path]) };
-    let stale = numbered(&path, count + 1);
-    if flags.force && stale.exists() {
-        terminal::warning(&format!("{} is from an earlier recording, and stays", stale.display()));
-    }
-    Ok((1..=count).map(|number| numbered(&path, number)).collect())
-}
-
-/// `base.spw` gives `base-1.spw`, and `base.spw.zst` gives `base-1.spw.zst`.
-fn numbered(path: &Path, number: u32) -> PathBuf {
-    match path.extension() {
-        Some(extension) if ["spw", "gz", "zst"].iter().any(|known| extension == *known) => {
-            numbered(&path.with_extension(""), number).with_added_extension(extension)
-        }
-        _ => {
-            let mut name = path.as_os_str().to_owned();
-            name.push(format!("-{number}"));
-            name.into()
-        }
-    }
 }
 
 fn file_output(path: &Path, replace: bool) -> Result<Output> {
@@ -118,7 +90,13 @@ fn folder_beside(output: &Path) -> Result<TempDir> {
 }
 
 /// The folder stays if it holds something that did not reach the output.
-fn convert(folder: &mut TempDir, profiler: &Profiler, output: &Output, session: &Session) -> Result<()> {
+fn convert(
+    folder: &mut TempDir,
+    profiler: &Profiler,
+    turn: &Turn,
+    output: &Output,
+    session: &Session,
+) -> Result<()> {
     let mut profiles = Vec::new();
     for entry in fs::read_dir(folder.path()).map_err(in_file(folder.path()))? {
         let entry = entry?;
@@ -137,7 +115,7 @@ fn convert(folder: &mut TempDir, profiler: &Profiler, output: &Output, session: 
     });
     let saved = opened.and_then(|run| {
         session.show(run.notes_from_reading());
-        let whole = run.select_to_save(&Focus::default())?;
+        let whole = run.select_to_save(&Focus::default())?.stamped(turn.label.clone(), turn.repeat);
         output.seekable(|file| whole.save(file))
     });
     saved.map_err(|error| {

@@ -7,7 +7,6 @@ from types import ModuleType
 HERE = os.path.dirname(__file__)
 MODES = ["symbolic", "imperative", "api", "memory"]  # in the order of their bits
 RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "DMLC_WORKER_ID"]
-SECONDS_BETWEEN_DUMPS = 0.1  # a killed run loses this much, and a normal exit waits for it
 
 
 def start(profiler: ModuleType) -> None:
@@ -18,7 +17,7 @@ def start(profiler: ModuleType) -> None:
     profiler.set_config(
         filename=os.path.join(os.path.dirname(HERE), name),
         continuous_dump=True,
-        dump_period=SECONDS_BETWEEN_DUMPS,
+        dump_period=float(os.environ.get("SPANWISE_DUMP_PERIOD", "1")),
         aggregate_stats=True,  # for programs that print `profiler.dumps()`
         **{"profile_" + mode: bool(mask >> bit & 1) for bit, mode in enumerate(MODES)}
     )

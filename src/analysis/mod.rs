@@ -9,6 +9,7 @@ pub mod diff;
 mod durations;
 pub mod exclusive;
 pub mod explain;
+pub mod history;
 mod idle;
 pub mod info;
 mod intervals;

@@ -127,6 +127,11 @@ impl Rows {
         RowMap::BySpan(rows)
     }
 
+    /// For rows that are no spans' names.
+    pub fn of_key(&mut self, key: Key) -> RowId {
+        self.number(key, None)
+    }
+
     fn number(&mut self, key: Key, caller: Option<RowId>) -> RowId {
         let row = self.numbers.number(&key, self.keys.next_id(), |row| self.keys[row] == key);
         if row == self.keys.next_id() {

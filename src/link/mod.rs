@@ -12,6 +12,7 @@ mod clocks;
 mod follow;
 mod numbering;
 mod ranks;
+pub mod repeats;
 mod run;
 mod select;
 pub mod tasks;

@@ -46,6 +46,12 @@ pub fn assign(headers: &mut [&mut Header], notes: &mut Notes) {
             format!("jobs of {} and of {job_size} ranks", job_sizes.first().unwrap_or(&0))
         });
     }
+    let repeats = Vec::from_iter(BTreeSet::from_iter(headers.iter().filter_map(|header| header.repeat)));
+    if let Some(pair) = repeats.windows(2).find(|pair| pair[0].series == pair[1].series) {
+        notes.add(&MIXED_RUNS, || {
+            format!("repeats {} and {} of one recording", pair[0].number, pair[1].number)
+        });
+    }
     note_other_runs(headers, notes);
     // Whoever gives one file knows that it is not all.
     let severity = if recorded.len() > 1 { Severity::Notice } else { Severity::Detail };

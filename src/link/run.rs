@@ -13,7 +13,7 @@ use crate::Result;
 use crate::meaning::{self, Vocabulary};
 use crate::snapshot::Shelf;
 use crate::state::{
-    Header, IdRange, IdVec, Note, Notes, Part, PartId, Selection, SpanId, StoredPart, Window, clip,
+    Header, IdRange, IdVec, Note, Notes, Part, PartId, Repeat, Selection, SpanId, StoredPart, Window, clip,
     fill_in_names, relabel, shift,
 };
 use crate::units::{Unit, counted};
@@ -37,6 +37,9 @@ pub struct State {
     pub(super) launcher: Option<Launcher>,
     /// For the graph of just these parts, names and links.
     pub(super) shelf: Option<Shelf>,
+    /// What a snapshot of it is to say of itself.
+    label: Option<String>,
+    repeat: Option<Repeat>,
 }
 
 #[derive(Clone)]
@@ -87,6 +90,8 @@ impl State {
             window: None,
             launcher: None,
             shelf: None,
+            label: None,
+            repeat: None,
         }
     }
 
@@ -106,6 +111,15 @@ impl State {
 
     pub fn with_shelf(self, shelf: Option<Shelf>) -> State {
         State { shelf, ..self }
+    }
+
+    pub fn with_stamp(self, label: Option<String>, repeat: Option<Repeat>) -> State {
+        State { label, repeat, ..self }
+    }
+
+    /// Whether a snapshot of it would be what its parts are already.
+    pub fn is_as_stored(&self) -> bool {
+        self.selection.is_everything() && self.label.is_none() && self.repeat.is_none()
     }
 
     pub fn shelf(&self) -> Option<&Shelf> {
@@ -231,6 +245,15 @@ impl State {
 
     /// The parts of a snapshot of the run as it is selected.
     pub fn parts_to_save(&self) -> impl Iterator<Item = Result<Part>> {
+        let stamped = |mut part: Part| {
+            part.header.label = self.label.clone().or(part.header.label);
+            part.header.repeat = self.repeat.or(part.header.repeat);
+            part
+        };
+        self.selected_parts().map(move |part| part.map(stamped))
+    }
+
+    fn selected_parts(&self) -> impl Iterator<Item = Result<Part>> {
         self.part_ids().map(|id| {
             if self.selection.is_everything() {
                 return self.parts[id].stored.source.load();
@@ -246,6 +269,9 @@ impl State {
                 .map(|(first, last)| [first, last].map(|time| part.local_time(time)));
             // The links of a piece would be matched anew, so its calls must not seem to count from the start.
             part.header.is_piece = true;
+            let rules = self.selection.name_rules().into_iter();
+            let new_rules = Vec::from_iter(rules.filter(|rule| !part.header.saved_rules.contains(rule)));
+            part.header.saved_rules.extend(new_rules);
             part.header.is_window |= self.window.is_some();
             // Linking a piece of a run, or under other names, would infer other waits than the whole has.
             part.header.linked_by = None;

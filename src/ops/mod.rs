@@ -8,19 +8,25 @@ mod focus;
 mod level;
 mod open;
 pub(crate) mod questions;
+mod repeats;
 mod run;
 mod selected;
 mod summarize;
 
-pub use diff::{Compared, DiffRequest, diff};
+pub use crate::link::repeats::numbered_snapshot;
+pub use diff::{DiffRequest, HistoryRequest};
 pub use focus::Focus;
 pub use open::{Loader, Shard, Share};
+pub use repeats::{Sampler, Side};
 pub use run::Run;
 pub use selected::{Selected, Timeline};
 pub use summarize::{SummarizeBy, Summarized, SummaryOrder, SummaryRequest};
 
-pub use crate::analysis::diff::{Gate, Sampling, SortBy, UnitsPerSecond, Verdict};
+pub use crate::analysis::diff::{
+    Gate, GpuGrouping, Options as DiffOptions, Sampling, SortBy, UnitsPerSecond, Verdict,
+};
 pub use crate::analysis::explain::Options as ExplainRequest;
+pub use crate::analysis::history::Options as HistoryOptions;
 pub use crate::analysis::messages::LatencyLimit;
 pub use crate::analysis::operators::{GivenPeaks, Rate};
 pub use crate::analysis::path::{Options as PathRequest, WhatIf};
@@ -30,5 +36,7 @@ pub use crate::meaning::Vocabulary;
 pub use crate::memory::{Allocator, limit_memory};
 pub use crate::progress::{Progress, Silent};
 pub use crate::snapshot::Cache;
-pub use crate::state::{Kind, NamePattern, Note, RankSet, Rename, Selection, Severity, Within, parse_time};
+pub use crate::state::{
+    Kind, NamePattern, Note, RankSet, Rename, Repeat, Selection, Severity, Within, parse_time,
+};
 pub use crate::units::Unit;

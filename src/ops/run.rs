@@ -265,7 +265,7 @@ impl Run {
     pub fn cached_snapshot(&self, selected: &Selected) -> Result<PathBuf> {
         self.loader.finish_saving();
         let state = selected.state();
-        if let (Some([entry]), true) = (self.entries.as_deref(), state.selection().is_everything())
+        if let (Some([entry]), true) = (self.entries.as_deref(), state.is_as_stored())
             && entry.is_file()
         {
             // Loading repairs damage, so the path leads to a sound file.

@@ -9,7 +9,7 @@ use crate::analysis::thread_trace::{NO_CLOCK_RATE, nanos_per_cycle};
 use crate::link::State;
 use crate::sql::Database;
 use crate::sql::schema::{self, Table};
-use crate::state::{Note, Part, PartId};
+use crate::state::{Note, Part, PartId, Repeat};
 use crate::{Result, snapshot};
 
 pub struct Selected(State);
@@ -37,6 +37,11 @@ impl Selected {
 
     pub fn save(&self, file: impl Write + Seek) -> Result<()> {
         snapshot::save(self.0.parts_to_save(), file)
+    }
+
+    /// As it is saved with a label, or as one of a recording's repeats.
+    pub fn stamped(self, label: Option<String>, repeat: Option<Repeat>) -> Selected {
+        Selected(self.0.with_stamp(label, repeat))
     }
 
     pub fn tables(&self) -> Vec<Table> {

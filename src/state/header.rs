@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{ArgsId, IdVec, ProcessId};
 use super::maybe::Maybe;
 use super::notes::Note;
+use super::select::NameRule;
 use super::thread_trace::ThreadTrace;
 use crate::thresholds::MOST_LOST_SHARE;
 use crate::units::Unit;
@@ -57,6 +58,23 @@ pub struct Header {
     pub lost_share: f64,
     /// A device's times contradict its host's, and no correction was found.
     pub has_broken_clock: bool,
+    /// What the user calls the run, such as a commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<Repeat>,
+    /// The rules that had been applied to its names when it was saved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub saved_rules: Vec<NameRule>,
+}
+
+/// Which run it is of those that one command recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Repeat {
+    /// The Unix nanoseconds at which that command began.
+    pub series: i64,
+    /// From 1. Two programs that took turns have the same numbers.
+    pub number: u32,
 }
 
 impl Header {

@@ -34,7 +34,7 @@ mod validate;
 
 pub use clip::clip;
 pub use grouped::Grouped;
-pub use header::{Clock, Header, Membership, Process};
+pub use header::{Clock, Header, Membership, Process, Repeat};
 pub use ids::{
     ArgsId, CounterId, GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId,
 };
@@ -47,7 +47,7 @@ pub use relabel::{fill_in_names, relabel};
 pub use roles::{
     Awaited, Class, Completion, Delivery, Input, Launched, Meaning, Pattern, Role, Signal, StepSign, Until,
 };
-pub use select::{NamePattern, RankSet, Rename, Selection, Window, Within, parse_time};
+pub use select::{NamePattern, NameRule, RankSet, Rename, Selection, Window, Within, parse_time};
 pub use shift::{shift, shift_tracks};
 pub use stored::{PartSource, StoredPart};
 pub use tables::{EventKey, TIME_LIMIT};

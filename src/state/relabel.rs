@@ -36,6 +36,9 @@ pub fn relabel(part: &mut Part, selection: &Selection, is_meant: impl Fn(&str, &
     if !selection.changes_labels() {
         return;
     }
+    // A rule such as `a=ab` must not be applied to its own results.
+    let mut selection = selection.clone();
+    selection.renames.retain(|rename| !part.header.saved_rules.contains(&rename.as_rule()));
     let mut strings = Interner::continuing(part.strings.ids().map(|id| part.string(id)));
     let mut labels: Vec<_> = part.labels.rows().collect();
     for label in &mut labels {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use regex::Regex;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::kinds::Kind;
 use crate::units::Unit;
@@ -60,9 +60,42 @@ impl Selection {
         !self.kinds.is_empty() || self.pattern.is_some() || self.raw_names || !self.renames.is_empty()
     }
 
+    pub fn name_rules(&self) -> Vec<NameRule> {
+        let mut kinds = Vec::from_iter(self.kinds.iter().map(|kind| kind.as_str()));
+        kinds.sort_unstable();
+        let others = [
+            self.raw_names.then_some(NameRule::RawNames),
+            (!kinds.is_empty()).then(|| NameRule::Kinds(kinds.join(","))),
+            self.pattern.as_ref().map(|pattern| NameRule::Match(pattern.as_str().into())),
+        ];
+        others.into_iter().flatten().chain(self.renames.iter().map(Rename::as_rule)).collect()
+    }
+
     /// Overlays are no work, so they count only when asked for by name.
     pub fn counts(&self, kind: Kind) -> bool {
         kind != Kind::Overlay || self.kinds.contains(&Kind::Overlay)
+    }
+}
+
+/// A part of a selection that changes or hides names, with the text of its flag.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NameRule {
+    RawNames,
+    Kinds(String),
+    Match(String),
+    Rename(String),
+}
+
+impl std::fmt::Display for NameRule {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (flag, text) = match self {
+            NameRule::RawNames => return out.write_str("--raw-names"),
+            NameRule::Kinds(kinds) => ("--kind", kinds),
+            NameRule::Match(pattern) => ("--match", pattern),
+            NameRule::Rename(rule) => ("--rename", rule),
+        };
+        write!(out, "{flag} {}", shlex::try_quote(text).unwrap_or(text.into()))
     }
 }
 
@@ -190,6 +223,12 @@ impl FromStr for RankSet {
 pub struct Rename {
     pub pattern: NamePattern,
     pub replacement: String,
+}
+
+impl Rename {
+    pub fn as_rule(&self) -> NameRule {
+        NameRule::Rename(format!("{}={}", self.pattern.as_str(), self.replacement))
+    }
 }
 
 impl FromStr for Rename {

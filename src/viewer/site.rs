@@ -11,7 +11,9 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::files::{Files, Stored};
 use crate::analysis::diff::Diff;
+use crate::ops::DiffRequest;
 use crate::state::Note;
+use crate::write::{DiffReport, Report};
 use crate::{Error, Result, units};
 
 macro_rules! assets {
@@ -56,7 +58,7 @@ impl Site {
         for (mut side, diff) in [(run, diff)].into_iter().chain(base.map(|base| (base, None))) {
             side.files.add_json("sources", &side.sources)?;
             if let Some(diff) = diff {
-                side.files.add_json("diff", &diff)?;
+                side.files.add_json("diff", &DiffReport::new(&diff, &DiffRequest::default()).document())?;
             }
             // The folder is named after its contents, so no cache and no open page can mix two runs.
             let mut hasher = Xxh3::new();

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::analysis::Total;
+/// Wider than this, in logarithms, an interval says nothing.
+const WIDEST: f64 = 20.0;
 
 /// Running mean and variance, by Welford's method.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Moments {
     pub count: u64,
     pub mean: f64,
@@ -37,6 +38,10 @@ impl Moments {
         self.squares += offset * (value - self.mean);
     }
 
+    pub fn variance(self) -> Option<f64> {
+        (self.count > 1).then(|| self.squares / (self.count as f64 - 1.0))
+    }
+
     /// `None` without a spread to speak of.
     pub fn noise(self) -> Option<Noise> {
         let count = self.count as f64;
@@ -47,6 +52,16 @@ impl Moments {
 }
 
 impl Noise {
+    /// Of a sum whose terms have these sizes, at worst. `None` if the noise of most of it is unknown.
+    pub fn of_sum(terms: &[(f64, Option<Noise>)]) -> Option<Noise> {
+        let known = || terms.iter().filter_map(|&(size, noise)| Some((size, noise?)));
+        let covered: f64 = known().map(|(size, _)| size).sum();
+        let (_, largest) = known().max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let error = known().map(|(size, noise)| size * noise.variance.sqrt()).sum::<f64>() / covered;
+        let whole: f64 = terms.iter().map(|&(size, _)| size).sum();
+        (2.0 * covered > whole).then_some(Noise { variance: error.powi(2), ..largest })
+    }
+
     /// Of a ratio of two means. Samples of one size are pooled, which tolerates unequal variances; otherwise Welch.
     fn of_ratio(self, other: Noise) -> Noise {
         let variance = self.variance + other.variance;
@@ -72,30 +87,60 @@ impl Noise {
         if self.variance == 0.0 {
             return Some(0.0);
         }
-        Some(
-            StudentsT::new(0.0, 1.0, self.freedom).ok()?.inverse_cdf(1.0 - risk / 2.0) * self.variance.sqrt(),
-        )
+        Some(critical_t(risk, self.freedom)? * self.variance.sqrt())
     }
 }
 
+/// How many standard errors an interval reaches to either side, if it is wrong with probability `risk`.
+pub fn critical_t(risk: f64, freedom: f64) -> Option<f64> {
+    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(1.0 - risk / 2.0))
+}
+
+/// How a call has changed against the like calls of the other run, in logarithms.
+#[derive(Clone, Copy)]
+pub struct Typical {
+    pub change: f64,
+    pub error: f64,
+    pub freedom: f64,
+}
+
 /// One side's values, one for each run, and for a single run the noise within it.
-#[derive(Clone, Copy, Default)]
 pub struct Measured {
-    pub runs: Moments,
+    pub values: Vec<f64>,
     pub within: Option<Noise>,
-    /// The runs less those that stray upwards, and less those that stray downwards, if any do.
-    without_high: Option<Moments>,
-    without_low: Option<Moments>,
+}
+
+/// All that is known of the change of one quantity.
+pub struct Evidence {
+    pub base: Measured,
+    pub head: Measured,
+    /// The values at one position are of runs that followed each other.
+    pub is_paired: bool,
+    pub typical: Option<Typical>,
+}
+
+#[derive(Clone, Copy)]
+struct Summed {
+    runs: Moments,
+    within: Option<Noise>,
 }
 
 impl Measured {
-    pub fn new(values: impl IntoIterator<Item = Total>, within: Option<Noise>) -> Measured {
-        let mut values: Vec<f64> = values.into_iter().map(|value| value as f64).collect();
-        let runs = Moments::of(values.iter().copied());
+    pub fn mean(&self) -> f64 {
+        self.all().runs.mean
+    }
+
+    fn all(&self) -> Summed {
+        Summed { runs: Moments::of(self.values.iter().copied()), within: self.within }
+    }
+
+    /// Without the runs that stray upwards, and without those that stray downwards, if any do.
+    fn calmer(&self) -> [Option<Summed>; 2] {
+        let mut values = self.values.clone();
         values.sort_by(f64::total_cmp);
         let without_high = before_strays(&values);
         values.reverse();
-        Measured { runs, within, without_high, without_low: before_strays(&values) }
+        [without_high, before_strays(&values)].map(|runs| Some(Summed { runs: runs?, within: self.within }))
     }
 }
 
@@ -111,24 +156,70 @@ fn before_strays(values: &[f64]) -> Option<Moments> {
     Some(Moments::of(values[..count].iter().copied()))
 }
 
-/// The bounds of the head's mean less the base's. `allowance` widens them by a share, for what single runs cannot show.
-pub fn interval(base: Measured, head: Measured, risk: f64, allowance: f64) -> Option<[f64; 2]> {
-    // A run that is slower still must not cast doubt on a slowdown by its spread, nor the other way round.
-    let calmer = |kept: [Option<Moments>; 2]| {
-        let [base, head] = [(base, kept[0]), (head, kept[1])]
-            .map(|(side, kept)| Measured { runs: kept.unwrap_or(side.runs), ..side });
-        kept.iter().any(Option::is_some).then(|| t_interval(base, head, risk, allowance))?
-    };
-    let [low, high] = t_interval(base, head, risk, allowance)?;
-    Some([
-        calmer([base.without_low, head.without_high]).map_or(low, |bounds| low.max(bounds[0])),
-        calmer([base.without_high, head.without_low]).map_or(high, |bounds| high.min(bounds[1])),
-    ])
+impl Evidence {
+    pub fn is_single(&self) -> bool {
+        self.base.values.len() == 1 && self.head.values.len() == 1
+    }
+
+    pub fn delta(&self) -> f64 {
+        self.head.mean() - self.base.mean()
+    }
+
+    /// The bounds of the head's mean less the base's. `allowance` widens them by a share, for what single runs cannot show.
+    pub fn interval(&self, risk: f64, allowance: f64) -> Option<[f64; 2]> {
+        // Pairs cancel a wandering machine, but cost half of the degrees of freedom. So both ways are tried, at half the risk.
+        let paired = self.of_pairs(risk / 2.0);
+        let of_sides = self.of_sides(if paired.is_some() { risk / 2.0 } else { risk }, allowance);
+        let all = [of_sides, paired, self.of_like_calls(risk, allowance)].into_iter().flatten();
+        all.reduce(|one, other| [one[0].max(other[0]), one[1].min(other[1])])
+    }
+
+    fn of_sides(&self, risk: f64, allowance: f64) -> Option<[f64; 2]> {
+        let [base, head] = [self.base.all(), self.head.all()];
+        // A run that is slower still must not cast doubt on a slowdown by its spread, nor the other way round.
+        let calmer = |kept: [Option<Summed>; 2]| {
+            let has_strays = kept.iter().any(Option::is_some);
+            has_strays
+                .then(|| t_interval(kept[0].unwrap_or(base), kept[1].unwrap_or(head), risk, allowance))?
+        };
+        let [base_without_high, base_without_low] = self.base.calmer();
+        let [head_without_high, head_without_low] = self.head.calmer();
+        let [low, high] = t_interval(base, head, risk, allowance)?;
+        Some([
+            calmer([base_without_low, head_without_high]).map_or(low, |bounds| low.max(bounds[0])),
+            calmer([base_without_high, head_without_low]).map_or(high, |bounds| high.min(bounds[1])),
+        ])
+    }
+
+    fn of_pairs(&self, risk: f64) -> Option<[f64; 2]> {
+        let pairs = self.base.values.iter().zip(&self.head.values).filter(|_| self.is_paired);
+        let ratios = Moments::of(pairs.map(|(base, head)| (head / base).ln()));
+        let error = (ratios.variance()? / ratios.count as f64).sqrt();
+        self.around(Typical { change: ratios.mean, error, freedom: ratios.count as f64 - 1.0 }, risk, 0.0)
+    }
+
+    /// It gets twice the allowance, since a narrow interval leaves a drift of the whole run nowhere to hide.
+    fn of_like_calls(&self, risk: f64, allowance: f64) -> Option<[f64; 2]> {
+        self.around(self.typical?, risk, 2.0 * allowance)
+    }
+
+    /// A typical change need not be that of the sum, so the bounds always reach to the latter.
+    fn around(
+        &self,
+        Typical { change, error, freedom }: Typical,
+        risk: f64,
+        allowance: f64,
+    ) -> Option<[f64; 2]> {
+        let before = self.base.mean();
+        let observed = (self.head.mean() / before).ln();
+        let margin = critical_t(risk, freedom)? * error;
+        let bounds =
+            [(change - margin).min(observed) - allowance, (change + margin).max(observed) + allowance];
+        (margin < WIDEST && observed.is_finite()).then(|| bounds.map(|bound| before * bound.exp_m1()))
+    }
 }
 
-fn t_interval(base: Measured, head: Measured, risk: f64, allowance: f64) -> Option<[f64; 2]> {
-    /// Wider than this, in logarithms, an interval says nothing.
-    const WIDEST: f64 = 20.0;
+fn t_interval(base: Summed, head: Summed, risk: f64, allowance: f64) -> Option<[f64; 2]> {
     let is_single = base.runs.count == 1 && head.runs.count == 1;
     let allowance = if is_single { allowance } else { 0.0 };
     let delta = head.runs.mean - base.runs.mean;
@@ -153,16 +244,31 @@ fn t_interval(base: Measured, head: Measured, risk: f64, allowance: f64) -> Opti
 mod tests {
     use super::*;
 
+    fn evidence(base: &[f64], head: &[f64], is_paired: bool) -> Evidence {
+        let [base, head] = [base, head].map(|values| Measured { values: values.into(), within: None });
+        Evidence { base, head, is_paired, typical: None }
+    }
+
+    #[test]
+    fn pairs_cancel_what_both_runs_share() {
+        let base = [100.0, 200.0, 150.0, 300.0];
+        let head =
+            [1.19, 1.21, 1.19, 1.21].iter().zip(base).map(|(factor, time)| factor * time).collect::<Vec<_>>();
+        assert!(evidence(&base, &head, false).interval(0.1, 0.0).unwrap()[0] < 0.0);
+        // The ratios' logarithms have a standard error of 0.00481, and tables give 3.182 for t with 3 degrees of freedom.
+        let low = evidence(&base, &head, true).interval(0.1, 0.0).unwrap()[0] / 187.5;
+        assert!((low - (1.2 / (3.182f64 * 0.00481).exp() - 1.0)).abs() < 1e-4, "{low}");
+    }
+
     #[test]
     fn nothing_can_lose_more_than_all_its_time() {
-        let [base, head] = [100, 0].map(|value| Measured::new([value], None));
-        assert_eq!(interval(base, head, 0.05, 0.25), Some([-100.0, -75.0]));
+        assert_eq!(evidence(&[100.0], &[0.0], false).interval(0.05, 0.25), Some([-100.0, -75.0]));
     }
 
     #[test]
     fn the_interval_is_the_textbook_one() {
-        let side = |values: [Total; 3]| Measured::new(values, None);
-        let [low, high] = interval(side([99, 100, 101]), side([198, 200, 202]), 0.05, 0.5).unwrap();
+        let [low, high] =
+            evidence(&[99.0, 100.0, 101.0], &[198.0, 200.0, 202.0], false).interval(0.05, 0.5).unwrap();
         // Both sides deviate by 1%, and tables give 2.776 for Student's t with 4 degrees of freedom.
         let margin = 2.776 * (2.0 * 0.0001f64 / 3.0).sqrt();
         assert!(

@@ -1,8 +1,10 @@
 //! Why two sides cannot be compared.
 
+use rustc_hash::FxHashSet;
+
 use super::runs::Runs;
 use super::sample::Sample;
-use crate::state::Kind;
+use crate::state::{Kind, NameRule, Rename};
 
 pub fn find(base: &Runs, head: &Runs) -> Option<String> {
     let all = || base.samples.iter().chain(head.samples);
@@ -19,21 +21,18 @@ pub fn find(base: &Runs, head: &Runs) -> Option<String> {
     let kernels = || all().filter_map(|run| run.kernel.as_ref());
     let has_common_row =
         || (0..base.samples.len()).any(|run| head.samples.iter().any(|other| base.shares_a_row(run, other)));
-    // Runs that were all recorded without device work lack the same.
-    let has_only_calls = all().all(|run| run.kernel_time + run.graph_time == 0);
+    let has_device_work = all().any(|run| run.kernel_time + run.graph_time > 0);
     let what = if kinds().all(|kind| kind.is_none()) { "rank" } else { "name" };
     Some(if all().any(|run| run.unit != base.samples[0].unit) {
         "one run counts cycles, and another nanoseconds".into()
-    } else if let Some(run) = all().find(|run| run.is_cut) {
-        format!("{} is cut short, so its totals are incomplete", title(run))
-    } else if let Some(run) = all().find(|run| run.lacks_device_work && !has_only_calls) {
-        format!("{} has lost records of device work, so its totals are incomplete", title(run))
+    } else if let Some(flaw) = all().find_map(|run| flaw(run, has_device_work)) {
+        flaw
+    } else if let Some(reason) = unshared_rule(&Vec::from_iter(all())) {
+        reason
     } else if kernels().any(|kernel| kernel.waves == 0) {
         "a thread trace has no waves".into()
     } else if kernels().any(|kernel| kernel.is_unrelated) {
         "the kernels have different names, and little code in common".into()
-    } else if let Some(run) = all().find(|run| run.rows.is_empty()) {
-        format!("{} has no spans, or none is selected", title(run))
     } else if !has_common_row() {
         format!("the runs have no {what} in common")
     } else if let Some(run) = stranger([base, head]) {
@@ -45,6 +44,48 @@ pub fn find(base: &Runs, head: &Runs) -> Option<String> {
         "one run records whole CUDA graphs, and the other kernels; record with --cuda-graph-trace=node, or use --kind range".into()
     } else {
         return None;
+    })
+}
+
+/// Why a run's totals cannot be used. Runs that were all recorded without device work lack the same.
+pub fn flaw(run: &Sample, any_has_device_work: bool) -> Option<String> {
+    let flaw = if run.is_cut {
+        "is cut short, so its totals are incomplete"
+    } else if run.lacks_device_work && any_has_device_work {
+        "has lost records of device work, so its totals are incomplete"
+    } else if run.is_mixed {
+        "seems to hold several runs, whose totals would be added up"
+    } else if run.rows.is_empty() && run.kernel.as_ref().is_none_or(|kernel| kernel.waves > 0) {
+        "has no spans, or none is selected"
+    } else {
+        return None;
+    };
+    Some(format!("{} {flaw}", title(run)))
+}
+
+/// A rule that one run was saved with, and that would change the rows of another.
+pub fn unshared_rule(runs: &[&Sample]) -> Option<String> {
+    let would_change = |rule: &NameRule, saved: &Sample, other: &Sample| match rule {
+        _ if other.saved_rules.contains(rule) || other.selected_rules.contains(rule) => false,
+        // A baseline may have been given the names that the new program has by itself.
+        NameRule::Rename(text) => text.parse::<Rename>().is_ok_and(|rename| {
+            let is_changed = |name: &str| rename.pattern.replace_all(name, &rename.replacement) != name;
+            let known = FxHashSet::from_iter(saved.rows.iter().map(|row| &row.key.name));
+            other.rows.iter().any(|row| !known.contains(&row.key.name) && is_changed(&row.key.name))
+        }),
+        _ => {
+            let known = FxHashSet::from_iter(saved.rows.iter().map(|row| &row.key));
+            other.rows.iter().any(|row| !known.contains(&row.key))
+        }
+    };
+    let mut rules = runs.iter().flat_map(|&saved| saved.saved_rules.iter().map(move |rule| (saved, rule)));
+    rules.find_map(|(saved, rule)| {
+        let other = runs.iter().find(|other| would_change(rule, saved, other))?;
+        Some(format!(
+            "{} was saved with {rule}, and {} was not; give that flag here too",
+            title(saved),
+            title(other)
+        ))
     })
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Row, Status};
+use super::result::{Row, Status};
 use crate::analysis::stack::Stack;
 
 /// Of the letter pairs in two names, the share that they have in common.

@@ -1,12 +1,13 @@
 //! Means over the runs of one side.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
 use rustc_hash::FxHashMap;
 
 use super::estimate::Measured;
+use super::result::{Side, Times};
 use super::sample::{Sample, SampleRow};
-use super::{Side, Times};
 use crate::analysis::Total;
 use crate::analysis::path::Reason;
 use crate::analysis::rows::Key;
@@ -39,7 +40,7 @@ fn rounded_quotient(total: Total, divisor: u64) -> Total {
 }
 
 /// The runs of one side, of which there is at least one.
-pub(super) struct Runs<'a> {
+pub struct Runs<'a> {
     pub samples: &'a [Sample],
     rows: Vec<FxHashMap<&'a Key, &'a SampleRow>>,
     units: UnitsPerSecond,
@@ -88,9 +89,9 @@ impl<'a> Runs<'a> {
         })
     }
 
-    pub fn measured(&self, key: &Key) -> Measured {
-        let values = self.values(Self::ROWS, |run, _| self.rows[run].get(key).map_or(0, |row| row.exclusive));
-        Measured::new(values, self.rows[0].get(key).and_then(|row| row.noise))
+    /// One for each run.
+    pub fn rows_of(&self, key: &Key) -> impl Iterator<Item = Option<&'a SampleRow>> {
+        self.rows.iter().map(move |rows| rows.get(key).copied())
     }
 
     /// What shares are of. Idle threads would dilute a sum over threads, and a sparse trace the wall time.
@@ -110,7 +111,13 @@ impl<'a> Runs<'a> {
         let within = self.samples[0].kernel.as_ref()?.noise;
         let values =
             self.values(Self::ROWS, |_, sample| sample.kernel.as_ref().map_or(0, |kernel| kernel.latency));
-        Some(Measured::new(values, within))
+        Some(Measured { values: values.map(|value| value as f64).collect(), within })
+    }
+
+    /// Those of all its runs.
+    pub fn label(&self) -> Option<String> {
+        let labels = BTreeSet::from_iter(self.samples.iter().filter_map(|sample| sample.label.as_deref()));
+        (!labels.is_empty()).then(|| Vec::from_iter(labels).join(", "))
     }
 
     pub fn side(&self, name: &str) -> Side {
@@ -126,8 +133,12 @@ impl<'a> Runs<'a> {
             duration_ns: self.mean(Self::WALL, |_, sample| sample.duration),
             kernel: self.samples[0].kernel.as_ref().map(|kernel| kernel.name.clone()),
             waves: self.samples.iter().map(|sample| Some(sample.kernel.as_ref()?.waves)).sum(),
-            latency_per_wave_ns: self.latency().map(|latency| latency.runs.mean.round() as Total),
+            latency_per_wave_ns: self.latency().map(|latency| latency.mean().round() as Total),
             path: self.samples[0].path.as_ref().map(|_| path.collect()),
+            label: self.label(),
+            bound: self.samples[0].bound.map(|(bound, _)| bound),
+            bound_share: self.samples[0].bound.map(|(_, share)| share),
+            step_count: self.samples[0].blocks.as_ref().map(|blocks| blocks.step_count),
         }
     }
 }

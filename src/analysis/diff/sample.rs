@@ -3,12 +3,15 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::alike::Alike;
 use super::estimate::Noise;
 use crate::analysis::Total;
+use crate::analysis::bound::Bound;
 use crate::analysis::path::{CriticalPath, Reason, is_doubtful};
 use crate::analysis::rows::{Grouping, Key};
 use crate::link::State;
-use crate::state::{Header, Kind, Note};
+use crate::state::notes::MIXED_RUNS;
+use crate::state::{Header, Kind, NameRule, Note, Repeat};
 use crate::units::Unit;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -16,10 +19,20 @@ pub struct Sampling {
     pub grouping: Grouping,
     /// For a thread trace: rows are source lines.
     pub by_source: bool,
-
+    /// Rows are GPU time, and `grouping` does not count.
+    pub gpu_grouping: Option<GpuGrouping>,
     /// Everything is divided by the number of spans of this name.
     pub per: Option<String>,
     pub has_path: bool,
+    /// It is left out for a large run, unless its path or its GPU time was asked for.
+    pub wants_bound: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum GpuGrouping {
+    Operator,
+    Class,
+    Module,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -27,6 +40,15 @@ pub struct Sample {
     /// What to call the run in messages. The cache serves equal files under any name.
     #[serde(skip)]
     pub input: Option<String>,
+    pub label: Option<String>,
+    pub repeat: Option<Repeat>,
+    /// The rules for names that it was saved with, and those that are selected now.
+    pub saved_rules: Vec<NameRule>,
+    pub selected_rules: Vec<NameRule>,
+    /// Its files seem to be of different runs.
+    pub is_mixed: bool,
+    pub rank_count: u64,
+    pub bound: Option<(Bound, f64)>,
     pub unit: Unit,
     /// The file is cut short.
     pub is_cut: bool,
@@ -44,6 +66,7 @@ pub struct Sample {
     pub divisors: [u64; 2],
     /// Of the lowest rank.
     pub steps: Option<StepTime>,
+    pub blocks: Option<StepBlocks>,
     pub path: Option<Vec<(Reason, i64)>>,
     pub kernel: Option<Kernel>,
     /// What the input lacks for that path.
@@ -60,6 +83,24 @@ pub struct StepTime {
     pub noise: Noise,
 }
 
+/// The steps of the lowest rank, joined into blocks. Only the last block may have fewer than `size`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StepBlocks {
+    pub name: String,
+    pub step_count: usize,
+    pub size: usize,
+    pub lengths: Vec<i64>,
+}
+
+/// As much of a row of device work as one operator or range launched.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Launched {
+    /// Empty if there is none.
+    pub launcher: String,
+    pub count: u64,
+    pub time: Total,
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SampleRow {
     pub key: Key,
@@ -68,6 +109,15 @@ pub struct SampleRow {
     pub exclusive: Total,
     pub noise: Option<Noise>,
     pub is_waiting: bool,
+    /// Most of its time is waiting or communication, whose cause may lie elsewhere.
+    pub may_wait: bool,
+    /// Its exclusive time in each block of steps.
+    pub blocks: Vec<i64>,
+    /// Only the largest rows have these.
+    pub alike: Vec<Alike>,
+    pub launched: Vec<Launched>,
+    /// For GPU time by operator, class or module, the longest first.
+    pub kernels: Vec<String>,
     pub on_path: i64,
     /// For an instruction.
     pub line: Option<u64>,
@@ -99,7 +149,23 @@ impl Sample {
         let is_cut =
             state.notes().iter().any(|note| ["truncated", "bad-compression"].contains(&note.code.as_str()));
         let lacks_device_work = state.headers().any(Header::lacks_device_work);
-        Sample { unit: state.unit(), is_cut, lacks_device_work, divisors: [1; 2], ..Sample::default() }
+        Sample {
+            unit: state.unit(),
+            label: state.headers().find_map(|header| header.label.clone()),
+            repeat: state.headers().find_map(|header| header.repeat),
+            saved_rules: state.headers().next().map(|header| header.saved_rules.clone()).unwrap_or_default(),
+            selected_rules: state.selection().name_rules(),
+            is_mixed: state.notes().iter().any(|note| note.code == MIXED_RUNS.code),
+            is_cut,
+            lacks_device_work,
+            divisors: [1; 2],
+            ..Sample::default()
+        }
+    }
+
+    /// Whether its rows are GPU time by operator, class or module.
+    pub(super) fn lists_kernels(&self) -> bool {
+        self.rows.iter().any(|row| !row.kernels.is_empty())
     }
 
     pub(super) fn add_path(&mut self, path: CriticalPath, state: &State) {

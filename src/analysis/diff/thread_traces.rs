@@ -40,7 +40,10 @@ pub fn sample(state: &State, sampling: &Sampling) -> Result<Sample> {
 
 /// Fills in what a thread trace has in place of spans.
 fn measure(state: &State, sampling: &Sampling, sample: &mut Sample) -> Result<()> {
-    if sampling.per.is_some() || matches!(sampling.grouping, Grouping::Rank | Grouping::Stack) {
+    if sampling.per.is_some()
+        || sampling.gpu_grouping.is_some()
+        || matches!(sampling.grouping, Grouping::Rank | Grouping::Stack)
+    {
         return Err(Error::usage("thread traces are compared per wave, and by instruction, source or kind"));
     }
     let part = state.part(PartId::FIRST)?;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::estimate::{Measured, interval};
+use super::estimate::Evidence;
 use crate::analysis::Total;
 
 /// The chance that a comparison of equal programs calls anything that counts.
@@ -11,6 +11,8 @@ pub const RISK: f64 = 0.05;
 pub const DRIFT: f64 = 0.05;
 /// A change of less than this share of the run is not called from single runs, and is no cause for doubt.
 pub const NEGLIGIBLE: f64 = 0.01;
+/// Without a gate, an interval within this share of the base means no change.
+pub const SAME: f64 = 0.05;
 
 /// In order of precedence.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -25,6 +27,10 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub fn is_called(self) -> bool {
+        matches!(self, Verdict::Slower | Verdict::Faster)
+    }
+
     pub fn as_str(self) -> &'static str {
         ["unchanged", "inconclusive", "faster", "slower", "not-comparable"][self as usize]
     }
@@ -71,17 +77,17 @@ pub struct Standard {
     /// The share of that which is no change to speak of.
     pub negligible: f64,
     pub fail_above: Option<f64>,
+    /// What had no more time than this is new, and the gate weighs it against the whole.
+    pub new_below: f64,
 }
 
 impl Standard {
-    pub fn judge(self, base: Measured, head: Measured) -> Judgement {
-        /// Without a gate, an interval within this share of the base means no change.
-        const SAME: f64 = 0.05;
-        let before = base.runs.mean;
-        let delta = head.runs.mean - base.runs.mean;
+    pub fn judge(self, evidence: &Evidence) -> Judgement {
+        let before = evidence.base.mean();
+        let delta = evidence.delta();
         let negligible = self.negligible * self.whole;
-        let is_single = base.runs.count == 1 && head.runs.count == 1;
-        let bounds = interval(base, head, self.risk, self.allowance);
+        let is_single = evidence.is_single();
+        let bounds = evidence.interval(self.risk, self.allowance);
         let verdict = match bounds {
             _ if is_single && (delta == 0.0 || delta.abs() < negligible) => Verdict::Unchanged,
             Some([low, _]) if low > 0.0 => Verdict::Slower,
@@ -93,7 +99,8 @@ impl Standard {
             }
             _ => Verdict::Inconclusive,
         };
-        let limit = self.fail_above.map(|share| share * if before > 0.0 { before } else { self.whole });
+        let limit =
+            self.fail_above.map(|share| share * if before > self.new_below { before } else { self.whole });
         let relative = |change: f64| (before > 0.0).then(|| change / before);
         Judgement {
             verdict,

@@ -63,6 +63,18 @@ pub fn explain_spans(state: &State, options: &Options) -> Result<Explanation> {
     })
 }
 
+/// The bound that `explain` gives, with its share, and none of the findings.
+pub fn bound_of(state: &State) -> Result<(Bound, f64)> {
+    let choose = |parts: &[Part]| Scope::of(state, parts).map(|scope| (scope.window, ()));
+    path::study(state, choose, |study, ()| {
+        let times = study.path.bounds.times_in(study.window());
+        let whole: i64 = times.values().sum();
+        let largest =
+            times.into_iter().max_by_key(|&(_, time)| time).filter(|_| path::tells_bounds(&study.path));
+        Ok(largest.map_or((Bound::Unknown, 1.0), |(bound, time)| (bound, time as f64 / whole.max(1) as f64)))
+    })
+}
+
 pub fn explain_thread_trace(state: &State, options: &Options) -> Result<Explanation> {
     Ok(waves::explain(&thread_trace::profile(state)?, &Commands::new(&options.inputs, state, None)))
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::result::Basis;
-use crate::analysis::origins::{Origins, gpu_work};
+use crate::analysis::origins::{Origins, UNLAUNCHED, gpu_work};
 use crate::meaning::{Code, WorkClass, class_of, class_of_kernel};
 use crate::state::{Class, IdVec, Kind, LabelId, Maybe, SpanId, StepSign};
 
@@ -41,6 +41,17 @@ pub fn launches(origins: &Origins) -> Vec<Launch> {
     let mut launches = Vec::from_iter(gpu_work(part).map(launch));
     launches.sort_by_key(|launch| launch.owner);
     launches
+}
+
+impl Launch {
+    /// What its row is called.
+    pub fn name<'a>(self, origins: &Origins<'a>) -> &'a str {
+        match (self.basis, origins.code(self.owner)) {
+            (Basis::Unlaunched, _) => UNLAUNCHED,
+            (Basis::Operator, Code::Operator(name)) => name,
+            _ => origins.part.name_of(self.owner),
+        }
+    }
 }
 
 pub struct Classes<'a> {

@@ -9,6 +9,7 @@ mod table;
 
 use std::cmp::Reverse;
 
+pub(super) use calls::{Classes, Launch, launches};
 pub use result::{Basis, ClassTime, Limit, Operator, Operators};
 pub use roofline::{GivenPeaks, Rate};
 pub use table::Table;

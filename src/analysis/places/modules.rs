@@ -45,7 +45,7 @@ pub struct Module {
 }
 
 #[derive(Default)]
-struct Tree {
+pub(in crate::analysis) struct Tree {
     /// A parent comes before its children.
     rows: Vec<(Module, Option<usize>)>,
     children: FxHashMap<(Option<usize>, String), usize>,
@@ -56,7 +56,7 @@ struct Tree {
 
 pub fn by_module(state: &State) -> Result<Modules> {
     let mut tree = Tree::default();
-    for_each_part(state, |part, sides| tree.add(part, sides, state))?;
+    for_each_part(state, |part, sides| tree.add(part, sides, state, |_, _| {}))?;
     let gpu_ns = tree.rows.iter().map(|(row, _)| row.gpu_exclusive_ns).sum();
     Ok(Modules { unit: state.unit(), gpu_ns, rows: tree.into_rows() })
 }
@@ -81,7 +81,20 @@ impl Tree {
         row
     }
 
-    fn add(&mut self, part: &Part, sides: Sides, state: &State) {
+    /// The selected device work of a part that was loaded without the window, each with its row.
+    pub fn place_work(&mut self, part: &Part, state: &State) -> Vec<(SpanId, usize)> {
+        let mut placed = Vec::new();
+        self.add(part, Sides { host: false, device: true }, state, |work, row| placed.push((work, row)));
+        placed.retain(|&(_, row)| self.is_shown[row]);
+        placed
+    }
+
+    /// The name of a row, and those of the rows around it.
+    pub fn names(&self, row: usize) -> impl Iterator<Item = &str> {
+        std::iter::successors(Some(row), |&row| self.rows[row].1).map(|row| &*self.rows[row].0.name)
+    }
+
+    fn add(&mut self, part: &Part, sides: Sides, state: &State, mut visit: impl FnMut(SpanId, usize)) {
         let origins = Origins::of(part);
         let has_modules = origins.has_code(|code| matches!(code, Code::Module(_)));
         let name_of = |span: SpanId| match origins.code(span) {
@@ -110,6 +123,7 @@ impl Tree {
             let elsewhere = if origins.caller(work).is_some() { OUTSIDE } else { UNLAUNCHED };
             let row =
                 place.unwrap_or_else(|| self.child(None, elsewhere, state.selection().pattern.is_none()));
+            visit(work, row);
             let row = &mut self.rows[row].0;
             row.gpu_ns += time;
             row.gpu_exclusive_ns += time;

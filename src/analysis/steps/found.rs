@@ -46,7 +46,7 @@ impl Timing {
 }
 
 pub struct Found {
-    pub(super) name: String,
+    pub name: String,
     /// By rank and time.
     pub timings: Vec<Timing>,
     pub(super) details: Vec<Details>,

@@ -3,6 +3,7 @@
 mod loader;
 mod shard;
 mod side_by_side;
+mod survey;
 
 pub use loader::Loader;
 pub use shard::{Shard, Share};

@@ -5,6 +5,7 @@ mod collectives;
 mod devices;
 mod diff;
 mod explain;
+mod history;
 mod info;
 mod lists;
 mod memory;

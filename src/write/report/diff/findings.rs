@@ -1,23 +1,24 @@
 //! What a comparison says besides its table.
 
-use super::{DiffReport, calls, row_title};
+use super::{DiffReport, calls, is_too_small, key_title, row_title};
 use crate::analysis::Total;
-use crate::analysis::diff::{CodeChanges, Row, Status, Times, Verdict};
+use crate::analysis::diff::{CodeChanges, Judgement, Launcher, Row, Status, Times, Verdict};
 use crate::analysis::path::Reason;
 use crate::meaning::title;
-use crate::units::counted;
+use crate::units::{counted, signed_percent};
 use crate::write::print::{Block, Cell, Grid, Heading};
 
 pub fn verdict(report: &DiffReport) -> Vec<Block> {
     let diff = &report.diff;
     let base = &diff.runs[0];
     let head = &diff.runs[diff.runs.len() - 1];
-    let mut lines = Vec::from_iter(report.per.as_ref().map(|per| format!("Times and counts are per {per}.")));
+    let mut lines =
+        Vec::from_iter(report.sampling.per.as_ref().map(|per| format!("Times and counts are per {per}.")));
     if diff.runs.len() == 1 {
         return lines.into_iter().map(Block::Line).collect();
     }
     let tally = [Verdict::Slower, Verdict::Faster, Verdict::Inconclusive].into_iter().filter_map(|verdict| {
-        let count = diff.rows.iter().filter(|row| row.is_major && row.judgement.verdict == verdict).count();
+        let count = deciding(report).filter(|(_, judgement)| judgement.verdict == verdict).count();
         (count > 0).then(|| format!("{} {}", counted(count as u64, "row"), verdict.as_str()))
     });
     let tally: Vec<String> = tally
@@ -51,15 +52,89 @@ pub fn verdict(report: &DiffReport) -> Vec<Block> {
             "It rests on single runs, so it is cautious; repeats with --base and --head tell more.".into()
         } else {
             format!(
-                "Means of {} against {}, with 95% intervals corrected for the number of rows.",
+                "Means of {} against {}{}, with 95% intervals corrected for the number of rows.",
                 counted(base.run_count as u64, "run"),
-                head.run_count
+                head.run_count,
+                if diff.is_paired { ", taken in turns" } else { "" }
             )
         });
+        lines.extend(footing(report));
         lines.extend(minor_rows(report));
         lines.extend(diff.gate.fail_above.map(|share| gate(report, share)));
     }
     [Block::Title(heading)].into_iter().chain(lines.into_iter().map(Block::Line)).collect()
+}
+
+/// The title and the judgement of each thing that decides, beside the duration. A launcher stands for its rows.
+pub fn deciding<'a>(report: &DiffReport<'a>) -> impl Iterator<Item = (Decider<'a>, Judgement)> {
+    let launchers = report.diff.launchers.iter().filter(|launcher| launcher.is_major);
+    let rows = report.diff.rows.iter().filter(|row| row.is_major && row.launcher.is_none());
+    rows.map(|row| (Decider::Row(row), row.judgement))
+        .chain(launchers.map(|launcher| (Decider::Launcher(launcher), launcher.judgement)))
+}
+
+#[derive(Clone, Copy)]
+pub enum Decider<'a> {
+    Row(&'a Row),
+    Launcher(&'a Launcher),
+}
+
+impl Decider<'_> {
+    pub fn title(self) -> String {
+        match self {
+            Decider::Row(row) => row_title(row),
+            Decider::Launcher(launcher) if launcher.name == Launcher::ELSEWHERE => {
+                "the GPU work that came or went".into()
+            }
+            Decider::Launcher(launcher) => format!("the GPU work of {}", title(&launcher.name, "", None)),
+        }
+    }
+
+    pub fn delta(self) -> Total {
+        match self {
+            Decider::Row(row) => row.judged_delta(),
+            Decider::Launcher(launcher) => launcher.after_ns - launcher.before_ns,
+        }
+    }
+}
+
+/// Notes go to standard error, so what changes the meaning of a verdict is said here too.
+fn footing(report: &DiffReport) -> Vec<String> {
+    let diff = report.diff;
+    let steps = diff.judged_steps.map(|count| {
+        format!("The runs have different numbers of steps, so verdicts are on {count} steps of each, as in the column Judged.")
+    });
+    let shift = match (diff.common_shift.map(signed_percent), diff.is_normalized) {
+        (Some(shift), true) => Some(format!(
+            "The rows move together by {shift}, and are judged against that, as in the column Judged."
+        )),
+        (None, true) => {
+            Some("Each run's rows are judged against its median row, as in the column Judged.".into())
+        }
+        (Some(shift), false) => Some(format!(
+            "The rows move together by {shift}. If that is the machine's doing, use --normalize."
+        )),
+        (None, false) => None,
+    };
+    steps.into_iter().chain(shift).collect()
+}
+
+/// On the table of the first `top` rows.
+pub fn asides(report: &DiffReport, top: usize) -> Vec<Block> {
+    const MOST_NAMED: usize = 3;
+    let (shown, hidden) = report.diff.rows.split_at(top.min(report.diff.rows.len()));
+    let small = shown
+        .iter()
+        .any(is_too_small)
+        .then(|| "A change that is \"too small\" has too little of the run's time to matter.".to_owned());
+    let least = shown.iter().map(|row| row.delta_exclusive_ns.abs()).max().unwrap_or(0) / 10;
+    let waits =
+        hidden.iter().filter(|row| row.is_waiting && row.delta_exclusive_ns.abs() > least).take(MOST_NAMED);
+    let waits = Vec::from_iter(waits.map(|row| {
+        format!("{} {}", key_title(&row.key, true), report.diff.unit.change(row.delta_exclusive_ns))
+    }));
+    let waits = (!waits.is_empty()).then(|| format!("Waiting, which decides nothing: {}.", waits.join(", ")));
+    small.into_iter().chain(waits).filter(|_| report.has_verdicts()).map(Block::Line).collect()
 }
 
 /// The verdict leaves these out, which a reader must not take for their absence.
@@ -68,6 +143,7 @@ fn minor_rows(report: &DiffReport) -> Option<String> {
         row.judgement.verdict == Verdict::Slower
             && !row.is_major
             && row.can_be_major()
+            && row.launcher.is_none()
             && row.status != Status::Removed
     };
     let count = report.diff.rows.iter().filter(is_left_out).count() as u64;
@@ -82,7 +158,8 @@ fn percentage(share: f64) -> f64 {
 
 fn gate(report: &DiffReport, share: f64) -> String {
     const MOST_NAMED: usize = 5;
-    let rows = report.diff.rows.iter().filter(|row| row.judgement.fails_gate).map(row_title);
+    let rows =
+        deciding(report).filter(|(_, judgement)| judgement.fails_gate).map(|(decider, _)| decider.title());
     let mut failed: Vec<String> = report
         .diff
         .duration
@@ -108,8 +185,12 @@ fn gate(report: &DiffReport, share: f64) -> String {
 /// For the first rows that were called, or else the first that changed: more calls, or slower calls?
 pub fn causes(report: &DiffReport, shown: &[Row]) -> Vec<Block> {
     const MOST_ROWS: usize = 6;
-    let is_called = |row: &Row| matches!(row.judgement.verdict, Verdict::Slower | Verdict::Faster);
-    let changed = || shown.iter().filter(|row| row.status == Status::Both && row.delta_exclusive_ns != 0);
+    let is_called = |row: &Row| row.judgement.verdict.is_called();
+    let changed = || {
+        shown
+            .iter()
+            .filter(|row| row.status == Status::Both && row.delta_exclusive_ns != 0 && !row.is_waiting)
+    };
     let has_called = changed().any(is_called);
     let cells = |row: &Row| {
         let ends = [row.runs[0], row.runs[row.runs.len() - 1]];
@@ -170,6 +251,9 @@ pub fn renames(report: &DiffReport) -> Vec<Block> {
         .diff
         .renames
         .iter()
+        .filter(|rename| {
+            report.diff.rows.iter().any(|row| row.net_of_rename.is_some() && row.key.name == rename.to)
+        })
         .take(MOST_ROWS)
         .map(|rename| [&rename.from, &rename.to].map(|name| title(name, "", None)));
     let mut blocks: Vec<Block> = pairs.map(|pair| Block::Line(pair.join(" → "))).collect();

@@ -1,52 +1,72 @@
 //! A comparison: the verdict, the runs, the rows, and why the largest changed.
 
 mod findings;
+mod headline;
+mod kernels;
 
 use serde::Serialize;
 
 use crate::analysis::Total;
-use crate::analysis::diff::{Diff, Interval, Judgement, Row, Side, SortBy, Status, Times, Verdict};
-use crate::analysis::rows::Key;
+use crate::analysis::diff::{
+    Adjusted, Diff, GpuGrouping, Interval, Judgement, Row, SAME, Sampling, Side, SortBy, Status, Times,
+    Verdict,
+};
+use crate::analysis::rows::{Grouping, Key};
 use crate::analysis::stack::Stack;
 use crate::meaning::title;
+use crate::ops::DiffRequest;
 use crate::state::Kind;
 use crate::units::{Unit, count, signed_percent};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, left_out};
 
-pub struct DiffReport {
-    pub diff: Diff,
+#[derive(Clone, Copy)]
+pub struct DiffReport<'a> {
+    pub diff: &'a Diff,
+    /// Those of its rows that are written.
+    pub rows: &'a [Row],
     /// Show the times of later runs as differences from the first.
     pub relative: bool,
     pub hide_counts: bool,
     pub sort_by: SortBy,
-    pub has_stacks: bool,
-    /// The name by whose count everything was divided.
-    pub per: Option<String>,
+    pub sampling: &'a Sampling,
 }
 
-impl Report for DiffReport {
+impl Report for DiffReport<'_> {
     type Row = Row;
 
     fn document(&self) -> impl Serialize {
-        &self.diff
+        #[derive(Serialize)]
+        struct Document<'a> {
+            #[serde(flatten)]
+            diff: &'a Diff,
+            headline: Option<String>,
+            rows: &'a [Row],
+        }
+        Document { diff: self.diff, headline: headline::sentence(self), rows: self.rows }
     }
 
     fn rows(&self) -> &[Row] {
-        &self.diff.rows
+        self.rows
     }
 
     fn truncate(&mut self, rows: usize) {
-        self.diff.rows.truncate(rows);
+        self.rows = &self.rows[..rows.min(self.rows.len())];
     }
 
     fn model_row(&self) -> Row {
         let on_path_ns = self.diff.runs[0].path.as_ref().map(|_| 0);
         let line = self.rows().iter().find_map(line_of);
         Row {
-            key: Key { stack: self.has_stacks.then(|| Stack::new(None, "")), ..Key::default() },
+            key: Key {
+                stack: (self.sampling.grouping == Grouping::Stack).then(|| Stack::new(None, "")),
+                ..Key::default()
+            },
             runs: vec![Some(Times { on_path_ns, line, ..Times::default() }); self.diff.runs.len()],
             delta_on_path_ns: on_path_ns,
             judgement: Judgement { interval: Some(Interval::default()), ..Judgement::default() },
+            adjusted: Some(Adjusted { interval: Some(Interval::default()), ..Adjusted::default() }),
+            kernels_before: self.sampling.gpu_grouping.map(|_| Vec::new()),
+            kernels_after: self.sampling.gpu_grouping.map(|_| Vec::new()),
             ..Row::default()
         }
     }
@@ -61,13 +81,15 @@ impl Report for DiffReport {
 
     fn blocks(&self, top: usize) -> Vec<Block> {
         let rows = &self.diff.rows;
-        let mut blocks = findings::verdict(self);
+        let mut blocks = Vec::from_iter(headline::sentence(self).map(Block::Line));
+        blocks.extend(findings::verdict(self));
         blocks.push(Block::Grid(self.legend()));
         if self.diff.runs.iter().any(|run| run.unit != self.unit()) {
             return blocks;
         }
         if rows.is_empty() {
-            blocks.push(Block::Line("No ranges or other spans to compare.".into()));
+            let what = if self.is_of_gpu_time() { "GPU work" } else { "ranges or other spans" };
+            blocks.push(Block::Line(format!("No {what} to compare.")));
             return blocks;
         }
         let shown = &rows[..top.min(rows.len())];
@@ -76,6 +98,9 @@ impl Report for DiffReport {
             rows: shown.iter().map(|row| self.cells(row)).collect(),
         }));
         blocks.extend(left_out(rows.len(), top));
+        blocks.extend(findings::asides(self, top));
+        blocks.extend(kernels::before_and_after(self, shown));
+        blocks.extend(kernels::launchers(self));
         blocks.extend(findings::causes(self, shown));
         blocks.extend(findings::paths(self));
         blocks.extend(findings::renames(self));
@@ -88,21 +113,47 @@ fn letter(side: usize) -> String {
     ('A'..='Z').nth(side).map_or_else(|| format!("#{}", side + 1), String::from)
 }
 
-pub fn verdict_cell(verdict: Verdict) -> Cell {
-    let tone = match verdict {
+fn tone_of(verdict: Verdict) -> Tone {
+    match verdict {
         Verdict::Slower => Tone::Worse,
         Verdict::Faster => Tone::Better,
         _ => Tone::Faint,
-    };
-    Cell::toned(verdict.as_str(), tone)
+    }
+}
+
+fn verdict_cell(verdict: Verdict) -> Cell {
+    Cell::toned(verdict.as_str(), tone_of(verdict))
+}
+
+fn verdict_of(row: &Row) -> Cell {
+    let verdict = row.judgement.verdict;
+    let word = if is_too_small(row) { "too small" } else { verdict.as_str() };
+    Cell::toned(if row.launcher.is_some() { format!("net {word}") } else { word.into() }, tone_of(verdict))
 }
 
 /// Empty if there is none.
-pub fn interval_text(judgement: Judgement) -> String {
-    let bounds = judgement.interval.and_then(|interval| interval.low.zip(interval.high));
+pub fn interval_text(interval: Option<Interval>) -> String {
+    let bounds = interval.and_then(|interval| interval.low.zip(interval.high));
     bounds
         .map(|(low, high)| format!("{} to {}", signed_percent(low), signed_percent(high)))
         .unwrap_or_default()
+}
+
+/// With the figures that its verdict rests on.
+fn as_judged(judgement: Judgement, adjusted: Option<Adjusted>) -> Judgement {
+    adjusted.map_or(judgement, |Adjusted { change, interval, .. }| Judgement {
+        change,
+        interval,
+        ..judgement
+    })
+}
+
+/// It is `unchanged` only because it has so little of the time.
+fn is_too_small(row: &Row) -> bool {
+    let judged = as_judged(row.judgement, row.adjusted);
+    judged.verdict == Verdict::Unchanged
+        && judged.change.is_none_or(|change| change.abs() > 2.0 * SAME)
+        && row.judged_delta() != 0
 }
 
 fn calls(times: Option<Times>) -> String {
@@ -116,22 +167,26 @@ fn calls(times: Option<Times>) -> String {
 /// The mark comes first, where shortening cannot remove it. Of a stack, the callers that are nearest come first.
 fn row_title(row: &Row) -> String {
     let mark = match row.status {
+        Status::Both if row.is_waiting => "(waiting) ",
         Status::Both => "",
         Status::Added if row.net_of_rename.is_some() => "(new name) ",
         Status::Removed if row.net_of_rename.is_some() => "(old name) ",
         Status::Added => "(added) ",
         Status::Removed => "(removed) ",
     };
-    let Key { name, domain, kind, stack } = &row.key;
+    // An instruction's line has a column, where shortening cannot remove it either.
+    format!("{mark}{}", key_title(&row.key, line_of(row).is_none()))
+}
+
+pub fn key_title(key: &Key, has_domain: bool) -> String {
+    let Key { name, domain, kind, stack } = key;
     let stack = stack.as_ref().map(Stack::to_string);
     let callers = stack.as_ref().and_then(|stack| stack.strip_suffix(&**name)?.strip_suffix(';'));
     let callers = callers
         .into_iter()
         .flat_map(|callers| callers.rsplit(';'))
         .map(|caller| format!(" ← {}", title(caller, "", None)));
-    // An instruction's line has a column, where shortening cannot remove it either.
-    let domain = if line_of(row).is_some() { "" } else { domain };
-    format!("{mark}{}{}", title(name, domain, *kind), callers.collect::<String>())
+    format!("{}{}", title(name, if has_domain { domain } else { "" }, *kind), callers.collect::<String>())
 }
 
 /// On the first side that has the instruction.
@@ -139,7 +194,23 @@ fn line_of(row: &Row) -> Option<u64> {
     row.runs.iter().flatten().find_map(|times| times.line)
 }
 
-impl DiffReport {
+impl<'a> DiffReport<'a> {
+    pub fn new(diff: &'a Diff, request: &'a DiffRequest) -> Self {
+        let DiffRequest { sampling, options, .. } = request;
+        DiffReport {
+            diff,
+            rows: &diff.rows,
+            relative: false,
+            hide_counts: false,
+            sort_by: options.sort_by,
+            sampling,
+        }
+    }
+
+    fn is_of_gpu_time(&self) -> bool {
+        self.sampling.gpu_grouping.is_some()
+    }
+
     fn has_verdicts(&self) -> bool {
         self.diff.verdict != Verdict::NotComparable
     }
@@ -162,24 +233,33 @@ impl DiffReport {
         let rows = runs.iter().enumerate().map(|(side, run)| {
             let change = (side > 0 && base > 0 && run.unit == self.unit())
                 .then(|| signed_percent(time(run) as f64 / base as f64 - 1.0));
-            let judged = Some(self.diff.duration).filter(|_| side + 1 == runs.len() && self.has_verdicts());
+            let judged = Some(as_judged(self.diff.duration, self.diff.adjusted_duration));
+            let judged = judged.filter(|_| side + 1 == runs.len() && self.has_verdicts());
+            let adjusted = judged.and(self.diff.adjusted_duration).and_then(|adjusted| adjusted.change);
+            let steps = run.step_count.filter(|_| self.diff.judged_steps.is_some());
             vec![
                 letter(side).into(),
                 run.waves.map(count).unwrap_or_default().into(),
+                steps.map(|steps| count(steps as u64)).unwrap_or_default().into(),
                 run.unit.time(time(run)).into(),
                 change.unwrap_or_default().into(),
-                judged.map(interval_text).unwrap_or_default().into(),
+                adjusted.map(signed_percent).unwrap_or_default().into(),
+                interval_text(judged.and_then(|judged| judged.interval)).into(),
                 judged.map(|judged| verdict_cell(judged.verdict)).unwrap_or_default(),
+                run.label.clone().unwrap_or_default().into(),
                 run.name.as_str().into(),
             ]
         });
         let headings = vec![
             Heading::text("Run"),
             Heading::number("Waves"),
+            Heading::number("Steps"),
             Heading::number(if self.is_of_kernels() { "Latency" } else { "Duration" }),
             Heading::number("Change"),
+            Heading::number("Judged"),
             Heading::number("Interval").optional(1),
             Heading::text("Verdict"),
+            Heading::text("Label"),
             Heading::path("Input"),
         ];
         Grid { headings, rows: rows.collect() }
@@ -194,13 +274,22 @@ impl DiffReport {
         let [interval, times] = if is_about_verdicts { [1, 3] } else { [6, 0] };
         let mut headings = vec![
             Heading::text("Verdict"),
-            Heading::number(if self.is_of_kernels() { "Change" } else { "Excl change" }),
+            Heading::number(if self.is_of_kernels() || self.is_of_gpu_time() {
+                "Change"
+            } else {
+                "Excl change"
+            }),
             Heading::number("%").optional(2),
+            Heading::number("Judged"),
             Heading::number("Interval").optional(interval),
             Heading::number("On path"),
         ];
         let [inclusive, exclusive] = if self.sort_by == SortBy::Inclusive { [times, 5] } else { [5, times] };
-        let [count, own] = if self.is_of_kernels() { ["hits", "latency"] } else { ["count", "excl"] };
+        let [count, own] = if self.is_of_kernels() {
+            ["hits", "latency"]
+        } else {
+            ["count", if self.is_of_gpu_time() { "GPU" } else { "excl" }]
+        };
         for letter in (0..self.diff.runs.len()).map(letter) {
             headings.push(Heading::number(format!("{letter} {count}")).optional(4));
             headings.push(Heading::number(format!("{letter} incl")).optional(inclusive));
@@ -212,17 +301,21 @@ impl DiffReport {
 
     fn cells(&self, row: &Row) -> Vec<Cell> {
         let base = row.runs[0].unwrap_or_default();
-        let mut cells = vec![Cell::default(); 5];
+        let mut cells = vec![Cell::default(); 6];
         // Of a likely rename, the new name carries the net change and the verdict.
         if row.runs.len() > 1 && !(row.net_of_rename.is_some() && row.status == Status::Removed) {
             let share = (row.status == Status::Both && base.exclusive_ns > 0)
                 .then(|| row.delta_exclusive_ns as f64 / base.exclusive_ns as f64);
             let share = share.or(row.net_of_rename.and(row.judgement.change));
+            let adjusted = row.adjusted.and_then(|adjusted| adjusted.change);
+            let interval =
+                as_judged(row.judgement, row.adjusted).interval.filter(|_| share.or(adjusted).is_some());
             cells = vec![
-                if self.has_verdicts() { verdict_cell(row.judgement.verdict) } else { Cell::default() },
+                if self.has_verdicts() { verdict_of(row) } else { Cell::default() },
                 self.toned_change(row.net_of_rename.unwrap_or(row.delta_exclusive_ns)),
                 share.map(signed_percent).unwrap_or_default().into(),
-                share.map(|_| interval_text(row.judgement)).unwrap_or_default().into(),
+                adjusted.map(signed_percent).unwrap_or_default().into(),
+                interval_text(interval).into(),
                 match row.delta_on_path_ns {
                     Some(0) if row.delta_exclusive_ns != 0 => Cell::toned(
                         if self.diff.path_lacks_dependencies { "unknown" } else { "hidden" },
@@ -241,12 +334,22 @@ impl DiffReport {
                 None => Cell::toned("-", Tone::Faint),
             };
             let calls = if self.hide_counts { Cell::default() } else { calls(*times).into() };
-            let inclusive =
-                if self.is_of_kernels() { Cell::default() } else { time(|times| times.inclusive_ns) };
+            let is_flat = self.sampling.gpu_grouping.is_some_and(|grouping| grouping != GpuGrouping::Module);
+            let inclusive = if self.is_of_kernels() || is_flat {
+                Cell::default()
+            } else {
+                time(|times| times.inclusive_ns)
+            };
             cells.extend([calls, inclusive, time(|times| times.exclusive_ns)]);
         }
         cells.extend([
-            Cell::toned(row.key.kind.filter(|_| !self.is_of_kernels()).map_or("", Kind::as_str), Tone::Faint),
+            Cell::toned(
+                row.key
+                    .kind
+                    .filter(|_| !self.is_of_kernels() && !self.is_of_gpu_time())
+                    .map_or("", Kind::as_str),
+                Tone::Faint,
+            ),
             line_of(row).map(|line| line.to_string()).unwrap_or_default().into(),
             row_title(row).into(),
         ]);

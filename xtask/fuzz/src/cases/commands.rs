@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use spanwise::Result;
 use spanwise::ops::{
-    self, DiffRequest, Focus, LatencyLimit, Loader, PathRequest, Run, Sampling, Selection, Silent,
-    SummarizeBy, WhatIf,
+    self, DiffRequest, Focus, HistoryOptions, HistoryRequest, LatencyLimit, Loader, PathRequest, Run,
+    Sampler, Sampling, Selection, Side, Silent, SummarizeBy, WhatIf,
 };
 use spanwise::viewer::{SiteRequest, Subject};
 use spanwise::write::{self, DiffReport, Flames, Format, Report};
@@ -139,8 +139,18 @@ fn compare(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
         sampling: Sampling { has_path: true, ..Sampling::default() },
         ..DiffRequest::default()
     };
-    let diff =
-        ops::diff(&[paths.to_vec(), paths[..1].to_vec()], &request, LIMIT, &ops::Silent, open_paths)?.diff;
-    let sort_by = request.sort_by;
-    show(DiffReport { diff, relative: false, hide_counts: false, sort_by, has_stacks: false, per: None })
+    let sides = [paths.to_vec(), paths[..1].to_vec()].map(|paths| Side { paths, expects_repeats: true });
+    let loader = Loader::new(None, Arc::new(Silent), None);
+    let sampler = Sampler { loader: &loader, open: &open_paths, limit: LIMIT };
+    let (diff, _) = sampler.diff(&sides, &request)?;
+    show(DiffReport::new(&diff, &request))?;
+    let options = HistoryOptions { min_share: 0.01, min_change: 0.03, normalize: true };
+    show(
+        sampler
+            .history(
+                &sides,
+                &HistoryRequest { focus: Focus::default(), sampling: Sampling::default(), options },
+            )?
+            .0,
+    )
 }
