@@ -2,21 +2,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Steps on one thread, each with these names and microseconds. Calls vary a little, but their sums are exact.
-fn steps_of(work: &[(&str, i64)], count: i64) -> Vec<Value> {
-    let (mut now, mut events) = (0, Vec::new());
-    for step in 0..count {
-        let start = now;
-        for &(name, time) in work {
-            let time = time + if step % 2 == 0 { time / 100 } else { -time / 100 };
-            events.push(slice(name, now, time));
-            now += time;
-        }
-        events.insert(0, slice("step", start, now - start));
-    }
-    events
-}
-
 /// Five runs a side, whose `work` is scaled by up to 2%. Returns the arguments that compare them.
 fn repeats(desk: &Desk, base: &[(&str, i64)], head: &[(&str, i64)]) -> Vec<String> {
     let mut arguments = vec!["diff".to_owned()];

@@ -166,6 +166,8 @@ const REPORTS: &[&str] = &[
     "summarize #legion --by source",
     "summarize #pytorch --by collective",
     "summarize #mxnet --by memory",
+    "diff #rocprof #rocprof --by op",
+    "history @mxnet/before.json.gz @mxnet/before.json.gz @mxnet/before.json.gz @mxnet/after.json.gz @mxnet/after.json.gz",
 ];
 
 #[test]

@@ -130,6 +130,67 @@ fn repeats_are_what_diff_wants_and_stop_at_a_failure() {
     assert_eq!(desk.json(&Vec::from_iter(sides.split(' ')))["verdict"], "unchanged");
 }
 
+/// A program whose work takes so long, and which logs that it ran.
+fn timed_program(desk: &Desk, name: &str, time: i64) {
+    desk.trace(&format!("{name}.json"), steps_of(&[("work", time)], 4));
+    desk.program(name, &format!("printf '{name} ' >>order; cat {name}.json >profile.json"));
+}
+
+const GATE: [&str; 6] = ["diff", "--base", "base/", "--head", "head/", "--fail-above=5%"];
+
+#[test]
+fn the_folders_of_repeats_are_what_the_gate_wants() {
+    let desk = desk();
+    timed_program(&desk, "old", 1000);
+    timed_program(&desk, "new", 1250);
+    desk.run(&recording("mxnet --repeat 3 -o base/", "old")).ok();
+    desk.run(&recording("mxnet --repeat 3 -o head/", "new")).ok();
+    desk.run(&GATE).fails(1, "slower");
+    for sides in [&GATE[..5], &["diff", "base", "head"]] {
+        let diff = desk.json(sides);
+        assert_eq!((&diff["runs"][0]["run_count"], &diff["is_paired"]), (&3.into(), &false.into()));
+    }
+    assert!(notes(&desk.json(&["summarize", "base"])).iter().any(|note| note.0 == "mixed-runs"));
+}
+
+#[test]
+fn runs_that_are_left_from_an_earlier_recording_are_named_and_passed_over() {
+    let desk = desk();
+    timed_program(&desk, "old", 1000);
+    timed_program(&desk, "new", 2000);
+    desk.run(&recording("mxnet --repeat 2 -o base/", "old")).ok();
+    desk.run(&recording("mxnet --repeat 4 -o head/", "new")).ok();
+    let stderr = desk.run(&recording("mxnet --repeat 2 -f -o head/", "old")).ok().stderr;
+    assert!(stderr.contains("run-3.spw") && stderr.contains("run-4.spw"), "{stderr}");
+    let listed = ["head/run-1.spw", "head/run-2.spw", "head/run-3.spw", "head/run-4.spw"];
+    for head in [&["head"], &listed[..]] {
+        let diff = desk.json(&[&["diff", "--base", "base", "--head"], head].concat());
+        assert!(diff["verdict"] == "unchanged" && notes(&diff).contains(&("mixed-runs", 2)), "{diff:#}");
+    }
+}
+
+#[test]
+fn against_records_both_programs_in_turns_and_diff_pairs_them() {
+    let desk = desk();
+    timed_program(&desk, "old", 1000);
+    timed_program(&desk, "new", 1250);
+    desk.run(&recording("mxnet --against old --repeat 3 --base-label main --label branch", "new")).ok();
+    assert_eq!(desk.read("order"), b"old new old new old new ");
+    desk.run(&GATE).fails(1, "slower");
+    let diff = desk.json(&GATE[..5]);
+    assert_eq!(diff["is_paired"], true);
+    assert_eq!([&diff["runs"][0]["label"], &diff["runs"][1]["label"]], ["main", "branch"]);
+    desk.run(&recording("mxnet -f --against missing", "new")).fails(3, "no such program");
+}
+
+#[test]
+fn the_dump_period_reaches_python_in_seconds() {
+    let desk = desk();
+    let period = |flags| desk.run(&recording(flags, "echo $SPANWISE_DUMP_PERIOD; mxnet")).ok().stdout;
+    assert_eq!([period("mxnet"), period("mxnet -f --dump-period 2500ms")], ["0.1\n", "2.5\n"]);
+    desk.run(&recording("nsys -f --dump-period 1s", "true")).fails(2, "needs --with mxnet");
+}
+
 #[test]
 fn legion_keeps_the_users_flags_and_copes_with_odd_folders() {
     let desk = desk();

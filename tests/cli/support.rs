@@ -182,6 +182,21 @@ pub fn many_events(count: i64) -> impl Iterator<Item = Value> {
     })
 }
 
+/// Steps on one thread, each with these names and microseconds. Calls vary a little, but their sums are exact.
+pub fn steps_of(work: &[(&str, i64)], count: i64) -> Vec<Value> {
+    let (mut now, mut events) = (0, Vec::new());
+    for step in 0..count {
+        let start = now;
+        for &(name, time) in work {
+            let time = time + if step % 2 == 0 { time / 100 } else { -time / 100 };
+            events.push(slice(name, now, time));
+            now += time;
+        }
+        events.insert(0, slice("step", start, now - start));
+    }
+    events
+}
+
 pub fn rows(document: &Value) -> &[Value] {
     document["rows"].as_array().unwrap()
 }
