@@ -175,6 +175,20 @@ fn a_likely_rename_is_pointed_out_and_not_merged() {
 }
 
 #[test]
+fn a_name_that_is_called_far_less_often_is_no_rename() {
+    let desk = Desk::new();
+    desk.trace(
+        "a",
+        steps_of(&[("cuda_launch_kernel", 100)], 40).into_iter().chain([slice("cu_launch_kernel", -9, 5)]),
+    );
+    desk.trace("b", steps_of(&[("hip_launch_kernel", 100)], 40));
+    assert_eq!(
+        column(desk.json(&["diff", "a", "b"])["renames"].as_array().unwrap(), "from"),
+        json!(["cuda_launch_kernel"])
+    );
+}
+
+#[test]
 fn markdown_is_ready_for_a_pull_request() {
     let desk = Desk::new();
     let arguments = repeats(&desk, &BASE, &[("big", 90_000), ("small", 12_000), ("a|b", 500)]);

@@ -143,12 +143,12 @@ fn calls_of_unlike_size_are_not_taken_for_noise() {
 fn neither_a_first_call_nor_two_layer_sizes_hide_slower_operators() {
     let [before, after] = ["before", "after"].map(|side| fixture(&format!("mxnet/{side}.json.gz")));
     let diff = Desk::new().json(&["diff", &before, &after]);
-    let leading = &rows(&diff)[..3];
+    let leading = &rows(&diff)[..4];
     assert_eq!(
         column(leading, "name"),
-        json!(["multi_sgd_update", "_backward_FullyConnected", "FullyConnected"])
+        json!(["multi_sgd_update", "_backward_FullyConnected", "Dropout", "FullyConnected"])
     );
-    assert_eq!(column(leading, "verdict"), json!(["slower", "slower", "slower"]));
+    assert_eq!(column(leading, "verdict"), json!(["slower", "slower", "slower", "slower"]));
 }
 
 /// Two ranks that work for these times, and then meet in a collective that takes `transfer` more.

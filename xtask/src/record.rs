@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::peers::{conda_forge, python_packages};
-use crate::workshop::{Fields, Workshop, file_name, files_below, output_of};
+use crate::workshop::{Fields, Workshop, file_name, files_below, json_file, output_of};
 
 const STEPS: i64 = 7;
 const SLEEP_NS: i64 = 10_000_000;
@@ -76,7 +76,45 @@ fn mxnet(workshop: &Workshop) -> Result<()> {
     ensure!(counts(&studio.summary("run.spw")?) == [STEPS, 2, 1], "a program without the hook lost events");
 
     ensure!(fs::read(mine)? == b"mine", "profile.json was overwritten");
-    studio.finish(&["profile.json", "run.spw"])
+    studio.finish(&["profile.json", "run.spw"])?;
+    ci_recipe(&studio)
+}
+
+/// Runs the manual's own lines on a branch whose loader takes five times as long.
+fn ci_recipe(studio: &Studio) -> Result<()> {
+    const COMMIT: &str =
+        "git -c user.name=check -c user.email=check@example.invalid commit --quiet --message change";
+    let Workshop { root, target, .. } = studio.workshop;
+    let manual = fs::read_to_string(root.join("docs/ci.md"))?;
+    let recipe = manual.split("```").nth(1).and_then(|block| block.strip_prefix("sh\n"));
+    let recipe = recipe.context("docs/ci.md does not start with a recipe")?;
+    let checkout = studio.folder.path().join("checkout");
+    fs::create_dir(&checkout)?;
+    let mut path = target.join("release").into_os_string();
+    path.push(":");
+    path.push(std::env::var_os("PATH").unwrap_or_default());
+    let shell = |script: &str| {
+        let mut shell = Command::new("sh");
+        studio.prepare(&mut shell).current_dir(&checkout).args(["-ec", script]).env("PATH", &path);
+        shell.env("SPANWISE_CACHE_DIR", studio.workshop.scratch("cache"));
+        shell
+    };
+    let program = fs::read_to_string(root.join("xtask/workloads/mxnet_train.py"))?;
+    fs::write(checkout.join("train.py"), &program)?;
+    output_of(&mut shell(&format!(
+        "git init --quiet; git add .; {COMMIT}; git update-ref refs/remotes/origin/main HEAD"
+    )))?;
+    fs::write(checkout.join("train.py"), program.replace("= 0.02", "= 0.1"))?;
+    output_of(&mut shell(&format!("{COMMIT} --all")))?;
+
+    let output = shell(recipe).output()?;
+    ensure!(output.status.code() == Some(1), "{output:?}");
+    let diff = json_file(&checkout.join("diff.json"))?;
+    ensure!(diff["is_paired"] == true && row(&diff, "load")["fails_gate"] == true, "{diff:#}");
+    let label = diff["runs"][1].text("label");
+    ensure!(!label.is_empty() && fs::read_to_string(checkout.join("diff.md"))?.contains(label), "no label");
+    println!("ok      the CI recipe");
+    Ok(())
 }
 
 fn nsys(workshop: &Workshop) -> Result<()> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::estimate::{Moments, Typical};
-use super::sample::SampleRow;
 use crate::Result;
+use crate::analysis::Total;
 use crate::meaning::{Geometry, Inputs};
 use crate::state::args::Args;
 use crate::state::{Kind, Part, SpanId};
@@ -96,16 +96,14 @@ fn time_of<'a>(groups: impl IntoIterator<Item = &'a Alike>) -> f64 {
     groups.into_iter().map(|group| group.time).sum()
 }
 
-/// `None` if the two have too few like calls, or if sorting them adds nothing.
-pub fn typical_change(base: &SampleRow, head: &SampleRow) -> Option<Typical> {
-    let of_head = FxHashMap::from_iter(head.alike.iter().map(|group| (group.key, group)));
-    let pairs =
-        Vec::from_iter(base.alike.iter().filter_map(|group| Some([group, *of_head.get(&group.key)?])));
+/// `totals` are the row's times in the two runs. `None` if they have too few like calls, or if sorting them adds nothing.
+pub fn typical_change([base, head]: [&[Alike]; 2], totals: [Total; 2]) -> Option<Typical> {
+    let of_head = FxHashMap::from_iter(head.iter().map(|group| (group.key, group)));
+    let pairs = Vec::from_iter(base.iter().filter_map(|group| Some([group, *of_head.get(&group.key)?])));
     let warms_up = |pair: &[&Alike; 2]| pair.iter().any(|group| group.warms_up);
-    let covers = |side: usize, row: &SampleRow| {
-        time_of(pairs.iter().map(|pair| pair[side])) >= LEAST_COVER * row.exclusive as f64
-    };
-    if !covers(0, base) || !covers(1, head) || pairs.len() < 2 && !pairs.iter().any(warms_up) {
+    let covers =
+        |side: usize| time_of(pairs.iter().map(|pair| pair[side])) >= LEAST_COVER * totals[side] as f64;
+    if !covers(0) || !covers(1) || pairs.len() < 2 && !pairs.iter().any(warms_up) {
         return None;
     }
     let logs_of = |pair: &[&Alike; 2]| {

@@ -5,13 +5,37 @@ use std::ops::Range;
 use super::estimate::Measured;
 use super::runs::Runs;
 use super::sample::{Sample, SampleRow};
-use super::shift::{Family, Speeds};
 use crate::analysis::Total;
 use crate::analysis::rows::Key;
-use crate::state::Note;
 use crate::state::notes::NoteKind;
+use crate::state::{Kind, Note};
 
 const STEP_COUNTS_DIFFER: NoteKind = NoteKind::notice("step-counts-differ", "");
+
+/// A busy host does not slow its GPU, so each has a speed of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Family {
+    Host,
+    Device,
+}
+
+impl Family {
+    pub const ALL: [Family; 2] = [Family::Host, Family::Device];
+
+    pub fn of(key: &Key) -> Family {
+        if key.kind.is_some_and(Kind::is_device_work) { Family::Device } else { Family::Host }
+    }
+}
+
+/// How many times as long a run's rows take as those of the first side.
+#[derive(Clone, Copy)]
+pub struct Speeds(pub [f64; 2]);
+
+impl Speeds {
+    pub fn of(self, family: Family) -> f64 {
+        self.0[family as usize]
+    }
+}
 
 /// The runs of one side, as they are judged.
 pub struct Footed<'a> {

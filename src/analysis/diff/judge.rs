@@ -5,12 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::alike::typical_change;
 use super::estimate::{Evidence, Measured, Typical};
-use super::footing::Footed;
+use super::footing::{Family, Footed};
 use super::net::{self, Net};
-use super::renames::{self, Rename};
-use super::result::{Adjusted, Launcher, Row};
+use super::renames;
+use super::result::{Adjusted, Launcher, Rename, Row};
 use super::runs::Runs;
-use super::shift::Family;
 use super::verdict::{DRIFT, Gate, Judgement, NEGLIGIBLE, RISK, Standard, Verdict};
 use crate::analysis::Total;
 use crate::analysis::rows::Key;
@@ -113,10 +112,9 @@ impl Judge<'_> {
     fn evidence_of_row(&self, sides: [&Footed; 2], keys: [&Key; 2]) -> Evidence {
         let evidence = self.evidence([0, 1].map(|side| sides[side].measured(keys[side])));
         let [base, head] = [0, 1].map(|side| sides[side].runs.rows_of(keys[side]).next().flatten());
-        let typical = base
-            .zip(head)
-            .filter(|_| evidence.is_single())
-            .and_then(|(base, head)| typical_change(base, head));
+        let typical = base.zip(head).filter(|_| evidence.is_single()).and_then(|(base, head)| {
+            typical_change([&base.alike, &head.alike], [base.exclusive, head.exclusive])
+        });
         let shift = (sides[1].speed(0, Family::of(keys[1])) / sides[0].speed(0, Family::of(keys[0]))).ln();
         Evidence {
             typical: typical.map(|typical| Typical { change: typical.change - shift, ..typical }),

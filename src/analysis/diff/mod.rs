@@ -26,7 +26,7 @@ mod waits;
 use std::cmp::Reverse;
 
 pub(super) use estimate::{Moments, critical_t};
-pub(super) use footing::{Footed, common_step_count};
+pub(super) use footing::{Family, Footed, common_step_count};
 use judge::{Judge, Judged};
 pub(super) use obstacles::{flaw, unshared_rule};
 use rayon::prelude::*;
@@ -35,7 +35,7 @@ pub(super) use runs::Runs;
 pub use runs::UnitsPerSecond;
 use rustc_hash::FxHashSet;
 pub use sample::{GpuGrouping, Repeats, Sample, Sampling};
-pub(super) use shift::{Family, Shifts};
+pub(super) use shift::Shifts;
 pub use spans::sample as sample_spans;
 pub use thread_traces::{CodeChanges, sample as sample_thread_trace};
 pub use verdict::{Gate, Interval, Judgement, SAME, Verdict};

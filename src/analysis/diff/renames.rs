@@ -1,33 +1,33 @@
 //! Names that went, paired with similar ones that came.
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
-use super::result::{Row, Status};
+use super::result::{Rename, Row, Status};
 use crate::analysis::stack::Stack;
 
 /// Of the letter pairs in two names, the share that they have in common.
 const LEAST_SIMILARITY: f64 = 0.6;
+/// Names whose numbers of calls differ by more than this factor do other things.
+const MOST_COUNT_RATIO: f64 = 10.0;
 /// Only this many of the largest rows of each sort are paired, since every pair is tried.
 const MOST_CANDIDATES: usize = 40;
 
-#[derive(Debug, Serialize)]
-pub struct Rename {
-    pub from: String,
-    pub to: String,
-    pub similarity: f64,
-}
-
 /// `rows` come most important first.
 pub fn likely(rows: &[Row]) -> Vec<Rename> {
-    let candidates = |status| {
-        rows.iter().filter(move |row| row.status == status).take(MOST_CANDIDATES).map(|row| &row.key)
+    let candidates = |status| rows.iter().filter(move |row| row.status == status).take(MOST_CANDIDATES);
+    let counts = |from: &Row, to: &Row| [from.ends()[0].count, to.ends()[1].count];
+    let may_be_one = |(from, to): &(&Row, &Row)| {
+        let [before, after] = counts(from, to);
+        from.key.kind.is_some()
+            && from.key.kind == to.key.kind
+            && from.key.name != to.key.name
+            && before.max(after) <= MOST_COUNT_RATIO * before.min(after)
     };
     let pairs =
         candidates(Status::Removed).flat_map(|from| candidates(Status::Added).map(move |to| (from, to)));
     let mut pairs: Vec<(f64, &str, &str)> = pairs
-        .filter(|(from, to)| from.kind.is_some() && from.kind == to.kind && from.name != to.name)
-        .map(|(from, to)| (similarity(&from.name, &to.name), &*from.name, &*to.name))
+        .filter(may_be_one)
+        .map(|(from, to)| (similarity(&from.key.name, &to.key.name), &*from.key.name, &*to.key.name))
         .filter(|&(similarity, ..)| similarity >= LEAST_SIMILARITY)
         .collect();
     pairs.sort_by(|(a, ..), (b, ..)| b.total_cmp(a));

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
-use super::renames::Rename;
 use super::thread_traces::CodeChanges;
 use super::verdict::{Gate, Interval, Judgement, Verdict};
 use crate::analysis::Total;
@@ -47,6 +46,13 @@ pub struct Diff {
     /// A report may have fewer, so it writes them itself.
     #[serde(skip)]
     pub rows: Vec<Row>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Rename {
+    pub from: String,
+    pub to: String,
+    pub similarity: f64,
 }
 
 /// Times are means over the side's runs.

@@ -1,8 +1,7 @@
 //! What all rows of a run share: the speed of the machine on which it ran.
 
 use super::estimate::Moments;
-use super::footing::Footed;
-use crate::analysis::rows::Key;
+use super::footing::{Family, Footed, Speeds};
 use crate::state::notes::NoteKind;
 use crate::state::{Kind, Note};
 use crate::units::signed_percent;
@@ -19,31 +18,6 @@ const FEWEST_ROWS: usize = 3;
 const LEAST_SHARE: f64 = 0.001;
 /// A smaller shift is not worth a note. It is in logarithms.
 const LEAST_SHIFT: f64 = 0.03;
-
-/// A busy host does not slow its GPU, so each has a speed of its own.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Family {
-    Host,
-    Device,
-}
-
-impl Family {
-    pub const ALL: [Family; 2] = [Family::Host, Family::Device];
-
-    pub fn of(key: &Key) -> Family {
-        if key.kind.is_some_and(Kind::is_device_work) { Family::Device } else { Family::Host }
-    }
-}
-
-/// How many times as long a run's rows take as those of the first side.
-#[derive(Clone, Copy)]
-pub struct Speeds([f64; 2]);
-
-impl Speeds {
-    pub fn of(self, family: Family) -> f64 {
-        self.0[family as usize]
-    }
-}
 
 /// By family, row, side and run: the logarithm of the time, for the rows of work that all runs have.
 pub struct Shifts([Vec<Vec<Vec<f64>>>; 2]);

@@ -146,7 +146,8 @@ pub fn history(sides: &[Repeats], options: Options) -> Result<History> {
     let series = Series { indexes, points: &points, min_change: options.min_change };
     let family = shifts.families().last().unwrap_or(Family::Host);
     let durations = Vec::from_iter(footed.iter().map(|side| side.durations(family).values));
-    let duration = series.changes(&Key { name: "duration".into(), ..Key::default() }, &durations, RISK / 2.0);
+    let whole = Key { name: "(the whole run)".into(), ..Key::default() };
+    let duration = series.changes(&whole, &durations, RISK / 2.0);
     let (name_count, rows) = series.of_names(&runs, &footed, &duration, options.min_share);
     let can_tell = runs.iter().map(|side| side.samples.len()).sum::<usize>() > runs.len() || runs.len() > 4;
     Ok(History { unit: samples[0].unit, points, name_count, can_tell, duration, rows, notes })

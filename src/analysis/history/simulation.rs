@@ -50,7 +50,10 @@ fn a_step_is_placed_exactly_wherever_it_is() {
 #[test]
 fn a_creep_is_found_with_its_rate() {
     let is_found = |_, history: &History| match &history.rows[..] {
-        [row] => row.key.name == "0" && row.change_per_point.is_some_and(|rate| (rate - 0.01).abs() < 0.002),
+        [row] => {
+            row.key.name.parse() == Ok(0)
+                && row.change_per_point.is_some_and(|rate| (rate - 0.01).abs() < 0.002)
+        }
         _ => false,
     };
     assert!(rate("a creep found", 0.0, |_, index| 1.01f64.powi(index as i32), is_found) >= 0.9);

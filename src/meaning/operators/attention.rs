@@ -9,10 +9,12 @@ enum Layout {
     SequenceFirst,
 }
 
-/// Each with its layout, and the positions of its causal flag, of its packed sequences' offsets, and of its window.
+/// A name, its layout, and the positions of its causal flag, of its packed sequences' offsets, and of its window.
+type Signature = (&'static str, Layout, usize, Option<usize>, Option<usize>);
+
 /// A backward operator has the gradient before the query, key and value.
 #[rustfmt::skip]
-const SIGNATURES: [(&str, Layout, usize, Option<usize>, Option<usize>); 14] = {
+const SIGNATURES: [Signature; 14] = {
     use Layout::*;
     [
         ("flash_attention_forward", SequenceFirst, 8, Some(3), Some(11)),

@@ -24,7 +24,7 @@ use crate::ops::{PathRequest, Selected};
 use crate::state::{Part, one_by_one};
 
 /// Part of the key of a cached site. Raise it when these files change.
-pub const REVISION: u32 = 4;
+pub const REVISION: u32 = 5;
 
 /// The overview lists this many tracks, and the flame graph has this many stacks.
 const MOST_TRACKS: usize = 24;

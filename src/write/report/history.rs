@@ -88,14 +88,6 @@ fn place(change: &Change) -> &str {
     change.label.as_ref().unwrap_or(&change.input)
 }
 
-fn title_of(change: &Change) -> String {
-    if change.key.kind.is_none() && change.key.name == "duration" {
-        "(the whole run)".into()
-    } else {
-        key_title(&change.key, true)
-    }
-}
-
 fn headline(history: &History) -> String {
     let Some(largest) = history.rows.first().or(history.duration.first()) else {
         return match history.can_tell {
@@ -109,7 +101,7 @@ fn headline(history: &History) -> String {
             }
         };
     };
-    let [name, place] = [title_of(largest), place(largest).into()];
+    let [name, place] = [key_title(&largest.key, true), place(largest).into()];
     let what = match (largest.shape, largest.change) {
         (_, None) => format!("{name} is new at {place}"),
         (_, Some(-1.0)) => format!("{name} is gone at {place}"),
@@ -133,7 +125,7 @@ fn cells(change: &Change, unit: Unit) -> Vec<Cell> {
         change.index.to_string().into(),
         place(change).into(),
         sparkline(&change.times_ns).into(),
-        title_of(change).into(),
+        key_title(&change.key, true).into(),
     ]
 }
 

@@ -58,8 +58,8 @@ pub(super) fn add_checks<'a>(
     for (case, answer) in answers.as_object().context("answers.json is no object")?.clone() {
         checks.add(format!("explain planted {case}"), move || planted(workshop, &case, &answer));
     }
-    for run in runs.iter().cloned() {
-        checks.add(format!("explain sound {}", workshop.title(&run)), move || is_sound(workshop, &run));
+    for run in runs {
+        checks.add(format!("explain sound {}", workshop.title(run)), move || is_sound(workshop, run));
     }
     Ok(())
 }

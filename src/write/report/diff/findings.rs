@@ -2,7 +2,7 @@
 
 use super::{DiffReport, calls, is_too_small, key_title, row_title};
 use crate::analysis::Total;
-use crate::analysis::diff::{CodeChanges, Judgement, Launcher, Row, Status, Times, Verdict};
+use crate::analysis::diff::{CodeChanges, GpuGrouping, Judgement, Launcher, Row, Status, Times, Verdict};
 use crate::analysis::path::Reason;
 use crate::meaning::title;
 use crate::units::{counted, signed_percent};
@@ -127,6 +127,9 @@ pub fn asides(report: &DiffReport, top: usize) -> Vec<Block> {
         .iter()
         .any(is_too_small)
         .then(|| "A change that is \"too small\" has too little of the run's time to matter.".to_owned());
+    let is_by_module = report.sampling.gpu_grouping == Some(GpuGrouping::Module);
+    let layers = (is_by_module && small.is_some())
+        .then(|| r"To add up modules that differ only in their number, use --rename '_\d+$='.".to_owned());
     let least = shown.iter().map(|row| row.delta_exclusive_ns.abs()).max().unwrap_or(0) / 10;
     let waits =
         hidden.iter().filter(|row| row.is_waiting && row.delta_exclusive_ns.abs() > least).take(MOST_NAMED);
@@ -134,7 +137,7 @@ pub fn asides(report: &DiffReport, top: usize) -> Vec<Block> {
         format!("{} {}", key_title(&row.key, true), report.diff.unit.change(row.delta_exclusive_ns))
     }));
     let waits = (!waits.is_empty()).then(|| format!("Waiting, which decides nothing: {}.", waits.join(", ")));
-    small.into_iter().chain(waits).filter(|_| report.has_verdicts()).map(Block::Line).collect()
+    small.into_iter().chain(layers).chain(waits).filter(|_| report.has_verdicts()).map(Block::Line).collect()
 }
 
 /// The verdict leaves these out, which a reader must not take for their absence.
