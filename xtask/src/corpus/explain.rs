@@ -59,7 +59,8 @@ pub(super) fn add_checks<'a>(
         checks.add(format!("explain planted {case}"), move || planted(workshop, &case, &answer));
     }
     for run in runs {
-        checks.add(format!("explain sound {}", workshop.title(run)), move || is_sound(workshop, run));
+        let run = run.clone();
+        checks.add(format!("explain sound {}", workshop.title(&run)), move || is_sound(workshop, &run));
     }
     Ok(())
 }
