@@ -25,7 +25,7 @@ Examples:
   spanwise diff old_ranks/ new_ranks/ --per 'ProfilerStep*' --critical-path
   spanwise diff a.sqlite b.sqlite c.sqlite --relative --sort-by inclusive --kind range")]
 pub struct Flags {
-    /// One run each; changes are the last less the first [default: every *.sqlite here, in name order]
+    /// One run each, or a folder of repeats; changes are the last less the first [default: every *.sqlite here, in name order]
     #[arg(value_name = "RUN", value_hint = ValueHint::AnyPath, conflicts_with_all = ["base", "head"])]
     runs: Vec<PathBuf>,
 

@@ -23,6 +23,7 @@ pub use across::{
     Links, Meeting, Need, Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings, exchanges,
 };
 pub use follow::{LAUNCHED_OUTSIDE, core_of};
+pub(crate) use ranks::natural_key;
 pub use run::{State, notes_of};
 pub use within::{Stall, Threads, add_missing_wakers, link_within, may_stall, sleepers};
 

@@ -22,7 +22,7 @@ pub struct Member {
 pub enum Contents {
     OneRun,
     Repeats,
-    /// They ran one after another, as repeats do, but also the programs of a script.
+    /// They ran one after another, as repeats do, but also the programs of a script, or the captures of one process.
     Successive,
     Unclear,
 }
@@ -71,6 +71,8 @@ pub fn contents(members: &[Member]) -> Contents {
         return Contents::Unclear;
     }
     by_ranks(members, names_repeats).unwrap_or_else(|| match (names_ranks, names_repeats) {
+        // `gpu_1` and `gpu_2` may as well be two tries on a GPU.
+        (true, _) if !counts(&["rank"]) && follow_each_other(&wall_extents(members)) => Contents::Unclear,
         (true, _) => Contents::OneRun,
         (_, true) => Contents::Repeats,
         _ => by_times(members),
@@ -103,12 +105,16 @@ fn by_ranks(members: &[Member], names_repeats: bool) -> Option<Contents> {
             || !names_repeats && pids.len() == 1 && !pids.contains(&None) && follow_each_other(&times)
     };
     Some(if holders.values().all(is_one_process) {
-        Contents::OneRun
+        if holders.len() == 1 { Contents::Successive } else { Contents::OneRun }
     } else if holders.values().all(|files| files.len() == members.len()) {
         Contents::Repeats
     } else {
         Contents::Unclear
     })
+}
+
+fn wall_extents(members: &[Member]) -> Vec<Option<[i64; 2]>> {
+    members.iter().map(|member| wall_extent(member.headers.first()?)).collect()
 }
 
 fn follow_each_other(times: &[Option<[i64; 2]>]) -> bool {
@@ -136,7 +142,9 @@ fn by_times(members: &[Member]) -> Contents {
         times.iter().flatten().copied().reduce(|one, other| [one[0].max(other[0]), one[1].min(other[1])]);
     let run_at_once = !times.contains(&None) && shared.is_some_and(|[from, to]| from <= to);
     match follow_each_other(&times) {
-        true if identities.len() == 1 && processes().all(|process| process.pid.is_some()) => Contents::OneRun,
+        true if identities.len() == 1 && processes().all(|process| process.pid.is_some()) => {
+            Contents::Successive
+        }
         true if identities.len() == members.len() && host_count == 1 => Contents::Successive,
         false if identities.len() == members.len() && run_at_once => Contents::OneRun,
         _ => Contents::Unclear,

@@ -93,7 +93,7 @@ impl Sampler<'_> {
 fn unclear(folder: &Path) -> Error {
     Error::usage("nothing tells whether the profiles in this folder are repeats, or the ranks of one run")
         .in_file(folder)
-        .help("name repeats run-1, run-2 and so on, or list them one by one; join ranks with `spanwise convert FOLDER -o run.spw`")
+        .help("name repeats run-1, run-2 and so on, each a file or a folder that has all the ranks, or list them one by one; if it is one run, save it with `spanwise convert FOLDER -o run.spw`")
 }
 
 /// A recording replaces `run-1.spw` first, so a namesake that is older than that is left from another.

@@ -63,6 +63,40 @@ fn one_bad_night_is_no_change_and_a_regression_that_was_fixed_is_two() {
 }
 
 #[test]
+fn several_bad_nights_hide_no_step() {
+    let time = |night| {
+        if [2, 5, 10].contains(&night) {
+            20_000
+        } else if night < 8 {
+            10_000
+        } else {
+            13_000
+        }
+    };
+    assert_eq!(places(&changes(|night| vec![("work", time(night))], &[])), json!([["work", "step", 8]]));
+}
+
+#[test]
+fn a_creep_that_has_stopped_is_given_whole() {
+    let found =
+        changes(|night| vec![("work", (10_000.0 * 1.04f64.powi(night.clamp(1, 7) as i32)) as i64)], &[]);
+    let creep = row(&found, "work");
+    assert_eq!((places(&found), &creep["last_index"]), (json!([["work", "creep", 2]]), &json!(7)));
+    assert!((creep["change"].as_f64().unwrap() - (1.04f64.powi(6) - 1.0)).abs() < 0.002);
+}
+
+#[test]
+fn the_order_of_a_shell_and_a_change_that_was_undone_are_pointed_out() {
+    let desk = Desk::new();
+    let mut arguments = nights(&desk, |night| vec![("work", if night < 10 { 10_000 } else { 12_000 })]);
+    arguments.sort();
+    let outcome = history(&desk, &arguments, &[]).ok();
+    assert!(outcome.stderr.contains("night11 is given before night2"), "{}", outcome.stderr);
+    let first = outcome.stdout.lines().next().unwrap();
+    assert!(first.contains("at night10") && first.contains("at night2"), "{first}");
+}
+
+#[test]
 fn a_name_that_appears_is_a_step() {
     let found = changes(
         |night| [("work", 10_000)].into_iter().chain((night >= 9).then_some(("log", 900))).collect(),

@@ -209,6 +209,122 @@ fn runs_with_other_numbers_of_steps_are_judged_step_for_step() {
     }
 }
 
+/// Steps of one name, with these times.
+fn uneven_steps(times: impl IntoIterator<Item = i64>) -> Vec<Value> {
+    let mut now = 0;
+    let step = |time| {
+        now += time;
+        [slice("step", now - time, time), slice("work", now - time, time)]
+    };
+    times.into_iter().flat_map(step).collect()
+}
+
+#[test]
+fn steps_that_only_the_longer_run_has_neither_fail_it_nor_are_ignored() {
+    let desk = Desk::new();
+    desk.trace("short", uneven_steps([1000; 8]));
+    desk.trace("long", uneven_steps([[1000; 8], [2000; 8], [2000; 8]].concat()));
+    let (code, diff) = gate(&desk, &["short", "long"]);
+    assert_eq!((code, &diff["verdict"]), (0, &json!("inconclusive")));
+    // A first step that warms up weighs more in a shorter run.
+    desk.trace("a", uneven_steps([&[9000][..], &[1000; 19]].concat()));
+    desk.trace("b", uneven_steps([&[9000][..], &[1000; 9]].concat()));
+    assert_eq!(gate(&desk, &["a", "b"]).1["verdict"], "unchanged");
+}
+
+#[test]
+fn one_short_repeat_does_not_cut_the_others_down() {
+    let desk = Desk::new();
+    desk.trace("a", uneven_steps([1000; 8])).trace("short", uneven_steps([1001; 2]));
+    desk.trace("b", uneven_steps([1000, 1600, 1600, 1600, 1600, 1600, 1600, 1000]));
+    assert_eq!(gate(&desk, &["--base", "a", "a", "short", "--head", "b", "b", "b"]).0, 1);
+}
+
+#[test]
+fn a_host_operator_that_replaces_others_is_no_regression_unless_it_takes_longer() {
+    let desk = Desk::new();
+    desk.trace("a", steps_of(&[("rest", 4000), ("bmm", 3000), ("softmax", 3000)], 10));
+    for (time, code, verdict) in [(3000, 0, "faster"), (6000, 0, "unchanged"), (9000, 1, "slower")] {
+        desk.trace("b", steps_of(&[("rest", 4000), ("attention", time)], 10));
+        let (found, diff) = gate(&desk, &["a", "b"]);
+        assert_eq!((found, &diff["verdict"]), (code, &json!(verdict)));
+        assert_eq!(row(&diff, "attention")["is_replacement"], code == 0);
+    }
+}
+
+#[test]
+fn a_kernel_that_takes_over_the_work_of_other_operators_is_no_regression() {
+    let desk = Desk::new();
+    let steady = ("aten::sum", "reduce_kernel", 100);
+    desk.trace(
+        "a",
+        gpu_steps(&[OLD_KERNELS[0], ("aten::add", "add_kernel", 200), OLD_KERNELS[1], steady], |_| true),
+    );
+    for operator in ["aten::mm", "aten::addmm"] {
+        desk.trace("b", gpu_steps(&[(operator, "cutlass_gemm_bias_relu", 1150), steady], |_| true));
+        for by in ["--by=name", "--by=op", "--by=class"] {
+            let (code, diff) = gate(&desk, &["a", "b", by]);
+            assert_eq!((code, &diff["verdict"]), (0, &json!("faster")), "{operator} {by}");
+        }
+    }
+}
+
+#[test]
+fn a_capture_of_the_host_alone_is_no_speedup() {
+    let desk = Desk::new();
+    let events = gpu_steps(&OLD_KERNELS, |_| true);
+    let of_host = events.iter().filter(|event| event["cat"] != "kernel" && event["cat"] != "cuda_runtime");
+    desk.trace("a", events.clone()).trace("b", of_host.cloned());
+    desk.run(&["diff", "a", "b", "--fail-above=5%"]).fails(4, "b has no record of GPU work");
+    assert_ne!(desk.json(&["diff", "a", "b", "--kind=op,range"])["verdict"], "not-comparable");
+}
+
+#[test]
+fn work_that_moved_to_one_rank_is_the_cause_and_not_the_collective() {
+    let desk = Desk::new();
+    ranks(&desk, "a", [1000, 1000], 100);
+    ranks(&desk, "b", [500, 1500], 100);
+    let (code, diff) = gate(&desk, &["a", "b"]);
+    let work = row(&diff, "work");
+    assert_eq!(
+        (code, &work["is_uneven"], &work["adjusted"]["delta_ns"]),
+        (1, &json!(true), &json!(5_000_000))
+    );
+    assert_eq!(row(&diff, "MPI_Allreduce")["fails_gate"], false);
+}
+
+#[test]
+fn more_ranks_with_the_same_work_each_are_not_slower() {
+    let desk = Desk::new();
+    for (folder, count, time) in [("two", 2, 1000), ("four", 4, 1000), ("four_slow", 4, 1500)] {
+        for rank in 0..count {
+            desk.trace(&format!("{folder}/rank{rank}.json"), steps_of(&[("work", time)], 10));
+        }
+    }
+    let (code, diff) = gate(&desk, &["two", "four"]);
+    assert_eq!((code, has_note(&diff, "rank-counts-differ")), (0, true));
+    assert_eq!(row(&gate(&desk, &["two", "four_slow"]).1, "work")["fails_gate"], true);
+}
+
+#[test]
+fn a_baseline_that_was_saved_from_a_part_of_its_run_says_so() {
+    let desk = Desk::new();
+    ranks(&desk, "run", [1000, 1000], 100);
+    for (flag, cause) in [("--from=3ms", "--from"), ("--rank=0", "--rank")] {
+        desk.run(&["convert", "run", flag, "-f", "-o", "base.spw"]).ok();
+        desk.run(&["diff", "base.spw", "run", "--fail-above=5%"]).fails(4, cause);
+    }
+}
+
+#[test]
+fn normalizing_does_not_blame_the_rows_that_were_left_alone() {
+    let desk = Desk::new();
+    let run = |time| steps_of(&[("a", time), ("b", time), ("c", time), ("d", 1000), ("e", 1000)], 10);
+    desk.trace("a", run(2000)).trace("b", run(1000));
+    let (code, diff) = gate(&desk, &["a", "b", "--normalize"]);
+    assert_eq!((code, has_note(&diff, "no-common-shift")), (0, true));
+}
+
 #[test]
 fn a_baseline_that_was_saved_with_other_names_says_so() {
     let desk = Desk::new();

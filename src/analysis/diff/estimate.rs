@@ -117,6 +117,8 @@ pub struct Evidence {
     /// The values at one position are of runs that followed each other.
     pub is_paired: bool,
     pub typical: Option<Typical>,
+    /// Other readings of the same runs that may be just as true. The interval covers theirs too.
+    pub rivals: Vec<Evidence>,
 }
 
 #[derive(Clone, Copy)]
@@ -167,6 +169,14 @@ impl Evidence {
 
     /// The bounds of the head's mean less the base's. `allowance` widens them by a share, for what single runs cannot show.
     pub fn interval(&self, risk: f64, allowance: f64) -> Option<[f64; 2]> {
+        self.rivals.iter().try_fold(self.own_interval(risk, allowance)?, |[low, high], rival| {
+            let scale = if rival.base.mean() > 0.0 { self.base.mean() / rival.base.mean() } else { 1.0 };
+            let other = rival.own_interval(risk, allowance)?.map(|bound| bound * scale);
+            Some([low.min(other[0]), high.max(other[1])])
+        })
+    }
+
+    fn own_interval(&self, risk: f64, allowance: f64) -> Option<[f64; 2]> {
         // Pairs cancel a wandering machine, but cost half of the degrees of freedom. So both ways are tried, at half the risk.
         let paired = self.of_pairs(risk / 2.0);
         let of_sides = self.of_sides(if paired.is_some() { risk / 2.0 } else { risk }, allowance);
@@ -246,7 +256,7 @@ mod tests {
 
     fn evidence(base: &[f64], head: &[f64], is_paired: bool) -> Evidence {
         let [base, head] = [base, head].map(|values| Measured { values: values.into(), within: None });
-        Evidence { base, head, is_paired, typical: None }
+        Evidence { base, head, is_paired, typical: None, rivals: Vec::new() }
     }
 
     #[test]

@@ -7,10 +7,11 @@ use super::alike::typical_change;
 use super::estimate::{Evidence, Measured, Typical};
 use super::footing::{Family, Footed};
 use super::net::{self, Net};
-use super::renames;
 use super::result::{Adjusted, Launcher, Rename, Row};
 use super::runs::Runs;
+use super::sample::SampleRow;
 use super::verdict::{DRIFT, Gate, Judgement, NEGLIGIBLE, RISK, Standard, Verdict};
+use super::{renames, replacements};
 use crate::analysis::Total;
 use crate::analysis::rows::Key;
 
@@ -18,6 +19,9 @@ pub struct Judge<'a> {
     /// The base and the head, as they were recorded and as they are judged.
     pub recorded: [&'a Footed<'a>; 2],
     pub footed: [&'a Footed<'a>; 2],
+    /// Other footings that may be just as fair.
+    pub rivals: Vec<[Footed<'a>; 2]>,
+    pub has_unequal_ranks: bool,
     /// Those whose speed the runs were brought to.
     pub families: Vec<Family>,
     pub is_paired: bool,
@@ -40,6 +44,20 @@ fn with_verdict(of_totals: Judgement, judgement: Judgement, delta: f64) -> (Judg
     )
 }
 
+/// On a host, time drifts between operators from run to run, as with page faults, and no single run shows that. So like
+/// calls count there only if the run's length bears the change out.
+fn like_for_like(sides: [&Footed; 2], keys: [&Key; 2], delta: f64) -> Option<Typical> {
+    let [base, head] = [0, 1].map(|side| sides[side].runs.rows_of(keys[side]).next().flatten());
+    let (base, head) = base.zip(head)?;
+    let typical = typical_change([&base.alike, &head.alike], [base.exclusive, head.exclusive])?;
+    let family = Family::of(keys[0]);
+    let growth = sides[1].durations(family).mean() - sides[0].durations(family).mean();
+    let is_borne_out = growth * head.rank_count as f64 / delta >= 0.5;
+    let shift = (sides[1].speed(0, family) / sides[0].speed(0, family)).ln();
+    (is_borne_out || family == Family::Device)
+        .then_some(Typical { change: typical.change - shift, ..typical })
+}
+
 impl Judge<'_> {
     /// The major rows share one half of the risk, and the duration has the other. Minor rows decide nothing.
     pub fn judge(&self, rows: &mut [Row], renames: &[Rename]) -> Judged {
@@ -50,9 +68,10 @@ impl Judge<'_> {
         }
         let nets = net::find(rows, self.footed, self.rows_are_kernels);
         let members = self.members(rows, &nets);
-        let pairs = renames::pairs(rows, renames);
         let is_netted = |position: usize| members.get(&position).is_some_and(Option::is_some);
-        for &[old, new] in pairs.iter().filter(|pair| !pair.iter().copied().any(is_netted)) {
+        let mut pairs = renames::pairs(rows, renames);
+        pairs.retain(|pair| !pair.iter().copied().any(is_netted));
+        for &[old, new] in &pairs {
             rows[new].is_major |= std::mem::take(&mut rows[old].is_major);
         }
         let alone = rows.iter().enumerate().filter(|&(position, row)| row.is_major && !is_netted(position));
@@ -70,13 +89,19 @@ impl Judge<'_> {
             let net = rows[old].delta_exclusive_ns + rows[new].delta_exclusive_ns;
             for position in [old, new] {
                 (rows[position].judgement, rows[position].adjusted) = judged;
-                rows[position].net_of_rename = (!is_netted(old) && !is_netted(new)).then_some(net);
+                rows[position].net_of_rename = Some(net);
             }
         }
-        let launchers = self.judge_nets(rows, &nets, &members, standard);
+        let mut launchers = self.judge_nets(rows, &nets, &members, standard);
 
         let (duration, adjusted_duration, growth) = self.judge_duration();
-        self.promote_causes(rows, growth);
+        if duration.verdict != Verdict::Slower {
+            replacements::excuse(rows, &mut launchers, self.footed);
+        }
+        // The cause may be on a rank that one side lacks.
+        if !self.has_unequal_ranks {
+            self.promote_causes(rows, growth, standard(true));
+        }
         for row in rows {
             row.judgement.fails_gate &= row.is_major;
         }
@@ -106,29 +131,29 @@ impl Judge<'_> {
     }
 
     fn evidence(&self, [base, head]: [Measured; 2]) -> Evidence {
-        Evidence { base, head, is_paired: self.is_paired, typical: None }
+        Evidence { base, head, is_paired: self.is_paired, typical: None, rivals: Vec::new() }
     }
 
     fn evidence_of_row(&self, sides: [&Footed; 2], keys: [&Key; 2]) -> Evidence {
         let evidence = self.evidence([0, 1].map(|side| sides[side].measured(keys[side])));
-        let [base, head] = [0, 1].map(|side| sides[side].runs.rows_of(keys[side]).next().flatten());
-        let typical = base.zip(head).filter(|_| evidence.is_single()).and_then(|(base, head)| {
-            typical_change([&base.alike, &head.alike], [base.exclusive, head.exclusive])
-        });
-        let shift = (sides[1].speed(0, Family::of(keys[1])) / sides[0].speed(0, Family::of(keys[0]))).ln();
-        Evidence {
-            typical: typical.map(|typical| Typical { change: typical.change - shift, ..typical }),
-            ..evidence
-        }
+        let typical = evidence.is_single().then(|| like_for_like(sides, keys, evidence.delta())).flatten();
+        Evidence { typical, ..evidence }
     }
 
     fn judge_row(&self, keys: [&Key; 2], standard: Standard) -> (Judgement, Option<Adjusted>) {
-        let of_totals = standard.judge(&self.evidence_of_row(self.recorded, keys));
-        if !self.footed[0].is_adjusted() {
-            return (of_totals, None);
+        let mut evidence = self.evidence_of_row(self.footed, keys);
+        evidence.rivals.extend(self.rivals.iter().map(|sides| self.evidence_of_row(sides.each_ref(), keys)));
+        if self.has_unequal_ranks {
+            let of_a_rank = |row: &SampleRow| row.exclusive / Total::from(row.rank_count.max(1));
+            evidence.rivals.push(
+                self.evidence([0, 1].map(|side| self.footed[side].measured_part(keys[side], of_a_rank))),
+            );
         }
-        let evidence = self.evidence_of_row(self.footed, keys);
-        with_verdict(of_totals, standard.judge(&evidence), evidence.delta())
+        let judgement = standard.judge(&evidence);
+        if !self.footed[0].is_adjusted() {
+            return (judgement, None);
+        }
+        with_verdict(standard.judge(&self.evidence_of_row(self.recorded, keys)), judgement, evidence.delta())
     }
 
     /// By the rows that have a part in any net: the net that has most of the row's change, if nets have most of it.
@@ -207,6 +232,7 @@ impl Judge<'_> {
             names_after: names(1),
             judgement: Judgement { fails_gate: judgement.fails_gate && is_major, ..judgement },
             is_major,
+            is_replacement: false,
         }
     }
 
@@ -218,7 +244,7 @@ impl Judge<'_> {
             return (standard.judge(&self.evidence([before, after])), None, 0.0);
         }
         let evidence_of =
-            |sides: [&Footed; 2], family| self.evidence(sides.map(|side| side.durations(family)));
+            |sides: [&Footed; 2], family: Family| self.evidence(sides.map(|side| side.durations(family)));
         let outside = self.recorded.map(|side| {
             side.runs
                 .mean(Runs::WALL, |_, sample| sample.duration - sample.steps.map_or(0, |steps| steps.total))
@@ -236,29 +262,52 @@ impl Judge<'_> {
             return (judge(&recorded), None, recorded.delta());
         }
         // Either the host or the GPU may set the pace, so the speed that accounts for more of the change is taken.
-        let adjusted = self.families.iter().map(|&family| evidence_of(self.footed, family));
-        let adjusted = adjusted.min_by(|a, b| a.delta().abs().total_cmp(&b.delta().abs()));
-        let adjusted = adjusted.unwrap_or_else(|| evidence_of(self.footed, Family::Host));
+        let delta = |family| evidence_of(self.footed, family).delta().abs();
+        let family = self.families.iter().copied().min_by(|&a, &b| delta(a).total_cmp(&delta(b)));
+        let family = family.unwrap_or(Family::Host);
+        let mut adjusted = evidence_of(self.footed, family);
+        adjusted.rivals.extend(self.rivals.iter().map(|sides| evidence_of(sides.each_ref(), family)));
         let (judgement, figures) = with_verdict(judge(&recorded), judge(&adjusted), adjusted.delta());
         (judgement, figures, adjusted.delta())
     }
 
     /// Communication or a loader is itself the cause, if the run's length changed with it and no row of work accounts for that.
-    fn promote_causes(&self, rows: &mut [Row], growth: f64) {
+    fn promote_causes(&self, rows: &mut [Row], growth: f64, standard: Standard) {
         let [slower, faster] = [Verdict::Slower, Verdict::Faster].map(|verdict| {
             let called = rows.iter().filter(|row| row.can_be_major() && row.judgement.verdict == verdict);
             called.map(|row| row.judged_delta() as f64).sum::<f64>()
         });
         let rank_count = self.footed[1].runs.samples[0].rank_count.max(1) as f64;
-        for row in rows.iter_mut().filter(|row| row.may_decide && row.judgement.verdict.is_called()) {
+        let is_unexplained = |row: &Row| {
             let on_a_rank = row.judged_delta() as f64 / rank_count;
-            let unexplained = growth - if on_a_rank > 0.0 { slower } else { faster };
-            if unexplained / on_a_rank >= 0.5
+            row.may_decide
+                && row.judgement.verdict.is_called()
+                && (growth - if on_a_rank > 0.0 { slower } else { faster }) / on_a_rank >= 0.5
                 && self.is_large(row.ends().map(|times| times.exclusive_ns as f64))
-            {
-                row.is_waiting = false;
-                row.is_major = true;
+        };
+        if !rows.iter().any(is_unexplained) || self.promote_uneven_work(rows, growth, standard) {
+            return;
+        }
+        for row in rows.iter_mut().filter(|row| is_unexplained(row)) {
+            row.is_waiting = false;
+            row.is_major = true;
+        }
+    }
+
+    /// Work that has moved to one rank makes the others wait, though its sum is the same. Returns whether there is any.
+    fn promote_uneven_work(&self, rows: &mut [Row], growth: f64, standard: Standard) -> bool {
+        let mut is_found = false;
+        for row in rows.iter_mut().filter(|row| row.is_major && row.launcher.is_none()) {
+            let busiest = self
+                .evidence(self.footed.map(|side| side.measured_part(&row.key, |row| row.on_busiest_rank)));
+            let judgement = standard.judge(&busiest);
+            let is_other = judgement.verdict.is_called() && judgement.verdict != row.judgement.verdict;
+            if is_other && busiest.delta() / growth >= 0.5 {
+                (row.judgement, row.adjusted) = with_verdict(row.judgement, judgement, busiest.delta());
+                row.is_uneven = true;
+                is_found = true;
             }
         }
+        is_found
     }
 }

@@ -11,6 +11,7 @@ mod judge;
 mod net;
 mod obstacles;
 mod renames;
+mod replacements;
 mod result;
 mod runs;
 mod sample;
@@ -28,7 +29,7 @@ use std::cmp::Reverse;
 pub(super) use estimate::{Moments, critical_t};
 pub(super) use footing::{Family, Footed, common_step_count};
 use judge::{Judge, Judged};
-pub(super) use obstacles::{flaw, unshared_rule};
+pub(super) use obstacles::{flaw, unshared_selection};
 use rayon::prelude::*;
 pub use result::{Adjusted, Diff, Launcher, Row, Side, SortBy, Status, Times};
 pub(super) use runs::Runs;
@@ -149,14 +150,20 @@ impl Diff {
         self.judged_steps = step_count;
         self.notes.extend(note);
         let mut footed = Vec::from(sides.map(|side| Footed::new(side, step_count)));
+        let unequal_ranks = footing::unequal_ranks(sides).filter(|_| self.code_changes.is_none());
         let mut families = Vec::new();
+        let mut rivals = Vec::new();
         // The instructions of a kernel count cycles, which no busy machine stretches.
         if self.code_changes.is_none() {
             let shifts = Shifts::of(&footed);
-            let (shift, note) = shifts.common(options.normalize).unzip();
+            let (shift, note) = shifts.common(options.normalize).filter(|_| unequal_ranks.is_none()).unzip();
             self.common_shift = shift;
             self.notes.extend(note);
             if options.normalize {
+                if let Some(note) = shifts.split() {
+                    rivals.push([footed[0].clone(), footed[1].clone()]);
+                    self.notes.push(note);
+                }
                 let (normalized, note) = shifts.normalize(footed);
                 footed = normalized;
                 families.extend(shifts.families());
@@ -164,16 +171,21 @@ impl Diff {
             }
         }
         self.is_normalized = !families.is_empty();
+        // Later steps may be slower in both programs, or heavy ones may come round, and the shorter run cannot show that.
+        rivals.extend(step_count.map(|_| [footed[0].on_first_steps(), footed[1].on_first_steps()]));
         let recorded = sides.map(|side| Footed::new(side, None));
         let judge = Judge {
             recorded: recorded.each_ref(),
             footed: [&footed[0], &footed[1]],
+            rivals,
+            has_unequal_ranks: unequal_ranks.is_some(),
             families,
             is_paired: self.is_paired,
             rows_are_kernels: !sides[0].samples[0].lists_kernels(),
             gate: options.gate,
         };
         let Judged { duration, adjusted_duration, launchers } = judge.judge(&mut self.rows, &self.renames);
+        self.notes.extend(unequal_ranks);
         (self.duration, self.adjusted_duration, self.launchers) = (duration, adjusted_duration, launchers);
         sort(&mut self.rows, options.sort_by);
 

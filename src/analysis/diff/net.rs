@@ -9,7 +9,7 @@ use super::sample::SampleRow;
 use crate::analysis::Total;
 
 /// Counts that differ by less than this factor are the same.
-const SAME_COUNT: f64 = 1.1;
+pub const SAME_COUNT: f64 = 1.1;
 /// If this share of a launcher's time has moved, the rest may have taken over some of that work.
 const LEAST_MOVED: f64 = 0.1;
 
@@ -125,17 +125,10 @@ fn cells_of<'a>(position: usize, row: &Row, sides: [&Footed<'a>; 2]) -> Vec<Cell
             let launched = row.launched.iter().find(|launched| launched.launcher == launcher);
             launched.map_or((0, 0), |launched| (launched.count, launched.time))
         };
-        let count_of = |side: &Footed| {
-            let in_run = |(run, row): (usize, Option<&SampleRow>)| {
-                let divisor = side.runs.samples[run].divisors[0] as f64;
-                row.map_or(0.0, |row| own(row).0 as f64 * side.kept_share(run, row) / divisor)
-            };
-            Moments::of(side.runs.rows_of(&row.key).enumerate().map(in_run)).mean
-        };
         Cell {
             row: position,
             launcher,
-            counts: sides.map(count_of),
+            counts: sides.map(|side| side.count(&row.key, |row| own(row).0)),
             values: sides.map(|side| side.values(&row.key, |row| own(row).1)),
             noises: sides.map(|side| side.runs.rows_of(&row.key).next().flatten().and_then(|row| row.noise)),
         }

@@ -21,14 +21,22 @@ pub fn find(base: &Runs, head: &Runs) -> Option<String> {
     let kernels = || all().filter_map(|run| run.kernel.as_ref());
     let has_common_row =
         || (0..base.samples.len()).any(|run| head.samples.iter().any(|other| base.shares_a_row(run, other)));
-    let has_device_work = all().any(|run| run.kernel_time + run.graph_time > 0);
+    let has_device_work = all().any(Sample::has_gpu_work);
     let what = if kinds().all(|kind| kind.is_none()) { "rank" } else { "name" };
     Some(if all().any(|run| run.unit != base.samples[0].unit) {
         "one run counts cycles, and another nanoseconds".into()
     } else if let Some(flaw) = all().find_map(|run| flaw(run, has_device_work)) {
         flaw
-    } else if let Some(reason) = unshared_rule(&Vec::from_iter(all())) {
+    } else if let Some(reason) = unshared_selection(&Vec::from_iter(all())) {
         reason
+    } else if let Some((with, without)) =
+        all().find(|run| shows_much_gpu_work(run)).zip(all().find(|run| !run.has_gpu_work()))
+    {
+        format!(
+            "{} has no record of GPU work, and {} has; --kind op,range compares the hosts alone",
+            title(without),
+            title(with)
+        )
     } else if kernels().any(|kernel| kernel.waves == 0) {
         "a thread trace has no waves".into()
     } else if kernels().any(|kernel| kernel.is_unrelated) {
@@ -45,6 +53,36 @@ pub fn find(base: &Runs, head: &Runs) -> Option<String> {
     } else {
         return None;
     })
+}
+
+/// For a tenth of its length or more, and the selection has not hidden that.
+fn shows_much_gpu_work(run: &Sample) -> bool {
+    10 * (run.kernel_time + run.graph_time) >= run.duration.max(1)
+        && run.rows.iter().any(|row| row.key.kind.is_none_or(Kind::is_device_work))
+}
+
+/// What one run was saved with, and another was not.
+pub fn unshared_selection(runs: &[&Sample]) -> Option<String> {
+    let whole = runs.iter().filter(|run| run.divisors == [1; 2]);
+    let of_window = runs.iter().find(|run| run.is_saved_window);
+    if let Some((cut, other)) =
+        of_window.zip(whole.clone().find(|run| !run.is_saved_window && !run.has_window))
+    {
+        let [cut, other] = [cut, other].map(|run| title(run));
+        return Some(format!(
+            "{cut} was saved with --within, --from or --to, and {other} was not; save it in the same way"
+        ));
+    }
+    let has_fewer_ranks = |piece: &&&Sample| {
+        piece.is_piece && whole.clone().any(|run| !run.is_piece && run.rank_count > piece.rank_count)
+    };
+    match runs.iter().find(has_fewer_ranks) {
+        Some(piece) => Some(format!(
+            "{} was saved with fewer ranks than another run has; give the same --rank here too",
+            title(piece)
+        )),
+        None => unshared_rule(runs),
+    }
 }
 
 /// Why a run's totals cannot be used. Runs that were all recorded without device work lack the same.
@@ -64,7 +102,7 @@ pub fn flaw(run: &Sample, any_has_device_work: bool) -> Option<String> {
 }
 
 /// A rule that one run was saved with, and that would change the rows of another.
-pub fn unshared_rule(runs: &[&Sample]) -> Option<String> {
+fn unshared_rule(runs: &[&Sample]) -> Option<String> {
     let would_change = |rule: &NameRule, saved: &Sample, other: &Sample| match rule {
         _ if other.saved_rules.contains(rule) || other.selected_rules.contains(rule) => false,
         // A baseline may have been given the names that the new program has by itself.

@@ -34,7 +34,7 @@ pub struct Diff {
     pub renames: Vec<Rename>,
     /// What the duration's verdict rests on, if that is not its total.
     pub adjusted_duration: Option<Adjusted>,
-    /// If the runs have different numbers of steps: on how many of each they are judged.
+    /// If the runs have different numbers of steps: with how many each is judged.
     pub judged_steps: Option<usize>,
     /// The share by which the rows move together, if they do.
     pub common_shift: Option<f64>,
@@ -75,7 +75,8 @@ pub struct Side {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<BTreeMap<Reason, Total>>,
     pub label: Option<String>,
-    /// These three are of its first run.
+    /// These four are of its first run.
+    pub rank_count: u64,
     pub bound: Option<Bound>,
     pub bound_share: Option<f64>,
     pub step_count: Option<usize>,
@@ -101,6 +102,7 @@ pub struct Launcher {
     #[serde(flatten)]
     pub judgement: Judgement,
     pub is_major: bool,
+    pub is_replacement: bool,
 }
 
 impl Launcher {
@@ -139,6 +141,10 @@ pub struct Row {
     pub adjusted: Option<Adjusted>,
     /// The one of the comparison's `launchers` whose verdict it has.
     pub launcher: Option<String>,
+    /// It came in place of at least as much other work, or went for as much, so it decides nothing.
+    pub is_replacement: bool,
+    /// Its verdict is on the rank that has most of it.
+    pub is_uneven: bool,
     /// For GPU time by operator, class or module: the kernels of the first side and of the last, the longest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernels_before: Option<Vec<String>>,
@@ -224,6 +230,13 @@ impl Row {
         !self.is_waiting
             && !matches!(self.key.kind, Some(Kind::Instance | Kind::Wave))
             && self.key.name != UNLAUNCHED
+    }
+
+    pub fn has_other_kernels(&self) -> bool {
+        let Some((before, after)) = self.kernels_before.as_ref().zip(self.kernels_after.as_ref()) else {
+            return false;
+        };
+        before.len() != after.len() || before.iter().any(|name| !after.contains(name))
     }
 
     /// Of the first side and the last.

@@ -136,6 +136,7 @@ impl<'a> Runs<'a> {
             latency_per_wave_ns: self.latency().map(|latency| latency.mean().round() as Total),
             path: self.samples[0].path.as_ref().map(|_| path.collect()),
             label: self.label(),
+            rank_count: self.samples[0].rank_count,
             bound: self.samples[0].bound.map(|(bound, _)| bound),
             bound_share: self.samples[0].bound.map(|(_, share)| share),
             step_count: self.samples[0].blocks.as_ref().map(|blocks| blocks.step_count),

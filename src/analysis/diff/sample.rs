@@ -45,6 +45,11 @@ pub struct Sample {
     /// The rules for names that it was saved with, and those that are selected now.
     pub saved_rules: Vec<NameRule>,
     pub selected_rules: Vec<NameRule>,
+    /// It was saved from a selection, and that had a window.
+    pub is_piece: bool,
+    pub is_saved_window: bool,
+    /// A window is selected now.
+    pub has_window: bool,
     /// Its files seem to be of different runs.
     pub is_mixed: bool,
     pub rank_count: u64,
@@ -111,6 +116,9 @@ pub struct SampleRow {
     pub is_waiting: bool,
     /// Most of its time is waiting or communication, whose cause may lie elsewhere.
     pub may_wait: bool,
+    /// How many ranks have it, and the most exclusive time that one of them has.
+    pub rank_count: u64,
+    pub on_busiest_rank: Total,
     /// Its exclusive time in each block of steps.
     pub blocks: Vec<i64>,
     /// Only the largest rows have these.
@@ -156,11 +164,18 @@ impl Sample {
             saved_rules: state.headers().next().map(|header| header.saved_rules.clone()).unwrap_or_default(),
             selected_rules: state.selection().name_rules(),
             is_mixed: state.notes().iter().any(|note| note.code == MIXED_RUNS.code),
+            is_piece: state.headers().any(|header| header.is_piece),
+            is_saved_window: state.headers().any(|header| header.is_window),
+            has_window: state.window().is_some(),
             is_cut,
             lacks_device_work,
             divisors: [1; 2],
             ..Sample::default()
         }
+    }
+
+    pub fn has_gpu_work(&self) -> bool {
+        self.kernel_time + self.graph_time > 0
     }
 
     /// Whether its rows are GPU time by operator, class or module.

@@ -16,8 +16,9 @@ const NO_COMMON_SHIFT: NoteKind = NoteKind::notice(
 const FEWEST_ROWS: usize = 3;
 /// A row with less of the time than this is too noisy to tell a speed.
 const LEAST_SHARE: f64 = 0.001;
-/// A smaller shift is not worth a note. It is in logarithms.
+/// A smaller shift is not worth a note, and a row that is this far from it does not share it. Both are in logarithms.
 const LEAST_SHIFT: f64 = 0.03;
+const FAR: f64 = 0.15;
 
 /// By family, row, side and run: the logarithm of the time, for the rows of work that all runs have.
 pub struct Shifts([Vec<Vec<Vec<f64>>>; 2]);
@@ -79,11 +80,27 @@ impl Shifts {
         (sides.into_iter().enumerate().map(at_speeds).collect(), None)
     }
 
+    /// By row of a family: its change from the first side to the last.
+    fn changes(&self, family: Family) -> Vec<f64> {
+        self.0[family as usize].iter().map(|logs| mean(&logs[logs.len() - 1]) - mean(&logs[0])).collect()
+    }
+
+    /// A note if so many rows lie far above the median one that the machine's speed may as well be theirs.
+    pub fn split(&self) -> Option<Note> {
+        let is_split = |family| {
+            let changes = self.changes(family);
+            let shift = median(changes.iter().copied());
+            let above = changes.iter().filter(|&change| change - shift > FAR).count();
+            above >= 2 && 3 * above > changes.len()
+        };
+        let message = "the rows do not move together, so one is called only if it has changed both with and without --normalize";
+        self.families().any(is_split).then(|| NO_COMMON_SHIFT.worded(1, message.into()))
+    }
+
     /// As a share, from the first side to the last, with a note. `None` unless three quarters of a family's rows are near it.
     pub fn common(&self, is_normalized: bool) -> Option<(f64, Note)> {
         self.families().find_map(|family| {
-            let rows = self.0[family as usize].iter();
-            let changes = Vec::from_iter(rows.map(|logs| mean(&logs[logs.len() - 1]) - mean(&logs[0])));
+            let changes = self.changes(family);
             let shift = median(changes.iter().copied());
             let near = changes.iter().filter(|&change| (change - shift).abs() <= shift.abs() / 2.0).count();
             let whose = match family {

@@ -84,6 +84,10 @@ struct Tally {
     idle: Total,
     maybe_idle: Total,
     calls: Moments,
+    /// The calls of a rank come together, so this is the latest rank with its time so far.
+    latest_rank: Option<(u32, Total)>,
+    rank_count: u64,
+    on_busiest_rank: Total,
     blocks: Vec<i64>,
     calls_in_part: usize,
     alike: Vec<Alike>,
@@ -120,6 +124,7 @@ impl Tallies {
         tally.maybe_idle += Total::from(call.maybe_idle);
         tally.calls.add(own as f64);
         tally.calls_in_part += 1;
+        tally.add_on_rank(call.timed.rank, own);
         if let Some(block) = bounds.and_then(|bounds| bounds.block_at(call.start, is_on_device)) {
             if tally.blocks.len() <= block {
                 tally.blocks.resize(block + 1, 0);
@@ -189,6 +194,8 @@ impl Tallies {
                 noise,
                 is_waiting: 2 * tally.idle > tally.exclusive,
                 may_wait: 2 * tally.maybe_idle > tally.exclusive,
+                rank_count: tally.rank_count,
+                on_busiest_rank: tally.on_busiest_rank,
                 blocks: tally.blocks,
                 alike: tally.alike,
                 launched: launched
@@ -204,6 +211,15 @@ impl Tallies {
 }
 
 impl Tally {
+    #[inline]
+    fn add_on_rank(&mut self, rank: u32, own: i64) {
+        let so_far = self.latest_rank.filter(|&(latest, _)| latest == rank).map(|(_, time)| time);
+        let time = so_far.unwrap_or(0) + Total::from(own);
+        self.rank_count += u64::from(so_far.is_none());
+        self.latest_rank = Some((rank, time));
+        self.on_busiest_rank = self.on_busiest_rank.max(time);
+    }
+
     /// Steps show more of the noise than calls do, if the row is part of each.
     fn noise(&self, block_count: usize) -> Option<Noise> {
         let is_in_steps = |blocks: &&[i64]| {

@@ -3,6 +3,10 @@
 use crate::analysis::diff::{Moments, critical_t};
 
 const MOST_TERMS: usize = 4;
+const MOST_RAMP_ENDS: usize = 40;
+/// A spike is at least this high, and this many times the lower quartile of the jumps, which makes 4 of their deviations.
+const LEAST_SPIKE: f64 = 0.1;
+const SPIKE_IN_JUMPS: f64 = 12.5;
 /// Times are not known more closely than this share, however well the points agree.
 const LEAST_DEVIATION: f64 = 0.001;
 /// A creep needs so many points to be told from a step.
@@ -15,6 +19,8 @@ pub enum Term {
     /// With the position of the first point that has changed.
     Step(usize),
     Creep(usize),
+    /// A creep that has stopped, with the last position to which it adds.
+    Ramp(usize, usize),
 }
 
 #[derive(Clone, Copy)]
@@ -33,18 +39,31 @@ struct Within {
 }
 
 impl Term {
+    /// The first and the last position at which it adds something.
+    pub fn extent(self, length: usize) -> (usize, usize) {
+        match self {
+            Term::Step(first) => (first, first),
+            Term::Creep(first) => (first, length - 1),
+            Term::Ramp(first, last) => (first, last),
+        }
+    }
+
     /// It goes from 0 to 1.
     fn column(self, length: usize) -> Vec<f64> {
-        let at = |position: usize| match self {
-            Term::Step(first) => f64::from(position >= first),
-            Term::Creep(first) => (position + 1).saturating_sub(first) as f64 / (length - first) as f64,
+        let (first, last) = self.extent(length);
+        let at = |position: usize| {
+            (position.min(last) + 1).saturating_sub(first) as f64 / (last + 1 - first) as f64
         };
         (0..length).map(at).collect()
     }
 
-    /// A change has a size and a place, unless it is a creep from the very start.
+    /// Its size, and each of its ends that is not that of the series.
     fn parameter_count(self) -> f64 {
-        if self == Term::Creep(1) { 1.0 } else { 2.0 }
+        match self {
+            Term::Creep(1) => 1.0,
+            Term::Step(_) | Term::Creep(_) => 2.0,
+            Term::Ramp(..) => 3.0,
+        }
     }
 }
 
@@ -104,6 +123,42 @@ fn best_term(means: &[f64], others: &[Term], is_creep: bool) -> Option<Term> {
     Some(if is_creep { Term::Creep(first) } else { Term::Step(first) })
 }
 
+/// The one that fits best by itself. In a long series, only some of the points are tried as its ends.
+fn best_ramp(means: &[f64]) -> Option<Term> {
+    let length = means.len();
+    let stride = length.div_ceil(MOST_RAMP_ENDS);
+    let constant = Basis::of(&[], length);
+    let gain = |ramp: Term| {
+        let own = constant.rest(ramp.column(length));
+        (ramp, dot(&own, means).powi(2) / dot(&own, &own))
+    };
+    let from = |first| {
+        (first + FEWEST_CREEPING - 1..length - 1).step_by(stride).map(move |last| Term::Ramp(first, last))
+    };
+    (1..length)
+        .step_by(stride)
+        .flat_map(from)
+        .map(gain)
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(ramp, _)| ramp)
+}
+
+/// A point that lies far to one side of both its neighbours is a bad night, and takes the value of the nearer one.
+fn without_spikes(means: &[f64]) -> Vec<f64> {
+    let mut jumps = Vec::from_iter(means.windows(2).map(|pair| (pair[1] - pair[0]).abs()));
+    jumps.sort_by(f64::total_cmp);
+    let far = LEAST_SPIKE.max(SPIKE_IN_JUMPS * jumps[jumps.len() / 4]);
+    let mut calm = means.to_vec();
+    for position in 1..means.len() - 1 {
+        let [before, own, after] = [calm[position - 1], means[position], means[position + 1]];
+        let nearer = own.clamp(before.min(after), before.max(after));
+        if (own - nearer).abs() > far {
+            calm[position] = nearer;
+        }
+    }
+    calm
+}
+
 fn without(terms: &[Term], position: usize) -> Vec<Term> {
     [&terms[..position], &terms[position + 1..]].concat()
 }
@@ -145,7 +200,7 @@ pub fn changes(points: &[Moments], risk: f64) -> Vec<Found> {
     if points.len() < 2 {
         return Vec::new();
     }
-    let means = Vec::from_iter(points.iter().map(|point| point.mean));
+    let means = without_spikes(&Vec::from_iter(points.iter().map(|point| point.mean)));
     let freedom: f64 = points.iter().map(|point| point.count as f64 - 1.0).sum();
     let squares: f64 =
         points.iter().filter_map(|point| Some(point.variance()? * (point.count as f64 - 1.0))).sum();
@@ -156,6 +211,7 @@ pub fn changes(points: &[Moments], risk: f64) -> Vec<Found> {
     if points.len() > FEWEST_CREEPING {
         models.push(vec![Term::Creep(1)]);
     }
+    models.extend(best_ramp(&means).map(|ramp| vec![ramp]));
     for begins_with_creep in [false, true] {
         let first = grown(&means, &[], begins_with_creep);
         models.extend(std::iter::successors(first, |terms| grown(&means, terms, false)).take(MOST_TERMS));

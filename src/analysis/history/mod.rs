@@ -12,17 +12,19 @@ use serde::Serialize;
 
 use super::Total;
 use super::diff::{
-    Family, Footed, Interval, Moments, Repeats, Runs, Shifts, UnitsPerSecond, common_step_count, flaw,
-    keys_of, unshared_rule,
+    Family, Footed, Interval, Moments, Repeats, Runs, Sample, Shifts, UnitsPerSecond, common_step_count,
+    flaw, keys_of, unshared_selection,
 };
 use super::origins::UNLAUNCHED;
 use super::rows::Key;
+use crate::link::natural_key;
 use crate::state::notes::NoteKind;
 use crate::state::{Kind, Note};
 use crate::units::Unit;
 use crate::{Error, Result};
 
 const UNUSABLE_POINT: NoteKind = NoteKind::notice("unusable-point", "");
+const POINTS_OUT_OF_ORDER: NoteKind = NoteKind::notice("points-out-of-order", "");
 
 /// The chance that a flat history has any change. The duration has one half, and the names share the other.
 const RISK: f64 = 0.05;
@@ -78,7 +80,9 @@ pub struct Change {
     pub index: usize,
     pub input: String,
     pub label: Option<String>,
-    /// As a share of the time before it, and for a creep all that it adds by the last point. `None` for a new name.
+    /// For a creep: the last point to which it adds.
+    pub last_index: Option<usize>,
+    /// As a share of the time before it, and for a creep all that it adds. `None` for a new name.
     pub change: Option<f64>,
     pub interval: Option<Interval>,
     pub change_per_point: Option<f64>,
@@ -100,16 +104,20 @@ pub fn history(sides: &[Repeats], options: Options) -> Result<History> {
     if samples.iter().any(|sample| sample.kernel.is_some()) {
         return Err(Error::usage("thread traces have no history").help("compare two with `spanwise diff`"));
     }
-    let has_device_work = samples.iter().any(|run| run.kernel_time + run.graph_time > 0);
-    let flaws = Vec::from_iter(
-        sides.iter().map(|side| side.samples.iter().find_map(|run| flaw(run, has_device_work))),
-    );
+    let has_device_work = samples.iter().any(|run| run.has_gpu_work());
+    let most_use_a_gpu = 2 * samples.iter().filter(|run| run.has_gpu_work()).count() > samples.len();
+    let flaw_of = |side: &Repeats| {
+        let lacks_gpu_work = most_use_a_gpu && !side.samples.iter().all(Sample::has_gpu_work);
+        let flaw = side.samples.iter().find_map(|run| flaw(run, has_device_work));
+        flaw.or_else(|| lacks_gpu_work.then(|| format!("{} has no record of GPU work", side.name)))
+    };
+    let flaws = Vec::from_iter(sides.iter().map(flaw_of));
     let indexes = Vec::from_iter((0..sides.len()).filter(|&index| flaws[index].is_none()));
     if indexes.len() < 2 {
         let cause = flaws.iter().flatten().next().map_or(String::new(), |flaw| format!(", and {flaw}"));
         return Err(Error::new(format!("a history needs two points that can be used{cause}")));
     }
-    if let Some(reason) = unshared_rule(&samples) {
+    if let Some(reason) = unshared_selection(&samples) {
         return Err(Error::usage(reason));
     }
     let mut notes = Vec::from_iter(
@@ -118,6 +126,7 @@ pub fn history(sides: &[Repeats], options: Options) -> Result<History> {
             .flatten()
             .map(|flaw| UNUSABLE_POINT.worded(1, format!("{flaw}; its point was left out"))),
     );
+    notes.extend(misordered(sides));
     let runs_of = |index: usize| Runs::new(&sides[index].samples, UnitsPerSecond::default());
     let point = |index: usize| {
         let side = runs_of(index).side(&sides[index].name);
@@ -151,6 +160,17 @@ pub fn history(sides: &[Repeats], options: Options) -> Result<History> {
     let (name_count, rows) = series.of_names(&runs, &footed, &duration, options.min_share);
     let can_tell = runs.iter().map(|side| side.samples.len()).sum::<usize>() > runs.len() || runs.len() > 4;
     Ok(History { unit: samples[0].unit, points, name_count, can_tell, duration, rows, notes })
+}
+
+/// A shell puts `build-10` before `build-2`.
+fn misordered(sides: &[Repeats]) -> Option<Note> {
+    let letters = |side: &Repeats| side.name.replace(|letter: char| letter.is_ascii_digit(), "");
+    let is_by_alphabet = sides.is_sorted_by_key(|side| &side.name)
+        && sides.iter().all(|side| letters(side) == letters(&sides[0]));
+    let pair = sides.windows(2).find(|pair| natural_key(&pair[0].name) > natural_key(&pair[1].name))?;
+    let message =
+        format!("{} is given before {}, and the points are taken in that order", pair[0].name, pair[1].name);
+    is_by_alphabet.then(|| POINTS_OUT_OF_ORDER.worded(1, message))
 }
 
 impl Series<'_> {
@@ -226,16 +246,17 @@ impl Series<'_> {
             present.iter().map(|&point| Moments::of(values[point].iter().map(|time| time.ln()))),
         );
         let describe = |Found { term, size, margin }: Found| {
-            let (Term::Step(first) | Term::Creep(first)) = term;
+            let (first, last) = term.extent(present.len());
             let before = means[present[first - 1]];
             let [low, high] = [size - margin, size + margin].map(f64::exp_m1);
             let [low_ns, high_ns] = [low, high].map(|share| (share * before).round() as Total);
-            let is_creep = matches!(term, Term::Creep(_));
+            let is_creep = !matches!(term, Term::Step(_));
             Change {
                 shape: if is_creep { Shape::Creep } else { Shape::Step },
                 change: Some(size.exp_m1()),
                 interval: Some(Interval { low: Some(low), high: Some(high), low_ns, high_ns }),
-                change_per_point: is_creep.then(|| (size / (present.len() - first) as f64).exp_m1()),
+                change_per_point: is_creep.then(|| (size / (last + 1 - first) as f64).exp_m1()),
+                last_index: is_creep.then(|| self.indexes[present[last]]),
                 ..at(present[first], before * size.exp_m1())
             }
         };

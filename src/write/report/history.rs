@@ -110,8 +110,29 @@ fn headline(history: &History) -> String {
             format!("{name} creeps by {} in all, from {place} on", signed_percent(change))
         }
     };
+    let sequel = sequel(history, largest).unwrap_or_default();
     let is_last = largest.index + 1 == history.points.len();
-    format!("{what}{}.", if is_last { ", the last point, so no later one confirms it yet" } else { "" })
+    format!(
+        "{what}{sequel}.{}",
+        if is_last { " That is the last point, so no later one confirms it yet." } else { "" }
+    )
+}
+
+/// What undoes at least half of a change: another of the same name, or a name that came or went at the same point.
+fn sequel(history: &History, change: &Change) -> Option<String> {
+    let comes_or_goes = |change: &Change| change.change.is_none_or(|share| share == -1.0);
+    let undoing = || {
+        let all = history.rows.iter().chain(&history.duration);
+        all.filter(|other| other.delta_ns as f64 / change.delta_ns as f64 <= -0.5)
+    };
+    if let Some(other) = undoing().find(|other| other.key == change.key) {
+        let verb = if other.index > change.index { "and goes back" } else { "which undoes a change" };
+        return Some(format!(", {verb} at {}", place(other)));
+    }
+    let other = undoing()
+        .find(|other| other.index == change.index && comes_or_goes(other) && comes_or_goes(change))?;
+    let state = if other.change.is_none() { "new" } else { "gone" };
+    Some(format!(", where {} is {state}", key_title(&other.key, true)))
 }
 
 fn cells(change: &Change, unit: Unit) -> Vec<Cell> {

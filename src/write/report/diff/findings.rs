@@ -102,7 +102,7 @@ impl Decider<'_> {
 fn footing(report: &DiffReport) -> Vec<String> {
     let diff = report.diff;
     let steps = diff.judged_steps.map(|count| {
-        format!("The runs have different numbers of steps, so verdicts are on {count} steps of each, as in the column Judged.")
+        format!("The runs have different numbers of steps, so each is judged as if it had {count}, as in the column Judged.")
     });
     let shift = match (diff.common_shift.map(signed_percent), diff.is_normalized) {
         (Some(shift), true) => Some(format!(
@@ -116,7 +116,19 @@ fn footing(report: &DiffReport) -> Vec<String> {
         )),
         (None, false) => None,
     };
-    steps.into_iter().chain(shift).collect()
+    let titles = |test: fn(&&Row) -> bool| {
+        let titles = diff.rows.iter().filter(test).take(3).map(|row| key_title(&row.key, true));
+        Some(Vec::from_iter(titles).join(", ")).filter(|titles| !titles.is_empty())
+    };
+    let replacements = titles(|row| row.is_replacement && row.delta_exclusive_ns > 0)
+        .map(|titles| format!("Not counted, since at least as much other work went: {titles}."));
+    let uneven = titles(|row| row.is_uneven).map(|titles| {
+        format!("Judged on the rank that has most of it, which the others wait for: {titles}.")
+    });
+    let ranks = [&diff.runs[0], &diff.runs[diff.runs.len() - 1]].map(|side| side.rank_count);
+    let ranks = (ranks[0] != ranks[1] && report.sampling.per.is_none() && !report.is_of_kernels())
+        .then(|| format!("The runs have {} and {} ranks, and rows are sums over those.", ranks[0], ranks[1]));
+    [steps, ranks, shift, replacements, uneven].into_iter().flatten().collect()
 }
 
 /// On the table of the first `top` rows.
@@ -147,6 +159,7 @@ fn minor_rows(report: &DiffReport) -> Option<String> {
             && !row.is_major
             && row.can_be_major()
             && row.launcher.is_none()
+            && !row.is_replacement
             && row.status != Status::Removed
     };
     let count = report.diff.rows.iter().filter(is_left_out).count() as u64;

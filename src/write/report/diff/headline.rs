@@ -1,7 +1,7 @@
 //! The sentence that a comparison opens with.
 
 use super::DiffReport;
-use super::findings::deciding;
+use super::findings::{Decider, deciding};
 use crate::analysis::Total;
 use crate::analysis::bound::Bound;
 use crate::analysis::diff::Side;
@@ -30,9 +30,10 @@ pub fn sentence(report: &DiffReport) -> Option<String> {
         deciding(report).filter(|(_, judgement)| judgement.verdict.is_called()).map(|(decider, _)| decider);
     let largest = match called.max_by_key(|decider| decider.delta().abs()) {
         Some(decider) => format!(
-            "the largest sure change is in {} ({})",
+            "the largest sure change is in {} ({}{})",
             decider.title(),
-            diff.unit.change(decider.delta())
+            diff.unit.change(decider.delta()),
+            if matches!(decider, Decider::Row(row) if row.adjusted.is_some()) { " as judged" } else { "" }
         ),
         None => "no row has surely changed".into(),
     };

@@ -22,8 +22,7 @@ fn listed(names: &[String]) -> String {
 pub fn before_and_after(report: &DiffReport, shown: &[Row]) -> Vec<Block> {
     let lines = |row: &Row| {
         let (before, after) = row.kernels_before.as_ref().zip(row.kernels_after.as_ref())?;
-        let is_same = before.len() == after.len() && before.iter().all(|name| after.contains(name));
-        (!is_same).then(|| {
+        row.has_other_kernels().then(|| {
             [
                 Block::Line(row_title(row)),
                 Block::Indented(format!("before: {}", listed(before))),
@@ -57,7 +56,7 @@ pub fn launchers(report: &DiffReport) -> Vec<Block> {
             .into(),
         ]
     };
-    let major = report.diff.launchers.iter().filter(|launcher| launcher.is_major);
+    let major = report.diff.launchers.iter().filter(|launcher| launcher.is_major || launcher.is_replacement);
     let rows = Vec::from_iter(major.take(MOST_ROWS).map(cells));
     if rows.is_empty() {
         return Vec::new();
