@@ -4,6 +4,7 @@
 //! gives intervals, and `judge` turns those into verdicts.
 
 mod alike;
+mod causes;
 mod estimate;
 mod footing;
 mod gpu;
