@@ -32,8 +32,9 @@ impl Judge<'_> {
     fn promote_uneven_work(&self, rows: &mut [Row], growth: f64, standard: Standard) -> bool {
         let mut is_found = false;
         for row in rows.iter_mut().filter(|row| row.is_major && row.launcher.is_none()) {
-            let busiest = self
-                .evidence(self.footed.map(|side| side.measured_part(&row.key, |row| row.on_busiest_rank)));
+            let busiest = self.evidence(
+                self.footed.map(|side| side.measured_part(&row.key, |row| row.on_busiest_rank.into())),
+            );
             let judgement = standard.judge(&busiest);
             let is_other = judgement.verdict.is_called() && judgement.verdict != row.judgement.verdict;
             if is_other && busiest.delta() / growth >= 0.5 {

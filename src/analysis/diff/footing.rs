@@ -135,23 +135,21 @@ impl<'a> Footed<'a> {
     }
 
     /// By run. `part_of` picks some or all of the row's exclusive time.
-    pub fn values(&self, key: &Key, part_of: impl Fn(&SampleRow) -> Total) -> Vec<f64> {
+    pub fn measured_part(&self, key: &Key, part_of: impl Fn(&SampleRow) -> Total) -> Measured {
         let rows = Vec::from_iter(self.runs.rows_of(key));
         let times = self.runs.values(Runs::ROWS, |run, _| rows[run].map_or(0, &part_of));
         let adjusted = |(run, time): (usize, Total)| {
             time as f64 * rows[run].map_or(1.0, |row| self.kept_share(run, row))
                 / self.speed(run, Family::of(key))
         };
-        times.enumerate().map(adjusted).collect()
+        Measured {
+            values: times.enumerate().map(adjusted).collect(),
+            within: rows[0].and_then(|row| row.noise),
+        }
     }
 
     pub fn measured(&self, key: &Key) -> Measured {
         self.measured_part(key, |row| row.exclusive)
-    }
-
-    pub fn measured_part(&self, key: &Key, part_of: impl Fn(&SampleRow) -> Total) -> Measured {
-        let within = self.runs.rows_of(key).next().flatten().and_then(|row| row.noise);
-        Measured { values: self.values(key, part_of), within }
     }
 
     /// The mean number of a row's calls that `count_of` picks.

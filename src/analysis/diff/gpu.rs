@@ -98,7 +98,7 @@ impl Meter<'_> {
             } else if let Some(&&longest) = shown.iter().max_by_key(|launch| part.spans.duration(launch.work))
             {
                 // Vendors have other operators for the same thing, and those stand in for each other within their class.
-                let class = format!("{} operators", classes.of(longest, computes));
+                let class = format!("operators led by {} kernels", classes.of(longest, computes));
                 let row = self.row(longest.name(&origins));
                 self.add_call(
                     row,

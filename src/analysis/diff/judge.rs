@@ -27,20 +27,26 @@ pub struct Judge<'a> {
     pub is_paired: bool,
     pub rows_are_kernels: bool,
     pub gate: Gate,
+    /// What the base's shares are of.
+    pub whole: f64,
 }
 
 pub struct Judged {
     pub duration: Judgement,
-    pub adjusted_duration: Option<Adjusted>,
+    pub adjusted_duration: Option<Box<Adjusted>>,
     pub launchers: Vec<Launcher>,
 }
 
 /// The keys of the totals keep their figures, and get the verdict of the adjusted ones.
-pub fn with_verdict(of_totals: Judgement, judgement: Judgement, delta: f64) -> (Judgement, Option<Adjusted>) {
+pub fn with_verdict(
+    of_totals: Judgement,
+    judgement: Judgement,
+    delta: f64,
+) -> (Judgement, Option<Box<Adjusted>>) {
     let Judgement { verdict, fails_gate, change, interval } = judgement;
     (
         Judgement { verdict, fails_gate, ..of_totals },
-        Some(Adjusted { delta_ns: delta.round() as Total, change, interval }),
+        Some(Box::new(Adjusted { delta_ns: delta.round() as Total, change, interval })),
     )
 }
 
@@ -49,7 +55,8 @@ pub fn with_verdict(of_totals: Judgement, judgement: Judgement, delta: f64) -> (
 fn like_for_like(sides: [&Footed; 2], keys: [&Key; 2], delta: f64) -> Option<Typical> {
     let [base, head] = [0, 1].map(|side| sides[side].runs.rows_of(keys[side]).next().flatten());
     let (base, head) = base.zip(head)?;
-    let typical = typical_change([&base.alike, &head.alike], [base.exclusive, head.exclusive])?;
+    let typical =
+        typical_change([&base.details().alike, &head.details().alike], [base.exclusive, head.exclusive])?;
     let family = Family::of(keys[0]);
     let growth = sides[1].durations(family).mean() - sides[0].durations(family).mean();
     let is_borne_out = growth * head.rank_count as f64 / delta >= 0.5;
@@ -88,7 +95,7 @@ impl Judge<'_> {
             let judged = self.judge_row([&rows[old].key, &rows[new].key], standard(rows[new].is_major));
             let net = rows[old].delta_exclusive_ns + rows[new].delta_exclusive_ns;
             for position in [old, new] {
-                (rows[position].judgement, rows[position].adjusted) = judged;
+                (rows[position].judgement, rows[position].adjusted) = judged.clone();
                 rows[position].net_of_rename = Some(net);
             }
         }
@@ -118,13 +125,17 @@ impl Judge<'_> {
         self.is_large([0, 1].map(|side| net.measured(side).mean()))
     }
 
+    fn negligible(&self) -> f64 {
+        NEGLIGIBLE.min(self.gate.min_share)
+    }
+
     /// For one of so many rows.
     fn standard(&self, count: usize) -> Standard {
         Standard {
             risk: RISK / 2.0 / count as f64,
             allowance: DRIFT,
-            whole: self.footed[0].runs.whole(),
-            negligible: NEGLIGIBLE.min(self.gate.min_share),
+            whole: self.whole,
+            negligible: self.negligible(),
             fail_above: self.gate.fail_above,
             new_below: 0.0,
         }
@@ -136,11 +147,14 @@ impl Judge<'_> {
 
     fn evidence_of_row(&self, sides: [&Footed; 2], keys: [&Key; 2]) -> Evidence {
         let evidence = self.evidence([0, 1].map(|side| sides[side].measured(keys[side])));
-        let typical = evidence.is_single().then(|| like_for_like(sides, keys, evidence.delta())).flatten();
+        let can_matter = evidence.delta().abs() >= self.negligible() * self.whole;
+        let typical = (evidence.is_single() && can_matter)
+            .then(|| like_for_like(sides, keys, evidence.delta()))
+            .flatten();
         Evidence { typical, ..evidence }
     }
 
-    fn judge_row(&self, keys: [&Key; 2], standard: Standard) -> (Judgement, Option<Adjusted>) {
+    fn judge_row(&self, keys: [&Key; 2], standard: Standard) -> (Judgement, Option<Box<Adjusted>>) {
         let mut evidence = self.evidence_of_row(self.footed, keys);
         evidence.rivals.extend(self.rivals.iter().map(|sides| self.evidence_of_row(sides.each_ref(), keys)));
         if self.has_unequal_ranks {
@@ -237,7 +251,7 @@ impl Judge<'_> {
     }
 
     /// Also returns the change that was judged.
-    fn judge_duration(&self) -> (Judgement, Option<Adjusted>, f64) {
+    fn judge_duration(&self) -> (Judgement, Option<Box<Adjusted>>, f64) {
         if let [Some(before), Some(after)] = self.recorded.map(|side| side.runs.latency()) {
             let standard =
                 Standard { risk: RISK, whole: before.mean(), negligible: NEGLIGIBLE, ..self.standard(1) };

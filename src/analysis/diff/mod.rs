@@ -32,7 +32,7 @@ pub(super) use footing::{Family, Footed, common_step_count};
 use judge::{Judge, Judged};
 pub(super) use obstacles::{flaw, unshared_selection};
 use rayon::prelude::*;
-pub use result::{Adjusted, Diff, Launcher, Row, Side, SortBy, Status, Times};
+pub use result::{Adjusted, Diff, Kernels, Launcher, Row, Side, SortBy, Status, Times};
 pub(super) use runs::Runs;
 pub use runs::UnitsPerSecond;
 use rustc_hash::FxHashSet;
@@ -42,6 +42,7 @@ pub use spans::sample as sample_spans;
 pub use thread_traces::{CodeChanges, sample as sample_thread_trace};
 pub use verdict::{Gate, Interval, Judgement, SAME, Verdict};
 
+use super::Total;
 use super::rows::Key;
 
 #[derive(Clone, Copy, Default)]
@@ -124,24 +125,34 @@ pub(super) fn keys_of<'a>(runs: &[Runs<'a>]) -> Vec<&'a Key> {
 fn rows_of(runs: &[Runs]) -> Vec<Row> {
     let has_kernels = runs.iter().flat_map(|side| side.samples).any(Sample::lists_kernels);
     let row_of = |key: &Key| {
-        let all = || runs.iter().flat_map(|side| side.rows_of(key)).flatten();
-        let is_idle = all().any(|row| row.is_waiting);
-        let may_wait = all().any(|row| row.may_wait);
-        let kernels =
-            |side: &Runs| side.rows_of(key).flatten().next().map_or(Vec::new(), |row| row.kernels.clone());
+        let all = runs.iter().flat_map(|side| side.rows_of(key)).flatten();
+        let (is_idle, may_wait) = all.fold((false, false), |(is_idle, may_wait), row| {
+            (is_idle || row.is_waiting, may_wait || row.may_wait)
+        });
+        let kernels = |side: &Runs| {
+            side.rows_of(key).flatten().next().map_or(Vec::new(), |row| row.details().kernels.clone())
+        };
         Row {
             is_waiting: is_idle || may_wait,
             may_decide: may_wait && !is_idle,
-            kernels_before: has_kernels.then(|| kernels(&runs[0])),
-            kernels_after: has_kernels.then(|| kernels(&runs[runs.len() - 1])),
+            kernels: has_kernels.then(|| {
+                Box::new(Kernels {
+                    kernels_before: kernels(&runs[0]),
+                    kernels_after: kernels(&runs[runs.len() - 1]),
+                })
+            }),
             ..Row::new(key.clone(), runs.iter().map(|side| side.times(key)).collect())
         }
     };
-    keys_of(runs).into_iter().map(row_of).collect()
+    keys_of(runs).into_par_iter().with_min_len(500).map(row_of).collect()
+}
+
+fn place(row: &Row, sort_by: SortBy) -> (bool, Reverse<Total>) {
+    (row.is_waiting, Reverse(row.weight(sort_by)))
 }
 
 fn sort(rows: &mut [Row], sort_by: SortBy) {
-    let rank = |row: &Row| (row.is_waiting, Reverse(row.weight(sort_by)));
+    let rank = |row: &Row| place(row, sort_by);
     rows.par_sort_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.key.order().cmp(&b.key.order())));
 }
 
@@ -184,11 +195,15 @@ impl Diff {
             is_paired: self.is_paired,
             rows_are_kernels: !sides[0].samples[0].lists_kernels(),
             gate: options.gate,
+            whole: sides[0].whole(),
         };
         let Judged { duration, adjusted_duration, launchers } = judge.judge(&mut self.rows, &self.renames);
         self.notes.extend(unequal_ranks);
         (self.duration, self.adjusted_duration, self.launchers) = (duration, adjusted_duration, launchers);
-        sort(&mut self.rows, options.sort_by);
+        // Breaking the ties among many stacks is slow, so it is done again only if judging has changed the order.
+        if !self.rows.is_sorted_by_key(|row| place(row, options.sort_by)) {
+            sort(&mut self.rows, options.sort_by);
+        }
 
         let rows = self.rows.iter().filter(|row| row.is_major).map(|row| row.judgement);
         let launchers =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::estimate::{Measured, Moments, Noise};
-use super::footing::Footed;
+use super::footing::{Family, Footed};
 use super::result::Row;
 use super::sample::SampleRow;
 use crate::analysis::Total;
@@ -81,7 +81,11 @@ impl Net<'_> {
 /// `has_own_launchers` is false if the launchers are only classes, whose steady rows have nothing to do with the others.
 pub fn find<'a>(rows: &[Row], sides: [&Footed<'a>; 2], has_own_launchers: bool) -> Vec<Net<'a>> {
     let mut by_launcher = BTreeMap::<&str, Vec<Cell>>::new();
-    for (position, row) in rows.iter().enumerate().filter(|(_, row)| row.can_be_major()) {
+    for (position, row) in rows
+        .iter()
+        .enumerate()
+        .filter(|(_, row)| Family::of(&row.key) == Family::Device && row.can_be_major())
+    {
         for cell in cells_of(position, row, sides) {
             by_launcher.entry(cell.launcher).or_default().push(cell);
         }
@@ -117,19 +121,19 @@ pub fn find<'a>(rows: &[Row], sides: [&Footed<'a>; 2], has_own_launchers: bool) 
 fn cells_of<'a>(position: usize, row: &Row, sides: [&Footed<'a>; 2]) -> Vec<Cell<'a>> {
     let of_runs = sides.iter().flat_map(|side| side.runs.rows_of(&row.key)).flatten();
     let mut launchers =
-        Vec::from_iter(of_runs.flat_map(|row| &row.launched).map(|launched| &*launched.launcher));
+        Vec::from_iter(of_runs.flat_map(|row| &row.details().launched).map(|launched| &*launched.launcher));
     launchers.sort_unstable();
     launchers.dedup();
     let cell = |launcher: &'a str| {
         let own = |row: &SampleRow| -> (u64, Total) {
-            let launched = row.launched.iter().find(|launched| launched.launcher == launcher);
+            let launched = row.details().launched.iter().find(|launched| launched.launcher == launcher);
             launched.map_or((0, 0), |launched| (launched.count, launched.time))
         };
         Cell {
             row: position,
             launcher,
             counts: sides.map(|side| side.count(&row.key, |row| own(row).0)),
-            values: sides.map(|side| side.values(&row.key, |row| own(row).1)),
+            values: sides.map(|side| side.measured_part(&row.key, |row| own(row).1).values),
             noises: sides.map(|side| side.runs.rows_of(&row.key).next().flatten().and_then(|row| row.noise)),
         }
     };

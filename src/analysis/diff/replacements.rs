@@ -11,7 +11,10 @@ const LEEWAY: f64 = 1.1;
 
 /// Such rows and launchers keep their verdicts, and decide nothing. Nor does what went, if that was no more.
 pub fn excuse(rows: &mut [Row], launchers: &mut [Launcher], sides: [&Footed; 2]) {
-    let counts = |row: &Row| sides.map(|side| side.count(&row.key, |row| row.count));
+    let counts = |row: &Row| match sides[0].is_adjusted() {
+        true => sides.map(|side| side.count(&row.key, |row| row.count)),
+        false => row.ends().map(|times| times.count),
+    };
     let has_gone = |row: &Row| {
         let [before, after] = counts(row);
         row.judged_delta() < 0 && before > SAME_COUNT * after

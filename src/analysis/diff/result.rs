@@ -33,7 +33,7 @@ pub struct Diff {
     pub path_lacks_dependencies: bool,
     pub renames: Vec<Rename>,
     /// What the duration's verdict rests on, if that is not its total.
-    pub adjusted_duration: Option<Adjusted>,
+    pub adjusted_duration: Option<Box<Adjusted>>,
     /// If the runs have different numbers of steps: with how many each is judged.
     pub judged_steps: Option<usize>,
     /// The share by which the rows move together, if they do.
@@ -138,18 +138,22 @@ pub struct Row {
     #[serde(skip)]
     pub may_decide: bool,
     /// What its verdict rests on, if that is not its total.
-    pub adjusted: Option<Adjusted>,
+    pub adjusted: Option<Box<Adjusted>>,
     /// The one of the comparison's `launchers` whose verdict it has.
     pub launcher: Option<String>,
     /// It came in place of at least as much other work, or went for as much, so it decides nothing.
     pub is_replacement: bool,
     /// Its verdict is on the rank that has most of it.
     pub is_uneven: bool,
-    /// For GPU time by operator, class or module: the kernels of the first side and of the last, the longest first.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub kernels_before: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub kernels_after: Option<Vec<String>>,
+    #[serde(flatten)]
+    pub kernels: Option<Box<Kernels>>,
+}
+
+/// For GPU time by operator, class or module: those of the first side and of the last, the longest first.
+#[derive(Debug, Default, Serialize)]
+pub struct Kernels {
+    pub kernels_before: Vec<String>,
+    pub kernels_after: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -233,10 +237,9 @@ impl Row {
     }
 
     pub fn has_other_kernels(&self) -> bool {
-        let Some((before, after)) = self.kernels_before.as_ref().zip(self.kernels_after.as_ref()) else {
-            return false;
-        };
-        before.len() != after.len() || before.iter().any(|name| !after.contains(name))
+        self.kernels.as_deref().is_some_and(|Kernels { kernels_before: before, kernels_after: after }| {
+            before.len() != after.len() || before.iter().any(|name| !after.contains(name))
+        })
     }
 
     /// Of the first side and the last.
@@ -247,6 +250,7 @@ impl Row {
     /// The change that its verdict is on.
     pub fn judged_delta(&self) -> Total {
         self.adjusted
+            .as_ref()
             .map(|adjusted| adjusted.delta_ns)
             .or(self.net_of_rename)
             .unwrap_or(self.delta_exclusive_ns)
@@ -258,7 +262,7 @@ impl Row {
             SortBy::Inclusive => earliest.inclusive_ns,
             // One run has no changes to sort by.
             SortBy::Delta if self.runs.len() > 1 => {
-                let adjusted = self.adjusted.filter(|_| self.launcher.is_none());
+                let adjusted = self.adjusted.as_ref().filter(|_| self.launcher.is_none());
                 adjusted.map_or(self.delta_exclusive_ns, |adjusted| adjusted.delta_ns).abs()
             }
             SortBy::Delta | SortBy::Exclusive => earliest.exclusive_ns,

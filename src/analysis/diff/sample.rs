@@ -117,18 +117,31 @@ pub struct SampleRow {
     /// Most of its time is waiting or communication, whose cause may lie elsewhere.
     pub may_wait: bool,
     /// How many ranks have it, and the most exclusive time that one of them has.
-    pub rank_count: u64,
-    pub on_busiest_rank: Total,
+    pub rank_count: u32,
+    pub on_busiest_rank: i64,
     /// Its exclusive time in each block of steps.
-    pub blocks: Vec<i64>,
+    pub blocks: Box<[i64]>,
+    pub details: Option<Box<Details>>,
+    pub on_path: i64,
+    /// For an instruction.
+    pub line: Option<u64>,
+}
+
+/// What few rows have. A call tree has too many rows for each to keep room for it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Details {
     /// Only the largest rows have these.
     pub alike: Vec<Alike>,
     pub launched: Vec<Launched>,
     /// For GPU time by operator, class or module, the longest first.
     pub kernels: Vec<String>,
-    pub on_path: i64,
-    /// For an instruction.
-    pub line: Option<u64>,
+}
+
+impl SampleRow {
+    pub fn details(&self) -> &Details {
+        static NONE: Details = Details { alike: Vec::new(), launched: Vec::new(), kernels: Vec::new() };
+        self.details.as_deref().unwrap_or(&NONE)
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -180,7 +193,7 @@ impl Sample {
 
     /// Whether its rows are GPU time by operator, class or module.
     pub(super) fn lists_kernels(&self) -> bool {
-        self.rows.iter().any(|row| !row.kernels.is_empty())
+        self.rows.iter().any(|row| !row.details().kernels.is_empty())
     }
 
     pub(super) fn add_path(&mut self, path: CriticalPath, state: &State) {

@@ -5,7 +5,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::sample::SampleRow;
 use super::*;
-use crate::analysis::Total;
 
 const SEED: u64 = 1;
 const COMPARISONS: u64 = 500;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::alike::{self, Alike, Timed};
 use super::estimate::{Moments, Noise};
-use super::sample::{Launched, SampleRow, StepBlocks};
+use super::sample::{Details, Launched, SampleRow, StepBlocks};
 use crate::Result;
 use crate::analysis::Total;
 use crate::analysis::rows::{RowId, Rows};
@@ -85,11 +85,16 @@ struct Tally {
     maybe_idle: Total,
     calls: Moments,
     /// The calls of a rank come together, so this is the latest rank with its time so far.
-    latest_rank: Option<(u32, Total)>,
-    rank_count: u64,
-    on_busiest_rank: Total,
+    latest_rank: (u32, i64),
+    rank_count: u32,
+    on_busiest_rank: i64,
     blocks: Vec<i64>,
     calls_in_part: usize,
+    details: Option<Box<DetailTally>>,
+}
+
+#[derive(Clone, Default)]
+struct DetailTally {
     alike: Vec<Alike>,
     launched: BTreeMap<String, (u64, Total)>,
     kernels: BTreeMap<String, Total>,
@@ -141,12 +146,12 @@ impl Tallies {
     }
 
     pub fn add_launched(&mut self, row: RowId, launcher: &str, count: u64, time: Total) {
-        let sums = self.of(row).launched.entry(launcher.into()).or_default();
+        let sums = self.of(row).details.get_or_insert_default().launched.entry(launcher.into()).or_default();
         *sums = (sums.0 + count, sums.1 + time);
     }
 
     pub fn add_kernel(&mut self, row: RowId, part: &Part, work: SpanId, time: i64) {
-        let kernels = &mut self.of(row).kernels;
+        let kernels = &mut self.of(row).details.get_or_insert_default().kernels;
         match kernels.get_mut(part.name_of(work)) {
             Some(sum) => *sum += Total::from(time),
             None => _ = kernels.insert(part.name_of(work).into(), time.into()),
@@ -159,8 +164,9 @@ impl Tallies {
         let mut kept = std::mem::take(&mut self.kept);
         kept.sort_unstable_by_key(|&(row, start, timed)| (row, timed.rank, start, timed.span));
         let of_rows = kept.chunk_by(|a, b| a.0 == b.0);
-        let mut complete =
-            Vec::from_iter(of_rows.filter(|calls| calls.len() == self.tallies[calls[0].0].calls_in_part));
+        let is_complete =
+            |calls: &&[(RowId, i64, Timed)]| calls.len() == self.tallies[calls[0].0].calls_in_part;
+        let mut complete = Vec::from_iter(of_rows.filter(|calls| calls.len() > 1).filter(is_complete));
         complete.sort_by_cached_key(|calls| {
             Reverse(calls.iter().map(|call| Total::from(call.2.own)).sum::<Total>())
         });
@@ -169,7 +175,7 @@ impl Tallies {
             Vec::from_iter(complete.iter().map(|calls| Vec::from_iter(calls.iter().map(|call| call.2))));
         let step_count = |rank| bounds.get(&rank).map_or(0, |bounds| bounds.step_count);
         for (of_row, groups) in complete.iter().zip(alike::sort(part, &calls, step_count)?) {
-            let known = &mut self.tallies[of_row[0].0].alike;
+            let known = &mut self.tallies[of_row[0].0].details.get_or_insert_default().alike;
             known.extend(groups.into_iter().take(MOST_GROUPS.saturating_sub(known.len())));
         }
         for tally in self.tallies.iter_mut() {
@@ -183,9 +189,6 @@ impl Tallies {
         let filled = filled.filter(|(_, tally)| tally.calls.count > 0 || tally.inclusive > 0);
         let row = |(key, tally): (_, Tally)| {
             let noise = tally.noise(self.whole_block_count);
-            let mut kernels = Vec::from_iter(tally.kernels);
-            kernels.sort_by_key(|&(_, time)| Reverse(time));
-            let launched = tally.launched.into_iter();
             SampleRow {
                 key,
                 count: tally.calls.count,
@@ -196,12 +199,8 @@ impl Tallies {
                 may_wait: 2 * tally.maybe_idle > tally.exclusive,
                 rank_count: tally.rank_count,
                 on_busiest_rank: tally.on_busiest_rank,
-                blocks: tally.blocks,
-                alike: tally.alike,
-                launched: launched
-                    .map(|(launcher, (count, time))| Launched { launcher, count, time })
-                    .collect(),
-                kernels: kernels.into_iter().map(|(name, _)| name).collect(),
+                blocks: tally.blocks.into(),
+                details: tally.details.map(|details| Box::new(details.finish())),
                 on_path: 0,
                 line: None,
             }
@@ -210,13 +209,26 @@ impl Tallies {
     }
 }
 
+impl DetailTally {
+    fn finish(self) -> Details {
+        let mut kernels = Vec::from_iter(self.kernels);
+        kernels.sort_by_key(|&(_, time)| Reverse(time));
+        let launched = self.launched.into_iter();
+        Details {
+            alike: self.alike,
+            launched: launched.map(|(launcher, (count, time))| Launched { launcher, count, time }).collect(),
+            kernels: kernels.into_iter().map(|(name, _)| name).collect(),
+        }
+    }
+}
+
 impl Tally {
     #[inline]
     fn add_on_rank(&mut self, rank: u32, own: i64) {
-        let so_far = self.latest_rank.filter(|&(latest, _)| latest == rank).map(|(_, time)| time);
-        let time = so_far.unwrap_or(0) + Total::from(own);
-        self.rank_count += u64::from(so_far.is_none());
-        self.latest_rank = Some((rank, time));
+        let is_new = self.rank_count == 0 || self.latest_rank.0 != rank;
+        let time = if is_new { own } else { self.latest_rank.1.saturating_add(own) };
+        self.rank_count += u32::from(is_new);
+        self.latest_rank = (rank, time);
         self.on_busiest_rank = self.on_busiest_rank.max(time);
     }
 

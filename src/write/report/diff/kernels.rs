@@ -1,7 +1,7 @@
 //! Which kernels did a piece of work before, and which do it now.
 
 use super::{DiffReport, interval_text, row_title, verdict_cell};
-use crate::analysis::diff::{Launcher, Row};
+use crate::analysis::diff::{Kernels, Launcher, Row};
 use crate::meaning::title;
 use crate::state::Kind;
 use crate::units::signed_percent;
@@ -21,7 +21,7 @@ fn listed(names: &[String]) -> String {
 /// For the first rows of GPU time whose kernels are not the same.
 pub fn before_and_after(report: &DiffReport, shown: &[Row]) -> Vec<Block> {
     let lines = |row: &Row| {
-        let (before, after) = row.kernels_before.as_ref().zip(row.kernels_after.as_ref())?;
+        let Kernels { kernels_before: before, kernels_after: after } = row.kernels.as_deref()?;
         row.has_other_kernels().then(|| {
             [
                 Block::Line(row_title(row)),

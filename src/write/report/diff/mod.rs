@@ -64,9 +64,8 @@ impl Report for DiffReport<'_> {
             runs: vec![Some(Times { on_path_ns, line, ..Times::default() }); self.diff.runs.len()],
             delta_on_path_ns: on_path_ns,
             judgement: Judgement { interval: Some(Interval::default()), ..Judgement::default() },
-            adjusted: Some(Adjusted { interval: Some(Interval::default()), ..Adjusted::default() }),
-            kernels_before: self.sampling.gpu_grouping.map(|_| Vec::new()),
-            kernels_after: self.sampling.gpu_grouping.map(|_| Vec::new()),
+            adjusted: Some(Box::new(Adjusted { interval: Some(Interval::default()), ..Adjusted::default() })),
+            kernels: self.sampling.gpu_grouping.map(|_| Box::default()),
             ..Row::default()
         }
     }
@@ -140,8 +139,8 @@ pub fn interval_text(interval: Option<Interval>) -> String {
 }
 
 /// With the figures that its verdict rests on.
-fn as_judged(judgement: Judgement, adjusted: Option<Adjusted>) -> Judgement {
-    adjusted.map_or(judgement, |Adjusted { change, interval, .. }| Judgement {
+fn as_judged(judgement: Judgement, adjusted: Option<&Adjusted>) -> Judgement {
+    adjusted.map_or(judgement, |&Adjusted { change, interval, .. }| Judgement {
         change,
         interval,
         ..judgement
@@ -150,7 +149,7 @@ fn as_judged(judgement: Judgement, adjusted: Option<Adjusted>) -> Judgement {
 
 /// It is `unchanged` only because it has so little of the time.
 fn is_too_small(row: &Row) -> bool {
-    let judged = as_judged(row.judgement, row.adjusted);
+    let judged = as_judged(row.judgement, row.adjusted.as_deref());
     judged.verdict == Verdict::Unchanged
         && judged.change.is_none_or(|change| change.abs() > 2.0 * SAME)
         && row.judged_delta() != 0
@@ -233,9 +232,10 @@ impl<'a> DiffReport<'a> {
         let rows = runs.iter().enumerate().map(|(side, run)| {
             let change = (side > 0 && base > 0 && run.unit == self.unit())
                 .then(|| signed_percent(time(run) as f64 / base as f64 - 1.0));
-            let judged = Some(as_judged(self.diff.duration, self.diff.adjusted_duration));
+            let judged = Some(as_judged(self.diff.duration, self.diff.adjusted_duration.as_deref()));
             let judged = judged.filter(|_| side + 1 == runs.len() && self.has_verdicts());
-            let adjusted = judged.and(self.diff.adjusted_duration).and_then(|adjusted| adjusted.change);
+            let adjusted =
+                judged.and(self.diff.adjusted_duration.as_deref()).and_then(|adjusted| adjusted.change);
             let steps = run.step_count.filter(|_| self.diff.judged_steps.is_some());
             vec![
                 letter(side).into(),
@@ -307,9 +307,10 @@ impl<'a> DiffReport<'a> {
             let share = (row.status == Status::Both && base.exclusive_ns > 0)
                 .then(|| row.delta_exclusive_ns as f64 / base.exclusive_ns as f64);
             let share = share.or(row.net_of_rename.and(row.judgement.change));
-            let adjusted = row.adjusted.and_then(|adjusted| adjusted.change);
-            let interval =
-                as_judged(row.judgement, row.adjusted).interval.filter(|_| share.or(adjusted).is_some());
+            let adjusted = row.adjusted.as_ref().and_then(|adjusted| adjusted.change);
+            let interval = as_judged(row.judgement, row.adjusted.as_deref())
+                .interval
+                .filter(|_| share.or(adjusted).is_some());
             cells = vec![
                 if self.has_verdicts() { verdict_of(row) } else { Cell::default() },
                 self.toned_change(row.net_of_rename.unwrap_or(row.delta_exclusive_ns)),
