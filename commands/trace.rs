@@ -12,6 +12,16 @@ use crate::session::Session;
 
 const EXPORTING: &str = "exporting";
 
+/// They promise a format that is not written: databases and tables, other tools' profiles, documents, and archives.
+#[rustfmt::skip]
+const FOREIGN_EXTENSIONS: [&str; 44] = [
+    "duckdb", "ddb", "sqlite", "sqlite3", "db", "sql", "arrow", "feather", "ipc", "orc", "avro", "h5", "hdf5", "npz", "pkl",
+    "pickle", "tsv", "xlsx", "xls", "yaml", "yml", "xml",
+    "otf2", "otf", "xplane", "nsys-rep", "qdrep", "rpd", "fxt", "pprof", "cubex", "etl",
+    "pdf", "htm", "md", "jpg", "jpeg",
+    "zip", "tar", "tgz", "xz", "bz2", "7z", "lz4",
+];
+
 /// Export a run as a timeline, a flame graph or tables
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -69,9 +79,14 @@ impl TraceFormat {
     fn named_by(path: &Path) -> Result<TraceFormat> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let inner = name.strip_suffix(".gz").or(name.strip_suffix(".zst"));
+        if inner.unwrap_or(&name).ends_with(".xplane.pb") {
+            return Err(Error::usage("`trace` writes no XPlane files")
+                .in_file(path)
+                .help("end the name with .pftrace for Perfetto's protobuf, or name a --format"));
+        }
         let extension = inner.unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension);
         Ok(match extension {
-            "pftrace" | "perfetto" | "perfetto-trace" | "pb" => TraceFormat::Perfetto,
+            "pftrace" | "perfetto" | "perfetto-trace" | "pb" | "proto" => TraceFormat::Perfetto,
             "folded" => TraceFormat::Folded,
             "svg" => TraceFormat::Flamegraph,
             "parquet" if inner.is_some() => {
@@ -83,6 +98,11 @@ impl TraceFormat {
             "spw" | "html" | "csv" | "svgz" | "png" => {
                 return Err(Error::usage(format!("`trace` writes no .{extension} files")).in_file(path).help(
                     "`convert` writes snapshots, `serve-static` pages, and `query` CSV; or name a --format",
+                ));
+            }
+            _ if FOREIGN_EXTENSIONS.contains(&extension) => {
+                return Err(Error::usage(format!("`trace` writes no .{extension} files")).in_file(path).help(
+                    "it writes .json, .pftrace, .folded, .svg and .parquet, which DuckDB and Polars read; or name a --format",
                 ));
             }
             _ => TraceFormat::Chrome,

@@ -47,6 +47,10 @@ pub struct Collective {
     pub transfer_ns: Option<i64>,
     pub group_size: Option<u64>,
     pub is_message: bool,
+    /// One process drives all the members, so `ranks` and `last_rank` are the numbers of its devices.
+    pub is_among_devices: bool,
+    /// Which device it was that came last, where a rank has several.
+    pub last_device: Option<u32>,
 }
 
 /// What a member's own part tells.
@@ -66,8 +70,9 @@ struct Sums {
     exposed: f64,
     moving: f64,
     bus_factor: Option<f64>,
-    /// By rank: how often it came last, and how long the first had been there by then.
-    lateness: BTreeMap<u32, (u64, i64)>,
+    has_partners: bool,
+    /// By rank and device: how often it came last, and how long the first had been there by then.
+    lateness: BTreeMap<(u32, Option<u32>), (u64, i64)>,
 }
 
 pub fn by_collective(state: &State, mut exchanges: Vec<Exchange>) -> Result<Collectives> {
@@ -81,14 +86,20 @@ pub fn by_collective(state: &State, mut exchanges: Vec<Exchange>) -> Result<Coll
     });
     let sides = sides(state, &exchanges)?;
     let mut table = BTreeMap::new();
+    let is_one_process = state.headers().map(|header| header.processes.len()).sum::<usize>() == 1
+        && state.selection().ranks.is_none();
     for (exchange, sides) in
         exchanges.iter().zip(sides).filter(|(_, sides)| sides.iter().any(|side| side.is_shown))
     {
-        let mut ranks = Vec::from_iter(exchange.members.iter().map(|member| member.party.rank));
+        let devices = exchange.members.iter().map(|member| member.device).collect::<Option<Vec<u32>>>();
+        let is_among_devices = is_one_process && devices.is_some();
+        let of_parties = || Vec::from_iter(exchange.members.iter().map(|member| member.party.rank));
+        let mut ranks = devices.filter(|_| is_among_devices).unwrap_or_else(of_parties);
+        let matched_count = Some(ranks.len() as u64).filter(|&count| count > 1);
         if !exchange.is_message {
             ranks.sort_unstable();
+            ranks.dedup();
         }
-        let matched_count = Some(ranks.len() as u64).filter(|&count| count > 1);
         let group_size =
             exchange.member_count.map(u64::from).or(matched_count).filter(|_| !exchange.is_message);
         let of_tensors = || sides.iter().map(|side| side.bytes).max().unwrap_or(0);
@@ -103,6 +114,7 @@ pub fn by_collective(state: &State, mut exchanges: Vec<Exchange>) -> Result<Coll
                 size_bytes,
                 group_size,
                 is_message: exchange.is_message,
+                is_among_devices,
                 ..Collective::default()
             },
             bus_factor,
@@ -118,7 +130,10 @@ pub fn by_collective(state: &State, mut exchanges: Vec<Exchange>) -> Result<Coll
 impl Sums {
     fn add(&mut self, exchange: &Exchange, sides: &[Side], is_selected: impl Fn(u32) -> bool) {
         let parties = || exchange.members.iter().map(|member| member.party);
-        let Some((first, last)) = parties().min().zip(parties().max()) else { return };
+        let latest = exchange.members.iter().max_by_key(|member| member.party);
+        let Some((first, latest)) = parties().min().zip(latest) else { return };
+        let last = latest.party;
+        self.has_partners |= exchange.members.len() > 1;
         let members = exchange.members.iter().zip(sides).filter(|(member, _)| is_selected(member.party.rank));
         let mut times = Vec::from_iter(members.map(|(member, side)| {
             let Party { waits_from, completed, .. } = member.party;
@@ -145,7 +160,7 @@ impl Sums {
         let last_end = ends.map(|party| party.completed).fold(last.posted, i64::max);
         self.moving += last_end.saturating_sub(last.posted) as f64;
         if first.posted < last.posted {
-            let (count, delay) = self.lateness.entry(last.rank).or_default();
+            let (count, delay) = self.lateness.entry((last.rank, latest.device)).or_default();
             *count += 1;
             *delay = delay.saturating_add(last.posted.saturating_sub(first.posted));
         }
@@ -155,7 +170,7 @@ impl Sums {
         let bytes = self.row.size_bytes.map(|size| u128::from(size) * u128::from(self.row.count));
         let rate = bytes.filter(|_| self.moving > 0.0).map(|bytes| 1e9 * bytes as f64 / self.moving);
         let time_ns = self.time.round() as i64;
-        let wait_ns = (self.row.ranks.len() > 1).then_some(self.wait.round() as i64);
+        let wait_ns = self.has_partners.then_some(self.wait.round() as i64);
         let last = self.lateness.into_iter().max_by_key(|&(_, lateness)| lateness);
         Collective {
             bytes,
@@ -167,7 +182,9 @@ impl Sums {
             bus_bytes_per_second: rate
                 .zip(self.bus_factor)
                 .map(|(rate, factor)| (rate * factor).round() as u128),
-            last_rank: last.map(|(rank, _)| rank),
+            last_rank: last
+                .and_then(|((rank, device), _)| if self.row.is_among_devices { device } else { Some(rank) }),
+            last_device: last.and_then(|((_, device), _)| device),
             last_count: last.map_or(0, |(_, (count, _))| count),
             ..self.row
         }

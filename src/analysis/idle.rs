@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::intervals::Union;
-use crate::link::{Threads, may_stall, sleepers};
+use crate::link::{Threads, may_stall, silent_waits, sleepers};
 use crate::state::{Kind, Part, SpanId, ThreadKey, Window};
 
 /// From the first start of work to its last end, in run time. A main thread counts even if it only waits.
@@ -20,9 +20,9 @@ pub fn active_extent(part: &Part) -> Option<Window> {
     extent(&idle.map(|(thread, _)| thread).collect()).or_else(|| extent(&FxHashSet::default()))
 }
 
-/// By range: as much of its exclusive time as its thread stood still in a wait on another track.
+/// By range: as much of its exclusive time as its thread stood still, in a wait on another track or in one without a span.
 pub fn idle_in_ranges(part: &Part) -> FxHashMap<SpanId, i64> {
-    let mut times = FxHashMap::default();
+    let mut times = FxHashMap::from_iter(silent_waits(part));
     if !may_stall(part) || !part.labels.kind.contains(&Kind::Os) {
         return times;
     }

@@ -14,5 +14,5 @@ pub use fields::{Fields, elements};
 pub use layout::Layouts;
 pub use scan::{Scan, Scanner, Stop, members, unquote};
 pub use stream::Stream;
-pub use text::{unescape, write_string};
+pub use text::{close, unescape, write_integer, write_real, write_string};
 pub use tidy::write_members;

@@ -48,6 +48,23 @@ pub fn write_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("writing to a vector cannot fail");
 }
 
+/// Numbers that are not finite become `null`.
+pub fn write_real(number: f64, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, &number).expect("writing to a vector cannot fail");
+}
+
+#[inline]
+pub fn write_integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+/// Ends an object or an array whose members each have a comma after them.
+#[inline]
+pub fn close(bracket: u8, out: &mut Vec<u8>) {
+    out.pop_if(|last| *last == b',');
+    out.push(bracket);
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

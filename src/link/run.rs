@@ -72,8 +72,8 @@ impl State {
         ranks::assign(&mut parts.iter_mut().map(|part| &mut part.header).collect::<Vec<_>>(), &mut notes);
         let notes = [notes_of(parts.iter().map(|part| &part.header)), notes.into_vec()].concat();
         let known_names = parts.iter().flat_map(|part| part.header.known_names.iter().cloned()).collect();
-        let needs_links =
-            parts.len() > 1 || parts.iter().map(|part| part.header.processes.len()).sum::<usize>() > 1;
+        let has_several_members = |header: &Header| header.processes.len() > 1 || header.has_device_members;
+        let needs_links = parts.len() > 1 || parts.iter().any(|part| has_several_members(&part.header));
         let placed = IdRange::below(parts.len()).zip(parts).zip(offsets);
         State {
             parts: placed
@@ -282,7 +282,7 @@ impl State {
     /// What it is called where it needs a name: its first file, and how many more it has.
     pub fn title(&self) -> String {
         let first = self.headers().next().map_or("", |header| &header.source);
-        match self.part_count() as u64 {
+        match BTreeSet::from_iter(self.headers().map(|header| &header.source)).len() as u64 {
             ..2 => first.into(),
             parts => format!("{first} and {}", counted(parts - 1, "more file")),
         }

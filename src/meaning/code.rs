@@ -46,7 +46,9 @@ impl<'a> Code<'a> {
                 true => Code::Library,
                 false => Code::Own { path, line },
             },
-            Kind::Op if ["python_function", "fee", "FEE"].contains(&category) => Code::Library,
+            Kind::Op if ["python_function", "fee", "FEE", super::xla::PROFILING].contains(&category) => {
+                Code::Library
+            }
             Kind::Op => Code::Operator(name),
             // Under Nsight Systems, PyTorch's operators are ranges.
             Kind::Range if name.starts_with("aten::") => Code::Operator(without_sizes(name)),

@@ -62,6 +62,11 @@ impl MemoryEvent {
 
 /// The memory whose bytes in use a counter gives, if it is such a counter.
 pub fn memory_of_counter<'a>(name: &'a str, id: &'a str) -> Option<&'a str> {
-    // The second is MXNet's.
-    if name == ALLOCATED { Some(id) } else { name.strip_prefix("Memory: ") }
+    match name {
+        ALLOCATED => Some(id),
+        // Score-P's.
+        "HIP Memory" => Some(name),
+        // MXNet's, and rocprofv3's in Perfetto's format.
+        _ => name.strip_prefix("Memory: ").or(name.strip_prefix("ALLOCATE BYTES on ")),
+    }
 }

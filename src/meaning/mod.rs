@@ -20,6 +20,7 @@ mod python;
 mod serving;
 mod threads;
 mod titles;
+pub mod xla;
 
 use std::sync::Arc;
 
@@ -118,6 +119,7 @@ impl Vocabulary {
 pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
     let frame = if kind == Kind::Op { python::Frame::of(name) } else { None };
     let frame = frame.as_ref();
+    let is_marked_step = kind == Kind::Range && category == xla::STEP;
     let role = match kind {
         Kind::Overlay => Role::Overlay,
         Kind::Instance => Role::Lifetime,
@@ -125,22 +127,26 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         Kind::Os if threads::may_read_pipe(name) => Role::Read,
         Kind::Os => Role::System,
         Kind::Meta | Kind::Mapper | Kind::Runtime => Role::Runtime,
-        _ if fold::STEPS.contains(&name) => Role::Step,
-        _ => gpu::role_of(name, kind, category)
+        _ if fold::STEPS.contains(&name) || is_marked_step => Role::Step,
+        _ => (xla::role_of_operation(category).or_else(|| xla::role_of(name, kind, category)))
+            .or_else(|| gpu::role_of(name, kind, category))
             .or_else(|| communication::role_of(name, kind))
             .unwrap_or_default(),
     };
     let class = match kind {
         Kind::Copy => Class::Copy,
         Kind::Kernel if gpu::is_transfer(name, category) => Class::Copy,
+        Kind::Kernel if role.is_communication() => Class::Communication,
         _ if role.is_collective() => Class::Communication,
         _ => Class::Compute,
     };
     Meaning {
         role,
         class,
-        step: frameworks::step_sign(name, kind),
-        computes: frameworks::computes(name),
+        step: if is_marked_step { Some(StepSign::Certain) } else { frameworks::step_sign(name, kind) },
+        computes: frameworks::computes(name) || kind == Kind::Op && xla::is_compiled(category),
+        is_compiled: kind != Kind::Overlay && xla::is_compiled(category),
+        dispatches: xla::dispatches(name),
         input: threads::input(name, kind, frame),
         signal: threads::signal(name, category, frame),
         awaits_result: threads::awaits_result(frame),

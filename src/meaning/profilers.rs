@@ -7,6 +7,7 @@ pub enum Profiler {
     PyTorch,
     Nsight,
     Rocprof,
+    Xla,
     Other,
 }
 
@@ -37,6 +38,7 @@ impl Profiler {
             format if format.contains("PyTorch") => Profiler::PyTorch,
             format if format.contains("Nsight") => Profiler::Nsight,
             format if format.starts_with("rocp") => Profiler::Rocprof,
+            format if format.starts_with("XPlane") => Profiler::Xla,
             _ => Profiler::Other,
         }
     }
@@ -49,6 +51,7 @@ impl Profiler {
             }
             (Missing::Calls, Profiler::Nsight) => "record with `nsys profile -t cuda`",
             (Missing::Calls, Profiler::Rocprof) => "record with `rocprofv3 --hip-trace --kernel-trace`",
+            (Missing::Calls, Profiler::Xla) => "record with a host_tracer_level of 2 or more",
             (Missing::Calls, _) => "record the calls of the host too",
             (Missing::Synchronisation, Profiler::PyTorch) => {
                 "on CUDA, PyTorch records them with _ExperimentalConfig(enable_cuda_sync_events=True)"

@@ -16,6 +16,9 @@ impl<'a> Frame<'a> {
         } else if let Some(rest) = name.strip_prefix("<built-in method ") {
             let (function, owner) = rest.split_once(" of ")?;
             (owner.split([' ', '>']).next()?, function)
+        } else if let Some((place, function)) = name.strip_prefix('$').and_then(|rest| rest.split_once(' ')) {
+            // XLA has `$file:line function`, and `$module function` for what is built in.
+            (place.split(':').next()?, function)
         } else if let Some(rest) = name.strip_suffix(')') {
             // VizTracer has `Class.function (path:line)`.
             let (function, place) = rest.split_once(" (")?;
@@ -50,6 +53,8 @@ mod tests {
             ("Condition.wait (C:\\Program Files (x86)\\Lib\\threading.py:295)", "threading.py", "wait"),
             ("<built-in method acquire of _thread.lock object at 0x7f3a>", "_thread.lock", "acquire"),
             ("<built-in function sleep>", "", "sleep"),
+            ("$threading.py:295 wait", "threading.py", "wait"),
+            ("$time sleep", "time", "sleep"),
             ("_thread.lock.acquire", "_thread.lock", "acquire"),
         ] {
             assert_eq!(Frame::of(name), Some(Frame { home, function }));

@@ -7,6 +7,9 @@ pub fn idle_until(name: &str, kind: Kind, category: &str, frame: Option<&Frame>)
     if matches!(category, "openmp_barrier" | "openmp_mutex") {
         return Some(Until::Woken);
     }
+    if let Some(until) = super::xla::idle_until(name, category) {
+        return Some(until);
+    }
     if let Some(frame) = frame {
         return python_wait(frame);
     }
@@ -147,7 +150,13 @@ pub fn input(name: &str, kind: Kind, frame: Option<&Frame>) -> Option<Input> {
             matches!(name.trim_end_matches("64"), "read" | "pread" | "readv" | "preadv" | "fread" | "fgets")
         }
         // Paddle's loader, and TensorFlow's.
-        None => matches!(name, "Dataloader" | "IteratorGetNext" | "IteratorGetNextOp::DoCompute"),
+        None => matches!(
+            name,
+            "Dataloader"
+                | "IteratorGetNext"
+                | "IteratorGetNextOp::DoCompute"
+                | "IteratorGetNextAsOptionalOp::DoCompute"
+        ),
     };
     reads.then_some(Input::Own)
 }

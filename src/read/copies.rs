@@ -11,7 +11,3 @@ pub fn is_compressed_copy(path: &Path, is_there: impl Fn(&Path) -> bool) -> bool
         _ => false,
     }
 }
-
-pub fn is_own_export(head: &[u8]) -> bool {
-    head.starts_with(b"{\"spanwise\":")
-}

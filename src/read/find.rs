@@ -1,10 +1,10 @@
 //! From the paths that the user gave to the units that are parsed. What is particular to a format, it asks that.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::copies::{is_compressed_copy, is_own_export};
+use super::copies::is_compressed_copy;
 use super::folder::list;
 use super::format::{Candidates, Dispatch, Folders};
 use super::formats::{self, FileSet};
@@ -23,7 +23,7 @@ const BROKEN_FILE: NoteKind = NoteKind::damage(
 );
 
 /// How far below a folder to look when it holds no profile itself.
-const MOST_LEVELS: usize = 4;
+const MOST_LEVELS: usize = 5;
 
 struct Entry {
     path: PathBuf,
@@ -32,7 +32,7 @@ struct Entry {
 }
 
 pub fn find(paths: &[PathBuf], dispatch: Dispatch, notes: &mut Notes) -> Result<Vec<Unit>> {
-    let mut paths = paths.to_vec();
+    let mut paths = with_indices(paths);
     for format in formats::folder_formats() {
         paths = (format.resolve)(paths, dispatch)?;
     }
@@ -51,6 +51,20 @@ pub fn find(paths: &[PathBuf], dispatch: Dispatch, notes: &mut Notes) -> Result<
     into_units(entries, notes)
 }
 
+/// The files that an index stands for are replaced by it, as where a shell has listed a whole folder.
+fn with_indices(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let (mut others, mut indices) = (Vec::new(), BTreeSet::new());
+    for path in paths {
+        match formats::index_of(path) {
+            Some(index) => _ = indices.insert(index),
+            None => others.push(path.clone()),
+        }
+    }
+    others.retain(|path| !indices.contains(path));
+    others.extend(indices);
+    others
+}
+
 fn head_of(path: &Path) -> Vec<u8> {
     // Opening a pipe would take its first bytes.
     if !path.is_file() {
@@ -66,12 +80,19 @@ fn into_units(entries: Vec<Entry>, notes: &mut Notes) -> Result<Vec<Unit>> {
         let path = paths.remove(0);
         if path.is_dir() {
             let files = list(std::slice::from_ref(&path))?.into_iter().filter(|file| file.is_file());
-            return Ok(Unit { companions: files.collect(), path, was_found: false, format });
+            return Ok(vec![Unit {
+                companions: files.collect(),
+                path,
+                was_found: false,
+                format,
+                piece: None,
+            }]);
         }
-        Ok(Unit { was_found: !named.contains(&path), path, companions: paths, format })
+        Unit { was_found: !named.contains(&path), path, companions: paths, format, piece: None }.divided()
     };
     let paths = entries.into_iter().map(|entry| entry.path).collect();
-    formats::group(paths, &head_of, notes).into_iter().map(unit).collect()
+    let units = formats::group(paths, &head_of, notes).into_iter().map(unit);
+    Ok(units.collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// One of the `folders` that are recordings, or else the profiles that are in or just below `nearby`.
@@ -164,6 +185,7 @@ enum Found {
 
 fn classify(path: &Path) -> Result<Found> {
     match fs::metadata(path) {
+        _ if formats::index_of(path).is_some() => return Ok(Found::ByProduct),
         Ok(metadata) if metadata.is_dir() => {
             return Ok(formats::format_of_folder(path).map_or(Found::Folder, Found::Recording));
         }
@@ -175,7 +197,7 @@ fn classify(path: &Path) -> Result<Found> {
     let input = Input::open(path, &Silent)?;
     let head = input.head();
     Ok(match formats::format_of(head) {
-        _ if archive::recognises(head) || is_own_export(head) => Found::Derived,
+        _ if archive::recognises(head) || formats::is_own_export(head) => Found::Derived,
         Some(_) => Found::Raw,
         None if head.is_empty() || input.damage().is_some() || unrecognised::is_lfs_pointer(head) => {
             Found::Broken

@@ -1,6 +1,7 @@
 //! What a reader says of its format. Finding, grouping and unpacking files go by this alone.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::folder::Folder;
 use super::input::Input;
@@ -24,7 +25,10 @@ pub struct Format {
     pub is_by_product: fn(&Path) -> bool,
     /// Why a file of this name cannot be read, if it is one that users may take for the profile.
     pub refusal: fn(&Path) -> Option<Error>,
+    /// Whether spanwise wrote the file that has these first bytes.
+    pub is_own_export: fn(&[u8]) -> bool,
     pub folders: Option<Folders>,
+    pub index: Option<Index>,
 }
 
 impl Format {
@@ -42,7 +46,9 @@ impl Format {
             stands_alone: |_, _| true,
             is_by_product: |_| false,
             refusal: |_| None,
+            is_own_export: |_| false,
             folders: None,
+            index: None,
         }
     }
 }
@@ -55,6 +61,31 @@ pub struct Listing<'a> {
     pub head_of: &'a dyn Fn(&Path) -> Vec<u8>,
     pub sets: Vec<Vec<PathBuf>>,
     pub copies: Vec<PathBuf>,
+    pub notes: &'a mut Notes,
+}
+
+/// For a format in which one file, the index, stands for many beside it. Those are read in pieces, each by itself.
+pub struct Index {
+    /// The index on disk that a file or a folder belongs to.
+    pub owner_of: fn(&Path) -> Option<PathBuf>,
+    /// Whether a file with these first bytes may belong to one.
+    pub recognises_member: fn(&[u8]) -> bool,
+    /// Gives at least one piece.
+    pub divide: fn(&Input, &dyn Neighbours) -> Result<Pieces>,
+}
+
+pub type Pieces = Vec<Arc<dyn Piece>>;
+
+pub trait Piece: Send + Sync {
+    /// The neighbours that it reads.
+    fn files(&self) -> Vec<PathBuf>;
+    fn read(&self, neighbours: &dyn Neighbours, builder: &mut Builder) -> Result<()>;
+}
+
+/// The files around an index, on disk or in an archive, by their paths from its folder.
+pub trait Neighbours: Sync {
+    fn has(&self, name: &Path) -> bool;
+    fn open(&self, name: &Path) -> Result<Input<'_>>;
 }
 
 /// For a format in which a whole folder is one recording.

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::format::{Folders, Format, Listing};
-use super::{chrome, legion, nsight, rocm, sqlite};
+use super::format::{Folders, Format, Index, Listing};
+use super::{chrome, legion, nsight, otf2, perfetto, rocm, sqlite, xplane};
 use crate::Error;
 use crate::state::Notes;
 use crate::state::notes::SECOND_COPY;
@@ -12,6 +12,9 @@ use crate::state::notes::SECOND_COPY;
 pub const FORMATS: &[Format] = &[
     DATABASE,
     nsight::REPORT,
+    otf2::FORMAT,
+    xplane::FORMAT,
+    perfetto::FORMAT,
     legion::BINARY,
     legion::TEXT,
     rocm::json::FORMAT,
@@ -43,6 +46,23 @@ pub fn refusal(path: &Path) -> Option<Error> {
     FORMATS.iter().find_map(|format| (format.refusal)(path))
 }
 
+pub fn is_own_export(head: &[u8]) -> bool {
+    FORMATS.iter().any(|format| (format.is_own_export)(head))
+}
+
+fn indices() -> impl Iterator<Item = &'static Index> {
+    FORMATS.iter().filter_map(|format| format.index.as_ref())
+}
+
+/// The index on disk that stands for a file or a folder.
+pub fn index_of(path: &Path) -> Option<PathBuf> {
+    indices().find_map(|index| (index.owner_of)(path))
+}
+
+pub fn may_have_index(head: &[u8]) -> bool {
+    indices().any(|index| (index.recognises_member)(head))
+}
+
 pub fn folder_formats() -> impl Iterator<Item = &'static Folders> {
     FORMATS.iter().filter_map(|format| format.folders.as_ref())
 }
@@ -60,7 +80,7 @@ pub struct FileSet {
 }
 
 pub fn group(files: Vec<PathBuf>, head_of: &dyn Fn(&Path) -> Vec<u8>, notes: &mut Notes) -> Vec<FileSet> {
-    let mut listing = Listing { files, head_of, sets: Vec::new(), copies: Vec::new() };
+    let mut listing = Listing { files, head_of, sets: Vec::new(), copies: Vec::new(), notes };
     let mut sets = Vec::new();
     for format in FORMATS {
         (format.group)(&mut listing);
@@ -72,7 +92,7 @@ pub fn group(files: Vec<PathBuf>, head_of: &dyn Fn(&Path) -> Vec<u8>, notes: &mu
         );
     }
     for copy in listing.copies {
-        notes.add(&SECOND_COPY, || copy.display().to_string());
+        listing.notes.add(&SECOND_COPY, || copy.display().to_string());
     }
     sets.extend(listing.files.into_iter().map(|path| FileSet { paths: vec![path], format: None }));
     sets.sort_by(|a, b| a.paths.cmp(&b.paths));

@@ -17,13 +17,18 @@ mod labels;
 mod legion;
 mod limits;
 mod nsight;
+mod otf2;
 mod parse;
+mod perfetto;
+mod protobuf;
+mod restore;
 mod rocm;
 mod sqlite;
 mod text;
 mod unit;
 mod unrecognised;
 mod untimed;
+mod xplane;
 
 pub use find::{find, nothing_found};
 pub use first_release::recover_facts;
@@ -35,7 +40,7 @@ pub use rocm::thread_trace::check_run;
 pub use unit::{Unit, parse_input};
 
 /// Part of every cache key. Raise it when a change makes any reader give a different result.
-pub const REVISION: u32 = 9;
+pub const REVISION: u32 = 10;
 pub use sqlite::journals;
 
 /// Takes a finished part out of memory, while more are read.

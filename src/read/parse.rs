@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::folder::Folder;
-use super::format::{Folders, Format};
+use super::format::{Folders, Format, Neighbours, Piece};
 use super::input::Input;
 use super::unrecognised::{may_be_long_log, unrecognised};
 use super::{chrome, formats};
@@ -44,4 +44,16 @@ pub fn parse_folder(folder: &Folder, path: &Path, format: &Folders) -> Result<Pa
     let mut builder = Builder::default();
     builder.header.source = path.file_name().unwrap_or_default().to_string_lossy().into();
     (format.read)(folder, builder).in_file(path)
+}
+
+pub fn parse_piece(
+    piece: &dyn Piece,
+    index: &Path,
+    format: &Format,
+    neighbours: &dyn Neighbours,
+) -> Result<Part> {
+    let mut builder = Builder::default();
+    builder.header.source = index.file_name().unwrap_or_default().to_string_lossy().into();
+    builder.header.format = format.title.into();
+    piece.read(neighbours, &mut builder).and_then(|()| builder.finish()).in_file(index)
 }

@@ -34,9 +34,11 @@ pub fn unrecognised(input: &Input) -> Error {
         return Error::unrecognised("this is a web page")
             .help("download the raw file, not the page that shows it");
     }
-    if [".pftrace", ".perfetto"].iter().any(|extension| input.name().contains(extension)) {
-        return Error::unrecognised("spanwise writes Perfetto's protobuf, but does not read it")
-            .help("give the profile that it was made from, or Chrome JSON");
+    if head.starts_with(b"\n") && head.windows(3).take(8).any(|bytes| bytes == "\u{fffd}".as_bytes()) {
+        return Error::unrecognised(
+            "this binary file was converted as if it were text, which cannot be undone",
+        )
+        .help("copy it again, in binary mode");
     }
     let packers: [(&[u8], &str); 4] =
         [(b"\xfd7zXZ", "xz"), (b"BZh", "bzip2"), (b"7z\xbc\xaf", "7-Zip"), (b"\x04\x22\x4d\x18", "lz4")];

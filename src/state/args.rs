@@ -87,6 +87,18 @@ impl ArgsWriter {
         move |record| after(base, record)
     }
 
+    /// The same for all the records of another writer.
+    pub fn absorb(&mut self, mut other: ArgsWriter) -> impl Fn(Maybe<ArgsId>) -> Maybe<ArgsId> + use<> {
+        self.flush();
+        other.flush();
+        let (base, bytes) = (self.sealed_count(), self.data.len() as u64);
+        let moved =
+            other.blocks.iter().map(|block| ArgBlock { end: block.end + bytes, last: block.last + base });
+        self.blocks.extend(moved);
+        self.data.append(&mut other.data);
+        move |record| after(base, record)
+    }
+
     pub fn finish(mut self) -> (ArgBlocks, Blob) {
         self.flush();
         (ArgBlocks::from_rows(&self.blocks), Blob { bytes: self.data.into() })

@@ -188,6 +188,7 @@ impl Builder {
 /// Linking places parts by their headers alone.
 fn describe_in_header(part: &mut Part) {
     part.update_extent();
+    part.header.has_device_members = part.facts.endpoints.device.iter().any(|device| device.is_some());
     let mut reaches_out = IdVec::<ProcessId, bool>::zeroed(part.header.processes.len());
     for group in part.groups.rows().filter(|group| group.device.is_some()) {
         reaches_out[group.process] = true;

@@ -5,8 +5,8 @@
 use super::args::ArgsWriter;
 use super::endpoints::{Correlation, Endpoint, EventWait};
 use super::header::{Header, Process};
-use super::ids::{ArgsId, CounterId, GroupId, IdVec, LabelId, ProcessId, SpanId, StringId, TrackId};
-use super::kinds::{EdgeKind, Flags, Kind, Nesting, TrackKind, Traffic, Visibility};
+use super::ids::{ArgsId, CounterId, GroupId, IdRange, IdVec, LabelId, ProcessId, SpanId, StringId, TrackId};
+use super::kinds::{EdgeKind, Flags, Kind, Nesting, TrackKind, Traffic};
 use super::maybe::Maybe;
 use super::notes::Notes;
 use super::numbering::Numbering;
@@ -188,14 +188,45 @@ impl Builder {
         let raw_name = if is_folded { intern(raw_name) } else { name };
         let domain = intern(domain);
         let category = intern(category);
-        let label = Label { name, raw_name, domain, category, kind, visibility: Visibility::Usual };
+        self.add_label(Label { name, raw_name, domain, category, kind, ..Label::default() })
+    }
+
+    /// The same label, for work that carries out an operation of a compiled program.
+    pub fn with_operator(&mut self, label: LabelId, operator: &str, program: &str) -> LabelId {
+        let [operator, program] = [operator, program].map(|text| self.strings.intern(text));
+        self.add_label(Label { operator, program, ..self.labels[label] })
+    }
+
+    pub fn with_category(&mut self, label: LabelId, category: &str) -> LabelId {
+        let category = self.strings.intern(category);
+        self.add_label(Label { category, ..self.labels[label] })
+    }
+
+    fn add_label(&mut self, label: Label) -> LabelId {
         let next = self.labels.next_id();
-        let id =
-            self.label_ids.number((raw_name, domain, category, kind), next, |id| self.labels[id] == label);
+        let key = (label.raw_name, label.domain, label.category, label.kind, label.operator, label.program);
+        let id = self.label_ids.number(key, next, |id| self.labels[id] == label);
         if id == next {
             self.labels.push(label);
         }
         id
+    }
+
+    pub fn label_ids(&self) -> IdRange<LabelId> {
+        self.labels.ids()
+    }
+
+    /// Those whose names pass a test.
+    pub fn labels_where(&self, test: impl Fn(&str) -> bool) -> Vec<LabelId> {
+        self.labels.ids().filter(|&label| test(self.label_name(label))).collect()
+    }
+
+    pub fn label_operator(&self, label: LabelId) -> &str {
+        self.strings.get(self.labels[label].operator)
+    }
+
+    pub fn label_category(&self, label: LabelId) -> &str {
+        self.strings.get(self.labels[label].category)
     }
 
     pub fn label_kind(&self, label: LabelId) -> Kind {

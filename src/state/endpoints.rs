@@ -59,6 +59,8 @@ table! {
         /// Counts the communicator's collectives.
         sequence: Maybe<u64>,
         bytes: u64,
+        /// Where one process drives several members of a collective: the device that this one is.
+        device: Maybe<u32>,
     }
 }
 

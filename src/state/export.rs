@@ -1,10 +1,10 @@
 //! What an exported trace records beside its events, so that reading it back restores the model.
-//! Each is the value of a key called `spanwise`.
+//! In JSON each is the value of a key called `spanwise`. In protobuf they are in the fields of [`extension`].
 
 use serde::{Deserialize, Serialize};
 
 use super::endpoints::{Action, Endpoint};
-use super::header::{Clock, Process};
+use super::header::{Clock, Process, StatedPeaks};
 use super::ids::SpanId;
 use super::kinds::{Kind, Nesting, TrackKind, Traffic};
 use super::part::Part;
@@ -20,6 +20,8 @@ pub struct RunOrigin {
     pub devices: Vec<(u32, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job_size: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peaks: Option<StatedPeaks>,
 }
 
 /// In the args of `process_name`.
@@ -65,6 +67,48 @@ pub struct WholeSpan {
     pub waits_ns: Vec<[u64; 3]>,
 }
 
+/// Fields of our own in Perfetto's packets. Other readers skip them.
+pub mod extension {
+    /// JSON: the origin of the run, or of the track or slice that the packet begins.
+    pub const ORIGIN: u32 = 9001;
+    /// The track or slice is only drawn, and is no part of the run.
+    pub const DERIVED: u32 = 9002;
+    /// One end of an edge at this slice, with the fields below.
+    pub const EDGE_END: u32 = 9003;
+    pub const BYTES: u32 = 9004;
+
+    pub const EDGE_ID: u32 = 1;
+    pub const ARRIVES: u32 = 2;
+    /// From the slice's start.
+    pub const OFFSET: u32 = 3;
+    pub const KIND: u32 = 4;
+    pub const IS_INFERRED: u32 = 5;
+}
+
+/// With a counter's descriptor in protobuf.
+#[derive(Serialize, Deserialize)]
+pub struct CounterOrigin {
+    pub name: String,
+    pub id: String,
+    pub series: String,
+    pub is_amount: bool,
+}
+
+/// With a slice's begin in protobuf, if it has any of these. JSON has a key of the event for each.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SliceOrigin {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub whole: Option<WholeSpan>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub endpoints: Vec<EndpointOrigin>,
+    /// Its own number if it is an explicit parent, and that of its explicit parent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub number: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u64>,
+}
+
 /// In the args of a slice or instant.
 #[derive(Serialize, Deserialize)]
 pub struct SpanOrigin {
@@ -76,6 +120,10 @@ pub struct SpanOrigin {
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw_name: Option<String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub operator: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub program: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unclosed: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -96,6 +144,8 @@ pub struct EndpointOrigin {
     pub request: Option<u64>,
     pub sequence: Option<u64>,
     pub bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<u32>,
 }
 
 impl EndpointOrigin {
@@ -111,6 +161,7 @@ impl EndpointOrigin {
             request: endpoint.request.get(),
             sequence: endpoint.sequence.get(),
             bytes: endpoint.bytes,
+            device: endpoint.device.get(),
         }
     }
 
@@ -127,6 +178,7 @@ impl EndpointOrigin {
             request: self.request.into(),
             sequence: self.sequence.into(),
             bytes: self.bytes,
+            device: self.device.into(),
         }
     }
 }

@@ -66,6 +66,18 @@ pub struct Header {
     /// The rules that had been applied to its names when it was saved.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub saved_rules: Vec<NameRule>,
+    /// Devices of one of its processes take part in collectives as members of their own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_device_members: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peaks: Option<StatedPeaks>,
+}
+
+/// What the file says that one of its devices can do at most.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct StatedPeaks {
+    pub flops_per_second: f64,
+    pub bytes_per_second: f64,
 }
 
 /// Which run it is of those that one command recorded.

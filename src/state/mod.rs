@@ -34,7 +34,7 @@ mod validate;
 
 pub use clip::clip;
 pub use grouped::Grouped;
-pub use header::{Clock, Header, Membership, Process, Repeat};
+pub use header::{Clock, Header, Membership, Process, Repeat, StatedPeaks};
 pub use ids::{
     ArgsId, CounterId, GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId,
 };

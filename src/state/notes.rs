@@ -77,6 +77,12 @@ pub const MIXED_RUNS: NoteKind = NoteKind::notice(
 pub const UNREAD_TABLE: NoteKind =
     NoteKind::notice("unread-table", "timed rows of a kind that is not read were left out");
 
+pub const BROKEN_EVENT: NoteKind =
+    NoteKind::damage("broken-event", "events that could not be read were skipped");
+
+pub const UNMATCHED_END: NoteKind =
+    NoteKind::notice("unmatched-end", "ends whose begin is not in the file were skipped");
+
 /// One note for all of them, given with their counts of rows.
 pub fn unread_tables(tables: &[(String, u64)]) -> Option<Note> {
     const MOST_NAMED: usize = 6;

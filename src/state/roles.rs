@@ -69,6 +69,8 @@ pub enum Until {
     Joined,
     /// A framework's worker threads have done what it gave them.
     WorkersDone,
+    /// A device has done a compiled program.
+    DeviceDone,
 }
 
 /// What a thread does to another.
@@ -165,6 +167,10 @@ pub struct Meaning {
     pub step: Option<StepSign>,
     /// A framework's operator, in which a thread computes rather than waits.
     pub computes: bool,
+    /// The work of a compiled program, on a device or on the host's threads.
+    pub is_compiled: bool,
+    /// It starts such a program, and nothing records when its thread later waits for that.
+    pub dispatches: bool,
     pub input: Option<Input>,
     pub signal: Option<Signal>,
     /// The waits that it calls are for the result of a request.

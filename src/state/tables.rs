@@ -55,6 +55,9 @@ table! {
         category: StringId,
         kind: Kind,
         visibility: Visibility,
+        /// For work that a compiler made: the operation that it carries out, and the program that has that.
+        operator: StringId,
+        program: StringId,
     }
 }
 

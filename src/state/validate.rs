@@ -53,7 +53,7 @@ fn tracks(Part { tracks, groups, strings, spans, .. }: &Part) -> bool {
 }
 
 fn labels(Part { labels, strings, .. }: &Part) -> bool {
-    [&labels.name, &labels.raw_name, &labels.domain, &labels.category]
+    [&labels.name, &labels.raw_name, &labels.domain, &labels.category, &labels.operator, &labels.program]
         .iter()
         .all(|ids| below(ids, strings.len()))
 }

@@ -20,9 +20,11 @@ use crate::link::State;
 
 pub fn by_operator(state: &State, given: GivenPeaks) -> Result<Operators> {
     let mut table = Table::new(given);
+    let mut is_on_host = false;
     // Work in a window may have been launched before it.
     for part in state.without_window().parts() {
         let part = part?;
+        is_on_host |= calls::compiled_for_host(&part).next().is_some();
         table.add(&Origins::of(&part), state.time_selected(&part), |_, _, _| {})?;
     }
     let notes = table.notes();
@@ -32,6 +34,7 @@ pub fn by_operator(state: &State, given: GivenPeaks) -> Result<Operators> {
     Ok(Operators {
         unit: state.unit(),
         gpu_ns: rows.iter().map(|row| row.gpu_ns).sum(),
+        is_on_host,
         rows,
         classes,
         notes,

@@ -15,6 +15,8 @@ pub struct Operators {
     pub unit: Unit,
     /// The sum of all rows.
     pub gpu_ns: Total,
+    /// The rows are the operations of a program that was compiled for the CPU.
+    pub is_on_host: bool,
     /// Most GPU time first.
     pub rows: Vec<Operator>,
     pub classes: Vec<ClassTime>,

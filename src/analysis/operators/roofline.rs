@@ -6,12 +6,23 @@ use serde::Serialize;
 
 use super::result::Limit;
 use crate::meaning::{Cost, Peaks};
+use crate::state::StatedPeaks;
 
 /// What the user says of the device, in place of its published peaks.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct GivenPeaks {
     pub flops: Option<Rate>,
     pub bandwidth: Option<Rate>,
+}
+
+impl GivenPeaks {
+    /// What the user leaves open is taken from the file.
+    pub fn or(self, stated: Option<StatedPeaks>) -> GivenPeaks {
+        GivenPeaks {
+            flops: self.flops.or(stated.map(|peaks| Rate(peaks.flops_per_second))),
+            bandwidth: self.bandwidth.or(stated.map(|peaks| Rate(peaks.bytes_per_second))),
+        }
+    }
 }
 
 /// So many a second, written like `989T` or `3.35e12`.

@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::calls::{Classes, Launch, launches};
+use super::calls::{Classes, Launch, is_compiled, launches};
 use super::result::{Basis, ClassTime, Limit, Operator};
 use super::roofline::{GivenPeaks, least_time};
 use crate::Result;
 use crate::analysis::Total;
 use crate::analysis::origins::{Origins, UNLAUNCHED};
-use crate::meaning::{Code, Cost, Geometry, Inputs, Missing, Peaks, Profiler, WorkClass, cost_of};
+use crate::meaning::{Code, Cost, Geometry, Inputs, Missing, Peaks, Profiler, WorkClass, cost_of, xla};
 use crate::state::args::Args;
 use crate::state::notes::NoteKind;
 use crate::state::{Class, CounterId, GroupId, LabelId, Note, Part, SpanId};
@@ -49,6 +49,8 @@ struct Tally {
     least: Option<[f64; 2]>,
     by_class: BTreeMap<WorkClass, Total>,
     by_kernel: BTreeMap<String, Total>,
+    /// Its time is that of its cost, and not just of starting a transfer or of waiting for the rest of one.
+    is_timed: bool,
 }
 
 struct ClassTally {
@@ -124,8 +126,8 @@ impl Table {
         let cost = if context.delegating.contains(&call[0].owner) { Cost::default() } else { cost };
         let group = part.tracks.group[part.tracks.containing(call[0].work)];
         let published = *context.peaks.entry(group).or_insert_with(|| Peaks::of(model_of(part, group)));
-        if published.is_none() && cost.flops.is_some() && self.given.flops.and(self.given.bandwidth).is_none()
-        {
+        let given = self.given.or(part.header.peaks);
+        if published.is_none() && cost.flops.is_some() && given.flops.and(given.bandwidth).is_none() {
             self.unknown_devices.insert(model_of(part, group).into());
         }
 
@@ -134,8 +136,7 @@ impl Table {
         let counted: f64 = times.iter().flatten().map(|&time| time as f64).sum();
         let share = if whole > 0.0 { counted / whole } else { 1.0 };
         let [flops, bytes] = [cost.flops, cost.bytes].map(|amount| amount.map(|amount| amount * share));
-        let least =
-            least_time(cost, published, self.given, call.iter().map(|launch| part.name_of(launch.work)));
+        let least = least_time(cost, published, given, call.iter().map(|launch| part.name_of(launch.work)));
         let tally = &mut self.tallies[position];
         tally.row.count += 1;
         add_to(&mut tally.flops, flops);
@@ -171,6 +172,13 @@ impl Table {
         let Launch { owner, basis, .. } = launch;
         let geometry = if basis == Basis::Kernel { Geometry::of(args) } else { Geometry::default() };
         let digest = match basis {
+            _ if is_compiled(part, owner) => {
+                let Cost { flops, bytes, .. } = xla::cost_in(args);
+                xxh3_64_with_seed(
+                    bytemuck::cast_slice(&[flops, bytes].map(|amount| amount.unwrap_or(-1.0))),
+                    2,
+                )
+            }
             Basis::Operator => Inputs::key(args).iter().fold(0, |seed, text| xxh3_64_with_seed(text, seed)),
             Basis::Kernel => [&geometry.grid, &geometry.block]
                 .iter()
@@ -188,6 +196,11 @@ impl Table {
         match (basis, context.origins.code(owner)) {
             (Basis::Unlaunched, _) => {
                 row = Operator { name: UNLAUNCHED.into(), basis, ..Operator::default() }
+            }
+            _ if is_compiled(part, owner) => {
+                row.name = launch.name(context.origins).into();
+                row.domain = part.string(part.label_of(owner).program).into();
+                cost = xla::cost_in(args);
             }
             (Basis::Operator, Code::Operator(name)) => {
                 let inputs = Inputs::of(part.name_of(owner), args);
@@ -222,6 +235,7 @@ impl Table {
                 least: Some([0.0; 2]),
                 by_class,
                 by_kernel,
+                is_timed: !xla::is_half_of_transfer(part.string(part.label_of(owner).category)),
             });
         }
         context.known.insert(key, (position, cost));
@@ -288,7 +302,7 @@ impl Tally {
 
     /// If records are lost, a call may lack its main kernel, and would seem fast.
     fn into_row(self, is_lossy: bool) -> Operator {
-        let time = Some(self.row.gpu_ns as f64).filter(|&time| time > 0.0 && !is_lossy);
+        let time = Some(self.row.gpu_ns as f64).filter(|&time| time > 0.0 && !is_lossy && self.is_timed);
         let rate = |amount: Option<f64>| Some(rounded(1e9 * amount? / time?));
         // Arithmetic above the peak means that the device did other arithmetic than we count, or on other units.
         let least = self.least.filter(|&[computing, _]| time.is_some_and(|time| computing <= time));

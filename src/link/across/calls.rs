@@ -61,8 +61,22 @@ pub struct Call {
     pub tag: Maybe<u64>,
     pub sequence: Maybe<u64>,
     pub bytes: u64,
+    pub device: Maybe<u32>,
     /// For a receive: when its thread last did anything before the span that completes it.
     pub quiet_since: i64,
+}
+
+/// One member of a collective: a rank, or one of the devices that it drives.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seat {
+    pub rank: u32,
+    pub device: Option<u32>,
+}
+
+impl Call {
+    pub fn seat(&self) -> Seat {
+        Seat { rank: self.party.rank, device: self.device.get() }
+    }
 }
 
 #[derive(Default)]

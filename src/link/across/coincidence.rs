@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::alignment::{Overlap, period};
-use super::calls::{CallId, Calls, Place};
+use super::calls::{CallId, Calls, Place, Seat};
 use crate::thresholds::{CLOCK_TOLERANCE_NS, DEVICE_END_SPREAD_NS, HOST_END_SPREAD_NS};
 
 /// How close together the members of one collective have to end.
@@ -18,7 +18,7 @@ struct Gathering {
     overlap: Overlap,
     /// Of its shortest member.
     duration: i64,
-    ranks: BTreeSet<u32>,
+    seats: BTreeSet<Seat>,
     members: Vec<CallId>,
 }
 
@@ -67,7 +67,7 @@ pub fn coinciding(calls: &Calls, series: &[impl AsRef<[CallId]>], closeness: Clo
     });
     let mut by_end = BTreeMap::<(i64, usize), Gathering>::new();
     for (call, overlap, room) in all {
-        let rank = calls.party(call).rank;
+        let seat = calls.all[call].seat();
         let spread = if let Place::Stream(_) = calls.all[call].place {
             DEVICE_END_SPREAD_NS
         } else {
@@ -80,16 +80,16 @@ pub fn coinciding(calls: &Calls, series: &[impl AsRef<[CallId]>], closeness: Clo
             };
             end.abs_diff(overlap.to) as i64 <= tolerance
                 && known.overlap.with(overlap).exists()
-                && !known.ranks.contains(&rank)
+                && !known.seats.contains(&seat)
         };
         let key = (overlap.to, by_end.len());
         let near = by_end.range(..key).rev().take(NEAREST).chain(by_end.range(key..).take(NEAREST));
         let found = near.filter(fits).map(|(&key, _)| key).min_by_key(|(end, _)| end.abs_diff(overlap.to));
         let duration = overlap.to.saturating_sub(overlap.from);
-        let new = || Gathering { overlap, duration, ranks: BTreeSet::new(), members: Vec::new() };
+        let new = || Gathering { overlap, duration, seats: BTreeSet::new(), members: Vec::new() };
         let gathering = by_end.entry(found.unwrap_or(key)).or_insert_with(new);
         gathering.overlap = gathering.overlap.with(overlap);
-        gathering.ranks.insert(rank);
+        gathering.seats.insert(seat);
         gathering.members.push(call);
     }
     by_end.into_values().map(|gathering| gathering.members).filter(|members| members.len() > 1).collect()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::alignment::{Alignment, Overlap, irregularity, pairs};
-use super::calls::{CallId, Calls, Name};
+use super::calls::{CallId, Calls, Name, Seat};
 use super::coincidence::{Closeness, are_of_fixed_groups, closest_first, coinciding};
 use super::series::{Family, Series};
 use crate::median::median;
@@ -25,7 +25,7 @@ impl Instance {
 
 /// Series that are of one communicator.
 struct Cluster {
-    ranks: BTreeSet<u32>,
+    seats: BTreeSet<Seat>,
     candidates: Vec<Name>,
     /// For each instance, on the clock of the first series.
     overlaps: Vec<Overlap>,
@@ -35,7 +35,7 @@ struct Cluster {
 impl Cluster {
     fn of(series: &Series, calls: &Calls) -> Cluster {
         Cluster {
-            ranks: [series.rank].into(),
+            seats: [series.seat].into(),
             candidates: series.candidates.clone(),
             overlaps: series.overlaps(calls),
             members: series.calls.iter().map(|&call| vec![call]).collect(),
@@ -45,7 +45,7 @@ impl Cluster {
     /// The communicators that both may be in. `None` if they cannot be in one.
     fn shared_with(&self, other: &Cluster) -> Option<Vec<Name>> {
         let shared = match (&self.candidates[..], &other.candidates[..]) {
-            _ if !self.ranks.is_disjoint(&other.ranks) => return None,
+            _ if !self.seats.is_disjoint(&other.seats) => return None,
             ([], any) | (any, []) => return Some(any.into()),
             (own, others) => Vec::from_iter(own.iter().copied().filter(|name| others.contains(name))),
         };
@@ -55,7 +55,7 @@ impl Cluster {
     /// Calls that have no counterpart yet become instances of their own.
     fn absorb(&mut self, mut other: Cluster, alignment: Alignment) {
         self.candidates = self.shared_with(&other).unwrap_or_default();
-        self.ranks.append(&mut other.ranks);
+        self.seats.append(&mut other.seats);
         for overlap in &mut other.overlaps {
             *overlap = overlap.shifted(alignment.offset.unwrap_or(alignment.gap));
         }
@@ -88,7 +88,7 @@ impl Family {
 
     fn is_counted(&self, calls: &Calls) -> bool {
         let is_counted = |series: &Series| {
-            calls.recorded_from_start.contains(&series.rank)
+            calls.recorded_from_start.contains(&series.seat.rank)
                 || series.calls.iter().all(|&id| calls.all[id].sequence.is_some())
         };
         self.communicator.is_some() && self.series.iter().all(is_counted)
@@ -122,7 +122,7 @@ impl Family {
     /// Transfers that all ranks make in step are an all-to-all. Any others are left to timing.
     fn if_all_take_part(&self, mut clusters: Vec<Cluster>) -> Vec<Instance> {
         match clusters.pop() {
-            Some(only) if clusters.is_empty() && only.ranks.len() > 2 => only
+            Some(only) if clusters.is_empty() && only.seats.len() > 2 => only
                 .instances(self, true)
                 .map(|instance| Instance { pattern: Pattern::Loose, ..instance })
                 .collect(),
@@ -162,7 +162,7 @@ impl Family {
             coinciding(calls, &all, Closeness::Usual).into_iter().flatten().collect();
         let has_partners = |cluster: &Cluster| {
             let with_partner = cluster.members.iter().filter(|members| coincides.contains(&members[0]));
-            cluster.ranks.len() > 1 || 4 * with_partner.count() >= 3 * cluster.members.len()
+            cluster.seats.len() > 1 || 4 * with_partner.count() >= 3 * cluster.members.len()
         };
         let mut clusters =
             Vec::from_iter(clusters.into_iter().map(|cluster| (has_partners(&cluster), cluster)));

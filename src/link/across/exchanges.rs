@@ -24,6 +24,8 @@ pub struct Exchange {
 
 pub struct Member {
     pub party: Party,
+    /// Where its rank drives several members.
+    pub device: Option<u32>,
     /// When the last rank came that it had to wait for, or else when it began to wait.
     pub released: i64,
 }
@@ -49,7 +51,11 @@ pub fn exchanges(parts: impl Iterator<Item = Result<Part>>) -> Result<Vec<Exchan
     let member = |&call: &CallId| {
         let party = *calls.party(call);
         let last_cause = last_causes.get(&party.completes()).copied().unwrap_or(party.waits_from);
-        Member { party, released: last_cause.max(party.waits_from).min(party.completed) }
+        Member {
+            party,
+            device: calls.all[call].device.get(),
+            released: last_cause.max(party.waits_from).min(party.completed),
+        }
     };
     let exchange = |members: &[CallId], communicator: Option<_>| {
         let first = &calls.all[members[0]];

@@ -226,6 +226,7 @@ impl Gatherer<'_> {
             tag: endpoint.tag,
             sequence: endpoint.sequence,
             bytes: endpoint.bytes,
+            device: endpoint.device,
             quiet_since: party.posted,
         }
     }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::alignment::Overlap;
-use super::calls::{CallId, Calls, Name, Place, Purpose};
+use super::calls::{CallId, Calls, Name, Place, Purpose, Seat};
 use super::pools::pools;
 use crate::state::Pattern;
 
 pub struct Series {
-    pub rank: u32,
+    pub seat: Seat,
     pub calls: Vec<CallId>,
     /// The communicators that it may be in. If there are none, it may be in any.
     pub candidates: Vec<Name>,
@@ -31,7 +31,7 @@ pub struct Family {
 pub fn families(calls: &Calls) -> Vec<Family> {
     let joins = calls.in_order(|call| matches!(call.purpose, Purpose::Join(_)));
     let pools = pools(calls, &joins);
-    let mut sorted = BTreeMap::<_, BTreeMap<(u32, Place), Vec<CallId>>>::new();
+    let mut sorted = BTreeMap::<_, BTreeMap<(Seat, Place), Vec<CallId>>>::new();
     for id in joins {
         let call = &calls.all[id];
         let Purpose::Join(pattern) = call.purpose else { continue };
@@ -43,15 +43,16 @@ pub fn families(calls: &Calls) -> Vec<Family> {
         // By their texts, so that the order of the files does not matter.
         let communicator = call.communicator.map(|name| calls.names.text(name));
         let key = (calls.names.text(call.operation), communicator, calls.cycle_of(call), pattern);
-        sorted.entry(key).or_default().entry((call.party.rank, place)).or_default().push(id);
+        sorted.entry(key).or_default().entry((call.seat(), place)).or_default().push(id);
     }
-    let series = |((rank, place), own): ((u32, Place), Vec<CallId>)| {
+    let series = |((seat, place), own): ((Seat, Place), Vec<CallId>)| {
+        let rank = seat.rank;
         let candidates = match (calls.all[own[0]].communicator, place) {
             (Some(communicator), _) => vec![communicator],
             (None, Place::Worker(thread)) => pools[&(rank, thread)].candidates.clone(),
             (None, _) => calls.groups_of(rank).iter().map(|group| group.communicator).collect(),
         };
-        Series { rank, calls: own, candidates }
+        Series { seat, calls: own, candidates }
     };
     let family = |((_, _, _, pattern), own): (_, BTreeMap<_, _>)| {
         let series = Vec::from_iter(own.into_iter().map(series));

@@ -2,6 +2,7 @@
 //! contradict those are repaired first, by `damage` and `skew`.
 
 mod damage;
+mod dispatch;
 mod drift;
 mod events;
 mod launches;
@@ -15,6 +16,7 @@ mod streams;
 mod threads;
 mod wakers;
 
+pub use dispatch::silent_waits;
 pub use sleepers::sleepers;
 pub use stalls::{Stall, Threads, may_stall};
 
@@ -66,6 +68,7 @@ fn link_calls(part: &mut Part) -> Vec<Edge> {
         rayon::join(|| streams::edges(&shared, &edges, &records), count_and_link_threads);
     edges.extend(of_streams);
     edges.extend(of_threads);
+    edges.extend(dispatch::edges(part));
     edges
 }
 

@@ -218,7 +218,7 @@ impl<'a> Arrivals<'a> {
     fn of(part: &Part, edges: &'a [Edge]) -> Self {
         let thread_of = |span: SpanId| part.thread_of(part.tracks.containing(span));
         let between_threads = edges.iter().filter(|edge| {
-            matches!(edge.kind, EdgeKind::Flow | EdgeKind::Handover)
+            (matches!(edge.kind, EdgeKind::Flow | EdgeKind::Handover) || part.role_of(edge.to).is_idle())
                 && thread_of(edge.from) != thread_of(edge.to)
         });
         let mut arrivals = Vec::from_iter(between_threads.map(|edge| (thread_of(edge.to), edge)));

@@ -219,8 +219,7 @@ impl Loader {
     }
 
     pub(super) fn stamp(&self, unit: &Unit) -> Result<Stamp> {
-        // What is read of an archive depends on the dispatch.
-        let choice = self.0.dispatch.filter(|_| unit.path.is_file());
+        let choice = unit.choice(self.0.dispatch);
         Stamp::of(&unit.path, &unit.journals(), &unit.companions, choice, read::REVISION).in_file(&unit.path)
     }
 

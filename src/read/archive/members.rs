@@ -72,6 +72,7 @@ impl<'a> Members<'a> {
                 return Ok(Member::Parsed(head.into(), Box::new(part)));
             }
             Some(_) => u64::MAX,
+            None if formats::may_have_index(&head) => u64::MAX,
             None if head.contains(&0) => return Ok(Member::Skipped),
             None => MOST_SOURCE_BYTES,
         };

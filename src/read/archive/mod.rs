@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 use members::Members;
 
 use super::Park;
-use super::copies::{is_compressed_copy, is_own_export};
+use super::copies::is_compressed_copy;
 use super::folder::Folder;
-use super::format::{Candidates, Dispatch, Folders};
+use super::format::{Candidates, Dispatch, Folders, Format, Neighbours};
 use super::formats::{self, FileSet};
 use super::input::Input;
-use super::parse::{parse_files, parse_folder};
+use super::parse::{parse_files, parse_folder, parse_piece};
+use crate::error::InFile;
 use crate::state::notes::{PASSED_OVER, SECOND_COPY};
 use crate::state::{Note, Notes, Part};
 use crate::{Error, Result};
@@ -78,9 +79,21 @@ fn choose_parts(
     }
     let head_of = |name: &Path| open(name).map(|input| input.head().into()).unwrap_or_default();
     let sets = formats::group(without_copies(&profiles, members, &head_of, notes), &head_of, notes);
+    let others = Vec::from_iter(others.into_iter().filter(|name| !formats::may_have_index(&head_of(name))));
     notes.add_files(&PASSED_OVER, &others);
     let mut parts = Vec::new();
     for FileSet { paths, format } in sets {
+        if let Some(format @ Format { index: Some(index), .. }) = formats::format_of(&head_of(&paths[0])) {
+            let input = open(&paths[0])?;
+            let neighbours = InArchive { members, folder: paths[0].parent().unwrap_or(Path::new("")) };
+            for piece in (index.divide)(&input, &neighbours).in_file(input.path())? {
+                if let Some(earlier) = parts.last_mut() {
+                    park(earlier);
+                }
+                parts.push(parse_piece(&*piece, input.path(), format, &neighbours)?);
+            }
+            continue;
+        }
         let parse = || {
             if let Some(earlier) = parts.last_mut() {
                 park(earlier);
@@ -106,6 +119,21 @@ fn choose_parts(
     }
 }
 
+struct InArchive<'a> {
+    members: &'a Members<'a>,
+    folder: &'a Path,
+}
+
+impl Neighbours for InArchive<'_> {
+    fn has(&self, name: &Path) -> bool {
+        self.members.bytes(&self.folder.join(name)).is_some()
+    }
+
+    fn open(&self, name: &Path) -> Result<Input<'_>> {
+        self.members.open(&self.folder.join(name))
+    }
+}
+
 /// Leaves out what a folder would.
 fn without_copies(
     profiles: &[PathBuf],
@@ -114,7 +142,8 @@ fn without_copies(
     notes: &mut Notes,
 ) -> Vec<PathBuf> {
     let all = BTreeSet::from_iter(profiles.iter().map(PathBuf::as_path));
-    let exports = BTreeSet::from_iter(all.iter().copied().filter(|name| is_own_export(&head_of(name))));
+    let exports =
+        BTreeSet::from_iter(all.iter().copied().filter(|name| formats::is_own_export(&head_of(name))));
     let is_copy = |name: &PathBuf| {
         is_compressed_copy(name, |other| all.contains(other))
             || members.symbolic_target(name).is_some_and(|target| all.contains(&**target))

@@ -8,17 +8,17 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::communication::{REQUEST, endpoint_in_args};
 use super::event::Event;
 use crate::json::{self, unescape, unquote};
+use crate::read::restore;
 use crate::state::args::{OpenBlock, SealedBlock};
 use crate::state::builder::NewSpan;
 use crate::state::endpoints::{Correlation, EventWait};
-use crate::state::export::{EndpointOrigin, WholeSpan};
+use crate::state::export::EndpointOrigin;
 use crate::state::ids::{Id, ids};
+use crate::state::notes::BROKEN_EVENT;
 use crate::state::notes::NoteKind;
 use crate::state::tables::{Sample, Wait};
 use crate::state::{ArgsId, CounterId, Flags, IdVec, Maybe, Notes, Scope, SpanId, TIME_LIMIT};
 
-pub const BROKEN_EVENT: NoteKind =
-    NoteKind::damage("broken-event", "events that could not be read were skipped");
 const NO_DURATION: NoteKind =
     NoteKind::damage("no-duration", "slices with a missing or negative duration were kept as instants");
 const UNKNOWN_PHASE: NoteKind =
@@ -286,7 +286,8 @@ impl<'a> BatchWriter<'a> {
         }
         if let Some(whole) = event.get(b"spanwise_whole").and_then(|whole| serde_json::from_slice(whole).ok())
         {
-            self.restore_whole(span, whole);
+            let start = self.batch.spans[span].start;
+            self.batch.spans[span].end = restore::whole(&whole, span, start, &mut self.batch.waits);
         }
         if let Some(Ok(endpoints)) = event.get(b"spanwise_endpoints").map(serde_json::from_slice::<Vec<_>>) {
             self.batch.communications.extend(endpoints.into_iter().map(|endpoint| (span, endpoint)));
@@ -295,16 +296,6 @@ impl<'a> BatchWriter<'a> {
         if number.or(parent).is_some() {
             self.batch.lineage.push(Lineage { span, number, parent });
         }
-    }
-
-    /// The slice is the first piece of a span that our export cut at its waits.
-    fn restore_whole(&mut self, span: SpanId, whole: WholeSpan) {
-        let start = self.batch.spans[span].start;
-        let after = |offset: u64| start.saturating_add_unsigned(offset).min(TIME_LIMIT - 1);
-        for [start, ready, end] in whole.waits_ns.into_iter().map(|wait| wait.map(after)) {
-            self.batch.waits.push(Wait { span, start, ready, end, ..Wait::default() });
-        }
-        self.batch.spans[span].end = after(whole.duration_ns);
     }
 
     fn add_mark(&mut self, event: &Event<'a>, phase: u8, time: i64) {

@@ -118,7 +118,7 @@ impl Trace {
     /// False for other JSON, such as a list of objects none of which is an event.
     pub fn is_a_trace(&self) -> bool {
         let has_events = self.extent.first <= self.extent.last || !self.metadata.is_empty();
-        let is_empty_trace = self.saw_event_list && !self.notes.has(&super::batch::BROKEN_EVENT);
+        let is_empty_trace = self.saw_event_list && !self.notes.has(&crate::state::notes::BROKEN_EVENT);
         // A file that is cut before its first event may well have been one.
         has_events || is_empty_trace || self.notes.has(&TRUNCATED) || self.key("stackFrames").is_some()
     }

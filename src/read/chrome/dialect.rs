@@ -5,6 +5,7 @@ use super::collect::{Trace, member};
 use super::lines::{ASCEND_DEVICE, Line, after_device_type};
 use crate::json::{elements, unescape};
 use crate::read::labels::Labelling;
+use crate::read::restore;
 use crate::state::builder::Builder;
 use crate::state::export::{RunOrigin, SpanOrigin};
 use crate::state::{Clock, Kind, LabelId};
@@ -118,14 +119,7 @@ impl Dialect {
             }
             Dialect::Paddle => builder.label(without_duration(name).unwrap_or(name), "", kind, category),
             Dialect::Export if let Ok(origin) = serde_json::from_slice::<SpanOrigin>(&site.origin) => {
-                let raw_name = origin.raw_name.as_ref().unwrap_or(name);
-                builder.label_named(
-                    origin.name.as_ref().unwrap_or(raw_name),
-                    raw_name,
-                    &origin.domain,
-                    origin.kind,
-                    category,
-                )
+                restore::label(&origin, name, category, builder)
             }
             _ => builder.label(name, "", kind, category),
         }
@@ -158,11 +152,7 @@ impl Dialect {
         builder.header.format.push_str(producer);
         if let Some(run) = trace.key("spanwise").and_then(|run| serde_json::from_slice::<RunOrigin>(run).ok())
         {
-            builder.header.clock = run.clock;
-            builder.header.unit = run.unit;
-            builder.header.devices = run.devices;
-            builder.header.job_size = run.job_size;
-            return;
+            return restore::run(run, &mut builder.header);
         }
         let number = |key| trace.key(key).map(crate::json::unquote);
         let base = number("baseTimeNanoseconds").and_then(number_of);

@@ -2,10 +2,11 @@
 
 use memchr::memmem;
 
-use super::batch::{BROKEN_EVENT, Batch, BatchWriter};
+use super::batch::{Batch, BatchWriter};
 use super::damaged::DamagedText;
 use super::event::{self, Event, Habits};
 use crate::json::{Scan, Scanner, Stop};
+use crate::state::notes::BROKEN_EVENT;
 use crate::state::notes::{NoteKind, TRUNCATED};
 
 /// Where files were joined with `cat`, the byte-order mark of each later one stands between two documents.

@@ -39,6 +39,7 @@ pub const FORMAT: Format = Format {
     stands_alone: |_, head| {
         ["\"traceEvents\"", "\"ph\"", "\"schemaVersion\""].iter().any(|key| mentions(head, key))
     },
+    is_own_export: |head| head.starts_with(b"{\"spanwise\":"),
     ..Format::new("Chrome trace JSON", recognises, |inputs, builder| read(&mut inputs[0], builder))
 };
 

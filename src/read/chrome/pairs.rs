@@ -8,12 +8,9 @@ use super::collect::Trace;
 use super::dialect::Dialect;
 use super::placement::{Placer, Use};
 use crate::state::builder::{Builder, NewSpan};
-use crate::state::notes::{NoteKind, UNCLOSED};
+use crate::state::notes::{UNCLOSED, UNMATCHED_END};
 use crate::state::tables::Instant;
 use crate::state::{Flags, IdVec, LabelId, SpanId, TrackId};
-
-const UNMATCHED_END: NoteKind =
-    NoteKind::notice("unmatched-end", "ends whose begin is not in the file were skipped");
 
 /// The marks among which an end looks for its begin.
 #[derive(PartialEq, Eq, Hash)]

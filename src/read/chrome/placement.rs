@@ -11,8 +11,9 @@ use super::pids::pid_number;
 use super::processes::{GroupKey, Groups};
 use super::roster::Roster;
 use crate::json::{self};
-use crate::state::builder::{Builder, NewSpan, NewTrack, Resource};
-use crate::state::export::{ResourceOrigin, SpanOrigin, TrackOrigin};
+use crate::read::restore;
+use crate::state::builder::{Builder, NewSpan, NewTrack};
+use crate::state::export::{SpanOrigin, TrackOrigin};
 use crate::state::tables::Counter;
 use crate::state::{Flags, GroupId, IdVec, Kind, LabelId, Nesting, ProcessId, SpanId, TrackId, TrackKind};
 
@@ -97,11 +98,8 @@ impl<'a> Placer<'a> {
     fn placing(&mut self, site: SiteId, line: Line, builder: &mut Builder) -> Placing {
         let new = || {
             let label = self.dialect.label(self.trace.site(site), line, builder);
-            let mut flags = Flags::NONE;
-            if let Ok(origin) = serde_json::from_slice::<SpanOrigin>(&self.trace.site(site).origin) {
-                flags.set(Flags::UNCLOSED, origin.unclosed);
-                flags.set(Flags::ENDED_ELSEWHERE, origin.ended_elsewhere);
-            }
+            let origin = serde_json::from_slice::<SpanOrigin>(&self.trace.site(site).origin);
+            let flags = origin.map_or(Flags::NONE, |origin| restore::flags(&origin));
             Placing { label, usage: Use::of(builder.label_kind(label)), flags }
         };
         match line {
@@ -189,27 +187,8 @@ impl<'a> Placer<'a> {
         if let Some(origin) =
             described.origin.and_then(|origin| serde_json::from_slice::<TrackOrigin>(origin).ok())
         {
-            let TrackOrigin { track_number, id, kind, nesting, .. } = origin;
-            return *self.restored_tracks.entry(track_number).or_insert_with(|| {
-                let [name, role] = [&origin.name, &origin.role].map(|text| builder.strings.intern(text));
-                let track = builder.track(NewTrack {
-                    group,
-                    name,
-                    role,
-                    id,
-                    kind,
-                    nesting,
-                    order: track_number.into(),
-                });
-                if let Some(ResourceOrigin { class, capacity, peer, homes, traffic }) = origin.resource {
-                    let class = builder.strings.intern(&class);
-                    let [home, peer_home] = bytemuck::cast(homes);
-                    builder
-                        .resources
-                        .push((track, Resource { class, capacity, peer, home, peer_home, traffic }));
-                }
-                track
-            });
+            let restored = self.restored_tracks.entry(origin.track_number);
+            return *restored.or_insert_with(|| restore::track(&origin, group, builder));
         }
         let tid = &self.trace.threads.items[thread].tid;
         let number = json::integer(tid.strip_prefix("stream ").unwrap_or(tid).as_bytes());

@@ -3,10 +3,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::batch::{BROKEN_EVENT, Mark, MarkLink, Site, Thread, canonical_id, time_of};
+use super::batch::{Mark, MarkLink, Site, Thread, canonical_id, time_of};
 use super::collect::{Trace, member};
 use crate::json::{self, elements, unescape};
 use crate::state::Scope;
+use crate::state::notes::BROKEN_EVENT;
 
 /// Of a deeper stack, or a cycle of parents, the innermost frames are kept.
 const MOST_FRAMES: usize = 1024;

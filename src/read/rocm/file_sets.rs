@@ -47,6 +47,14 @@ pub fn group(listing: &mut Listing) {
     let kernel_prefixes: Vec<&str> =
         named.keys().filter_map(|name| name.strip_suffix("kernel_trace.csv")).collect();
 
+    // A timeline for other viewers has less than rocprofv3's own formats.
+    let is_timeline_of_known_run = |name: &str| {
+        let Some(prefix) = name.strip_suffix("results.pftrace").or(name.strip_suffix("results.otf2")) else {
+            return false;
+        };
+        let fuller = ["results.db", "results.json", "kernel_trace.csv", "hip_api_trace.csv"];
+        fuller.iter().any(|end| named.contains_key(&format!("{prefix}{end}")))
+    };
     let mut tables = BTreeMap::<String, Vec<PathBuf>>::new();
 
     for path in paths {
@@ -71,6 +79,7 @@ pub fn group(listing: &mut Listing) {
             None if name.strip_suffix(".db").or(name.strip_suffix(".csv")).is_some_and(has_json) => {
                 listing.copies.push(path)
             }
+            None if is_timeline_of_known_run(&name) => listing.copies.push(path),
             None => listing.files.push(path),
         }
     }

@@ -11,6 +11,8 @@ mod rpd;
 pub mod thread_trace;
 pub mod v1;
 
+pub use recorder::copying_agent;
+
 use super::Input;
 use super::sqlite::{self, Database};
 use crate::state::builder::Builder;

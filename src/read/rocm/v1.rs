@@ -12,14 +12,12 @@ use crate::read::sqlite::Value;
 use crate::read::{Format, Input};
 use crate::state::builder::Builder;
 use crate::state::endpoints::Correlation;
-use crate::state::notes::{NoteKind, TRUNCATED};
+use crate::state::notes::{BROKEN_EVENT, TRUNCATED};
 use crate::state::{Kind, SpanId};
 use crate::{Error, Result};
 
 pub const FORMAT: Format =
     Format::new("rocprof v1 JSON", recognises, |inputs, builder| read(&mut inputs[0], builder));
-
-const BROKEN_EVENT: NoteKind = NoteKind::damage("broken-event", "events that could not be read were skipped");
 
 fn recognises(head: &[u8]) -> bool {
     let mentions = |text: &&[u8]| memmem::find(head, text).is_some();

@@ -6,10 +6,9 @@ use super::text::{DERIVED, FlowEnd, Text};
 use crate::Result;
 use crate::analysis::pieces::Phase;
 use crate::state::args::Args;
-use crate::state::endpoints::{Endpoint, endpoints_of};
-use crate::state::export::{EndpointOrigin, WholeSpan};
 use crate::state::tables::Label;
-use crate::state::{IdRange, IdVec, LabelId, Maybe, Nesting, Part, PartId, SpanId, SpanRef};
+use crate::state::{IdRange, IdVec, LabelId, Maybe, Part, PartId, SpanId, SpanRef};
+use crate::write::timeline::origins::SliceOrigins;
 use crate::write::timeline::{Flow, Place, Slices, Tasking, Threads, close_object, title, write_member};
 
 pub struct Events<'a> {
@@ -18,11 +17,9 @@ pub struct Events<'a> {
     slices: Slices<'a>,
     /// The members `cat` and `name`, after a comma and without the name's closing quote.
     titles: IdVec<LabelId, Vec<u8>>,
-    /// Only explicit parents need a number for their children to name.
-    is_explicit_parent: IdVec<SpanId, bool>,
+    origins: SliceOrigins<'a>,
     /// It has an edge, and starts together with another span, so flows name it by number.
     is_ambiguous: IdVec<SpanId, bool>,
-    endpoints: Vec<Endpoint>,
 }
 
 impl<'a> Events<'a> {
@@ -34,12 +31,6 @@ impl<'a> Events<'a> {
             text.0
         };
         let titles = part.labels.rows().map(members).collect();
-        let mut is_explicit_parent = IdVec::zeroed(part.spans.len());
-        for track in part.tracks.ids().filter(|&track| part.tracks.nesting[track] == Nesting::Concurrent) {
-            for parent in part.tracks.spans(track).filter_map(|span| part.spans.parent(span)) {
-                is_explicit_parent[parent] = true;
-            }
-        }
         let mut is_ambiguous = IdVec::zeroed(part.spans.len());
         let starts: &[i64] = &part.spans.start;
         for &span in part.edges.from.iter().chain(part.edges.to.iter()) {
@@ -52,9 +43,8 @@ impl<'a> Events<'a> {
             threads,
             slices: Slices::of(part, tasking),
             titles,
-            is_explicit_parent,
+            origins: SliceOrigins::of(part, threads),
             is_ambiguous,
-            endpoints: part.facts.endpoints.sorted(),
         }
     }
 
@@ -81,34 +71,21 @@ impl<'a> Events<'a> {
         Ok(text.0)
     }
 
-    /// It counts through all parts.
-    fn number_of(&self, span: SpanId) -> u64 {
-        self.threads.before.spans + u64::from(span.number())
-    }
-
     /// What the first piece of a span says of all of it.
     fn describe(&self, span: SpanId, args: &Args, text: &mut Text) {
-        let part = self.part;
-        let spans = &self.part.spans;
-        if self.is_explicit_parent[span] || self.is_ambiguous[span] {
-            text.number("span", self.number_of(span));
+        let origin = self.origins.of_span(span, self.slices.pieces.is_cut(span));
+        if origin.number.is_some() || self.is_ambiguous[span] {
+            text.number("span", self.origins.number_of(span));
         }
-        if let Some(parent) = spans.parent(span).filter(|&parent| self.is_explicit_parent[parent]) {
-            text.number("parent_span", self.number_of(parent));
+        if let Some(parent) = origin.parent {
+            text.number("parent_span", parent);
         }
         text.raw(",");
-        if self.slices.pieces.is_cut(span) {
-            let waits = part.waits.of(span);
-            let waits_ns = waits
-                .map(|wait| [wait.start, wait.ready, wait.end].map(|time| time.abs_diff(spans.start[span])))
-                .collect();
-            let whole = WholeSpan { duration_ns: spans.duration(span) as u64, waits_ns };
-            write_member("spanwise_whole", &whole, &mut text.0);
+        if let Some(whole) = &origin.whole {
+            write_member("spanwise_whole", whole, &mut text.0);
         }
-        if let endpoints @ [_, ..] = endpoints_of(&self.endpoints, span) {
-            let origins =
-                Vec::from_iter(endpoints.iter().map(|&endpoint| EndpointOrigin::of(endpoint, part)));
-            write_member("spanwise_endpoints", &origins, &mut text.0);
+        if !origin.endpoints.is_empty() {
+            write_member("spanwise_endpoints", &origin.endpoints, &mut text.0);
         }
         self.slices.write_args(span, args, &mut text.raw("\"args\":").0);
     }
@@ -144,7 +121,7 @@ impl<'a> Events<'a> {
             }
             let ends = [flow.from, flow.to].map(|SpanRef { span, .. }| FlowEnd {
                 place: self.threads.place(part, span),
-                span: self.is_ambiguous[span].then(|| self.number_of(span)),
+                span: self.is_ambiguous[span].then(|| self.origins.number_of(span)),
             });
             text.flow(self.threads.first_edge() + row as u64, flow, ends, &more.0);
         }

@@ -11,25 +11,17 @@ use serde_json::json;
 
 use self::text::{DERIVED, FlowEnd, Text};
 use super::timeline::{
-    Flow, Numbers, PATH_CATEGORY, PATH_TITLE, PathSlice, Place, Scene, Tasking, Threads, in_batches,
+    Flow, Numbers, PATH_CATEGORY, PATH_TITLE, PathSlice, Place, Scene, Tasking, Threads, in_batches, origins,
 };
 use crate::ops::Timeline;
-use crate::state::export::RunOrigin;
-use crate::state::{Clock, SpanRef};
+use crate::state::SpanRef;
 use crate::{Error, Result};
 
 /// The path is drawn as a track of its own.
 pub fn write(timeline: &Timeline, out: &mut dyn Write) -> Result<()> {
     let state = timeline.spans.state();
     let scene = Scene::of(state)?;
-    let mut devices: Vec<_> = state.headers().flat_map(|header| header.devices.clone()).collect();
-    devices.sort();
-    devices.dedup();
-    let wall = state.wall_origin().map(|origin| origin.saturating_sub(scene.shift));
-    let clock = Clock { zero: scene.shift, wall, aligned: false };
-    let job_size = state.headers().filter_map(|header| header.job_size).max();
-    let run = serde_json::to_string(&RunOrigin { clock, unit: state.unit(), devices, job_size })
-        .map_err(Error::new)?;
+    let run = serde_json::to_string(&origins::of_run(state, &scene)).map_err(Error::new)?;
     write!(out, "{{\"spanwise\":{run},\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
 
     let mut list = EventList { out, is_empty: true };
@@ -37,11 +29,10 @@ pub fn write(timeline: &Timeline, out: &mut dyn Write) -> Result<()> {
     let joining = scene.joining_flows(&tasking)?;
     let mut numbers = Numbers::after(&joining);
     let mut flow_places = vec![[Place::default(); 2]; joining.flows.len()];
-    let pins_ranks = state.part_count() > 1 || state.selection().ranks.is_some();
     for part in scene.parts() {
         let (id, part) = part?;
         let threads = Threads::assign(&part, &mut numbers);
-        list.append(&metadata::of_part(&part, &threads, pins_ranks))?;
+        list.append(&metadata::of_part(state, &part, &threads))?;
         let events = events::Events::new(&part, &threads, &tasking);
         list.append_batches(part.spans.len(), |rows| events.spans(rows))?;
         list.append_batches(part.instants.len(), |rows| events.instants(rows))?;

@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
+use super::extension::Extension;
 use super::packets::{Caption, FlowMark, Packets, Track};
 use crate::Result;
 use crate::analysis::pieces::Phase;
+use crate::link::State;
+use crate::state::export::{CounterOrigin, SliceOrigin};
 use crate::state::{IdRange, Part, PartId, Scope, SpanId, SpanRef};
+use crate::write::timeline::origins::{self, SliceOrigins};
 use crate::write::timeline::{Flows, Place, Slices, Threads, group_title, title};
 
 pub struct Events<'a> {
@@ -13,25 +17,36 @@ pub struct Events<'a> {
     pub id: PartId,
     pub threads: Threads,
     pub slices: Slices<'a>,
+    pub origins: SliceOrigins<'a>,
     pub flows: Flows<'a>,
     /// How many counters the earlier parts have.
     pub first_counter: u32,
 }
 
 impl Events<'_> {
-    pub fn descriptors(&self) -> Vec<u8> {
+    pub fn descriptors(&self, state: &State) -> Vec<u8> {
         let part = self.part;
         let mut packets = Packets::new();
         for group in part.groups.ids() {
+            packets.extend_next(&Extension::of(&origins::of_group(state, part, &self.threads, group)));
             packets.process(self.threads.pid(group), &group_title(part, group));
         }
-        for (Place { pid, tid }, title) in
-            part.tracks.ids().flat_map(|track| self.threads.titles(part, track))
-        {
-            packets.thread(Track::Thread(tid), pid, tid, &title);
+        for track in part.tracks.ids() {
+            let origin = Extension::of(&origins::of_track(part, &self.threads, track));
+            for (Place { pid, tid }, title) in self.threads.titles(part, track) {
+                packets.extend_next(&origin).thread(Track::Thread(tid), pid, tid, &title);
+            }
         }
         for (number, counter) in (self.first_counter..).zip(part.counters.rows()) {
-            let mut words = [counter.name, counter.id, counter.series].map(|id| part.string(id)).to_vec();
+            let texts = [counter.name, counter.id, counter.series].map(|id| part.string(id));
+            let [name, id, series] = texts.map(String::from);
+            packets.extend_next(&Extension::of(&CounterOrigin {
+                name,
+                id,
+                series,
+                is_amount: counter.is_amount,
+            }));
+            let mut words = texts.to_vec();
             words.retain(|word| !word.is_empty());
             words.dedup();
             packets.counter(Track::Counter(number), self.threads.pid(counter.group), &words.join(" "));
@@ -45,6 +60,7 @@ impl Events<'_> {
         let (shown, args) = self.slices.details.shown(IdRange::of(rows))?;
         let mut pieces = Vec::new();
         let mut object = Vec::new();
+        let mut extension = Extension::default();
         for span in shown {
             pieces.clear();
             self.slices.pieces.for_each(span, |phase, start, end| {
@@ -54,13 +70,19 @@ impl Events<'_> {
             let track = Track::Thread(self.threads.place(part, span).tid);
             let title = title(part, label);
             let category = part.string(label.category);
-            let (owners, marks) = self.flow_marks(span, &pieces);
+            extension.clear();
+            self.describe(span, &mut extension);
+            let (owners, marks) = self.flow_marks(span, &pieces, &mut extension);
             self.slices.write_args(span, &args, &mut object);
             for (piece, &(phase, times)) in pieces.iter().enumerate() {
                 let name =
                     if phase == Phase::Running { &*title } else { &format!("{title}{}", phase.suffix()) };
                 let [first, last] =
                     [piece, piece + 1].map(|piece| owners.partition_point(|&owner| owner < piece));
+                match piece {
+                    0 => packets.extend_next(&extension),
+                    _ => packets.extend_next(&Extension::derived()),
+                };
                 packets.slice(track, times, Caption { name, category, args: &object }, &marks[first..last]);
                 object.clear();
             }
@@ -68,12 +90,31 @@ impl Events<'_> {
         Ok(packets.finish())
     }
 
-    /// The ends of a span's flows, and before them the piece that has each, in order.
-    fn flow_marks(&self, span: SpanId, pieces: &[(Phase, [i64; 2])]) -> (Vec<usize>, Vec<FlowMark>) {
+    fn describe(&self, span: SpanId, extension: &mut Extension) {
+        match self.origins.of_span(span, self.slices.pieces.is_cut(span)) {
+            SliceOrigin { whole: None, number: None, parent: None, endpoints } if endpoints.is_empty() => {}
+            origin => extension.add_origin(&origin),
+        }
+        extension.add_bytes(self.part.spans.bytes[span]);
+    }
+
+    /// The ends of a span's flows, and before them the piece that has each, in order. Those of the part's own edges go
+    /// into `extension` too. The others are worked out anew when a run is opened.
+    fn flow_marks(
+        &self,
+        span: SpanId,
+        pieces: &[(Phase, [i64; 2])],
+        extension: &mut Extension,
+    ) -> (Vec<usize>, Vec<FlowMark>) {
         let piece_at = |time: i64| pieces.partition_point(|&(_, [start, _])| start <= time).saturating_sub(1);
         let own = SpanRef::new(self.id, span);
         let mut marks = Vec::new();
         for (id, flow) in self.flows.at(span, self.threads.first_edge()) {
+            for (end, time, arrives) in [(flow.from, flow.leaves, false), (flow.to, flow.arrives, true)] {
+                if end == own && id >= self.threads.first_edge() {
+                    extension.add_edge_end(id, flow, arrives, time.abs_diff(self.part.times(span)[0]));
+                }
+            }
             if flow.from == own {
                 marks.push((piece_at(flow.leaves), FlowMark { terminates: false, id }));
             }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::extension::Extension;
 use super::schema::{annotation, event, interned, packet, trace, track};
 use super::wire::Wire;
 use crate::json::{members, unescape};
@@ -50,11 +51,13 @@ pub struct FlowMark {
 pub struct Packets {
     wire: Wire,
     strings: Strings,
+    extension: Vec<u8>,
 }
 
 impl Packets {
     pub fn new() -> Packets {
-        let mut packets = Packets { wire: Wire::default(), strings: Strings::default() };
+        let mut packets =
+            Packets { wire: Wire::default(), strings: Strings::default(), extension: Vec::new() };
         packets
             .packet(|wire, _| _ = wire.number(packet::SEQUENCE_FLAGS, packet::SEQ_INCREMENTAL_STATE_CLEARED));
         packets
@@ -62,6 +65,17 @@ impl Packets {
 
     pub fn finish(self) -> Vec<u8> {
         self.wire.0
+    }
+
+    /// Adds our own fields to the next packet.
+    pub fn extend_next(&mut self, extension: &Extension) -> &mut Self {
+        self.extension.extend_from_slice(&extension.0.0);
+        self
+    }
+
+    /// A packet that has nothing but those.
+    pub fn empty(&mut self) {
+        self.packet(|_, _| {});
     }
 
     pub fn process(&mut self, pid: u32, name: &str) {
@@ -139,6 +153,7 @@ impl Packets {
     fn packet(&mut self, fill: impl FnOnce(&mut Wire, &mut Strings)) {
         self.wire.message(trace::PACKET, |wire| {
             fill(wire.number(packet::TRUSTED_PACKET_SEQUENCE_ID, SEQUENCE), &mut self.strings);
+            wire.0.append(&mut self.extension);
         });
     }
 }

@@ -42,11 +42,20 @@ fn grid(report: &TableReport<Collective>, top: usize) -> Grid {
             optional(row.size_bytes.map(bytes)),
             optional(row.bytes_per_second.map(|rate| metric(rate as f64))),
             optional(row.bus_bytes_per_second.map(|rate| metric(rate as f64))),
-            optional(row.last_rank.map(|rank| format!("{rank} ({} x)", count(row.last_count)))),
+            optional(last_text(row)),
             ranks_text(row).into(),
             title(&row.name, "", None).into(),
         ]
     })
+}
+
+fn last_text(row: &Collective) -> Option<String> {
+    let member = match (row.last_rank?, row.last_device) {
+        (device, _) if row.is_among_devices => format!("device {device}"),
+        (rank, Some(device)) => format!("{rank}, device {device}"),
+        (rank, None) => rank.to_string(),
+    };
+    Some(format!("{member} ({} x)", count(row.last_count)))
 }
 
 /// Such as `0-3,7`, `0 of 8` or `0 > 1`.
@@ -63,5 +72,6 @@ fn ranks_text(row: &Collective) -> String {
     let more = if runs.len() > MOST_RUNS { ",…" } else { "" };
     let whole =
         row.group_size.filter(|&size| size > row.ranks.len() as u64).map(|size| format!(" of {size}"));
-    format!("{}{more}{}", runs[..runs.len().min(MOST_RUNS)].join(","), whole.unwrap_or_default())
+    let noun = if row.is_among_devices { "devices " } else { "" };
+    format!("{noun}{}{more}{}", runs[..runs.len().min(MOST_RUNS)].join(","), whole.unwrap_or_default())
 }

@@ -9,22 +9,34 @@ use crate::write::print::{Cell, Grid, Heading, Tone, bar};
 
 const IF_EMPTY: &str = "No work on a GPU was recorded.";
 
-pub fn by_operator(Operators { unit, gpu_ns, rows, .. }: Operators) -> TableReport<Operator> {
-    let mut head =
-        vec![format!("{} of GPU work in {}", unit.time(gpu_ns), counted(rows.len() as u64, "row"))];
+fn work(is_on_host: bool) -> &'static str {
+    if is_on_host { "compiled operations on the CPU" } else { "GPU work" }
+}
+
+pub fn by_operator(Operators { unit, gpu_ns, rows, is_on_host, .. }: Operators) -> TableReport<Operator> {
+    let mut head = vec![format!(
+        "{} of {} in {}",
+        unit.time(gpu_ns),
+        work(is_on_host),
+        counted(rows.len() as u64, "row")
+    )];
     if rows.iter().any(|row| row.peak_share.is_some()) {
         head.push(
             "Of peak is the share of the roofline: of the peak arithmetic (c), or of the bandwidth (m)."
                 .into(),
         );
     }
-    TableReport { unit, rows, gpu_ns: Some(gpu_ns), head, if_empty: IF_EMPTY, draw: operator_grid }
+    let draw: fn(&_, _) -> _ = match is_on_host {
+        true => |report, top| operator_grid(report, top, "Time"),
+        false => |report, top| operator_grid(report, top, "GPU"),
+    };
+    TableReport { unit, rows, gpu_ns: Some(gpu_ns), head, if_empty: IF_EMPTY, draw }
 }
 
-fn operator_grid(report: &TableReport<Operator>, top: usize) -> Grid {
+fn operator_grid(report: &TableReport<Operator>, top: usize, time_heading: &'static str) -> Grid {
     let whole = report.gpu_ns.unwrap_or(0);
     let headings = [
-        Heading::number("GPU"),
+        Heading::number(time_heading),
         Heading::number("Share").optional(1),
         Heading::number("Count"),
         Heading::number("FLOP/s").optional(2),
@@ -57,14 +69,18 @@ fn operator_grid(report: &TableReport<Operator>, top: usize) -> Grid {
     })
 }
 
-pub fn by_class(Operators { unit, gpu_ns, classes, .. }: Operators) -> TableReport<ClassTime> {
-    let head = vec![format!("{} of GPU work", unit.time(gpu_ns))];
-    TableReport { unit, rows: classes, gpu_ns: Some(gpu_ns), head, if_empty: IF_EMPTY, draw: class_grid }
+pub fn by_class(Operators { unit, gpu_ns, classes, is_on_host, .. }: Operators) -> TableReport<ClassTime> {
+    let head = vec![format!("{} of {}", unit.time(gpu_ns), work(is_on_host))];
+    let draw: fn(&_, _) -> _ = match is_on_host {
+        true => |report, top| class_grid(report, top, "Time"),
+        false => |report, top| class_grid(report, top, "GPU"),
+    };
+    TableReport { unit, rows: classes, gpu_ns: Some(gpu_ns), head, if_empty: IF_EMPTY, draw }
 }
 
-fn class_grid(report: &TableReport<ClassTime>, top: usize) -> Grid {
+fn class_grid(report: &TableReport<ClassTime>, top: usize, time_heading: &'static str) -> Grid {
     let headings = [
-        Heading::number("GPU"),
+        Heading::number(time_heading),
         Heading::number("Share"),
         Heading::text("").optional(3),
         Heading::number("Kernels"),

@@ -1,6 +1,7 @@
 //! What an exported timeline shows, whichever format it is written in.
 
 mod flows;
+pub mod origins;
 mod slices;
 mod tasking;
 mod threads;
@@ -107,8 +108,7 @@ pub fn write_member(key: &str, value: &impl serde::Serialize, out: &mut Vec<u8>)
 }
 
 pub fn close_object(out: &mut Vec<u8>) {
-    out.pop_if(|last| *last == b',');
-    out.push(b'}');
+    crate::json::close(b'}', out);
 }
 
 /// Formats `rows` in parallel, and delivers the batches in order.

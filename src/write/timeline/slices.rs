@@ -67,6 +67,8 @@ impl<'a> Slices<'a> {
                 domain: part.string(label.domain).into(),
                 name: (label.name != label.raw_name).then(|| part.string(label.name).into()),
                 raw_name: shows_variant(part, label).then(|| part.string(label.raw_name).into()),
+                operator: part.string(label.operator).into(),
+                program: part.string(label.program).into(),
                 unclosed: false,
                 ended_elsewhere: false,
             };

@@ -1,0 +1,159 @@
+//! Hand-offs between threads, and the tasks in which a pool's threads work for an operation.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::purpose::Purpose;
+use super::stats::{Context, Particulars};
+use crate::meaning::xla;
+use crate::state::builder::{Anchor, Builder, NewEdge, NewSpan};
+use crate::state::{EdgeKind, Kind, LabelId, SpanId, TrackId};
+
+/// The kind of context by which a task is given to a thread pool.
+const POOL: u64 = 15;
+
+/// A span, or an instant.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    /// That of its thread.
+    pub track: TrackId,
+    pub time: i64,
+    pub span: Option<SpanId>,
+}
+
+#[derive(Default)]
+pub struct Handoffs {
+    producers: Vec<(Context, Spot)>,
+    consumers: Vec<(Context, Spot)>,
+    operations: Vec<SpanId>,
+    /// Each with its thread.
+    operation_ends: Vec<(TrackId, SpanId)>,
+    task_ends: Vec<(TrackId, i64)>,
+}
+
+impl Handoffs {
+    pub fn note(&mut self, spot: Spot, purpose: Purpose, particulars: &Particulars) {
+        match purpose {
+            Purpose::OperationEnd => {
+                return self.operation_ends.extend(spot.span.map(|span| (spot.track, span)));
+            }
+            // It follows the device, and not the call that it names.
+            Purpose::Completion => return,
+            Purpose::HostOperation => return self.operations.extend(spot.span),
+            Purpose::TaskEnd => self.task_ends.push((spot.track, spot.time)),
+            _ => {}
+        }
+        self.producers.extend(particulars.produces.map(|context| (context, spot)));
+        self.consumers.extend(particulars.consumes.map(|context| (context, spot)));
+    }
+
+    pub fn add_tasks_and_edges(mut self, builder: &mut Builder) {
+        self.producers.sort_by_key(|&(context, spot)| (context, spot.time));
+        self.consumers.sort_by_key(|&(_, spot)| spot.time);
+        self.task_ends.sort_unstable();
+        let mut pool = Pool::new(&self, builder);
+        for &(context, consumer) in &self.consumers {
+            // Some ids are used again, so it is the last producer that came before.
+            let earlier =
+                self.producers.partition_point(|&(own, spot)| (own, spot.time) <= (context, consumer.time));
+            let Some(&(_, producer)) = self.producers[..earlier].last().filter(|&&(own, _)| own == context)
+            else {
+                continue;
+            };
+            let span = match context.kind {
+                POOL => pool.add_task(producer, consumer, self.end_of_task(consumer), builder),
+                _ => consumer.span,
+            };
+            if producer.track == consumer.track {
+                continue;
+            }
+            let from =
+                producer.span.map_or(Anchor::Enclosing(producer.track, producer.time), Anchor::StartOf);
+            let to = match span {
+                Some(span) => Anchor::StartOf(span),
+                None if pool.has_span_within(consumer, self.end_of_task(consumer)) => {
+                    Anchor::Next(consumer.track, consumer.time)
+                }
+                None => continue,
+            };
+            builder.edges.push(NewEdge::new(EdgeKind::Flow, from, to));
+        }
+    }
+
+    fn end_of_task(&self, start: Spot) -> Option<i64> {
+        let next = self.task_ends.partition_point(|&end| end < (start.track, start.time));
+        self.task_ends.get(next).filter(|&&(track, _)| track == start.track).map(|&(_, time)| time)
+    }
+}
+
+/// On a CPU, an operation hands most of its arithmetic to a pool, and may return before that is done. The tasks have
+/// only an instant at each end, so they are given spans that are named after the operation.
+struct Pool {
+    /// By track and start: operations and their tasks, each with its end and the label of its operation.
+    working: BTreeMap<(TrackId, i64), (i64, LabelId)>,
+    /// Each by track, in order.
+    operation_ends: Vec<(TrackId, i64)>,
+    span_starts: Vec<(TrackId, i64)>,
+    task_labels: FxHashMap<LabelId, LabelId>,
+}
+
+impl Pool {
+    fn new(handoffs: &Handoffs, builder: &Builder) -> Pool {
+        let spans = &builder.spans;
+        let operations = handoffs.operations.iter().map(|&span| spans[span]);
+        let working = operations.map(|span| ((span.track, span.start), (span.end, span.label))).collect();
+        let mut operation_ends =
+            Vec::from_iter(handoffs.operation_ends.iter().map(|&(track, span)| (track, spans[span].end)));
+        operation_ends.sort_unstable();
+        let mut span_starts = Vec::new();
+        if !handoffs.task_ends.is_empty() {
+            span_starts.extend(spans.iter().map(|span| (span.track, span.start)));
+            span_starts.sort();
+        }
+        Pool { working, operation_ends, span_starts, task_labels: FxHashMap::default() }
+    }
+
+    fn has_span_within(&self, start: Spot, end: Option<i64>) -> bool {
+        let next = self.span_starts.partition_point(|&span| span < (start.track, start.time));
+        self.span_starts.get(next).zip(end).is_some_and(|(&span, end)| span <= (start.track, end))
+    }
+
+    fn operation_at(&self, Spot { track, time, .. }: Spot) -> Option<LabelId> {
+        /// A task may have run some operations of its own before it asks for another task.
+        const LOOK_BACK: usize = 64;
+        let mut started = self.working.range((track, i64::MIN)..=(track, time)).rev().take(LOOK_BACK);
+        started.find(|(_, (end, _))| *end >= time).map(|(_, &(_, operation))| operation)
+    }
+
+    fn add_task(
+        &mut self,
+        asked: Spot,
+        start: Spot,
+        end: Option<i64>,
+        builder: &mut Builder,
+    ) -> Option<SpanId> {
+        let (operation, mut end) = self.operation_at(asked).zip(end)?;
+        // A thread that ends the last operation wakes the program, and may not get to note its own end for long.
+        let ended = self.operation_ends.partition_point(|&mark| mark <= (start.track, end));
+        if let Some(&last @ (_, time)) = self.operation_ends[..ended].last()
+            && last > (start.track, start.time)
+            && !self.has_span_within(Spot { time, ..start }, Some(end))
+        {
+            let open = self.working.range((start.track, start.time)..=last).map(|(_, &(end, _))| end);
+            end = open.fold(time, i64::max).min(end);
+        }
+        let label = *self.task_labels.entry(operation).or_insert_with(|| {
+            let name = format!("{} (pool task)", builder.label_name(operation));
+            builder.label_named(&name, &name, "", Kind::Op, xla::POOL_TASK)
+        });
+        self.working.entry((start.track, start.time)).or_insert((end, operation));
+        Some(builder.span(NewSpan {
+            start: start.time,
+            end,
+            track: start.track,
+            label,
+            ..NewSpan::default()
+        }))
+    }
+}

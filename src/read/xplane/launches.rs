@@ -1,0 +1,126 @@
+//! What ties device work to the host, beyond the correlation ids of a GPU.
+
+use rustc_hash::FxHashMap;
+
+use super::labels::Placing;
+use super::lines::Use;
+use super::purpose::Purpose;
+use super::stats::{Context, Particulars};
+use crate::state::builder::{Anchor, Builder, NewEdge, NewTrack};
+use crate::state::endpoints::Correlation;
+use crate::state::{EdgeKind, GroupId, Kind, SpanId, TrackId, TrackKind};
+
+/// The kind of context that leads from the call that enqueues a program to its run on a TPU, and to the end of that.
+const PROGRAM_RUN: u64 = 12;
+
+#[derive(Default)]
+pub struct Launches {
+    /// Each with the id of its program's run.
+    enqueues: Vec<(SpanId, u64)>,
+    runs: Vec<(SpanId, u64)>,
+    completions: Vec<(SpanId, u64)>,
+}
+
+impl Launches {
+    pub fn note(&mut self, span: SpanId, usage: Use, placing: Placing, particulars: &Particulars) {
+        let of_run =
+            |context: Option<Context>| context.filter(|it| it.kind == PROGRAM_RUN).map(|it| (span, it.id));
+        match usage {
+            Use::ProgramRuns => self.runs.extend(of_run(particulars.consumes)),
+            _ if placing.kind == Kind::Api => self.enqueues.extend(of_run(particulars.produces)),
+            _ if placing.purpose == Purpose::Completion => {
+                self.completions.extend(of_run(particulars.consumes))
+            }
+            _ => {}
+        }
+    }
+
+    /// A TPU's operations are launched by the call that enqueued the program in whose run they lie.
+    pub fn link_programs(&self, builder: &mut Builder) {
+        if self.runs.is_empty() {
+            return;
+        }
+        let mut runs = FxHashMap::<GroupId, Vec<(i64, i64, u64)>>::default();
+        for &(run, id) in &self.runs {
+            let run = builder.spans[run];
+            runs.entry(builder.group_of(run.track)).or_default().push((run.start, run.end, id));
+        }
+        runs.values_mut().for_each(|runs| runs.sort_unstable());
+        let mut correlations =
+            Vec::from_iter(self.enqueues.iter().map(|&(span, id)| Correlation { span, id: id as i64 }));
+        let mut last_operations = FxHashMap::<u64, SpanId>::default();
+        for (span, work) in
+            builder.spans.with_ids().filter(|&(span, _)| builder.kind_of(span).is_device_work())
+        {
+            let Some(runs) = runs.get(&builder.group_of(work.track)) else { continue };
+            let started = &runs[..runs.partition_point(|&(start, ..)| start <= work.start)];
+            let Some(&(.., id)) = started.last().filter(|&&(_, end, _)| work.start <= end) else { continue };
+            correlations.push(Correlation { span, id: id as i64 });
+            let last = last_operations.entry(id).or_insert(span);
+            if work.end > builder.spans[*last].end {
+                *last = span;
+            }
+        }
+        builder.correlations.append(&mut correlations);
+        for (completion, id) in &self.completions {
+            let Some(&last) = last_operations.get(id) else { continue };
+            let from = Anchor::At(last, builder.spans[last].end);
+            builder.edges.push(NewEdge::new(EdgeKind::Sync, from, Anchor::StartOf(*completion)));
+        }
+    }
+}
+
+/// The calls to a GPU's driver may be on a line of their own, under another id than the thread that made them. That thread
+/// is the one that was in a span named after the launched operation at each of them.
+pub fn join_calls_to_their_threads(builder: &mut Builder) {
+    const MOST_TRIED: usize = 32;
+    let operators = FxHashMap::from_iter(builder.correlations.iter().filter_map(|row| {
+        let operator = builder.label_operator(builder.spans[row.span].label);
+        (!operator.is_empty() && builder.kind_of(row.span) == Kind::Kernel).then_some((row.id, operator))
+    }));
+    let mut calls = FxHashMap::<TrackId, Vec<(i64, &str)>>::default();
+    for row in builder.correlations.iter().filter(|row| builder.kind_of(row.span) == Kind::Api) {
+        let call = builder.spans[row.span];
+        let tried = calls.entry(call.track).or_default();
+        tried.extend(
+            operators.get(&row.id).filter(|_| tried.len() < MOST_TRIED).map(|&name| (call.start, name)),
+        );
+    }
+    calls.retain(|_, tried| !tried.is_empty());
+    if calls.is_empty() {
+        return;
+    }
+    let mut wanted = FxHashMap::<&str, Vec<(TrackId, usize, i64)>>::default();
+    for (&track, tried) in &calls {
+        for (position, &(time, name)) in tried.iter().enumerate() {
+            wanted.entry(name).or_default().push((track, position, time));
+        }
+    }
+    // By the line of the calls and a thread: a bit for each call that the thread can have made.
+    let mut fits = FxHashMap::<(TrackId, TrackId), u64>::default();
+    for span in builder.spans.iter().filter(|span| builder.label_kind(span.label) != Kind::Api) {
+        if builder.track_kind(span.track) != TrackKind::Thread {
+            continue;
+        }
+        calls.remove(&span.track);
+        for &(track, position, time) in wanted.get(builder.label_name(span.label)).into_iter().flatten() {
+            if (span.start..=span.end).contains(&time) {
+                *fits.entry((track, span.track)).or_default() |= 1 << position;
+            }
+        }
+    }
+    let mut joined = Vec::new();
+    for (&track, tried) in &calls {
+        let fitting = fits
+            .iter()
+            .filter(|&(&(own, _), bits)| own == track && bits.count_ones() as usize == tried.len());
+        if let [(&(_, thread), _)] = Vec::from_iter(fitting)[..] {
+            joined.push((track, thread));
+        }
+    }
+    for (track, thread) in joined {
+        let role = builder.strings.intern("API");
+        let thread = *builder.track_mut(thread);
+        *builder.track_mut(track) = NewTrack { role, ..thread };
+    }
+}

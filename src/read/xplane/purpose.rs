@@ -1,0 +1,28 @@
+//! What an event is to the steps that follow the reading.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Plain,
+    /// An operation of a compiled program, on a thread.
+    HostOperation,
+    /// The mark that such an operation is done, which may come long after its own span.
+    OperationEnd,
+    /// Where the devices of a CPU meet, inside a collective.
+    Rendezvous,
+    /// The mark that a task of a thread pool is done.
+    TaskEnd,
+    /// The runtime learns that a device is done.
+    Completion,
+    /// Device work that is a collective.
+    Collective(Members),
+}
+
+/// Which devices a collective is among.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Members {
+    Unknown,
+    /// With their number, or 0 if that is not told.
+    All(u32),
+    /// One of several groups of this size. Their ids are the program's own, and nothing says which device has which.
+    OneGroup(u32),
+}
