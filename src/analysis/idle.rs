@@ -14,7 +14,10 @@ pub fn active_extent(part: &Part) -> Option<Window> {
     let extent = |left_out: &FxHashSet<ThreadKey>| {
         let tracks = part.tracks.ids().filter(|&track| !left_out.contains(&part.thread_of(track)));
         let spans = tracks.flat_map(|track| part.tracks.spans(track));
-        let work = spans.filter(|&span| !matches!(part.kind_of(span), Kind::Overlay | Kind::Instance));
+        let waits_for_profiler = |span| part.meaning_of(span).is_profiling && part.role_of(span).is_idle();
+        let work = spans.filter(|&span| {
+            !matches!(part.kind_of(span), Kind::Overlay | Kind::Instance) && !waits_for_profiler(span)
+        });
         part.extent_of(work)
     };
     extent(&idle.map(|(thread, _)| thread).collect()).or_else(|| extent(&FxHashSet::default()))

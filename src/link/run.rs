@@ -59,7 +59,19 @@ pub fn notes_of<'a>(headers: impl Iterator<Item = &'a Header>) -> Vec<Note> {
             ..note.clone()
         })
     };
-    headers.flat_map(located).collect()
+    let mut notes = Vec::<Note>::new();
+    // The parts of one file say a thing once.
+    let mut positions = FxHashMap::default();
+    for note in headers.flat_map(located) {
+        match *positions
+            .entry((note.file.clone(), note.code.clone(), note.message.clone()))
+            .or_insert(notes.len())
+        {
+            known if known < notes.len() => notes[known].count += note.count,
+            _ => notes.push(note),
+        }
+    }
+    notes
 }
 
 impl State {
@@ -141,6 +153,14 @@ impl State {
     /// Whether the whole run has several files or processes, whichever ranks are selected.
     pub fn needs_links(&self) -> bool {
         self.needs_links
+    }
+
+    /// Whether the files say how many ranks the job had, and all of those are there.
+    pub fn has_whole_job(&self) -> bool {
+        let ranks =
+            BTreeSet::from_iter(self.headers().flat_map(|header| &header.processes).filter_map(|it| it.rank));
+        let size = self.headers().filter_map(|header| header.job_size).max();
+        size.is_some_and(|size| ranks.range(..size).count() == size as usize)
     }
 
     pub fn unrecorded_in(&self, window: Window) -> i64 {

@@ -49,6 +49,10 @@ impl<'a> Code<'a> {
             Kind::Op if ["python_function", "fee", "FEE", super::xla::PROFILING].contains(&category) => {
                 Code::Library
             }
+            // Functions that a compiler instrumented, and calls to threading libraries.
+            Kind::Op if ["function", "host", "pthread", "openmp", "openmp_parallel"].contains(&category) => {
+                Code::Other
+            }
             Kind::Op => Code::Operator(name),
             // Under Nsight Systems, PyTorch's operators are ranges.
             Kind::Range if name.starts_with("aten::") => Code::Operator(without_sizes(name)),

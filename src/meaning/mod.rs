@@ -154,6 +154,6 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         is_backward: frameworks::is_backward(name, kind),
         runs_on_worker: communication::runs_on_worker(name, kind),
         requests_collective: communication::requests_collective(name, kind),
-        is_profiling: frameworks::is_profiling(kind, category),
+        is_profiling: frameworks::is_profiling(kind, category) || category == xla::PROFILING,
     }
 }

@@ -46,6 +46,18 @@ pub fn is_compiled(category: &str) -> bool {
     category == POOL_TASK || sort_of(category).is_some()
 }
 
+const TASK_SUFFIX: &str = " (pool task)";
+
+/// What the tasks are called in which a thread pool works for an operation.
+pub fn task_name(operation: &str) -> String {
+    format!("{operation}{TASK_SUFFIX}")
+}
+
+/// The operation that such a task is for. Any other name stays.
+pub fn without_task(name: &str) -> &str {
+    name.strip_suffix(TASK_SUFFIX).unwrap_or(name)
+}
+
 /// Whether an operation only sets a transfer going, or waits for its end.
 pub fn is_half_of_transfer(category: &str) -> bool {
     sort_of(category).is_some_and(|sort| sort.ends_with("-start") || sort.ends_with("-done"))

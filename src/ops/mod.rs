@@ -40,3 +40,4 @@ pub use crate::state::{
     Kind, NamePattern, Note, RankSet, Rename, Repeat, Selection, Severity, Within, parse_time,
 };
 pub use crate::units::Unit;
+pub use open::parse_and_check;

@@ -20,6 +20,7 @@ mod nsight;
 mod otf2;
 mod parse;
 mod perfetto;
+mod pipeline;
 mod protobuf;
 mod restore;
 mod rocm;

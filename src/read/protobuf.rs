@@ -122,6 +122,17 @@ fn varint(rest: &mut &[u8]) -> Option<u64> {
         *rest = after;
         return Some((*first).into());
     }
+    // Timestamps take five to eight bytes, which are gathered without a branch for each.
+    if let Some(&word) = rest.first_chunk::<8>()
+        && let word = u64::from_le_bytes(word)
+        && let ends @ 1.. = !word & 0x8080_8080_8080_8080
+    {
+        *rest = &rest[ends.trailing_zeros() as usize / 8 + 1..];
+        let bytes = word & (ends ^ (ends - 1));
+        let pairs = (bytes & 0x007f_007f_007f_007f) | (bytes & 0x7f00_7f00_7f00_7f00) >> 1;
+        let fours = (pairs & 0x0000_3fff_0000_3fff) | (pairs & 0x3fff_0000_3fff_0000) >> 2;
+        return Some((fours & 0x0fff_ffff) | (fours & 0x0fff_ffff_0000_0000) >> 4);
+    }
     let mut value = 0;
     for (position, &byte) in rest.iter().take(MOST_BYTES).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * position);
@@ -225,7 +236,8 @@ mod tests {
 
     proptest! {
         #[test]
-        fn fields_are_those_that_prost_wrote(number in 1..1u32 << 29, value: u64, text: Vec<u8>) {
+        fn fields_are_those_that_prost_wrote(number in 1..1u32 << 29, bits: u64, shift in 0..64u32, text: Vec<u8>) {
+            let value = bits >> shift;
             let mut message = Vec::new();
             uint64::encode(number, &value, &mut message);
             fixed64::encode(number, &value, &mut message);

@@ -183,7 +183,7 @@ pub struct Meaning {
     pub runs_on_worker: bool,
     /// An operator that asks for a collective, and may wait for it without a span to say so.
     pub requests_collective: bool,
-    /// The runtime's answer to the profiler's own request.
+    /// It is done for the profiler, such as a runtime's answer to its request.
     pub is_profiling: bool,
 }
 

@@ -1,6 +1,6 @@
 //! Limits on hostile input.
 
-mod mutations;
+pub mod mutations;
 
 use std::io::{Cursor, Write};
 

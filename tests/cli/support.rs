@@ -268,3 +268,5 @@ pub fn code_blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item =
         .step_by(2)
         .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
+
+pub use crate::limits::mutations::cases::constructed;

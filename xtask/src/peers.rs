@@ -93,16 +93,17 @@ impl Perfetto {
         Ok(Perfetto { driver: workshop.corpus("chrome/peers/perfetto_sql.js"), package })
     }
 
+    pub fn command(&self, trace: &Path, queries: &[&str]) -> Command {
+        let mut command = Command::new("node");
+        command.args([&self.driver, &self.package, trace]).args(queries);
+        command
+    }
+
     /// The rows of each query.
     pub fn query<const N: usize>(&self, trace: &Path, queries: [&str; N]) -> Result<[Value; N]> {
         // Node cuts long output short when it goes to a pipe.
         let answers = tempfile::NamedTempFile::new()?;
-        output_of(
-            Command::new("node")
-                .args([&self.driver, &self.package, trace])
-                .args(queries)
-                .stdout(answers.reopen()?),
-        )?;
+        output_of(self.command(trace, &queries).stdout(answers.reopen()?))?;
         let text = std::fs::read(answers.path())?;
         let rows =
             serde_json::Deserializer::from_slice(&text).into_iter().collect::<Result<Vec<Value>, _>>()?;

@@ -78,6 +78,17 @@ impl Workshop {
             self.spanwise(subcommand).args(inputs).args(flags).args(["--format", "json"]),
         )?)?)
     }
+
+    /// Those of a query.
+    pub fn rows(&self, run: &Path, sql: &str) -> Result<Vec<Value>> {
+        Ok(self.ask("query", &[OsStr::new(sql), run.as_os_str()], &[])?["rows"].items().into())
+    }
+
+    /// The one that a query gives.
+    pub fn value(&self, run: &Path, sql: &str) -> Result<Value> {
+        let rows = self.rows(run, sql)?;
+        rows.first().and_then(|row| row.as_object()?.values().next().cloned()).context("the query has no row")
+    }
 }
 
 /// The standard output of a command that must succeed.

@@ -46,8 +46,9 @@ pub fn rows(
     // Work in a window may have been launched before it.
     for (part, bounds) in state.without_window().parts().zip(bounds) {
         let part = part?;
+        let kind = if gpu_work(&part).next().is_some() { Kind::Kernel } else { Kind::Op };
         let mut meter =
-            Meter { part: &part, time_of: &state.time_selected(&part), bounds, tallies: &mut tallies };
+            Meter { part: &part, time_of: &state.time_selected(&part), bounds, tallies: &mut tallies, kind };
         match grouping {
             GpuGrouping::Module => meter.add_modules(&mut tree, state),
             _ => meter.add_operators(grouping == GpuGrouping::Class),
@@ -62,11 +63,13 @@ struct Meter<'a> {
     time_of: &'a dyn Fn(SpanId) -> Option<i64>,
     bounds: &'a FxHashMap<u32, Bounds>,
     tallies: &'a mut Tallies,
+    /// That of the rows. Without a device, they are the operations of a program that was compiled for the host.
+    kind: Kind,
 }
 
 impl Meter<'_> {
     fn row(&mut self, name: &str) -> RowId {
-        self.tallies.rows.of_key(Key { name: name.into(), kind: Some(Kind::Kernel), ..Key::default() })
+        self.tallies.rows.of_key(Key { name: name.into(), kind: Some(self.kind), ..Key::default() })
     }
 
     fn add_modules(&mut self, tree: &mut Tree, state: &State) {

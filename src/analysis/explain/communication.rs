@@ -58,16 +58,16 @@ impl Communication {
                 ..tally.finding(case, "messages")
             };
         }
-        let codes = [UNMATCHED_COLLECTIVES.code, UNMATCHED_MESSAGES.code];
-        let lacks_ranks = case.study.path.notes.iter().any(|note| codes.contains(&&*note.code))
-            || case.state.selection().ranks.is_some();
-        let advice = match lacks_ranks {
-            true => {
-                "Record every rank first: this time may be spent waiting for a slow rank that is not in the input."
-            }
-            false => {
-                "Overlap it with compute, send fewer and larger messages, or check the links' bandwidth."
-            }
+        let has_note = |code: &str| case.study.path.notes.iter().any(|note| note.code == code);
+        let advice = if has_note(UNMATCHED_COLLECTIVES.code)
+            || has_note(UNMATCHED_MESSAGES.code) && !case.state.has_whole_job()
+            || case.state.selection().ranks.is_some()
+        {
+            "Record every rank first: this time may be spent waiting for a slow rank that is not in the input."
+        } else if has_note(UNMATCHED_MESSAGES.code) {
+            "Find out first whose messages these calls wait for, which the input does not say: a slow sender may be the cause."
+        } else {
+            "Overlap it with compute, send fewer and larger messages, or check the links' bandwidth."
         };
         if self.exposed < tally.time / 100 * 99 {
             evidence.push(format!("Nothing computes beside it for {}.", case.amount(self.exposed)));

@@ -4,6 +4,7 @@ use super::case::{Case, share};
 use super::result::Finding;
 use super::topics::longest_first;
 use crate::analysis::ranks::Ranks;
+use crate::link::UNMATCHED_MESSAGES;
 
 /// The ranks of a balanced program wait less than this percentage of its time. It is a judgement.
 const LEAST_PERCENT: i64 = 10;
@@ -27,6 +28,12 @@ pub fn finding(case: &Case, ranks: &Ranks) -> Option<Finding> {
             .into(),
         false => format!("They wait most for {}.", Vec::from_iter(named).join(", ")),
     };
+    let advice = match case.study.path.notes.iter().any(|note| note.code == UNMATCHED_MESSAGES.code) {
+        true => {
+            "A late rank may itself have waited for a message whose sender is unknown, so check that before you move work."
+        }
+        false => "Record again to see whether the same ranks come last. If they do, give them less work.",
+    };
     Some(Finding {
         code: "imbalance".into(),
         message: format!("The ranks wait for each other for {} on average.", case.amount(time_ns)),
@@ -35,8 +42,7 @@ pub fn finding(case: &Case, ranks: &Ranks) -> Option<Finding> {
         start_ns: case.window().from,
         end_ns: case.window().to,
         evidence: vec![evidence],
-        advice: "Record again to see whether the same ranks come last. If they do, give them less work."
-            .into(),
+        advice: advice.into(),
         next: case.commands.summarize_by("rank"),
         ..Finding::default()
     })

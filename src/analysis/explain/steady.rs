@@ -39,7 +39,8 @@ impl Scope {
             state.window().or_else(|| one_by_one(parts).filter_map(active_extent).reduce(Window::joined));
         let steady = steady_steps(state, parts)?.filter(|steady| are_the_point(steady, parts, whole));
         let open = whole.filter(|_| steady.is_none() && state.window().is_none());
-        let running = open.and_then(|whole| after_start_up(parts, whole));
+        let running =
+            open.and_then(|whole| after_start_up(parts, whole).or_else(|| with_all_ranks(state, whole)));
         let working = open.filter(|_| running.is_none()).and_then(|whole| before_tail(parts, whole));
         let own = steady.as_ref().map(|steady| steady.window).or(running).or(working);
         Ok(Scope {
@@ -67,16 +68,33 @@ fn are_the_point(steady: &Steady, parts: &[Part], whole: Option<Window>) -> bool
 fn after_start_up(parts: &[Part], whole: Window) -> Option<Window> {
     let mut started = None;
     let mut stopping = None;
+    let mut longest_start = 0;
     for part in one_by_one(parts).filter(|part| part.has_role(|role| role == Role::Startup)) {
         for span in part.spans.ids().filter(|&span| part.role_of(span).is_communication()) {
             let [start, end] = part.times(span);
-            started = started.max((part.role_of(span) == Role::Startup).then_some(end));
+            if part.role_of(span) == Role::Startup {
+                started = started.max(Some(end));
+                longest_start = longest_start.max(end - start);
+            }
             stopping = stopping.max(is_shutdown(part.name_of(span)).then_some(start));
         }
     }
     let running = Window { from: whole.clamp(started?), to: whole.clamp(stopping.unwrap_or(whole.to)) };
     // A program may use the library only briefly, and do most of its work before or after that.
-    (running.length() > whole.length() / 10).then_some(running)
+    (running.length() > (whole.length() - longest_start).max(0) / 10).then_some(running)
+}
+
+/// From when the last rank's recording began, if that is much later. Until then the others only wait for it.
+fn with_all_ranks(state: &State, whole: Window) -> Option<Window> {
+    let firsts = state
+        .links()
+        .starts
+        .chunk_by(|a, b| a.0 == b.0)
+        .filter_map(|own| own.iter().map(|&(.., start)| start).min());
+    let from = firsts.max()?;
+    (whole.length() / 20..whole.length() / 2)
+        .contains(&from.saturating_sub(whole.from))
+        .then_some(Window { from, ..whole })
 }
 
 /// A profiler waits for the device as it stops, which may be long after the last work. `None` unless it is.

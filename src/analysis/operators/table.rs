@@ -49,7 +49,7 @@ struct Tally {
     least: Option<[f64; 2]>,
     by_class: BTreeMap<WorkClass, Total>,
     by_kernel: BTreeMap<String, Total>,
-    /// Its time is that of its cost, and not just of starting a transfer or of waiting for the rest of one.
+    /// Its time is that of its cost, and not that of starting a transfer, or of waiting for one or for other devices.
     is_timed: bool,
 }
 
@@ -235,7 +235,8 @@ impl Table {
                 least: Some([0.0; 2]),
                 by_class,
                 by_kernel,
-                is_timed: !xla::is_half_of_transfer(part.string(part.label_of(owner).category)),
+                is_timed: !xla::is_half_of_transfer(part.string(part.label_of(owner).category))
+                    && !(is_compiled(part, owner) && part.role_of(owner).is_communication()),
             });
         }
         context.known.insert(key, (position, cost));

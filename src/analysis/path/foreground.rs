@@ -31,6 +31,8 @@ pub fn foreground_threads(part: &Part, stalls: &Stalls) -> FxHashSet<ThreadKey> 
     let thread_of = |track| part.thread_of(track);
     let mut foreground =
         FxHashSet::from_iter(part.tracks.ids().filter(|&track| is_foreground[track]).map(thread_of));
+    let servants = servants(part);
+    foreground.retain(|thread| !servants.contains(thread));
     let extent_of = |is_wanted: &dyn Fn(ThreadKey) -> bool| {
         let tracks = part.tracks.ids().filter(|&track| is_wanted(thread_of(track)));
         let work = tracks.flat_map(|track| part.tracks.spans(track)).filter(|&span| does_more(span));
@@ -62,4 +64,19 @@ fn daemons(part: &Part) -> FxHashSet<ThreadKey> {
         root.zip(stop).is_some_and(|(root, stop)| stop - part.spans.end[root] <= THREAD_WAKE_NS)
     };
     threads().filter(lasts).map(|track| part.thread_of(track)).collect()
+}
+
+/// Beside a thread that starts compiled programs: the runtime's threads, which move data and tidy up for it.
+fn servants(part: &Part) -> FxHashSet<ThreadKey> {
+    if !part.meanings.iter().any(|meaning| meaning.dispatches) {
+        return FxHashSet::default();
+    }
+    let is_the_program = |span| {
+        let meaning = part.meaning_of(span);
+        meaning.dispatches || meaning.is_compiled || meaning.step.is_some()
+    };
+    let threads = || part.tracks.of_kind(TrackKind::Thread);
+    let leading = threads().filter(|&track| part.tracks.spans(track).any(is_the_program));
+    let leading = FxHashSet::from_iter(leading.map(|track| part.thread_of(track)));
+    threads().map(|track| part.thread_of(track)).filter(|thread| !leading.contains(thread)).collect()
 }

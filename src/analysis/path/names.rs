@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::result::{NameId, Reason, Row};
 use crate::analysis::Total;
+use crate::meaning::xla;
 use crate::state::tables::Label;
 use crate::state::{
     IdRange, IdVec, LabelId, Part, PartId, Role, SpanId, TrackId, Window, numbered, one_by_one,
@@ -23,6 +24,8 @@ impl Names {
         for part in one_by_one(parts) {
             let name_of = |label: Label| {
                 let [name, domain] = [label.name, label.domain].map(|id| part.string(id));
+                // What makes an operation faster makes its tasks faster too.
+                let name = xla::without_task(name);
                 *known.entry((name, domain, label.kind)).or_insert_with(|| {
                     rows.add(Row {
                         name: name.into(),

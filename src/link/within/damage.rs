@@ -112,7 +112,7 @@ pub fn cut_overlong_kernels(part: &mut Part) {
 
 /// Counts the launches whose work is not in the file. `unlinked` kernels are there, but without their launches.
 pub fn count_lost_work(part: &mut Part, launches: &[Edge], unlinked: usize) {
-    if !part.has_role(|role| matches!(role, Role::Launch(_))) {
+    if !part.has_role(|role| matches!(role, Role::Launch(Launched::Kernel | Launched::Graph))) {
         return;
     }
     // A library's call shares its work with the driver's calls inside it.

@@ -1,5 +1,5 @@
 //! Waits for compiled programs. JAX starts a program and goes on, and nothing records when it later waits for the result.
-//! Such a wait is a quiet stretch of the thread that ends just after the program's work does.
+//! Such a wait is a quiet stretch of the thread that ends just after the program's work does, or a job of the runtime's threads.
 
 use rustc_hash::FxHashMap;
 
@@ -14,6 +14,8 @@ struct Work {
     /// Both are in order of time. Each start has the latest end up to it.
     ends: Vec<(i64, SpanId)>,
     starts: Vec<(i64, i64)>,
+    /// The ends of the long jobs of the runtime's own threads, in order.
+    job_ends: Vec<(i64, SpanId)>,
 }
 
 /// A stretch in which no span of a thread starts or ends.
@@ -45,7 +47,7 @@ pub fn silent_waits(part: &Part) -> impl Iterator<Item = (SpanId, i64)> {
     let edges = part.edges.rows().take(if has_any { usize::MAX } else { 0 });
     let is_wait = |edge: &Edge| {
         edge.inferred
-            && is_work(part, edge.from)
+            && part.kind_of(edge.to) != Kind::Api
             && matches!(part.role_of(edge.to), Role::Work | Role::Step)
             && !is_work(part, edge.to)
             && edge.arrives > part.spans.start[edge.to]
@@ -77,7 +79,21 @@ fn work_by_process(part: &Part) -> FxHashMap<ProcessId, Work> {
             work.starts.extend((!is_spare).then(|| (part.spans.start[span], part.spans.end[span])));
         }
     }
-    for Work { ends, starts } in all.values_mut() {
+    for track in part.tracks.of_kind(TrackKind::Thread) {
+        let spans = part.tracks.spans(track);
+        if !spans.clone().any(|span| part.meaning_of(span).dispatches) {
+            let is_job = |&span: &SpanId| {
+                part.spans.parent(span).is_none()
+                    && part.spans.duration(span) >= SHORTEST_WAIT_NS
+                    && !part.role_of(span).is_idle()
+                    && !is_work(part, span)
+            };
+            let work = all.entry(part.process_id(track)).or_default();
+            work.job_ends.extend(spans.filter(is_job).map(|span| (part.spans.end[span], span)));
+        }
+    }
+    for Work { ends, starts, job_ends } in all.values_mut() {
+        job_ends.sort();
         rayon::join(|| ends.sort(), || starts.sort());
         let mut latest = i64::MIN;
         for (_, end) in starts {
@@ -94,6 +110,15 @@ impl Work {
         let &(time, span) =
             self.ends[..self.ends.partition_point(|&(end, _)| end <= quiet.until.time)].last()?;
         (time - quiet.from >= SHORTEST_WAIT_NS).then_some(Moment { span, time })
+    }
+
+    /// The last job to end in a quiet stretch, if it ran for most of that.
+    fn last_job_in(&self, part: &Part, quiet: Quiet) -> Option<Moment> {
+        let ended = &self.job_ends[..self.job_ends.partition_point(|&(end, _)| end <= quiet.until.time)];
+        let &(time, span) = ended.last()?;
+        let waited = time - quiet.from;
+        (waited >= SHORTEST_WAIT_NS && part.spans.duration(span) >= waited / 2)
+            .then_some(Moment { span, time })
     }
 
     /// Whether none runs from one time to another.
@@ -151,6 +176,7 @@ fn link_silent_waits(part: &Part, track: TrackId, work: &Work, edges: &mut Vec<E
         let next_dispatch = dispatches.get(dispatches.partition_point(|&start| start < until));
         let last =
             work.last_end_in(quiet).filter(|_| work.rests(until, next_dispatch.copied().unwrap_or(i64::MAX)));
+        let last = last.into_iter().chain(work.last_job_in(part, quiet)).max_by_key(|last| last.time);
         let Some(last) = last.filter(|_| quiet.from >= first_dispatch) else { continue };
         let place = (spans.label[quiet.until.span], until == spans.start[quiet.until.span]);
         let (count, prompt) = by_place.entry(place).or_default();

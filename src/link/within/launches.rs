@@ -86,7 +86,10 @@ impl<'a> Calls<'a> {
         let wanted = key(self.part, id, effect);
         const REACH: usize = 16;
         let is_before = |&(key, _): &(Key, SpanId)| key < wanted;
+        // A graph or a program is much work for one call.
+        let is_the_same = self.calls.get(*near).is_some_and(|&(key, _)| key == wanted);
         *near = match self.calls.get(*near..*near + REACH) {
+            _ if is_the_same => *near,
             Some(ahead @ [first, .., last]) if is_before(first) && !is_before(last) => {
                 *near + ahead.partition_point(is_before)
             }

@@ -64,11 +64,12 @@ fn link_calls(part: &mut Part) -> Vec<Edge> {
         damage::count_lost_work(part, &edges, unlinked);
         threads::edges(part)
     };
-    let (of_streams, of_threads) =
-        rayon::join(|| streams::edges(&shared, &edges, &records), count_and_link_threads);
+    let of_devices =
+        || rayon::join(|| streams::edges(&shared, &edges, &records), || dispatch::edges(&shared));
+    let ((of_streams, of_programs), of_threads) = rayon::join(of_devices, count_and_link_threads);
     edges.extend(of_streams);
     edges.extend(of_threads);
-    edges.extend(dispatch::edges(part));
+    edges.extend(of_programs);
     edges
 }
 

@@ -23,20 +23,35 @@ pub enum Table {
 pub struct Local {
     /// By the table and the local id.
     global_ids: FxHashMap<(u8, u32), u32>,
-    /// In order of their ticks.
-    offsets: Vec<(i64, i64)>,
+    /// In order. There is one between each two records of the clock's offset.
+    lines: Vec<Line>,
+}
+
+#[derive(Clone, Copy)]
+struct Line {
+    from: i64,
+    offset: i64,
+    slope: f64,
 }
 
 impl Local {
     pub fn read(file: &mut impl Read, chunk_bytes: usize) -> Result<(Local, Ending)> {
         let mut local = Local::default();
+        let mut offsets = Vec::new();
         let ending = records::for_each(file, chunk_bytes, Contents::Definitions, |id, mut body| match id {
             5 => local.add_table(body),
-            6 => local.offsets.push((body.whole() as i64, body.number() as i64)),
+            6 => offsets.push((body.whole() as i64, body.number() as i64)),
             _ => {}
         })?;
-        local.offsets.sort_unstable();
-        local.offsets.dedup_by_key(|&mut (ticks, _)| ticks);
+        offsets.sort_unstable();
+        offsets.dedup_by_key(|&mut (ticks, _)| ticks);
+        for (&(from, offset), &(to, next)) in offsets.iter().zip(offsets.iter().skip(1)) {
+            local.lines.push(Line {
+                from,
+                offset,
+                slope: next.wrapping_sub(offset) as f64 / to.wrapping_sub(from) as f64,
+            });
+        }
         Ok((local, ending))
     }
 
@@ -60,13 +75,11 @@ impl Local {
     /// The offset runs in a straight line between two records, and on beyond the first and the last.
     #[inline]
     pub fn corrected(&self, ticks: i64) -> i64 {
-        if self.offsets.len() < 2 {
-            return ticks;
-        }
-        let next = self.offsets.partition_point(|&(at, _)| at < ticks).clamp(1, self.offsets.len() - 1);
-        let [(from, offset), (to, next_offset)] = [self.offsets[next - 1], self.offsets[next]];
-        let slope = next_offset.wrapping_sub(offset) as f64 / to.wrapping_sub(from) as f64;
-        let drift = (slope * ticks.wrapping_sub(from) as f64).round_ties_even() as i64;
+        /// Adding it rounds to the nearest integer, and a tie to the even one, without a call to the C library.
+        const ROUNDER: f64 = (3u64 << 51) as f64;
+        let position = self.lines.partition_point(|line| line.from < ticks).saturating_sub(1);
+        let Some(&Line { from, offset, slope }) = self.lines.get(position) else { return ticks };
+        let drift = (slope * ticks.wrapping_sub(from) as f64 + ROUNDER - ROUNDER) as i64;
         ticks.wrapping_add(offset).wrapping_add(drift)
     }
 }

@@ -181,7 +181,9 @@ impl<'a> Decoder<'a> {
         let span =
             NewSpan { start: time, end: time, track: TrackId::FIRST, label: title, args, flags: Flags::NONE };
         self.open.push(Open { span: self.events.spans.add(span), title, first_member: self.members.len() });
-        self.members.append(&mut self.attributes);
+        if !self.attributes.is_empty() {
+            self.members.append(&mut self.attributes);
+        }
     }
 
     /// It closes the innermost open region of its name, and leaves those above that open.
@@ -199,7 +201,10 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     fn close(&mut self, position: usize, time: i64) {
-        let Open { span, first_member, .. } = self.open.remove(position);
+        let Open { span, first_member, .. } = match position + 1 == self.open.len() {
+            true => self.open.swap_remove(position),
+            false => self.open.remove(position),
+        };
         let own = &mut self.events.spans[span];
         own.end = time.max(own.start);
         let last_member = self.open.get(position).map_or(self.members.len(), |inner| inner.first_member);

@@ -2,8 +2,9 @@
 
 use super::annotations::write_member;
 use super::clocks::MONOTONIC;
+use super::scan::Packet;
 use super::sequence::{Sequence, Stamp};
-use super::trace::{Detail, FlowRole, Lane, Mark, Phase, RawSample, Site, Trace};
+use super::trace::{Detail, Extra, FlowRole, Lane, Mark, Phase, RawSample, Site, Trace};
 use super::{amd, legacy};
 use crate::read::protobuf::{Field, Fields};
 use crate::state::export::extension;
@@ -26,8 +27,6 @@ pub struct Occasion<'a> {
 
 #[derive(Default)]
 struct Event<'a> {
-    sort: u64,
-    track: Option<u64>,
     site: Site,
     value: f64,
     legacy: Option<Field<'a>>,
@@ -46,17 +45,25 @@ impl EventDecoder {
     #[inline(always)]
     pub fn add(
         &mut self,
-        message: Field,
+        packet: &Packet,
         mut occasion: Occasion,
         sequence: &mut Sequence,
         trace: &mut Trace,
     ) -> Result<()> {
         let first_detail = trace.details.len();
-        let event = self.decode(message, &mut occasion, sequence, trace)?;
-        let clock = occasion.stamp.and_then(|stamp| trace.clock_number(stamp));
-        let (Some(mut event), Some(stamp), Some(clock)) = (event, occasion.stamp, clock) else {
+        let message = packet.payload();
+        let scanned = packet.event;
+        let mut event = Event::default();
+        event.site.name =
+            scanned.name_iid.map_or(StringId::EMPTY, |iid| interned(&sequence.names, iid, trace));
+        self.members.clear();
+        if scanned.has_more {
+            self.decode_the_rest(message, &mut event, &mut occasion, sequence, trace)?;
+        }
+        let Some((stamp, clock)) = occasion.stamp.and_then(|stamp| Some((stamp, trace.clock_number(stamp)?)))
+        else {
             trace.details.truncate(first_detail);
-            trace.notes.add(&BROKEN_EVENT, || "an event that is broken or has no time".into());
+            trace.notes.add(&BROKEN_EVENT, || "an event without a time".into());
             return Ok(());
         };
         let time = stamp.nanoseconds;
@@ -76,8 +83,8 @@ impl EventDecoder {
         }
         let thread = sequence.old_thread.map(|thread| Lane::Thread { pid: thread.pid, tid: thread.tid });
         let own =
-            event.track.or(sequence.defaults.track).map(Lane::Track).or(thread).unwrap_or(Lane::Track(0));
-        let placed = match (event.sort, event.legacy) {
+            scanned.track.or(sequence.defaults.track).map(Lane::Track).or(thread).unwrap_or(Lane::Track(0));
+        let placed = match (scanned.sort, event.legacy) {
             (1, _) => Some((own, Phase::Begin)),
             (2, _) => Some((own, Phase::End)),
             (3, _) | (0, None) => Some((own, Phase::Instant)),
@@ -105,35 +112,33 @@ impl EventDecoder {
             args = trace.args.push(|out| out.extend_from_slice(&self.members));
         }
         add_own_details(occasion.extension, &mut trace.details);
-        let details = (trace.details.len() > first_detail).then_some(first_detail as u32);
-        trace.details.extend(details.map(|_| Detail::Last));
-        let site = if phase == Phase::End { Default::default() } else { trace.site(event.site) };
+        let extra = (args.is_some() || trace.details.len() > first_detail).then(|| {
+            trace.extras.push(Extra { args, details_end: trace.details.len() as u32 });
+            trace.extras.len() as u32 - 1
+        });
+        let named = if phase == Phase::End { Site::default() } else { event.site };
+        let site = trace.site(Site { phase, clock, ..named });
         let lane = trace.lane(lane);
-        trace.marks[lane].push(Mark { time, site, args, details: details.into(), phase, clock });
+        trace.marks[lane].push(Mark { time, site, extra: extra.into() });
         Ok(())
     }
 
-    /// Its flows go among the trace's details. `None` if it is broken.
-    #[inline(always)]
-    fn decode<'a>(
+    /// Its flows go among the trace's details.
+    #[inline(never)]
+    fn decode_the_rest<'a>(
         &mut self,
         message: Field<'a>,
+        event: &mut Event<'a>,
         occasion: &mut Occasion,
         sequence: &mut Sequence,
         trace: &mut Trace,
-    ) -> Result<Option<Event<'a>>> {
-        let mut event = Event::default();
-        self.members.clear();
+    ) -> Result<()> {
         // Our own export says more of its edges than their flows do.
         let has_flows = trace.origin.is_none();
         let flow = |role| move |id| Detail::Flow { id, role, offset: 0 };
         let [step, ends] = [FlowRole::Step, FlowRole::Ends].map(flow);
-        let mut fields = message.fields();
-        for field in fields.by_ref() {
+        for field in message.fields() {
             match field.number {
-                9 => event.sort = field.value,
-                11 => event.track = Some(field.value),
-                10 => event.site.name = interned(&sequence.names, field.value, trace),
                 23 => event.site.name = trace.texts.intern(&field.text()),
                 3 => field.for_each_varint(|iid| {
                     let category = interned(&sequence.categories, iid, trace);
@@ -170,7 +175,7 @@ impl EventDecoder {
                 _ => {}
             }
         }
-        Ok(fields.is_done().then_some(event))
+        Ok(())
     }
 }
 

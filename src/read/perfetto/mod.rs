@@ -15,6 +15,7 @@ mod flows;
 mod legacy;
 mod packets;
 mod placement;
+mod scan;
 mod sequence;
 mod slices;
 mod trace;

@@ -5,66 +5,27 @@ use std::io::Read;
 use rustc_hash::FxHashMap;
 
 use super::events::{EventDecoder, Occasion};
+use super::scan::{NEEDS_STATE, Packet, STATE_CLEARED, TRACK_EVENT};
 use super::sequence::{OldThread, Sequence};
 use super::trace::Trace;
 use super::unread::Unread;
 use crate::Result;
 use crate::read::limits;
-use crate::read::protobuf::{Ending, Field, Fields, Framing};
+use crate::read::pipeline::in_two_stages;
+use crate::read::protobuf::{Ending, Fields, Framing};
 use crate::state::export::extension;
 use crate::state::notes::{BROKEN_EVENT, LOST_RECORDS, TRUNCATED};
 
 const FRAMING: Framing =
-    Framing { noun: "packet", highest_field: 1, most_bytes: limits::PACKET_BYTES, batch_bytes: 256 << 10 };
-
-const STATE_CLEARED: u64 = 1;
-const NEEDS_STATE: u64 = 2;
-
-/// The fields come in any order, and are taken in this one.
-#[derive(Default)]
-struct Packet<'a> {
-    sequence: u64,
-    flags: u64,
-    follows_loss: bool,
-    timestamp: Option<u64>,
-    clock: Option<u32>,
-    defaults: Option<&'a [u8]>,
-    interned: Option<&'a [u8]>,
-    /// What the packet is for.
-    payload: Option<Field<'a>>,
-    unknown_payload: Option<u32>,
-    has_extension: bool,
-}
-
-impl<'a> Packet<'a> {
-    #[inline(always)]
-    fn of(bytes: &'a [u8]) -> Option<Packet<'a>> {
-        let mut packet = Packet::default();
-        let mut fields = Fields::of(bytes);
-        for field in fields.by_ref() {
-            match field.number {
-                8 => packet.timestamp = Some(field.value),
-                10 => packet.sequence = field.value,
-                13 => packet.flags |= field.value,
-                41 if field.value != 0 => packet.flags |= STATE_CLEARED,
-                42 => packet.follows_loss = field.value != 0,
-                58 => packet.clock = Some(field.value as u32),
-                59 => packet.defaults = Some(field.bytes),
-                12 => packet.interned = Some(field.bytes),
-                6 | 11 | 43 | 44 | 50 | 60 | 133 => packet.payload = Some(field),
-                extension::ORIGIN..=extension::BYTES => packet.has_extension = true,
-                other if Unread::is_payload(other) => packet.unknown_payload = Some(other),
-                _ => {}
-            }
-        }
-        fields.is_done().then_some(packet)
-    }
-}
+    Framing { noun: "packet", highest_field: 1, most_bytes: limits::PACKET_BYTES, batch_bytes: 4 << 20 };
 
 #[derive(Default)]
 pub struct Decoder {
     trace: Trace,
-    sequences: FxHashMap<u64, Sequence>,
+    sequences: Vec<Sequence>,
+    /// By id: the position of each. A sequence writes many packets in a row, so the latest is kept at hand.
+    positions: FxHashMap<u32, usize>,
+    latest: Option<(u32, usize)>,
     generations: u32,
     events: EventDecoder,
     unread: Unread,
@@ -104,29 +65,43 @@ impl Decoder {
 
     /// `depth` counts the compressed packets around it.
     fn add_batch(&mut self, batch: &[u8], depth: usize) -> Result<()> {
-        let mut packets = Fields::of(batch);
-        while let Some(field) = packets.next_after_zeros() {
-            let position =
-                self.position + if depth == 0 { (batch.len() - packets.rest.len()) as u64 } else { 0 };
-            match Packet::of(field.bytes) {
-                Some(packet) => self.add_packet(packet, field.bytes, depth)?,
-                None => self.trace.notes.add(&BROKEN_EVENT, || format!("the packet before byte {position}")),
+        const PACKETS_AT_ONCE: usize = 1 << 12;
+        let mut rest = Fields::of(batch);
+        let scan = |packets: &mut Vec<_>| {
+            while packets.len() < PACKETS_AT_ONCE
+                && let Some(field) = rest.next_after_zeros()
+            {
+                packets.push(Packet::of(field.bytes));
             }
-            if self.events.args_bytes > limits::most_unpacked(self.file_bytes) {
-                return Err(limits::args_expand_too_much());
-            }
-        }
-        Ok(())
+        };
+        in_two_stages(scan, |packet| self.add_packet(&packet, depth))
     }
 
     #[inline(always)]
-    fn add_packet(&mut self, packet: Packet, bytes: &[u8], depth: usize) -> Result<()> {
-        let trace = &mut self.trace;
+    fn position_of(&mut self, sequence: u32) -> usize {
+        let (_, position) = self.latest.filter(|&(id, _)| id == sequence).unwrap_or_else(|| {
+            let position = *self.positions.entry(sequence).or_insert(self.sequences.len());
+            self.sequences.resize_with(self.positions.len(), Sequence::default);
+            *self.latest.insert((sequence, position))
+        });
+        position
+    }
+
+    #[inline(always)]
+    fn add_packet(&mut self, packet: &Packet, depth: usize) -> Result<()> {
+        if packet.is_broken {
+            self.trace.notes.add(&BROKEN_EVENT, || format!("a packet after byte {}", self.position));
+            return Ok(());
+        }
+        if self.events.args_bytes > limits::most_unpacked(self.file_bytes) {
+            return Err(limits::args_expand_too_much());
+        }
+        let position = self.position_of(packet.sequence);
+        let (sequence, trace) = (&mut self.sequences[position], &mut self.trace);
         let mut next_generation = || {
             self.generations = self.generations.wrapping_add(1);
             self.generations
         };
-        let sequence = self.sequences.entry(packet.sequence).or_default();
         // A sequence's first packet always says that it follows a loss.
         if !std::mem::replace(&mut sequence.has_packets, true) {
             sequence.generation = next_generation();
@@ -141,28 +116,25 @@ impl Decoder {
             self.orphans += 1;
             return Ok(());
         }
-        if let Some(defaults) = packet.defaults {
-            sequence.set_defaults(Fields::of(defaults));
+        if packet.has_state {
+            let fields = Fields::of(packet.bytes);
+            fields.clone().numbered(59).for_each(|defaults| sequence.set_defaults(defaults.fields()));
+            fields.numbered(12).for_each(|interned| sequence.intern(interned.fields(), &mut trace.texts));
         }
-        if let Some(interned) = packet.interned {
-            sequence.intern(Fields::of(interned), &mut trace.texts);
-        }
-        if let Some(snapshot @ Field { number: 6, .. }) = packet.payload {
-            let readings = trace.clocks.add_snapshot(snapshot);
+        let payload = packet.payload();
+        if payload.number == 6 {
+            let readings = trace.clocks.add_snapshot(payload);
             sequence.set_clocks(&readings, trace.clocks.primary());
         }
         let stamp = packet.timestamp.and_then(|time| sequence.stamp(time, packet.clock, &trace.clocks));
-        let extension = Fields::of(if packet.has_extension { bytes } else { &[] });
+        let extension = Fields::of(if packet.has_extension { packet.bytes } else { &[] });
         let origin = || extension.clone().numbered(extension::ORIGIN).next().map(|field| field.bytes);
-        let Some(payload) = packet.payload else {
-            if let Some(origin) = origin().filter(|_| trace.origin.is_none()) {
-                trace.origin = serde_json::from_slice(origin).ok();
-            }
-            packet.unknown_payload.into_iter().for_each(|field| self.unread.add(field));
-            return Ok(());
-        };
         match payload.number {
-            11 => self.events.add(payload, Occasion { stamp, extension }, sequence, trace)?,
+            TRACK_EVENT => self.events.add(packet, Occasion { stamp, extension }, sequence, trace)?,
+            0 if trace.origin.is_none() => {
+                trace.origin = origin().and_then(|json| serde_json::from_slice(json).ok())
+            }
+            0 | 6 => {}
             60 => {
                 let descriptor = trace.descriptors.add_track(payload);
                 descriptor.origin = origin().unwrap_or_default().into();
@@ -176,7 +148,7 @@ impl Decoder {
             }
             50 => self.add_compressed(&mut flate2::bufread::ZlibDecoder::new(payload.bytes), depth + 1)?,
             133 => self.add_compressed(&mut zstd::Decoder::with_buffer(payload.bytes)?, depth + 1)?,
-            _ => {}
+            other => self.unread.add(other),
         }
         Ok(())
     }

@@ -47,6 +47,7 @@ pub struct Placer<'a> {
     groups: FxHashMap<(Option<i64>, Option<u32>), GroupId>,
     tracks: FxHashMap<(GroupId, Identity, bool), TrackId>,
     known: FxHashMap<(LaneId, Use), TrackId>,
+    latest: Option<((LaneId, Use), TrackId)>,
     /// How many tracks have each name, under each parent.
     namesakes: FxHashMap<(Option<u64>, &'a str), usize>,
     /// The tracks of our own export, by uuid, and the first of each group.
@@ -74,6 +75,7 @@ impl<'a> Placer<'a> {
             restored,
             first_tracks,
             first_pid: None,
+            latest: None,
         };
         placer.first_pid = trace.lanes.ids().find_map(|lane| placer.own_pid(lane));
         if trace.origin.is_some() {
@@ -174,7 +176,7 @@ impl<'a> Placer<'a> {
     }
 
     /// `agent` is the one that a slice's args name.
-    #[inline]
+    #[inline(always)]
     pub fn track(
         &mut self,
         lane: LaneId,
@@ -189,7 +191,21 @@ impl<'a> Placer<'a> {
             }
             _ => Use::Host,
         };
+        match self.latest {
+            Some((key, track)) if key == (lane, usage) => track,
+            _ => self.look_up_track(lane, usage, placing, builder),
+        }
+    }
+
+    fn look_up_track(
+        &mut self,
+        lane: LaneId,
+        usage: Use,
+        placing: Option<Placing>,
+        builder: &mut Builder,
+    ) -> TrackId {
         if let Some(&track) = self.known.get(&(lane, usage)) {
+            self.latest = Some(((lane, usage), track));
             return track;
         }
         let category = placing.map_or("", |placing| self.trace.texts.get(placing.category));

@@ -1,6 +1,5 @@
 //! Pairs the begins and ends of each lane, in order of time. An end closes the innermost open begin, whatever its name.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::flows::FlowEnd;
@@ -45,11 +44,10 @@ struct Pairer<'a, 'b> {
 
 pub fn pair<'a>(
     trace: &'a Trace,
-    mut marks: IdVec<LaneId, Vec<Mark>>,
+    marks: IdVec<LaneId, Vec<Mark>>,
     placer: &mut Placer<'a>,
     builder: &mut Builder,
 ) -> Found {
-    marks.par_iter_mut().for_each(|marks| marks.sort_by_key(|mark| mark.time));
     let (open, found, numbered, children) = Default::default();
     let mut pairer = Pairer { trace, placer, builder, open, found, numbered, children };
     for (lane, marks) in trace.lanes.ids().zip(marks) {
@@ -68,7 +66,8 @@ pub fn pair<'a>(
 impl Pairer<'_, '_> {
     #[inline]
     fn add(&mut self, lane: LaneId, mark: Mark) {
-        match mark.phase {
+        let phase = self.trace.sites[mark.site].phase;
+        match phase {
             Phase::Begin => {
                 let open = self.begin(lane, mark);
                 self.open.push(open);
@@ -83,20 +82,20 @@ impl Pairer<'_, '_> {
                     time: mark.time,
                     track,
                     label: placing.label,
-                    args: mark.args,
+                    args: self.trace.args_of(mark),
                     scope,
                 });
                 self.add_flow_ends(mark, None, |time| Anchor::Enclosing(track, time));
             }
             Phase::Flow | Phase::FlowToNext => {
                 let track = self.placer.track(lane, None, None, self.builder);
-                let anchor = if mark.phase == Phase::Flow { Anchor::Enclosing } else { Anchor::Next };
+                let anchor = if phase == Phase::Flow { Anchor::Enclosing } else { Anchor::Next };
                 self.add_flow_ends(mark, None, |time| anchor(track, time));
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, lane: LaneId, mark: Mark) -> Open {
         let mut agent = None;
         for detail in self.trace.details_of(mark) {
@@ -113,7 +112,7 @@ impl Pairer<'_, '_> {
             end: mark.time,
             track,
             label,
-            args: mark.args,
+            args: self.trace.args_of(mark),
             flags,
         });
         self.found.is_of_gpu |= kind == Kind::Api || kind.is_device_work();
@@ -165,8 +164,8 @@ impl Pairer<'_, '_> {
         if !open.has_end {
             self.builder.spans[span].end = mark.time;
         }
-        if mark.args.is_some() {
-            self.builder.end_args.push((span, mark.args));
+        if self.trace.args_of(mark).is_some() {
+            self.builder.end_args.push((span, self.trace.args_of(mark)));
         }
         self.add_flow_ends(mark, open.call, |time| Anchor::At(span, time));
     }
@@ -186,7 +185,7 @@ impl Pairer<'_, '_> {
         for detail in self.trace.details_of(mark) {
             if let Detail::Flow { id, role, offset } = *detail {
                 let time = mark.time.saturating_add(offset.max(0)).min(TIME_LIMIT - 1);
-                let position = mark.details.get().unwrap_or(0);
+                let position = mark.extra.get().unwrap_or(0);
                 self.found.flow_ends.push(FlowEnd { id, time, position, role, anchor: anchor(time), call });
             }
         }

@@ -1,5 +1,6 @@
 //! All that the packets of a file say, in file order and before it is placed.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::clocks::Clocks;
@@ -42,7 +43,7 @@ pub enum Lane {
     },
 }
 
-/// What decides a label.
+/// What many marks have in common.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Site {
     pub name: StringId,
@@ -51,10 +52,14 @@ pub struct Site {
     pub origin: StringId,
     /// For device work whose category does not tell.
     pub is_copy: bool,
+    pub phase: Phase,
+    /// Its position among the trace's `clock_ids`.
+    pub clock: u8,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Phase {
+    #[default]
     Begin,
     End,
     Instant,
@@ -66,16 +71,20 @@ pub enum Phase {
     FlowToNext,
 }
 
+/// There are two for each slice, so it is kept small.
 #[derive(Clone, Copy)]
 pub struct Mark {
     pub time: i64,
     pub site: SiteId,
+    /// Its position among the trace's `extras`, if it has any.
+    pub extra: Maybe<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Extra {
     pub args: Maybe<ArgsId>,
-    /// Where its details begin, if it has any.
-    pub details: Maybe<u32>,
-    pub phase: Phase,
-    /// Its position among the trace's `clock_ids`.
-    pub clock: u8,
+    /// Its details end there, and begin where those of the one before end.
+    pub details_end: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,8 +115,6 @@ pub enum Detail {
     Bytes(u64),
     Origin(Box<SliceOrigin>),
     Derived,
-    /// Ends the details of one mark.
-    Last,
 }
 
 #[derive(Clone, Copy)]
@@ -124,6 +131,7 @@ pub struct RawSample {
 pub struct Trace {
     pub lanes: IdVec<LaneId, Lane>,
     pub marks: IdVec<LaneId, Vec<Mark>>,
+    pub extras: Vec<Extra>,
     pub details: Vec<Detail>,
     pub samples: Vec<RawSample>,
     pub sites: IdVec<SiteId, Site>,
@@ -137,21 +145,41 @@ pub struct Trace {
     pub extent: Option<[i64; 2]>,
     lane_ids: FxHashMap<Lane, LaneId>,
     site_ids: FxHashMap<Site, SiteId>,
+    /// Events mostly follow others of their lane, and a name mostly has one site.
+    latest_lane: Option<LaneId>,
+    latest_sites: Vec<Option<SiteId>>,
     clock_ids: Vec<Option<u32>>,
 }
 
 impl Trace {
-    #[inline]
+    #[inline(always)]
     pub fn lane(&mut self, lane: Lane) -> LaneId {
-        *self.lane_ids.entry(lane).or_insert_with(|| {
-            self.marks.push(Vec::new());
-            self.lanes.add(lane)
-        })
+        match self.latest_lane {
+            Some(latest) if self.lanes[latest] == lane => latest,
+            _ => self.look_up_lane(lane),
+        }
     }
 
-    #[inline]
+    fn look_up_lane(&mut self, lane: Lane) -> LaneId {
+        let id = *self.lane_ids.entry(lane).or_insert_with(|| {
+            self.marks.push(Vec::new());
+            self.lanes.add(lane)
+        });
+        *self.latest_lane.insert(id)
+    }
+
+    #[inline(always)]
     pub fn site(&mut self, site: Site) -> SiteId {
-        *self.site_ids.entry(site).or_insert_with(|| self.sites.add(site))
+        match self.latest_sites.get(site.name.index()) {
+            Some(&Some(latest)) if self.sites[latest] == site => latest,
+            _ => self.look_up_site(site),
+        }
+    }
+
+    fn look_up_site(&mut self, site: Site) -> SiteId {
+        let id = *self.site_ids.entry(site).or_insert_with(|| self.sites.add(site));
+        self.latest_sites.resize(self.latest_sites.len().max(site.name.index() + 1), None);
+        *self.latest_sites[site.name.index()].insert(id)
     }
 
     /// `None` if the file uses more clocks than can be numbered.
@@ -163,38 +191,44 @@ impl Trace {
         Some(number)
     }
 
-    pub fn details_of(&self, mark: Mark) -> impl Iterator<Item = &Detail> {
-        let later = mark.details.get().map_or(&[][..], |first| &self.details[first as usize..]);
-        later.iter().take_while(|detail| !matches!(detail, Detail::Last))
+    #[inline]
+    pub fn details_of(&self, mark: Mark) -> &[Detail] {
+        let Some(position) = mark.extra.get().map(|position| position as usize) else { return &[] };
+        let start = self.extras[..position].last().map_or(0, |earlier| earlier.details_end);
+        &self.details[start as usize..self.extras[position].details_end as usize]
+    }
+
+    #[inline]
+    pub fn args_of(&self, mark: Mark) -> Maybe<ArgsId> {
+        mark.extra.get().map_or(Maybe::NONE, |position| self.extras[position as usize].args)
     }
 
     pub fn has_events(&self) -> bool {
         !self.samples.is_empty() || self.marks.iter().any(|marks| !marks.is_empty())
     }
 
-    /// A snapshot may come after the events that need it, so this waits for the end of the file.
+    /// Also sorts each lane by time, keeping the order of equal ones. A snapshot may come after the events that need it,
+    /// so this waits for the end of the file.
     pub fn move_to_one_clock(&mut self) {
         let primary = self.clocks.primary();
         let foreign = Vec::from_iter(self.clock_ids.iter().map(|id| id.filter(|&id| id != primary)));
         let conversions = Vec::from_iter(foreign.iter().map(|&id| self.clocks.conversion(id?, primary)));
-        let (mut unrelated, mut broken) = (0, 0);
-        let [mut first, mut last] = [i64::MAX, i64::MIN];
-        let mut convert = |time: &mut i64, clock: u8| {
+        let convert = |time: &mut i64, clock: u8, tally: &mut Tally| {
             match &conversions[usize::from(clock)] {
                 Some(conversion) => *time = conversion.apply(*time),
-                None => unrelated += u64::from(foreign[usize::from(clock)].is_some()),
+                None => tally.unrelated += u64::from(foreign[usize::from(clock)].is_some()),
             }
-            let is_possible = (0..TIME_LIMIT).contains(time);
-            if is_possible {
-                [first, last] = [first.min(*time), last.max(*time)];
-            }
-            broken += u64::from(!is_possible);
-            is_possible
+            tally.add(*time)
         };
-        for marks in self.marks.iter_mut() {
-            marks.retain_mut(|mark| convert(&mut mark.time, mark.clock));
-        }
-        self.samples.retain_mut(|sample| convert(&mut sample.time, sample.clock));
+        let of_lane = |marks: &mut Vec<Mark>| {
+            let mut tally = Tally::NONE;
+            marks.retain_mut(|mark| convert(&mut mark.time, self.sites[mark.site].clock, &mut tally));
+            marks.sort_by_key(|mark| mark.time);
+            tally
+        };
+        let mut tally = self.marks.par_iter_mut().map(of_lane).reduce(|| Tally::NONE, Tally::joined);
+        self.samples.retain_mut(|sample| convert(&mut sample.time, sample.clock, &mut tally));
+        let Tally { first, last, unrelated, broken } = tally;
         self.extent = (first <= last).then_some([first, last]);
         self.notes.add_many(&BROKEN_EVENT, broken, || "an impossible time".into());
         // One clock alone needs no other.
@@ -203,5 +237,38 @@ impl Trace {
             if self.clock_ids.len() > 1 { unrelated } else { 0 },
             String::new,
         );
+    }
+}
+
+/// Of the times that have been converted.
+#[derive(Clone, Copy)]
+struct Tally {
+    first: i64,
+    last: i64,
+    unrelated: u64,
+    broken: u64,
+}
+
+impl Tally {
+    const NONE: Tally = Tally { first: i64::MAX, last: i64::MIN, unrelated: 0, broken: 0 };
+
+    /// Returns whether the time is possible.
+    #[inline]
+    fn add(&mut self, time: i64) -> bool {
+        let is_possible = (0..TIME_LIMIT).contains(&time);
+        if is_possible {
+            (self.first, self.last) = (self.first.min(time), self.last.max(time));
+        }
+        self.broken += u64::from(!is_possible);
+        is_possible
+    }
+
+    fn joined(self, other: Tally) -> Tally {
+        Tally {
+            first: self.first.min(other.first),
+            last: self.last.max(other.last),
+            unrelated: self.unrelated + other.unrelated,
+            broken: self.broken + other.broken,
+        }
     }
 }

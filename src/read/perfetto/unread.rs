@@ -13,7 +13,10 @@ const ABOUT_THE_RECORDING: NoteKind =
 const ENVELOPE: [u32; 10] = [3, 8, 10, 13, 41, 42, 58, 79, 87, 98];
 
 /// The configuration and statistics of the recording, and what is known of the system and its processes.
-const HOUSEKEEPING: [u32; 17] = [2, 5, 33, 34, 35, 36, 45, 46, 47, 51, 67, 69, 70, 72, 89, 109, 125];
+#[rustfmt::skip]
+const HOUSEKEEPING: [u32; 28] = [
+    2, 4, 5, 33, 34, 35, 36, 45, 46, 47, 48, 51, 61, 64, 67, 69, 70, 72, 78, 82, 89, 90, 107, 109, 113, 124, 126, 128,
+];
 
 fn title(field: u32) -> Option<&'static str> {
     Some(match field {
@@ -24,7 +27,7 @@ fn title(field: u32) -> Option<&'static str> {
         39 => "logs",
         52 => "GPU counters",
         53 => "GPU render stages",
-        54 | 66 => "samples of stacks",
+        54 | 66 | 135 => "samples of stacks",
         _ => return None,
     })
 }

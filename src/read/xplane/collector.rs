@@ -16,6 +16,7 @@ use super::sessions;
 use super::stats::Particulars;
 use crate::Result;
 use crate::meaning::ALLOCATED;
+use crate::read::pipeline::in_two_stages;
 use crate::state::builder::{Builder, NewSpan, NewTrack};
 use crate::state::endpoints::Correlation;
 use crate::state::notes::{BROKEN_EVENT, unread_tables};
@@ -70,8 +71,8 @@ impl<'b> Collector<'b> {
     }
 
     pub fn add(&mut self, planes: &[Plane]) -> Result<()> {
-        /// So many stretches are decoded while those before them are added.
-        const WAVE: usize = 64;
+        /// So much is decoded while what came before is added.
+        const WAVE_BYTES: usize = 1 << 20;
         let mut stretches = Vec::new();
         for (position, plane) in planes.iter().enumerate() {
             self.describe(plane);
@@ -80,17 +81,23 @@ impl<'b> Collector<'b> {
             }
         }
         let mut labellers = Vec::from_iter(planes.iter().map(Labeller::new));
-        for wave in stretches.chunks(WAVE) {
-            let decoded = wave
-                .par_iter()
-                .map(|&(position, line, bytes)| events::decode(&planes[position], line, bytes));
-            for (&(position, line, _), stretch) in wave.iter().zip(decoded.collect::<Result<Vec<_>>>()?) {
+        // Many lines are short, so a wave goes by its bytes.
+        let mut bytes_so_far = 0;
+        let mut waves = stretches.chunk_by(|(.., earlier), _| {
+            bytes_so_far = bytes_so_far % WAVE_BYTES + earlier.len();
+            bytes_so_far < WAVE_BYTES
+        });
+        let decode = |&(position, line, bytes): &(usize, _, _)| {
+            (position, line, events::decode(&planes[position], line, bytes))
+        };
+        in_two_stages(
+            |decoded| decoded.par_extend(waves.next().unwrap_or_default().par_iter().map(decode)),
+            |(position, line, stretch)| {
                 let plane = &planes[position];
                 let place = Place { site: &plane.site, line, usage: plane.use_of(line) };
-                self.add_stretch(place, stretch, &mut labellers[position])?;
-            }
-        }
-        Ok(())
+                self.add_stretch(place, stretch?, &mut labellers[position])
+            },
+        )
     }
 
     fn describe(&mut self, plane: &Plane) {
@@ -219,8 +226,8 @@ impl<'b> Collector<'b> {
 
     pub fn finish(mut self) {
         let builder = self.builder;
-        self.launches.link_programs(builder);
         join_calls_to_their_threads(builder);
+        self.launches.link_programs(builder);
         self.collectives.add_endpoints(builder);
         self.handoffs.add_tasks_and_edges(builder);
         sessions::mark_profiler_frames(builder);

@@ -42,6 +42,12 @@ pub struct Stretch<'a> {
     pub sum_count: u64,
 }
 
+/// What is known of the events that have one key of metadata.
+struct Known<'p, 'a> {
+    facts: Option<&'p Facts<'a>>,
+    last_sort: Option<u32>,
+}
+
 #[derive(Default)]
 struct Raw {
     metadata: u64,
@@ -64,8 +70,11 @@ impl Raw {
 }
 
 pub fn decode<'a>(plane: &Plane<'a>, line: &Line, bytes: &'a [u8]) -> Result<Stretch<'a>> {
-    let mut stretch = Stretch::default();
+    /// Few events are shorter.
+    const EVENT_BYTES: usize = 16;
+    let mut stretch = Stretch { events: Vec::with_capacity(bytes.len() / EVENT_BYTES), ..Stretch::default() };
     let mut sorts = FxHashMap::default();
+    let mut by_metadata = FxHashMap::default();
     let mut block = OpenBlock::default();
     let mut room = limits::most_unpacked(bytes.len() as u64) as usize;
     let (mut stats, mut members) = (Vec::new(), Vec::new());
@@ -88,8 +97,11 @@ pub fn decode<'a>(plane: &Plane<'a>, line: &Line, bytes: &'a [u8]) -> Result<Str
             continue;
         };
 
-        let shared = plane.metadata.get(&raw.metadata).and_then(|metadata| metadata.facts.as_deref());
-        let mut facts = shared.copied().unwrap_or_else(Facts::default);
+        let known = by_metadata.entry(raw.metadata).or_insert_with(|| Known {
+            facts: plane.metadata.get(&raw.metadata).and_then(|metadata| metadata.facts.as_deref()),
+            last_sort: None,
+        });
+        let mut facts = known.facts.copied().unwrap_or_default();
         members.clear();
         for stat in stats.iter().map(|stat| plane.stat_names.decode(stat)) {
             facts.note(stat);
@@ -100,10 +112,14 @@ pub fn decode<'a>(plane: &Plane<'a>, line: &Line, bytes: &'a [u8]) -> Result<Str
         }
         room -= members.len();
         let sort = Sort { metadata: raw.metadata, traits: facts.traits };
-        let sort = *sorts.entry(sort).or_insert_with(|| {
-            stretch.sorts.push(sort);
-            stretch.sorts.len() as u32 - 1
-        });
+        let sort = match known.last_sort.filter(|&last| stretch.sorts[last as usize] == sort) {
+            Some(last) => last,
+            None => *sorts.entry(sort).or_insert_with(|| {
+                stretch.sorts.push(sort);
+                stretch.sorts.len() as u32 - 1
+            }),
+        };
+        known.last_sort = Some(sort);
         let args =
             if members.is_empty() { Maybe::NONE } else { block.push(|out| write_object(&members, out)) };
         let has_particulars = facts.has_particulars;

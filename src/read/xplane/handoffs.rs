@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::purpose::Purpose;
-use super::stats::{Context, Particulars};
+use super::stats::{Context, POOL, PROGRAM_RUN, Particulars};
 use crate::meaning::xla;
 use crate::state::builder::{Anchor, Builder, NewEdge, NewSpan};
 use crate::state::{EdgeKind, Kind, LabelId, SpanId, TrackId};
-
-/// The kind of context by which a task is given to a thread pool.
-const POOL: u64 = 15;
 
 /// A span, or an instant.
 #[derive(Clone, Copy)]
@@ -26,6 +23,7 @@ pub struct Spot {
 pub struct Handoffs {
     producers: Vec<(Context, Spot)>,
     consumers: Vec<(Context, Spot)>,
+    completions: Vec<(Context, SpanId)>,
     operations: Vec<SpanId>,
     /// Each with its thread.
     operation_ends: Vec<(TrackId, SpanId)>,
@@ -38,8 +36,9 @@ impl Handoffs {
             Purpose::OperationEnd => {
                 return self.operation_ends.extend(spot.span.map(|span| (spot.track, span)));
             }
-            // It follows the device, and not the call that it names.
-            Purpose::Completion => return,
+            Purpose::Completion => {
+                return self.completions.extend(particulars.consumes.zip(spot.span));
+            }
             Purpose::HostOperation => return self.operations.extend(spot.span),
             Purpose::TaskEnd => self.task_ends.push((spot.track, spot.time)),
             _ => {}
@@ -52,15 +51,10 @@ impl Handoffs {
         self.producers.sort_by_key(|&(context, spot)| (context, spot.time));
         self.consumers.sort_by_key(|&(_, spot)| spot.time);
         self.task_ends.sort_unstable();
+        self.link_transfers(builder);
         let mut pool = Pool::new(&self, builder);
         for &(context, consumer) in &self.consumers {
-            // Some ids are used again, so it is the last producer that came before.
-            let earlier =
-                self.producers.partition_point(|&(own, spot)| (own, spot.time) <= (context, consumer.time));
-            let Some(&(_, producer)) = self.producers[..earlier].last().filter(|&&(own, _)| own == context)
-            else {
-                continue;
-            };
+            let Some(producer) = self.producer_of(context, consumer.time) else { continue };
             let span = match context.kind {
                 POOL => pool.add_task(producer, consumer, self.end_of_task(consumer), builder),
                 _ => consumer.span,
@@ -78,6 +72,25 @@ impl Handoffs {
                 None => continue,
             };
             builder.edges.push(NewEdge::new(EdgeKind::Flow, from, to));
+        }
+    }
+
+    /// Some ids are used again, so it is the last that came before.
+    fn producer_of(&self, context: Context, time: i64) -> Option<Spot> {
+        let earlier = self.producers.partition_point(|&(own, spot)| (own, spot.time) <= (context, time));
+        self.producers[..earlier].last().filter(|&&(own, _)| own == context).map(|&(_, spot)| spot)
+    }
+
+    /// The time from a transfer's call to its completion is the device's. A program's run has its operations to go by.
+    fn link_transfers(&self, builder: &mut Builder) {
+        for &(context, completion) in
+            self.completions.iter().filter(|(context, _)| context.kind != PROGRAM_RUN)
+        {
+            let done = builder.spans[completion].start;
+            if let Some(call) = self.producer_of(context, done).and_then(|producer| producer.span) {
+                let from = Anchor::At(call, builder.spans[call].end.min(done));
+                builder.edges.push(NewEdge::new(EdgeKind::Event, from, Anchor::StartOf(completion)));
+            }
         }
     }
 
@@ -144,7 +157,7 @@ impl Pool {
             end = open.fold(time, i64::max).min(end);
         }
         let label = *self.task_labels.entry(operation).or_insert_with(|| {
-            let name = format!("{} (pool task)", builder.label_name(operation));
+            let name = xla::task_name(builder.label_name(operation));
             builder.label_named(&name, &name, "", Kind::Op, xla::POOL_TASK)
         });
         self.working.entry((start.track, start.time)).or_insert((end, operation));

@@ -128,11 +128,9 @@ fn of_gpu(metadata: &Metadata, Sort { traits, .. }: Sort, builder: &mut Builder)
     let kind = if is_copy { Kind::Copy } else { Kind::Kernel };
     let is_collective = meaning::look_up(name, kind, "").role.is_collective();
     let purpose = if is_collective { Purpose::Collective(Members::Unknown) } else { Purpose::Plain };
-    if traits.operator.is_empty() {
-        return (builder.label(name, "", kind, ""), purpose);
-    }
+    let Some(operator) = traits.operator else { return (builder.label(name, "", kind, ""), purpose) };
     let label = builder.label(name, "", kind, &xla::category(""));
-    (builder.with_operator(label, &text(traits.operator), &text(traits.program)), purpose)
+    (builder.with_operator(label, &text(operator), &text(traits.program.unwrap_or_default())), purpose)
 }
 
 fn of_host(
@@ -143,8 +141,8 @@ fn of_host(
     builder: &mut Builder,
 ) -> (LabelId, Purpose) {
     let name = &*metadata.name;
-    if !traits.operator.is_empty() && !traits.has_correlation {
-        let [operator, program] = [traits.operator, traits.program].map(text);
+    if let Some(operator) = traits.operator.filter(|_| !traits.has_correlation) {
+        let [operator, program] = [operator, traits.program.unwrap_or_default()].map(text);
         let instruction = programs.instruction(&program, traits.program_id, &operator);
         if let Some(instruction) = instruction.filter(|instruction| !instruction.source_path.is_empty()) {
             add_member("name", &instruction.source_path, members);

@@ -1,17 +1,21 @@
 //! What ties device work to the host, beyond the correlation ids of a GPU.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::labels::Placing;
 use super::lines::Use;
 use super::purpose::Purpose;
-use super::stats::{Context, Particulars};
-use crate::state::builder::{Anchor, Builder, NewEdge, NewTrack};
+use super::stats::{Context, PROGRAM_RUN, Particulars};
+use crate::state::builder::{Anchor, Builder, NewEdge, NewSpan, NewTrack};
 use crate::state::endpoints::Correlation;
 use crate::state::{EdgeKind, GroupId, Kind, SpanId, TrackId, TrackKind};
 
-/// The kind of context that leads from the call that enqueues a program to its run on a TPU, and to the end of that.
-const PROGRAM_RUN: u64 = 12;
+struct Run {
+    start: i64,
+    end: i64,
+    id: u64,
+}
 
 #[derive(Default)]
 pub struct Launches {
@@ -40,28 +44,27 @@ impl Launches {
         if self.runs.is_empty() {
             return;
         }
-        let mut runs = FxHashMap::<GroupId, Vec<(i64, i64, u64)>>::default();
-        for &(run, id) in &self.runs {
-            let run = builder.spans[run];
-            runs.entry(builder.group_of(run.track)).or_default().push((run.start, run.end, id));
+        let mut runs = FxHashMap::<GroupId, Vec<Run>>::default();
+        for &(span, id) in &self.runs {
+            let NewSpan { start, end, track, .. } = builder.spans[span];
+            runs.entry(builder.group_of(track)).or_default().push(Run { start, end, id });
         }
-        runs.values_mut().for_each(|runs| runs.sort_unstable());
-        let mut correlations =
-            Vec::from_iter(self.enqueues.iter().map(|&(span, id)| Correlation { span, id: id as i64 }));
-        let mut last_operations = FxHashMap::<u64, SpanId>::default();
-        for (span, work) in
-            builder.spans.with_ids().filter(|&(span, _)| builder.kind_of(span).is_device_work())
-        {
-            let Some(runs) = runs.get(&builder.group_of(work.track)) else { continue };
-            let started = &runs[..runs.partition_point(|&(start, ..)| start <= work.start)];
-            let Some(&(.., id)) = started.last().filter(|&&(_, end, _)| work.start <= end) else { continue };
-            correlations.push(Correlation { span, id: id as i64 });
-            let last = last_operations.entry(id).or_insert(span);
-            if work.end > builder.spans[*last].end {
-                *last = span;
-            }
-        }
-        builder.correlations.append(&mut correlations);
+        runs.values_mut().for_each(|runs| runs.sort_by_key(|run| run.start));
+        let launch = |span: SpanId| {
+            let work = builder.spans[span];
+            let runs = runs.get(&builder.group_of(work.track))?;
+            let run = runs[..runs.partition_point(|run| run.start <= work.start)].last()?;
+            (work.start <= run.end).then_some(Correlation { span, id: run.id as i64 })
+        };
+        let work = builder.spans.ids().filter(|&span| builder.kind_of(span).is_device_work());
+        let launched: Vec<_> = Vec::from_iter(work).into_par_iter().filter_map(launch).collect();
+        let of_run = launched.chunk_by(|a, b| a.id == b.id);
+        let last_operations =
+            FxHashMap::from_iter(of_run.map(|run| (run[0].id as u64, run[run.len() - 1].span)));
+        builder
+            .correlations
+            .extend(self.enqueues.iter().map(|&(span, id)| Correlation { span, id: id as i64 }));
+        builder.correlations.extend(launched);
         for (completion, id) in &self.completions {
             let Some(&last) = last_operations.get(id) else { continue };
             let from = Anchor::At(last, builder.spans[last].end);

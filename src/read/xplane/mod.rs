@@ -41,7 +41,7 @@ const WARNINGS: u32 = 3;
 const HOST_NAMES: u32 = 4;
 
 const FRAMING: Framing =
-    Framing { noun: "plane", highest_field: 15, most_bytes: limits::PLANE_BYTES, batch_bytes: 2 << 20 };
+    Framing { noun: "plane", highest_field: 15, most_bytes: limits::PLANE_BYTES, batch_bytes: 8 << 20 };
 
 const PROFILER_WARNING: NoteKind = NoteKind::notice("profiler-warning", "the profiler itself left a warning");
 const EVENTS_LOST: NoteKind = NoteKind::notice("events-lost", "the profiler warned that it dropped events");

@@ -161,11 +161,17 @@ pub struct Context {
     pub id: u64,
 }
 
+/// The kind that leads from the call that enqueues a program to its run on a TPU, and to the end of that.
+pub const PROGRAM_RUN: u64 = 12;
+/// The kind by which a task is given to a thread pool.
+pub const POOL: u64 = 15;
+
 /// What decides an event's label, beside its metadata.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Traits<'a> {
-    pub operator: &'a [u8],
-    pub program: &'a [u8],
+    /// They are `None` rather than empty, since comparing two empty slices is slow on some processors.
+    pub operator: Option<&'a [u8]>,
+    pub program: Option<&'a [u8]>,
     pub program_id: u64,
     pub has_correlation: bool,
     pub is_copy: bool,
@@ -203,8 +209,8 @@ impl<'a> Facts<'a> {
         let small = || value.bits()?.try_into().ok();
         match name.map_or(Key::Other, |name| name.key) {
             Key::Other => {}
-            Key::Operator => self.traits.operator = value.text(),
-            Key::Program => self.traits.program = value.text(),
+            Key::Operator => self.traits.operator = Some(value.text()).filter(|text| !text.is_empty()),
+            Key::Program => self.traits.program = Some(value.text()).filter(|text| !text.is_empty()),
             Key::ProgramId => self.traits.program_id = bits,
             Key::Step => self.traits.is_step = true,
             Key::Category => self.category = value.text(),

@@ -72,6 +72,9 @@ fn ranks_text(row: &Collective) -> String {
     let more = if runs.len() > MOST_RUNS { ",…" } else { "" };
     let whole =
         row.group_size.filter(|&size| size > row.ranks.len() as u64).map(|size| format!(" of {size}"));
+    if let (true, [device], Some(size @ 2..)) = (row.is_among_devices, &row.ranks[..], row.group_size) {
+        return format!("device {device} and {} more", size - 1);
+    }
     let noun = if row.is_among_devices { "devices " } else { "" };
     format!("{noun}{}{more}{}", runs[..runs.len().min(MOST_RUNS)].join(","), whole.unwrap_or_default())
 }

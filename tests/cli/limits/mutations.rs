@@ -1,7 +1,7 @@
 //! The fuzzer's cases, on mutations that are the same in every run. `cargo xtask fuzz` searches further.
 
 #[path = "../../../xtask/fuzz/src/cases/mod.rs"]
-mod cases;
+pub mod cases;
 
 use rayon::prelude::*;
 

@@ -1,5 +1,6 @@
 //! Races against peer tools. Only ratios from one run mean anything, so those are what is judged.
 
+mod binary;
 mod chrome;
 mod legion;
 mod measure;
@@ -27,6 +28,9 @@ const RACES: &[(&str, Race)] = &[
     ("kineto query", query::race),
     ("legion path", legion::race_path),
     ("thread trace", rocm::race),
+    ("binary xplane", binary::race_xplane),
+    ("binary perfetto", binary::race_perfetto),
+    ("binary otf2", binary::race_otf2),
     ("kineto viewer", chrome::measure_viewer),
     ("legion site", legion::race_site),
 ];

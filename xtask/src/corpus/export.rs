@@ -1,16 +1,16 @@
-//! Every profile's Chrome export, read by Perfetto and by ourselves, and the protobuf of some, read by Perfetto.
+//! Every profile's two timelines, read back by ourselves. Perfetto reads the JSON of each, and the protobuf of some.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{ALL_KINDS, Checks, Totals, same_rows};
 use crate::peers::Perfetto;
 use crate::workshop::{Fields, Workshop, json_file, output_of};
 
-/// Of the profiles of one family, one in this many is exported as protobuf too.
+/// Of the profiles of one family, one in this many has its protobuf read by Perfetto.
 const PROTOBUF_STRIDE: usize = 3;
 
 pub(super) fn add_checks<'a>(
@@ -38,7 +38,10 @@ pub(super) fn add_checks<'a>(
             let folder = workshop.folder()?;
             let export = folder.path().join("export.json");
             output_of(workshop.spanwise("trace").arg(&profile).arg("-o").arg(&export))?;
+            let protobuf = export.with_extension("pftrace");
+            output_of(workshop.spanwise("trace").arg(&profile).arg("-o").arg(&protobuf))?;
             Ok(reads_back(workshop, &profile, &export)?
+                + reads_back(workshop, &profile, &protobuf).context("from protobuf")?
                 + loads_in_perfetto(perfetto, &export, &json_file(&export)?)?)
         });
     }

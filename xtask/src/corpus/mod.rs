@@ -11,13 +11,16 @@ mod legacy_tree;
 mod legion;
 mod nsight;
 mod operators;
+mod otf2;
 mod pairs;
 mod path;
+mod perfetto;
 mod reruns;
 mod rocprof;
 mod tables;
 mod thread_traces;
 mod workloads;
+mod xplane;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -25,9 +28,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, bail, ensure};
+use serde_json::Value;
 
 use crate::peers::Perfetto;
-use crate::workshop::{Workshop, files_below};
+use crate::workshop::{Fields, Workshop, files_below};
 
 const ALL_KINDS: &str =
     "range,op,api,os,mpi,kernel,graph,copy,task,meta,mapper,runtime,partition,instance,wave,overlay";
@@ -52,6 +56,9 @@ pub fn run(workshop: &Workshop, filter: &str) -> Result<()> {
     profiles.push(workshop.corpus("chrome/public/kineto/two_ranks"));
     profiles.extend(legion::add_checks(workshop, &mut checks)?);
     profiles.extend(rocprof::add_checks(workshop, &mut checks));
+    profiles.extend(xplane::add_checks(workshop, &mut checks)?);
+    profiles.extend(perfetto::add_checks(workshop, &mut checks)?);
+    profiles.extend(otf2::add_checks(workshop, &mut checks)?);
     thread_traces::add_checks(workshop, &perfetto, &mut checks);
     pairs::add_checks(workshop, &mut checks);
     path::add_checks(workshop, &profiles, &mut checks);
@@ -108,6 +115,23 @@ impl<K: Into<String>, const N: usize> FromIterator<(K, [i64; N])> for Totals<N> 
         }
         totals
     }
+}
+
+/// Each has a title, what we say, and what is expected.
+fn same_figures(figures: &[(&str, Value, Value)]) -> Result<usize> {
+    for (title, ours, expected) in figures {
+        ensure!(ours == expected, "{title}: ours {ours}, expected {expected}");
+    }
+    Ok(figures.len())
+}
+
+fn note_count(document: &Value, code: &str) -> i64 {
+    document["notes"]
+        .items()
+        .iter()
+        .filter(|note| note["code"] == code)
+        .map(|note| note.number("count"))
+        .sum()
 }
 
 /// Requires the same keys with the same values, and returns how many there are.

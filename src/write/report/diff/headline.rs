@@ -16,6 +16,7 @@ pub fn sentence(report: &DiffReport) -> Option<String> {
     let sides = [&diff.runs[0], &diff.runs[diff.runs.len() - 1]];
     let gpu_time = |side: usize| diff.rows.iter().map(|row| row.ends()[side].exclusive_ns).sum::<Total>();
     let (subject, [before, after]) = match report.is_of_gpu_time() {
+        true if report.is_of_host_operations() => ("The operations' time", [0, 1].map(gpu_time)),
         true => ("GPU time", [0, 1].map(gpu_time)),
         false => ("The run", sides.map(|side| side.duration_ns)),
     };

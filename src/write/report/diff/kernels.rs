@@ -22,7 +22,7 @@ fn listed(names: &[String]) -> String {
 pub fn before_and_after(report: &DiffReport, shown: &[Row]) -> Vec<Block> {
     let lines = |row: &Row| {
         let Kernels { kernels_before: before, kernels_after: after } = row.kernels.as_deref()?;
-        row.has_other_kernels().then(|| {
+        (row.has_other_kernels() && !report.is_of_host_operations()).then(|| {
             [
                 Block::Line(row_title(row)),
                 Block::Indented(format!("before: {}", listed(before))),

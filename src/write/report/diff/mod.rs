@@ -210,6 +210,11 @@ impl<'a> DiffReport<'a> {
         self.sampling.gpu_grouping.is_some()
     }
 
+    /// Its rows are the operations of a program that was compiled for the CPU.
+    fn is_of_host_operations(&self) -> bool {
+        self.is_of_gpu_time() && self.diff.rows.first().is_some_and(|row| row.key.kind == Some(Kind::Op))
+    }
+
     fn has_verdicts(&self) -> bool {
         self.diff.verdict != Verdict::NotComparable
     }
@@ -288,7 +293,7 @@ impl<'a> DiffReport<'a> {
         let [count, own] = if self.is_of_kernels() {
             ["hits", "latency"]
         } else {
-            ["count", if self.is_of_gpu_time() { "GPU" } else { "excl" }]
+            ["count", if self.is_of_gpu_time() && !self.is_of_host_operations() { "GPU" } else { "excl" }]
         };
         for letter in (0..self.diff.runs.len()).map(letter) {
             headings.push(Heading::number(format!("{letter} {count}")).optional(4));

@@ -1,6 +1,7 @@
 //! What is fuzzed. A case is one file, or several with a line like `==> name <==` before each.
 
 mod commands;
+pub mod constructed;
 mod mutation;
 mod seeds;
 
@@ -15,30 +16,45 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
     /// Makes one file of a case's, where they are not to be read as a folder.
     pack: Option<fn(&Files) -> Vec<u8>>,
+    /// Without commands, and without files on disk, a case takes a small part of the time.
+    only_parses: bool,
+}
+
+const fn target(name: &'static str, seeds: fn() -> Vec<Vec<u8>>) -> Target {
+    Target { name, seeds, pack: None, only_parses: false }
 }
 
 pub const TARGETS: &[Target] = &[
-    Target { name: "chrome", seeds: seeds::chrome, pack: None },
-    Target { name: "sqlite", seeds: seeds::databases, pack: None },
-    Target { name: "legion-binary", seeds: seeds::legion_binary, pack: None },
-    Target { name: "legion-text", seeds: seeds::legion_text, pack: None },
-    Target { name: "rocm-csv", seeds: || seeds::written("rocm-csv"), pack: None },
-    Target { name: "rocm-json", seeds: || seeds::written("rocm-json"), pack: None },
-    Target { name: "thread-trace", seeds: seeds::thread_traces_and_archives, pack: None },
+    target("chrome", seeds::chrome),
+    target("sqlite", seeds::databases),
+    target("legion-binary", seeds::legion_binary),
+    target("legion-text", seeds::legion_text),
+    target("rocm-csv", || seeds::written("rocm-csv")),
+    target("rocm-json", || seeds::written("rocm-json")),
+    target("thread-trace", seeds::thread_traces_and_archives),
     // Packing gives it right checksums, so that mutations reach the manifest and the columns.
-    Target { name: "snapshot", seeds: seeds::snapshots, pack: Some(zipped) },
+    Target { pack: Some(zipped), ..target("snapshot", seeds::snapshots) },
+    target("xplane-commands", seeds::xplane),
+    target("perfetto-commands", seeds::perfetto),
+    Target { pack: Some(tarred), ..target("otf2-commands", seeds::otf2) },
+    Target { only_parses: true, ..target("xplane-parser", seeds::xplane) },
+    Target { only_parses: true, ..target("perfetto-parser", seeds::perfetto) },
+    Target { only_parses: true, pack: Some(tarred), ..target("otf2-parser", seeds::otf2) },
 ];
 
 impl Target {
     /// Whether the case was read. It may be refused, but nothing may panic.
     /// A `choice` picks one of the commands that follow the reading, instead of all.
     pub fn run(&self, case: &[u8], choice: Option<usize>) -> bool {
+        let packed = self.pack.map(|pack| pack(&split(case)));
+        if self.only_parses {
+            let soundness = spanwise::ops::parse_and_check(packed.as_deref().unwrap_or(case));
+            return soundness.map(|soundness| soundness.expect("what was read is sound")).is_ok();
+        }
         let folder = tempfile::tempdir().unwrap();
-        let opened = match self.pack {
-            Some(pack) => commands::open(&vec![("packed".into(), &pack(&split(case))[..])], folder.path()),
-            None => commands::open(&split(case), folder.path()),
-        };
-        opened.map(|run| commands::run(&run, folder.path(), choice)).is_ok()
+        let files =
+            packed.as_ref().map_or_else(|| split(case), |packed| vec![("packed".into(), &packed[..])]);
+        commands::open(&files, folder.path()).map(|run| commands::run(&run, folder.path(), choice)).is_ok()
     }
 }
 
@@ -72,4 +88,15 @@ fn zipped(files: &Files) -> Vec<u8> {
         }
     }
     zip.finish().unwrap().into_inner()
+}
+
+fn tarred(files: &Files) -> Vec<u8> {
+    let mut tar = tar::Builder::new(Vec::new());
+    for &(ref name, bytes) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        // A name that an archive cannot have costs its file.
+        let _ = tar.append_data(&mut header, name, bytes);
+    }
+    tar.into_inner().unwrap()
 }

@@ -5,7 +5,8 @@ use std::fs;
 use std::io::{Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::{commands, cut, joined, split, zipped};
+use super::constructed::{self, wire};
+use super::{commands, cut, joined, split, tarred, zipped};
 
 type Seeds = Vec<Vec<u8>>;
 
@@ -124,13 +125,10 @@ pub fn legion_text() -> Seeds {
 pub fn thread_traces_and_archives() -> Seeds {
     let mut seeds = written("thread-trace");
     for case in [seeds[0].clone(), written("rocm-csv").remove(0)] {
-        let mut tar = tar::Builder::new(Vec::new());
-        for (name, bytes) in split(&case) {
-            let mut header = tar::Header::new_gnu();
-            header.set_size(bytes.len() as u64);
-            tar.append_data(&mut header, format!("ui_output_agent_1_dispatch_2/{name}"), bytes).unwrap();
-        }
-        seeds.extend([gzip(&tar.into_inner().unwrap()), zipped(&split(&case))]);
+        let in_folder = split(&case)
+            .into_iter()
+            .map(|(name, bytes)| (format!("ui_output_agent_1_dispatch_2/{name}"), bytes));
+        seeds.extend([gzip(&tarred(&in_folder.collect())), zipped(&split(&case))]);
     }
     seeds
 }
@@ -151,4 +149,36 @@ pub fn snapshots() -> Seeds {
     };
     let (chrome, legion) = (written("chrome"), legion_binary());
     [&chrome[0], &chrome[1], &databases()[0], &legion[0], &written("thread-trace")[0]].map(entries).into()
+}
+
+pub fn xplane() -> Seeds {
+    use constructed::xplane::{cpu, host, tpu, two_gpus};
+    vec![[two_gpus(), host("a", 1 << 60), wire::text(3, "a warning")].concat(), tpu(), cpu()]
+}
+
+pub fn perfetto() -> Seeds {
+    use constructed::perfetto::{legacy, packet, rocprof};
+    let features = fixture("perfetto/features.pftrace.gz");
+    let mut seeds = vec![
+        features,
+        rocprof(),
+        legacy(),
+        packet(&[wire::text(133, zstd::encode_all(&legacy()[..], 0).unwrap())]),
+    ];
+    // Our own exports have fields of their own.
+    for case in [constructed::xplane::cpu(), rocprof()] {
+        let (scratch, mut export) = (tempfile::tempdir().unwrap(), Vec::new());
+        let run = commands::open(&split(&case), scratch.path()).unwrap();
+        spanwise::write::perfetto(
+            &run.select(&Default::default()).unwrap().timeline(true).unwrap(),
+            &mut export,
+        )
+        .unwrap();
+        seeds.push(export);
+    }
+    seeds
+}
+
+pub fn otf2() -> Seeds {
+    vec![joined(constructed::otf2::two_ranks())]
 }
