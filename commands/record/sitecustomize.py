@@ -2,17 +2,19 @@
 
 import os
 import sys
+from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 HERE = os.path.dirname(__file__)
 MODES = ["symbolic", "imperative", "api", "memory"]  # in the order of their bits
 RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "DMLC_WORKER_ID"]
 
 
-def start(profiler: ModuleType) -> None:
+def start(profiler: Any) -> None:
     # Ranks follow the names of the files. Two hosts can have the same pid.
     rank = next((os.environ[name] for name in RANK_VARIABLES if name in os.environ), "0")
-    name = "profile-{}-{}-{}.json".format(rank, os.getpid(), os.urandom(2).hex())
+    name = f"profile-{rank}-{os.getpid()}-{os.urandom(2).hex()}.json"
     mask = int(os.environ.get("MXNET_PROFILER_MODE", "15"))
     profiler.set_config(
         filename=os.path.join(os.path.dirname(HERE), name),
@@ -33,7 +35,7 @@ def keep_config(*_arguments: object, **_settings: object) -> None:
 class Watcher:
     """A finder that calls `start` when MXNet has been imported, so that the import is no part of the run."""
 
-    def find_spec(self, name: str, path: object, target: object = None) -> object:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> "ModuleSpec | None":
         if name != "mxnet":
             return None
         others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
@@ -50,7 +52,7 @@ class Watcher:
             finally:
                 os.environ["MXNET_PROFILER_AUTOSTART"] = autostart
 
-        spec.loader.exec_module = load_and_start
+        spec.loader.exec_module = load_and_start  # type: ignore[method-assign]
         return spec
 
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::numbering::{are_apart, number_the_rest, wall_extent};
 
 use crate::state::notes::{MIXED_RUNS, NoteKind, SECOND_COPY};
-use crate::state::{Header, Notes, Process, Severity, StoredPart};
+use crate::state::{Header, Notes, Process, ProcessId, Severity, StoredPart};
 
 const REPEATED_RANK: NoteKind = NoteKind::notice(
     "repeated-rank",
@@ -53,6 +53,9 @@ pub fn assign(headers: &mut [&mut Header], notes: &mut Notes) {
         });
     }
     note_other_runs(headers, notes);
+    if recorded.is_empty() {
+        note_later_recording(headers, notes);
+    }
     // Whoever gives one file knows that it is not all.
     let severity = if recorded.len() > 1 { Severity::Notice } else { Severity::Detail };
     note_missing(&NoteKind { severity, ..MISSING_RANK }, "rank", job_size, &recorded, notes);
@@ -81,6 +84,22 @@ fn note_other_runs(headers: &[&mut Header], notes: &mut Notes) {
             continue;
         };
         notes.add(&MIXED_RUNS, || format!("{} and {} {difference}", first.source, other.source));
+    }
+}
+
+/// Where no ranks are recorded, only their times tell whether processes ran together.
+fn note_later_recording(headers: &[&mut Header], notes: &mut Notes) {
+    let mut extents = BTreeMap::<_, ([i64; 2], &str)>::new();
+    for header in headers.iter().filter(|header| header.processes.len() == 1) {
+        let Process { host, pid, .. } = &header.processes[ProcessId::FIRST];
+        let Some(([from, to], pid)) = wall_extent(header).zip(*pid) else { return };
+        let ([first, last], _) = extents.entry((host, pid)).or_insert(([from, to], &header.source));
+        (*first, *last) = (from.min(*first), to.max(*last));
+    }
+    let mut extents = Vec::from_iter(extents.into_values());
+    extents.sort_unstable();
+    if extents.len() > 1 && extents.is_sorted_by(|(earlier, _), (later, _)| are_apart(*earlier, *later)) {
+        notes.add(&MIXED_RUNS, || format!("{} had ended before {} began", extents[0].1, extents[1].1));
     }
 }
 

@@ -42,10 +42,13 @@ impl<'a> Code<'a> {
     pub fn of(name: &'a str, kind: Kind, category: &str) -> Code<'a> {
         match kind {
             Kind::Op if let Some(module) = name.strip_prefix("nn.Module: ") => Code::Module(module),
-            Kind::Op if let Some((path, line)) = Frame::place_of(name) => match is_library(path) {
-                true => Code::Library,
-                false => Code::Own { path, line },
-            },
+            Kind::Op if let Some((path, line)) = Frame::place_of(name) => {
+                match is_library(path) || name.starts_with('$') && is_of_jax(path) {
+                    true => Code::Library,
+                    false => Code::Own { path, line },
+                }
+            }
+            Kind::Op if name.starts_with('$') => Code::Library,
             Kind::Op if ["python_function", "fee", "FEE", super::xla::PROFILING].contains(&category) => {
                 Code::Library
             }
@@ -85,6 +88,19 @@ fn is_library(path: &str) -> bool {
     is_standard || is_generated || LIBRARIES.contains(&package)
 }
 
+/// XLA's tracer keeps only the name of a file, so a user's file of one of these names counts too.
+fn is_of_jax(file: &str) -> bool {
+    #[rustfmt::skip]
+    const FILES: [&str; 44] = [
+        "__init__", "ad", "ad_util", "api", "api_util", "array", "array_constructors", "array_methods", "batching", "cache_key",
+        "callback", "compilation_cache", "compiler", "config", "core", "custom_derivatives", "dispatch", "dtypes", "effects",
+        "fromnumeric", "interpreters", "lax", "lax_numpy", "linear_util", "mesh", "mlir", "monitoring", "named_sharding", "numeric",
+        "partial_eval", "pjit", "prng", "profiler", "pxla", "sharding", "sharding_impls", "source_info_util", "stages",
+        "traceback_util", "tree_util", "util", "xla", "xla_bridge", "xla_client",
+    ];
+    FILES.contains(&file.trim_end_matches(".py"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -97,7 +113,10 @@ mod tests {
             code("main (/home/a/torch/run.py:3)"),
             Code::Own { path: "/home/a/torch/run.py", line: "3" }
         );
+        assert_eq!(code("$train.py:35 step"), Code::Own { path: "train.py", line: "35" });
         for name in [
+            "$pjit.py:250 cache_miss",
+            "$time sleep",
             "torch/nn/functional.py(2437): embedding",
             "threading.py(359): wait",
             "<frozen os>(709): __getitem__",

@@ -12,6 +12,9 @@ pub const RESERVED: &str = "reserved bytes";
 
 /// The name of the instants in which PyTorch records each allocation and release.
 const MEMORY_EVENT: &str = "[memory]";
+/// Those of XLA and TensorFlow.
+const ALLOCATION: &str = "MemoryAllocation";
+const RELEASE: &str = "MemoryDeallocation";
 
 pub struct MemoryEvent {
     /// Such as `GPU 0`.
@@ -29,13 +32,19 @@ impl MemoryEvent {
     pub fn for_each(part: &Part, mut visit: impl FnMut(Instant, MemoryEvent)) -> Result<()> {
         /// The args of so many are in memory at a time.
         const AT_ONCE: usize = 1 << 16;
-        let is_one = |instant: &Instant| part.string(part.labels.raw_name[instant.label]) == MEMORY_EVENT;
+        let name_of = |instant: &Instant| part.string(part.labels.raw_name[instant.label]);
+        let is_one = |instant: &Instant| matches!(name_of(instant), MEMORY_EVENT | ALLOCATION | RELEASE);
         let mut instants = Vec::from_iter(part.instants.rows().filter(is_one));
         instants.sort_by_key(|instant| instant.time);
         for instants in instants.chunks(AT_ONCE) {
             let args = Args::fetch(part, instants.iter().map(|instant| instant.args))?;
             for &instant in instants {
-                if let Some(event) = MemoryEvent::of(args.record(instant.args)) {
+                let args = Fields::of(args.record(instant.args));
+                let event = match name_of(&instant) {
+                    MEMORY_EVENT => MemoryEvent::of_pytorch(&args),
+                    name => MemoryEvent::of_xla(&args, name == RELEASE),
+                };
+                if let Some(event) = event {
                     visit(instant, event);
                 }
             }
@@ -43,8 +52,18 @@ impl MemoryEvent {
         Ok(())
     }
 
-    fn of(args: &[u8]) -> Option<MemoryEvent> {
-        let args = Fields::of(args);
+    fn of_xla(args: &Fields, is_release: bool) -> Option<MemoryEvent> {
+        let bytes = args.number("allocation_bytes")?;
+        Some(MemoryEvent {
+            memory: xla_memory(&args.text("allocator_name"), args.number("index_on_host")),
+            address: args.number("addr").unwrap_or(0),
+            bytes: if is_release { bytes.saturating_neg() } else { bytes },
+            allocated: args.number("bytes_allocated"),
+            reserved: None,
+        })
+    }
+
+    fn of_pytorch(args: &Fields) -> Option<MemoryEvent> {
         let memory = match (args.number("Device Type")?, args.number("Device Id")) {
             (0, _) => "CPU".into(),
             (_, device) => format!("GPU {}", device?),
@@ -57,6 +76,14 @@ impl MemoryEvent {
             // The allocator of the host reserves nothing, and says zero.
             reserved: args.number("Total Reserved").filter(|&bytes| bytes > 0),
         })
+    }
+}
+
+/// The allocators of TPUs have numbers in place of names.
+pub fn xla_memory(allocator: &str, index: Option<i64>) -> String {
+    match (allocator, index) {
+        ("", Some(index)) => format!("TPU {index}"),
+        _ => allocator.into(),
     }
 }
 

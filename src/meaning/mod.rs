@@ -32,7 +32,7 @@ pub use fold::fold;
 pub use frameworks::is_backward_thread;
 pub use gpu::HOST_FUNCTION;
 pub use launches::{Geometry, allocates, is_pageable};
-pub use memory::{ALLOCATED, MemoryEvent, RESERVED, memory_of_counter};
+pub use memory::{ALLOCATED, MemoryEvent, RESERVED, memory_of_counter, xla_memory};
 pub use operators::{Cost, Inputs, cost_of};
 pub use peaks::Peaks;
 pub use profilers::{Missing, Profiler};
@@ -147,6 +147,7 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         computes: frameworks::computes(name) || kind == Kind::Op && xla::is_compiled(category),
         is_compiled: kind != Kind::Overlay && xla::is_compiled(category),
         dispatches: xla::dispatches(name),
+        compiles: xla::compiles(name),
         input: threads::input(name, kind, frame),
         signal: threads::signal(name, category, frame),
         awaits_result: threads::awaits_result(frame),

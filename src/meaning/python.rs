@@ -32,9 +32,10 @@ impl<'a> Frame<'a> {
         Some(Frame { home, function })
     }
 
-    /// The path and the line in a frame's name, in either spelling.
+    /// The path and the line in a frame's name, in any spelling.
     pub fn place_of(name: &str) -> Option<(&str, &str)> {
         let (path, line) = match name.strip_suffix(')') {
+            _ if name.starts_with('$') => name[1..].split_once(' ')?.0.rsplit_once(':')?,
             Some(rest) => rest.split_once(" (")?.1.rsplit_once(':')?,
             None => name.rsplit_once("): ")?.0.rsplit_once('(')?,
         };

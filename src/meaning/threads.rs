@@ -108,7 +108,14 @@ pub fn signal(name: &str, category: &str, frame: Option<&Frame>) -> Option<Signa
         ("" | "_thread", "pthread_create" | "start_new_thread" | "start_joinable_thread") => {
             Some(Signal::Starts)
         }
-        ("", "pthread_cond_signal" | "pthread_cond_broadcast" | "pthread_mutex_unlock" | "sem_post")
+        (
+            "",
+            "pthread_barrier_wait"
+            | "pthread_cond_signal"
+            | "pthread_cond_broadcast"
+            | "pthread_mutex_unlock"
+            | "sem_post",
+        )
         | ("threading.py", "notify" | "notify_all")
         | ("_queue.SimpleQueue", "put") => Some(Signal::Wakes),
         _ => None,

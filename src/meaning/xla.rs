@@ -116,6 +116,22 @@ pub fn dispatches(name: &str) -> bool {
     name.starts_with("PjitFunction(") || name == "ExecuteReplicated.__call__"
 }
 
+/// Whether a span traces, lowers or compiles a program, with all that it calls.
+pub fn compiles(name: &str) -> bool {
+    let function =
+        name.strip_prefix('$').and_then(|frame| frame.split_once(' ')).map_or(name, |(_, function)| function);
+    let stages = [
+        "backend_compile",
+        "backend_compile_and_load",
+        "lower_sharding_computation",
+        "trace_to_jaxpr_dynamic",
+    ];
+    // The compiler has threads of its own.
+    let of_compiler =
+        ["Client::Compile", "Compiler::Compile", "Compiler::RunBackend", "Compiler::RunHloPasses"];
+    stages.contains(&function) || of_compiler.iter().any(|end| name.ends_with(end))
+}
+
 pub fn starts_or_stops_profiler(name: &str) -> bool {
     name.starts_with("$profiler.py:") && (name.ends_with(" start_trace") || name.ends_with(" stop_trace"))
 }

@@ -76,6 +76,8 @@ pub mod extension {
     /// One end of an edge at this slice, with the fields below.
     pub const EDGE_END: u32 = 9003;
     pub const BYTES: u32 = 9004;
+    /// The track that an instant belongs to, if it is shown on its process or on the whole trace.
+    pub const HOME: u32 = 9005;
 
     pub const EDGE_ID: u32 = 1;
     pub const ARRIVES: u32 = 2;

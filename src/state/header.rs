@@ -69,6 +69,9 @@ pub struct Header {
     /// Devices of one of its processes take part in collectives as members of their own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_device_members: bool,
+    /// It has every message since its program began, although no call shows that start.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_all_messages: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peaks: Option<StatedPeaks>,
 }

@@ -171,6 +171,8 @@ pub struct Meaning {
     pub is_compiled: bool,
     /// It starts such a program, and nothing records when its thread later waits for that.
     pub dispatches: bool,
+    /// It makes such a program.
+    pub compiles: bool,
     pub input: Option<Input>,
     pub signal: Option<Signal>,
     /// The waits that it calls are for the result of a request.

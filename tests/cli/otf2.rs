@@ -46,12 +46,58 @@ fn no_message_arrives_before_it_is_sent_once_the_clocks_are_aligned() {
     assert_eq!(rows(&answer), [json!({"messages": 10, "early": 0})]);
 }
 
+/// In this run, rank 1's clock looks right until rank 3's is placed.
+#[test]
+fn clocks_are_adjusted_together_until_no_effect_precedes_its_cause() {
+    let sql = "SELECT count(*) > 10 AS has_links, sum(to_ns < from_ns) AS early FROM edges";
+    let answer = Desk::new().json(&["query", sql, &fixture("eztrace/balanced")]);
+    assert_eq!(rows(&answer), [json!({"has_links": 1, "early": 0})]);
+}
+
 #[test]
 fn receives_that_never_complete_are_counted_and_blame_no_rank() {
     let explanation = Desk::new().json(&["explain", &fixture("eztrace/nonblocking")]);
     assert!(notes(&explanation).contains(&("unmatched-messages", 20)));
     assert_eq!(explanation["straggler"], Value::Null);
     assert!(explanation.to_string().contains("a slow sender may be the cause"));
+}
+
+/// One barrier is all that relates its clocks, so a receive can seem to end before its send.
+#[test]
+fn a_whole_trace_is_matched_in_order_and_calls_to_no_rank_are_no_messages() {
+    let (desk, run) = (Desk::new(), fixture("eztrace/pipeline"));
+    let exchanges = desk.json(&["summarize", &run, "--by", "collective"]);
+    let links = rows(&exchanges).iter().filter(|row| row["is_message"] == true);
+    assert_eq!(Vec::from_iter(links.map(|row| row["count"].clone())), [6, 6, 6]);
+    let explanation = desk.json(&["explain", &run]);
+    assert_eq!([&explanation["straggler"], &explanation["bound"]], [&json!(1), &json!("host")]);
+    assert!(notes(&explanation).iter().all(|&(code, _)| code != "unmatched-messages"));
+}
+
+#[test]
+fn a_bound_that_rests_on_calls_without_records_is_not_certain() {
+    let text = Desk::new().run(&["explain", &fixture("eztrace/exchange")]).ok().stdout;
+    assert!(
+        text.contains("That is not certain") && text.contains("before the last rank's recording began"),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_path_goes_from_a_fork_through_the_slowest_thread_to_the_join() {
+    let path = Desk::new().json(&["critical-path", &fixture("eztrace/teams")]);
+    // Six times 90 ms in the team, and 10 ms before it.
+    assert!((540_000..550_000).contains(&micros_on(&path, "OpenMP Parallel")));
+    assert!((45_000..70_000).contains(&micros_on(&path, "Working")));
+}
+
+#[test]
+fn files_that_were_compressed_one_by_one_are_refused_with_that_cause() {
+    let desk = Desk::new();
+    for (name, bytes) in two_ranks() {
+        desk.write(&format!("run/{name}.gz"), gzip(&bytes));
+    }
+    assert!(desk.run(&["summarize", "run"]).stderr.contains("compressed one by one"));
 }
 
 #[test]

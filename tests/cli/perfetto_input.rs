@@ -79,17 +79,39 @@ fn our_own_export_reads_back_with_the_same_answers() {
     for (name, bytes) in otf2::two_ranks() {
         desk.write(&format!("mpi/{name}"), bytes);
     }
-    let recorded = ["pytorch/gloo", "legion/chain.gz", "nsight/features.sqlite.gz", "mxnet/symbolic.json.gz"]
-        .map(fixture);
-    for run in recorded.iter().map(String::as_str).chain(["gpus.xplane.pb", "tpu.xplane.pb", "mpi"]) {
-        desk.run(&["trace", run, "--critical-path", "-f", "-o", "export.pftrace"]).ok();
-        for view in ["name", "stack", "op", "counter"] {
-            let [original, restored] =
-                [run, "export.pftrace"].map(|run| desk.json(&["summarize", run, "--by", view]));
-            assert_eq!(original["rows"], restored["rows"], "{run} by {view}");
-            assert_eq!(original["devices"], restored["devices"], "{run}");
+    desk.write("amd.pftrace", rocprof());
+    let recorded = [
+        "pytorch/gloo",
+        "legion/chain.gz",
+        "nsight/features.sqlite.gz",
+        "mxnet/symbolic.json.gz",
+        "jax/before.xplane.pb.gz",
+    ]
+    .map(fixture);
+    for run in
+        recorded.iter().map(String::as_str).chain(["gpus.xplane.pb", "tpu.xplane.pb", "mpi", "amd.pftrace"])
+    {
+        for export in ["export.pftrace", "export.json"] {
+            desk.run(&["trace", run, "--critical-path", "-f", "-o", export]).ok();
+            for view in ["name", "stack", "op", "counter"] {
+                let [original, restored] =
+                    [run, export].map(|run| desk.json(&["summarize", run, "--by", view]));
+                assert_eq!(original["rows"], restored["rows"], "{run} by {view} from {export}");
+                assert_eq!(original["devices"], restored["devices"], "{run}");
+            }
         }
     }
+}
+
+#[test]
+fn an_instant_of_the_whole_trace_keeps_its_rank_in_our_export() {
+    let desk = Desk::new();
+    let work = |pid| json!({"ph": "X", "name": "work", "pid": pid, "tid": pid, "ts": 0, "dur": 9});
+    let mark = json!({"ph": "i", "s": "g", "name": "mark", "pid": 2, "tid": 2, "ts": 5});
+    desk.write("run.json", json!([work(1), work(2), mark]).to_string());
+    desk.run(&["trace", "run.json", "-o", "export.pftrace"]).ok();
+    let instants = desk.json(&["query", "SELECT name, rank FROM instants", "export.pftrace"]);
+    assert_eq!(rows(&instants), [json!({"name": "mark", "rank": 1})]);
 }
 
 #[test]

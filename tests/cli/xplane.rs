@@ -35,6 +35,43 @@ fn the_wait_for_a_program_goes_to_its_operations_with_or_without_python_s_frames
 }
 
 #[test]
+fn steps_that_do_not_wait_are_explained_with_the_programs_that_they_started() {
+    let (desk, run) = (Desk::new(), fixture("jax/ahead.xplane.pb.gz"));
+    let sorting = row(&desk.json(&["summarize", &run]), "sort.0")["exclusive_ns"].as_i64().unwrap();
+    // The five sorts run one after another, on two threads in turn.
+    let finding = rows(&desk.json(&["explain", &run]))[0].clone();
+    assert_eq!([&finding["names"][0], &finding["time_ns"]], [&json!("sort.0"), &json!(sorting)]);
+    assert_eq!(desk.json(&["summarize", &run, "--by", "op"])["is_on_host"], true);
+}
+
+#[test]
+fn compiling_in_every_step_is_one_finding_with_the_compiler_s_own_threads() {
+    let explanation = Desk::new().json(&["explain", &fixture("jax/recompiling.xplane.pb.gz")]);
+    assert_eq!(rows(&explanation)[0]["code"], "compilation");
+    assert!(
+        !explanation["rows"].as_array().unwrap()[1..]
+            .iter()
+            .any(|row| row["names"].to_string().contains("Compiler"))
+    );
+}
+
+#[test]
+fn python_s_frames_have_their_source_and_jax_s_own_are_a_library() {
+    let sources = Desk::new().json(&["summarize", &fixture("jax/python.xplane.pb.gz"), "--by", "source"]);
+    assert!(rows(&sources).iter().all(|row| !row.to_string().contains("api.py")));
+    let mut plane = Plane::new("/host:CPU", &[]);
+    plane.line(1, "python", &[("$train.py:7 load", 0, 90, &[]), ("$time sleep", 10, 70, &[])]);
+    let sources = ask(&plane.finish(), &["summarize", "--by", "source"]);
+    assert!(rows(&sources)[0]["source"].as_str().unwrap().contains("train.py"), "{sources}");
+}
+
+#[test]
+fn recordings_of_processes_that_never_ran_together_are_noted() {
+    let runs = ["jax/ahead.xplane.pb.gz", "jax/before.xplane.pb.gz"].map(fixture);
+    assert!(notes(&Desk::new().json(&["info", &runs[0], &runs[1]])).contains(&("mixed-runs", 1)));
+}
+
+#[test]
 fn the_added_sort_leads_a_comparison_and_the_longer_wait_decides_nothing() {
     let [before, after] = ["jax/before.xplane.pb.gz", "jax/after.xplane.pb.gz"].map(fixture);
     let by_operation = Desk::new().json(&["diff", &before, &after, "--by", "op"]);

@@ -126,8 +126,9 @@ fn rows_of(runs: &[Runs]) -> Vec<Row> {
     let has_kernels = runs.iter().flat_map(|side| side.samples).any(Sample::lists_kernels);
     let row_of = |key: &Key| {
         let all = runs.iter().flat_map(|side| side.rows_of(key)).flatten();
-        let (is_idle, may_wait) = all.fold((false, false), |(is_idle, may_wait), row| {
-            (is_idle || row.is_waiting, may_wait || row.may_wait)
+        // What waits in only some runs may have got work of its own in the others.
+        let (is_idle, may_wait) = all.fold((true, false), |(is_idle, may_wait), row| {
+            (is_idle && row.is_waiting, may_wait || row.may_wait || row.is_waiting)
         });
         let kernels = |side: &Runs| {
             side.rows_of(key).flatten().next().map_or(Vec::new(), |row| row.details().kernels.clone())

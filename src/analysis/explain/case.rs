@@ -22,6 +22,7 @@ pub struct Case<'a> {
     pub outside: i64,
     /// As much of that as lies after the last work.
     pub tail: i64,
+    pub lead: i64,
     pub commands: Commands,
     origins: Vec<OnceLock<Origins<'a>>>,
 }
@@ -35,6 +36,7 @@ impl<'a> Case<'a> {
             steady: scope.steady,
             outside: scope.outside,
             tail: scope.tail,
+            lead: scope.lead,
             commands,
             origins,
         }

@@ -30,6 +30,8 @@ pub struct Causes<'a, 'run> {
     /// The copies from or to pageable memory, and their calls.
     pub pageable: FxHashSet<SpanRef>,
     allocates: IdVec<NameId, bool>,
+    /// The spans that compile, and all that those call.
+    compiling: FxHashSet<SpanRef>,
     hot_spots: Vec<NameId>,
 }
 
@@ -50,6 +52,7 @@ impl<'a, 'run> Causes<'a, 'run> {
             launches: Launches::of(case),
             pageable: pageable_copies(case)?,
             allocates: names.iter().map(|row| row.kind == Some(Kind::Api) && allocates(&row.name)).collect(),
+            compiling: compiling_spans(case),
             hot_spots: hot.into_iter().take(MOST_HOT_SPOTS).map(|(name, _)| name).collect(),
         })
     }
@@ -68,6 +71,9 @@ impl<'a, 'run> Causes<'a, 'run> {
             Bound::Communication => Topic::Communication,
             Bound::Copy | Bound::Host if is_pageable() => Topic::PageableCopies,
             Bound::Copy => Topic::Copies,
+            Bound::Host if !piece.is_gap && piece.span.is_some_and(|span| self.compiling.contains(&span)) => {
+                Topic::Compilation
+            }
             Bound::Host if self.allocates[piece.name] => Topic::Allocation,
             Bound::Host if self.launches.are_any() => match piece.span {
                 Some(span) if self.launches.are_dense(self.case.rank_of(span), piece.time) => Topic::Launches,
@@ -83,6 +89,21 @@ impl<'a, 'run> Causes<'a, 'run> {
         let marks_step = |span: SpanRef| self.case.parts()[span.part].role_of(span.span) == Role::Step;
         piece.reason == Reason::Unexplained || !piece.is_gap && piece.span.is_some_and(marks_step)
     }
+}
+
+fn compiling_spans(case: &Case) -> FxHashSet<SpanRef> {
+    let mut found = FxHashSet::default();
+    for (id, part) in numbered(case.parts()).filter(|(_, part)| part.meanings.iter().any(|it| it.compiles)) {
+        // A parent comes before its children.
+        for span in part.spans.ids() {
+            let is_called =
+                part.spans.parent(span).is_some_and(|parent| found.contains(&SpanRef::new(id, parent)));
+            if is_called || part.meaning_of(span).compiles {
+                found.insert(SpanRef::new(id, span));
+            }
+        }
+    }
+    found
 }
 
 fn pageable_copies(case: &Case) -> Result<FxHashSet<SpanRef>> {

@@ -42,6 +42,12 @@ impl Communication {
         Communication { operations: operations.collect(), exposed }
     }
 
+    /// Whether the path may be in calls that only wait for a rank, since the input does not tell for which.
+    pub fn may_be_waiting(case: &Case) -> bool {
+        let has_note = |code: &str| case.study.path.notes.iter().any(|note| note.code == code);
+        has_note(UNMATCHED_MESSAGES.code) || has_note(UNMATCHED_COLLECTIVES.code)
+    }
+
     pub fn finding(&self, case: &Case, tally: &Tally) -> Finding {
         const MOST_NAMED: usize = 3;
         let largest = self.operations.first().map_or(0, |&(_, time)| time);

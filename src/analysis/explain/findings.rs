@@ -72,6 +72,7 @@ fn describe(
         Topic::HostCode => starving::host_code(case, tally, std::mem::take(host_code)),
         Topic::Launches => causes.launches.finding(case, tally)?,
         Topic::Allocation => host::allocation(case, tally),
+        Topic::Compilation => host::compilation(case, tally),
         Topic::PageableCopies => host::pageable_copies(case, tally, &causes.pageable),
         Topic::Copies => host::copies(case, tally),
         Topic::Communication => communication.finding(case, tally),

@@ -80,7 +80,12 @@ impl Headline<'_> {
                 share(self.unknown, case.length())
             )
         });
-        opening + &straggler.unwrap_or_default() + &doubt.unwrap_or_default()
+        let waiting =
+            (self.bound == Bound::Communication && Communication::may_be_waiting(case)).then(|| {
+                " That is not certain: calls whose partners are unknown may be waiting for a slow rank."
+                    .into()
+            });
+        opening + &straggler.unwrap_or_default() + &doubt.or(waiting).unwrap_or_default()
     }
 }
 
@@ -132,6 +137,9 @@ fn left_out(case: &Case) -> Option<String> {
     let Some(Steady { summary, .. }) = &case.steady else {
         let uses_device = case.parts().iter().any(|part| part.launched_work().next().is_some());
         return match case.outside - case.tail {
+            _ if case.lead > 0 => {
+                Some(format!("Left out: {} before the last rank's recording began.", case.time(case.lead)))
+            }
             1.. => {
                 Some(format!("Left out: {} of starting and stopping communication.", case.time(case.outside)))
             }

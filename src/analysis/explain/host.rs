@@ -71,6 +71,23 @@ pub fn allocation(case: &Case, tally: &Tally) -> Finding {
     Finding { advice, gain_low_ns: Some(0), ..finding }
 }
 
+pub fn compilation(case: &Case, tally: &Tally) -> Finding {
+    let (place, advice) = match case.steady.as_ref().is_some_and(|steady| steady.summary.count > 1) {
+        true => (
+            " inside steps",
+            "Keep the shapes and the static arguments the same, so that a program is compiled once.",
+        ),
+        false => ("", "Call each function once before the recording, or keep compiled programs in a cache."),
+    };
+    Finding {
+        message: format!("Compiling{place} takes {}.", case.amount(tally.time)),
+        evidence: Vec::from_iter(longest_at(case, tally)),
+        advice: advice.into(),
+        next: case.commands.summarize_by("stack"),
+        ..tally.finding(case, "compilation")
+    }
+}
+
 /// `pageable` has the copies and their calls.
 pub fn pageable_copies(case: &Case, tally: &Tally, pageable: &FxHashSet<SpanRef>) -> Finding {
     let copies = pageable.iter().map(|span| span.in_parts(case.parts()));

@@ -7,7 +7,7 @@ use crate::analysis::steps::{Step, StepFinder};
 use crate::link::State;
 use crate::meaning::is_shutdown;
 use crate::median::median;
-use crate::state::{Part, Role, SpanId, StepSign, Window, one_by_one};
+use crate::state::{Part, Role, SpanId, StepSign, TrackKind, Window, one_by_one};
 
 /// A leading step warms up if it takes this many percent of the later ones. It is a judgement, above the jitter of steps.
 const WARM_UP_PERCENT: i64 = 120;
@@ -29,6 +29,8 @@ pub struct Scope {
     pub outside: i64,
     /// As much of that as lies after the last work.
     pub tail: i64,
+    /// As much of it as lies before the last rank's recording began.
+    pub lead: i64,
     /// It is much less than the user selected.
     pub is_narrowed: bool,
 }
@@ -39,8 +41,9 @@ impl Scope {
             state.window().or_else(|| one_by_one(parts).filter_map(active_extent).reduce(Window::joined));
         let steady = steady_steps(state, parts)?.filter(|steady| are_the_point(steady, parts, whole));
         let open = whole.filter(|_| steady.is_none() && state.window().is_none());
-        let running =
-            open.and_then(|whole| after_start_up(parts, whole).or_else(|| with_all_ranks(state, whole)));
+        let started = open.and_then(|whole| after_start_up(parts, whole));
+        let complete = open.filter(|_| started.is_none()).and_then(|whole| with_all_ranks(state, whole));
+        let running = started.or(complete);
         let working = open.filter(|_| running.is_none()).and_then(|whole| before_tail(parts, whole));
         let own = steady.as_ref().map(|steady| steady.window).or(running).or(working);
         Ok(Scope {
@@ -48,6 +51,7 @@ impl Scope {
             steady,
             outside: own.zip(whole).map_or(0, |(own, whole)| (whole.length() - own.length()).max(0)),
             tail: working.zip(whole).map_or(0, |(working, whole)| whole.to - working.to),
+            lead: complete.zip(whole).map_or(0, |(complete, whole)| complete.from - whole.from),
             is_narrowed: own.zip(whole).is_some_and(|(own, whole)| own.length() < whole.length() / 10 * 9),
         })
     }
@@ -137,8 +141,12 @@ fn steady_steps(state: &State, parts: &[Part]) -> Result<Option<Steady>> {
         return Ok(None);
     }
 
-    let (warm_up, steps) = own.split_at(warm_up_count(own));
-    let end = all.rows.iter().map(|step| step.end_ns).fold(i64::MIN, i64::max);
+    let last_end = all.rows.iter().map(|step| step.end_ns).fold(i64::MIN, i64::max);
+    let end = one_by_one(parts).map(|part| end_of_programs(part, last_end)).fold(last_end, i64::max);
+    // Steps that only start programs say nothing of how long those take, or of their warm-up.
+    let outlasting = Some(end - last_end).filter(|&time| time > (last_end - own[0].period().from) / 10);
+    let (warm_up, steps) = own.split_at(if outlasting.is_some() { 0 } else { warm_up_count(own) });
+    let end = if outlasting.is_some() { end } else { last_end };
     let own_start = steps[0].period().from;
     // Captures begin apart, and the ranks that are there first only wait for the others.
     let starts =
@@ -148,12 +156,24 @@ fn steady_steps(state: &State, parts: &[Part]) -> Result<Option<Steady>> {
     let summary = SteadySteps {
         name: all.name.clone(),
         count: steps.len() as u64,
-        mean_period_ns: total(steps) / steps.len() as i64,
+        mean_period_ns: total(steps).saturating_add(outlasting.unwrap_or(0)) / steps.len() as i64,
         warm_up_count: warm_up.len() as u64,
         warm_up_ns: total(warm_up),
     };
     let window = Window { from: selected.clamp(start), to: selected.clamp(end) };
     Ok((window.from < window.to).then(|| Steady { summary, window, steps: steps.to_vec() }))
+}
+
+/// When a CPU is done with the programs that were started by `time`. Nothing ties their operations to a step.
+fn end_of_programs(part: &Part, time: i64) -> i64 {
+    if !part.meanings.iter().any(|meaning| meaning.dispatches) {
+        return time;
+    }
+    let spans = || part.tracks.of_kind(TrackKind::Thread).flat_map(|track| part.tracks.spans(track));
+    let dispatches = spans().filter(|&span| part.meaning_of(span).dispatches).map(|span| part.times(span)[0]);
+    let next = dispatches.filter(|&start| start > time).min().unwrap_or(i64::MAX);
+    let operations = spans().filter(|&span| part.meaning_of(span).is_compiled).map(|span| part.times(span));
+    operations.filter(|&[start, _]| start < next).map(|[_, end]| end).fold(time, i64::max)
 }
 
 /// How many of the first steps are much slower than the later ones that do the same. It is at most half of them.

@@ -19,6 +19,7 @@ pub enum Topic {
     HostCode,
     Launches,
     Allocation,
+    Compilation,
     PageableCopies,
     Copies,
     Communication,

@@ -20,6 +20,9 @@ pub fn gather(part: &Part, calls: &mut Calls) {
     if !part.has_role(Role::is_communication) {
         return;
     }
+    if part.header.has_all_messages && !part.header.is_piece {
+        calls.recorded_from_start.extend(part.header.processes.iter().filter_map(|process| process.rank));
+    }
     let endpoints = part.facts.endpoints.sorted();
     let requests = Requests::of(part, &endpoints);
     let mut by_process = IdVec::<ProcessId, Vec<SpanId>>::filled(Vec::new(), part.header.processes.len());

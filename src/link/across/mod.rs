@@ -7,6 +7,7 @@
 mod account;
 mod alignment;
 mod calls;
+mod causality;
 mod coincidence;
 mod collectives;
 mod crossings;

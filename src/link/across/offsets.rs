@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use super::causality::{Side, mended};
 use super::demands::Demands;
 use super::party::Party;
 use crate::state::columnar::coded_enum;
@@ -136,6 +137,7 @@ impl Clocks {
                 solver.place_from(clock);
             }
         }
+        solver.mend_together();
         let of_rank = |(&rank, clock)| Some(ClockOffset { rank, ..solver.offsets.get(clock)?.clone() });
         let offsets =
             self.of_rank.iter().filter_map(of_rank).filter(|offset| offset.offset_ns != 0).collect();
@@ -187,6 +189,32 @@ impl Solver<'_> {
             let others =
                 self.orderings.get(&clock).into_iter().flatten().flat_map(|it| [it.earlier, it.later]);
             by_messages.extend(BTreeSet::from_iter(others));
+        }
+    }
+
+    /// Only for clocks that are seen to differ. Those of one host are one, so they cannot be adjusted apart.
+    fn mend_together(&mut self) {
+        let placed = Vec::from_iter(self.offsets.values().map(|offset| offset.offset_ns));
+        let clocks = Vec::from_iter(self.offsets.keys().copied());
+        let hosts = &self.clocks.hosts;
+        let are_apart = BTreeSet::from_iter(hosts.values()).len() == hosts.len();
+        let are_tied = self.references.values().all(|reference| Some(reference) == clocks.first());
+        if !are_apart || !are_tied || placed.iter().all(|&offset| offset == 0) {
+            return;
+        }
+        let side = |rank: u32, arrival, end| {
+            Some(Side { clock: clocks.binary_search(self.clocks.of_rank.get(&rank)?).ok()?, arrival, end })
+        };
+        let meetings = self.evidence.meetings.iter().map(|meeting| {
+            meeting.members.iter().map(|party| side(party.rank, party.posted, party.completed)).collect()
+        });
+        let messages = self.evidence.orderings.iter().map(|ordering| {
+            Some(vec![side(ordering.earlier, 0, i64::MAX)?, side(ordering.later, i64::MIN, ordering.lead)?])
+        });
+        let links = Vec::from_iter(meetings.chain(messages).flatten());
+        let Some(offsets) = mended(&placed, &links) else { return };
+        for (offset, new) in self.offsets.values_mut().zip(&offsets) {
+            offset.offset_ns = new.saturating_sub(offsets[0]);
         }
     }
 

@@ -115,6 +115,11 @@ pub fn count_lost_work(part: &mut Part, launches: &[Edge], unlinked: usize) {
     if !part.has_role(|role| matches!(role, Role::Launch(Launched::Kernel | Launched::Graph))) {
         return;
     }
+    // Some profilers record the work, but not which call launched it.
+    let has_work = part.labels.kind.iter().any(|kind| kind.is_device_work());
+    if has_work && part.facts.correlations.is_empty() {
+        return;
+    }
     // A library's call shares its work with the driver's calls inside it.
     let mut has_work = IdVec::<SpanId, bool>::zeroed(part.spans.len());
     // By process: the end and the launch of the work that ended last.

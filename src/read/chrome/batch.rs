@@ -289,6 +289,9 @@ impl<'a> BatchWriter<'a> {
             let start = self.batch.spans[span].start;
             self.batch.spans[span].end = restore::whole(&whole, span, start, &mut self.batch.waits);
         }
+        if let Some(bytes) = event.get(b"spanwise_bytes").and_then(number_of) {
+            self.batch.bytes.push((span, bytes));
+        }
         if let Some(Ok(endpoints)) = event.get(b"spanwise_endpoints").map(serde_json::from_slice::<Vec<_>>) {
             self.batch.communications.extend(endpoints.into_iter().map(|endpoint| (span, endpoint)));
         }

@@ -10,6 +10,7 @@ use super::local::Table;
 use super::mpi::{Record, Step};
 use super::records::{Cursor, TIMESTAMP};
 use super::regions::kind_of;
+use super::teams::Stage;
 use crate::json;
 use crate::meaning::SAMPLE;
 use crate::read::limits;
@@ -44,6 +45,7 @@ pub struct Events {
     pub samples: Vec<(u32, i64, f64)>,
     /// The launches or kernels that name their call site.
     pub call_sites: Vec<(u64, SpanId)>,
+    pub team_stages: Vec<(i64, Stage)>,
     pub unclosed: Vec<SpanId>,
     pub unmatched_leaves: u64,
     /// Events without a possible time, or outside the call that they need.
@@ -124,9 +126,16 @@ impl<'a> Decoder<'a> {
         if let Some(record) = Record::of(id, body) {
             return self.add_message(record);
         }
+        let region = self.open.last().map(|open| open.span);
         match id {
-            // The begin of a collective, and a test that failed.
-            20 | 22 => {}
+            // The begin of a collective, a test that failed, and the end of a team.
+            20 | 22 | 56 => {}
+            53 => self.events.team_stages.push((time, Stage::Fork(region))),
+            54 => self.events.team_stages.push((time, Stage::Join(region))),
+            55 => {
+                let team = self.names.local.global(Table::Communicator, body.small());
+                self.events.team_stages.push((time, Stage::Begin(team, self.events.spans.next_id())));
+            }
             31 => self.add_samples(body, time),
             32..=34 => self.add_parameter(id, body),
             11 => {
@@ -253,7 +262,7 @@ impl<'a> Decoder<'a> {
                 Step::Send | Step::Receive => &[
                     ("\"peer\":", record.peer.into()),
                     ("\"tag\":", record.tag.into()),
-                    ("\"bytes\":", record.sent),
+                    ("\"size\":", record.sent),
                 ],
                 Step::Join => &[("\"sent\":", record.sent), ("\"received\":", record.received)],
                 _ => &[],

@@ -14,6 +14,7 @@ mod piece;
 mod processes;
 mod records;
 mod regions;
+mod teams;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -59,6 +60,12 @@ fn anchor_of(path: &Path) -> Option<PathBuf> {
 fn divide(input: &Input, neighbours: &dyn Neighbours) -> Result<Pieces> {
     let anchor = Anchor::of(input.head())?;
     let stem = PathBuf::from(input.path().file_stem().unwrap_or_default());
+    if stem.extension().is_some_and(|extension| extension == "otf2")
+        && !neighbours.has(&stem.with_added_extension("def"))
+    {
+        return Err(Error::new("the files of this OTF2 trace were renamed or compressed one by one")
+            .help("unpack them, or give one archive of the whole folder, such as a .tar.gz"));
+    }
     let missing = |name: &Path| {
         Error::new(format!("{} is missing beside it", name.display()))
             .help("copy the whole folder, and keep its names")

@@ -9,6 +9,7 @@ use crate::state::builder::Builder;
 use crate::state::endpoints::{Action, Endpoint};
 use crate::state::notes::NoteKind;
 use crate::state::{Flags, IdVec, Kind, LabelId, Membership, ProcessId, Role, SpanId, StringId};
+use crate::thresholds::SHORTEST_WAIT_NS;
 
 const NEVER_COMPLETED: NoteKind = NoteKind::notice(
     "unmatched-messages",
@@ -109,13 +110,15 @@ pub struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    /// `records` are those of one process, each location's in order.
-    pub fn add_endpoints(&self, mut records: Vec<Record>, builder: &mut Builder) {
+    /// `records` are those of one process, each location's in order. Returns whether they tell of all its messages.
+    pub fn add_endpoints(&self, mut records: Vec<Record>, builder: &mut Builder) -> bool {
         records.sort_by_key(|record| builder.spans[record.span].start);
-        let calls = self.calls(&records, builder);
+        let (calls, unfinished) = calls(&records);
+        builder.notes.add_many(&NEVER_COMPLETED, unfinished, String::new);
         let mut communicators = FxHashMap::default();
         let roles: IdVec<_, Role> = builder.label_ids().map(|label| role_of(label, builder)).collect();
         for (action, record) in calls {
+            let action = if has_null_peer(record, builder) { Action::Nothing } else { action };
             let request = record.request.into();
             let mut endpoint = Endpoint { span: record.span, action, request, ..Endpoint::default() };
             if matches!(action, Action::Send | Action::Receive | Action::Join) {
@@ -130,57 +133,7 @@ impl<'a> Linker<'a> {
                 builder.endpoints.push(endpoint);
             }
         }
-
-        // A call that has no record, where others do, had `MPI_PROC_NULL` for its peer.
-        if records.iter().any(|record| record.step == Step::Send || record.step == Step::Receive) {
-            let mut has_record = IdVec::<SpanId, bool>::zeroed(builder.spans.len());
-            records.iter().for_each(|record| has_record[record.span] = true);
-            for (span, call) in builder.spans.with_ids().filter(|&(span, _)| !has_record[span]) {
-                let is_cut = call.flags.has(Flags::UNCLOSED);
-                if matches!(roles[call.label], Role::Send(..) | Role::Receive(_) | Role::Exchange) && !is_cut
-                {
-                    builder.endpoints.push(Endpoint { span, action: Action::Nothing, ..Endpoint::default() });
-                }
-            }
-        }
-    }
-
-    /// What each call does. A request gets what its completion tells, and keeps its own place in the order.
-    fn calls(&self, records: &[Record], builder: &mut Builder) -> Vec<(Action, Record)> {
-        let mut calls = Vec::<(Action, Record)>::with_capacity(records.len());
-        let mut pending = FxHashMap::<u64, usize>::default();
-        let mut unfinished = 0;
-        for &record in records {
-            let action = match record.step {
-                Step::Send => Action::Send,
-                Step::Receive => Action::Receive,
-                Step::Join => Action::Join,
-                Step::SendCompleted => Action::Complete,
-                Step::Posted | Step::Cancelled => Action::Nothing,
-            };
-            let posting = match (record.step, record.request) {
-                (Step::Posted | Step::Send, Some(request)) => {
-                    pending.insert(request, calls.len());
-                    unfinished += u64::from(record.step == Step::Posted);
-                    None
-                }
-                (_, request) => request.and_then(|request| pending.remove(&request)),
-            };
-            match posting.map(|position| &mut calls[position]) {
-                Some((own, posted)) if action != Action::Complete => {
-                    unfinished -= u64::from(posted.step == Step::Posted);
-                    (*own, *posted) = (action, Record { span: posted.span, ..record });
-                    calls.push((if action == Action::Nothing { action } else { Action::Complete }, record));
-                }
-                // It was posted before the recording, so the call that completes it stands for all of it.
-                None if matches!(record.step, Step::Receive | Step::Join) => {
-                    calls.push((action, Record { request: None, ..record }))
-                }
-                _ => calls.push((action, record)),
-            }
-        }
-        builder.notes.add_many(&NEVER_COMPLETED, unfinished, String::new);
-        calls
+        add_unrecorded(&records, &roles, builder) && unfinished == 0
     }
 
     fn describe(&self, endpoint: &mut Endpoint, record: Record, known: &mut Known) {
@@ -233,6 +186,80 @@ impl<'a> Linker<'a> {
         let peers = if place_in(first).is_some() { second } else { first };
         Known { name: builder.strings.intern(&name), peers, member_count, collective_count: 0 }
     }
+}
+
+/// What each call does. A request gets what its completion tells, and keeps its own place in the order.
+/// Also returns how many were asked for and never completed.
+fn calls(records: &[Record]) -> (Vec<(Action, Record)>, u64) {
+    let mut calls = Vec::<(Action, Record)>::with_capacity(records.len());
+    let mut pending = FxHashMap::<u64, usize>::default();
+    let mut unfinished = 0;
+    for &record in records {
+        let action = match record.step {
+            Step::Send => Action::Send,
+            Step::Receive => Action::Receive,
+            Step::Join => Action::Join,
+            Step::SendCompleted => Action::Complete,
+            Step::Posted | Step::Cancelled => Action::Nothing,
+        };
+        let posting = match (record.step, record.request) {
+            (Step::Posted | Step::Send, Some(request)) => {
+                pending.insert(request, calls.len());
+                unfinished += u64::from(record.step == Step::Posted);
+                None
+            }
+            (_, request) => request.and_then(|request| pending.remove(&request)),
+        };
+        match posting.map(|position| &mut calls[position]) {
+            Some((own, posted)) if action != Action::Complete => {
+                unfinished -= u64::from(posted.step == Step::Posted);
+                (*own, *posted) = (action, Record { span: posted.span, ..record });
+                calls.push((if action == Action::Nothing { action } else { Action::Complete }, record));
+            }
+            // It was posted before the recording, so the call that completes it stands for all of it.
+            None if matches!(record.step, Step::Receive | Step::Join) => {
+                calls.push((action, Record { request: None, ..record }))
+            }
+            _ => calls.push((action, record)),
+        }
+    }
+    (calls, unfinished)
+}
+
+/// EZTrace records calls to `MPI_PROC_NULL` like any other. Libraries number it -1 or -2, and the other means any source.
+fn has_null_peer(record: Record, builder: &Builder) -> bool {
+    let call = builder.spans[record.span];
+    let returns_at_once = record.request.is_none() && call.end - call.start < SHORTEST_WAIT_NS;
+    record.peer >= u32::MAX - 1
+        && (record.step == Step::Send || record.step == Step::Receive && returns_at_once)
+}
+
+/// A call that has no record, where others of its sort do, had `MPI_PROC_NULL` for its peer. Returns whether that accounts
+/// for all such calls.
+fn add_unrecorded(records: &[Record], roles: &IdVec<LabelId, Role>, builder: &mut Builder) -> bool {
+    let is_message = |role: Role| matches!(role, Role::Send(..) | Role::Receive(_) | Role::Exchange);
+    if !roles.iter().any(|&role| is_message(role)) {
+        return true;
+    }
+    // EZTrace records nothing for any call that both sends and receives.
+    let sort_of = |call: SpanId| usize::from(roles[builder.spans[call].label] == Role::Exchange);
+    let mut is_sort_recorded = [false; 2];
+    let mut has_record = IdVec::<SpanId, bool>::zeroed(builder.spans.len());
+    for record in records {
+        has_record[record.span] = true;
+        is_sort_recorded[sort_of(record.span)] |= matches!(record.step, Step::Send | Step::Receive);
+    }
+    let bare = builder.spans.with_ids().filter(|&(span, call)| {
+        !has_record[span] && is_message(roles[call.label]) && !call.flags.has(Flags::UNCLOSED)
+    });
+    let (null, unknown): (Vec<_>, Vec<_>) =
+        bare.map(|(span, _)| span).partition(|&span| is_sort_recorded[sort_of(span)]);
+    builder.endpoints.extend(null.into_iter().map(|span| Endpoint {
+        span,
+        action: Action::Nothing,
+        ..Endpoint::default()
+    }));
+    unknown.is_empty()
 }
 
 fn role_of(label: LabelId, builder: &Builder) -> Role {

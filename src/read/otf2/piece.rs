@@ -16,6 +16,7 @@ use super::mpi::{Linker, Record};
 use super::processes::{Member, members};
 use super::records::{self, Contents, Ending};
 use super::regions::mpi_name;
+use super::teams::Teams;
 use crate::Result;
 use crate::meaning::fold;
 use crate::read::format::{Neighbours, Piece};
@@ -30,7 +31,7 @@ use crate::state::{
 
 const MISSING_FILE: NoteKind = NoteKind::damage("broken-file", "files of the trace are missing");
 const THREAD_RECORDS: NoteKind =
-    NoteKind::detail("other-record", "records of threads, teams, locks and tasks were skipped");
+    NoteKind::detail("other-record", "records of threads, locks and tasks were skipped");
 const RECORDING_OFF: NoteKind = NoteKind::notice(
     "recording-off",
     "the program switched the recording off and on again, so what it did in between counts for the regions around that",
@@ -198,7 +199,9 @@ impl Piece for ProcessPiece {
             rank: *rank,
             counts_every_peer: anchor.creator.starts_with("Score-P"),
         };
-        linker.add_endpoints(gathered.messages, builder);
+        builder.header.has_all_messages =
+            linker.add_endpoints(gathered.messages, builder) && !gathered.has_pauses;
+        gathered.teams.add_edges(builder);
         pair_launches(gathered.call_sites, builder);
         note_skipped(gathered.skipped, &mut builder.notes);
         Ok(())
@@ -211,6 +214,8 @@ struct Gathered {
     location_count: i64,
     messages: Vec<Record>,
     call_sites: Vec<(u64, SpanId)>,
+    teams: Teams,
+    has_pauses: bool,
     skipped: BTreeMap<u8, u64>,
 }
 
@@ -241,6 +246,7 @@ impl Gathered {
         builder.notes.add_many(&BROKEN_EVENT, events.broken, place);
         builder.notes.add_many(&RECORDING_OFF, events.pauses, place);
         builder.notes.add_many(&BUFFER_FLUSH, events.flushes, place);
+        self.has_pauses |= events.pauses > 0;
         let first_unclosed =
             || format!("`{:.60}`", events.titles[events.spans[events.unclosed[0]].label].name);
         builder.notes.add_many(&UNCLOSED, events.unclosed.len() as u64, first_unclosed);
@@ -288,6 +294,7 @@ impl Gathered {
         } else {
             placed.for_each(|span| builder.spans.push(span));
         }
+        self.teams.add(&events.team_stages, earlier, builder.spans.len());
         builder.instants.extend(events.instants.into_iter().map(|(time, title, args)| Instant {
             time,
             track,

@@ -9,7 +9,7 @@ use super::{amd, legacy};
 use crate::read::protobuf::{Field, Fields};
 use crate::state::export::extension;
 use crate::state::notes::{BROKEN_EVENT, NoteKind};
-use crate::state::{EdgeKind, Maybe, StringId};
+use crate::state::{EdgeKind, Maybe, Scope, StringId};
 use crate::{Result, json};
 
 const BAD_SAMPLE: NoteKind =
@@ -98,7 +98,7 @@ impl EventDecoder {
             }
             (_, None) => Some((own, Phase::Instant)),
         };
-        let Some((lane, phase)) = placed else {
+        let Some((mut lane, phase)) = placed else {
             trace.details.truncate(first_detail);
             return Ok(());
         };
@@ -111,7 +111,7 @@ impl EventDecoder {
             amd::note_details(&mut event.site, &self.members, trace);
             args = trace.args.push(|out| out.extend_from_slice(&self.members));
         }
-        add_own_details(occasion.extension, &mut trace.details);
+        add_own_details(occasion.extension, &mut lane, &mut trace.details);
         let extra = (args.is_some() || trace.details.len() > first_detail).then(|| {
             trace.extras.push(Extra { args, details_end: trace.details.len() as u32 });
             trace.extras.len() as u32 - 1
@@ -217,13 +217,17 @@ fn extra_values(event: Field, sequence: &Sequence) -> Vec<(u64, f64)> {
 }
 
 #[inline]
-fn add_own_details(packet: Fields, details: &mut Vec<Detail>) {
+fn add_own_details(packet: Fields, lane: &mut Lane, details: &mut Vec<Detail>) {
     for field in packet {
         details.extend(match field.number {
             extension::ORIGIN => serde_json::from_slice(field.bytes).ok().map(Detail::Origin),
             extension::DERIVED => Some(Detail::Derived),
             extension::BYTES => Some(Detail::Bytes(field.value)),
             extension::EDGE_END => Some(edge_end(field)),
+            extension::HOME => Some(Detail::Scope(match std::mem::replace(lane, Lane::Track(field.value)) {
+                Lane::Track(0) => Scope::Global,
+                _ => Scope::Process,
+            })),
             _ => None,
         });
     }

@@ -53,7 +53,7 @@ impl<'a> Packet<'a> {
                 6 | TRACK_EVENT | 43 | 44 | 50 | 60 | 133 => {
                     (packet.payload_number, packet.payload) = (field.number, field.bytes)
                 }
-                extension::ORIGIN..=extension::BYTES => packet.has_extension = true,
+                extension::ORIGIN..=extension::HOME => packet.has_extension = true,
                 other if packet.payload_number == 0 && Unread::is_payload(other) => {
                     packet.payload_number = other
                 }

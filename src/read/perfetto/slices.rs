@@ -77,7 +77,10 @@ impl Pairer<'_, '_> {
             Phase::Instant => {
                 let placing = self.placer.placing(mark.site, self.builder);
                 let track = self.placer.track(lane, Some(placing), None, self.builder);
-                let scope = self.placer.scope(lane);
+                let scope = match self.trace.details_of(mark).last() {
+                    Some(&Detail::Scope(scope)) => scope,
+                    _ => self.placer.scope(lane),
+                };
                 self.builder.instants.push(Instant {
                     time: mark.time,
                     track,

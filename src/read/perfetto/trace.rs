@@ -11,7 +11,7 @@ use crate::state::export::{RunOrigin, SliceOrigin};
 use crate::state::ids::ids;
 use crate::state::notes::{BROKEN_EVENT, NoteKind};
 use crate::state::strings::Interner;
-use crate::state::{ArgsId, EdgeKind, IdVec, Maybe, Notes, StringId, TIME_LIMIT};
+use crate::state::{ArgsId, EdgeKind, IdVec, Maybe, Notes, Scope, StringId, TIME_LIMIT};
 
 const UNRELATED_CLOCK: NoteKind = NoteKind::damage(
     "wrong-clock",
@@ -115,6 +115,8 @@ pub enum Detail {
     Bytes(u64),
     Origin(Box<SliceOrigin>),
     Derived,
+    /// Of an instant, if its lane does not tell.
+    Scope(Scope),
 }
 
 #[derive(Clone, Copy)]

@@ -15,7 +15,7 @@ use super::purpose::Purpose;
 use super::sessions;
 use super::stats::Particulars;
 use crate::Result;
-use crate::meaning::ALLOCATED;
+use crate::meaning::{ALLOCATED, xla_memory};
 use crate::read::pipeline::in_two_stages;
 use crate::state::builder::{Builder, NewSpan, NewTrack};
 use crate::state::endpoints::Correlation;
@@ -195,10 +195,10 @@ impl<'b> Collector<'b> {
         let group = self.builder.group_of(spot.track);
         let key = (particulars.allocator.to_vec(), particulars.memory_index);
         let counter = *self.counters.entry(key).or_insert_with(|| {
-            let memory = match (particulars.allocator, particulars.memory_index) {
-                ([], Some(index)) => format!("TPU {index}"),
-                (allocator, _) => String::from_utf8_lossy(allocator).into(),
-            };
+            let memory = xla_memory(
+                &String::from_utf8_lossy(particulars.allocator),
+                particulars.memory_index.map(i64::from),
+            );
             let [name, id] = [ALLOCATED, &memory].map(|text| self.builder.strings.intern(text));
             self.builder.counter(Counter { group, name, id, series: name, is_amount: false })
         });

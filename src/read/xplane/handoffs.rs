@@ -9,6 +9,7 @@ use super::stats::{Context, POOL, PROGRAM_RUN, Particulars};
 use crate::meaning::xla;
 use crate::state::builder::{Anchor, Builder, NewEdge, NewSpan};
 use crate::state::{EdgeKind, Kind, LabelId, SpanId, TrackId};
+use crate::thresholds::THREAD_WAKE_NS;
 
 /// A span, or an instant.
 #[derive(Clone, Copy)]
@@ -62,8 +63,7 @@ impl Handoffs {
             if producer.track == consumer.track {
                 continue;
             }
-            let from =
-                producer.span.map_or(Anchor::Enclosing(producer.track, producer.time), Anchor::StartOf);
+            let from = producer.span.map_or_else(|| pool.anchor_of(producer), Anchor::StartOf);
             let to = match span {
                 Some(span) => Anchor::StartOf(span),
                 None if pool.has_span_within(consumer, self.end_of_task(consumer)) => {
@@ -108,6 +108,8 @@ struct Pool {
     /// Each by track, in order.
     operation_ends: Vec<(TrackId, i64)>,
     span_starts: Vec<(TrackId, i64)>,
+    /// Each with the span that has ended last among those that started by then, and that end.
+    last_ends: Vec<(SpanId, i64)>,
     task_labels: FxHashMap<LabelId, LabelId>,
 }
 
@@ -119,17 +121,42 @@ impl Pool {
         let mut operation_ends =
             Vec::from_iter(handoffs.operation_ends.iter().map(|&(track, span)| (track, spans[span].end)));
         operation_ends.sort_unstable();
-        let mut span_starts = Vec::new();
+        let mut in_order = Vec::new();
         if !handoffs.task_ends.is_empty() {
-            span_starts.extend(spans.iter().map(|span| (span.track, span.start)));
-            span_starts.sort();
+            in_order.extend(spans.ids());
+            in_order.sort_by_key(|&span| (spans[span].track, spans[span].start));
         }
-        Pool { working, operation_ends, span_starts, task_labels: FxHashMap::default() }
+        let span_starts = in_order.iter().map(|&span| (spans[span].track, spans[span].start)).collect();
+        let mut last_ends = Vec::<(SpanId, i64)>::new();
+        for span in in_order {
+            let outer = last_ends
+                .last()
+                .filter(|&&(last, end)| spans[last].track == spans[span].track && end > spans[span].end);
+            last_ends.push(outer.copied().unwrap_or((span, spans[span].end)));
+        }
+        Pool { working, operation_ends, span_starts, last_ends, task_labels: FxHashMap::default() }
     }
 
+    /// A thread that has ended one program hands the next to the pool, when it is in no span any more.
+    fn anchor_of(&self, asked: Spot) -> Anchor {
+        let started = self.span_starts.partition_point(|&span| span <= (asked.track, asked.time));
+        let last = started.checked_sub(1).filter(|&last| self.span_starts[last].0 == asked.track);
+        match last.map(|last| self.last_ends[last]) {
+            Some((span, end))
+                if (1..=THREAD_WAKE_NS).contains(&(asked.time - end))
+                    && self.operation_at(asked).is_none() =>
+            {
+                Anchor::At(span, end)
+            }
+            _ => Anchor::Enclosing(asked.track, asked.time),
+        }
+    }
+
+    /// A task has no `end` if the recording stopped first.
     fn has_span_within(&self, start: Spot, end: Option<i64>) -> bool {
         let next = self.span_starts.partition_point(|&span| span < (start.track, start.time));
-        self.span_starts.get(next).zip(end).is_some_and(|(&span, end)| span <= (start.track, end))
+        let end = end.unwrap_or(start.time.saturating_add(THREAD_WAKE_NS));
+        self.span_starts.get(next).is_some_and(|&span| span <= (start.track, end))
     }
 
     fn operation_at(&self, Spot { track, time, .. }: Spot) -> Option<LabelId> {

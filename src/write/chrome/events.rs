@@ -18,7 +18,7 @@ pub struct Events<'a> {
     /// The members `cat` and `name`, after a comma and without the name's closing quote.
     titles: IdVec<LabelId, Vec<u8>>,
     origins: SliceOrigins<'a>,
-    /// It has an edge, and starts together with another span, so flows name it by number.
+    /// It has an edge at a time that may be another span's too, so flows name it by number.
     is_ambiguous: IdVec<SpanId, bool>,
 }
 
@@ -33,10 +33,13 @@ impl<'a> Events<'a> {
         let titles = part.labels.rows().map(members).collect();
         let mut is_ambiguous = IdVec::zeroed(part.spans.len());
         let starts: &[i64] = &part.spans.start;
-        for &span in part.edges.from.iter().chain(part.edges.to.iter()) {
-            let neighbours = [span.index().wrapping_sub(1), span.index() + 1];
-            is_ambiguous[span] =
-                neighbours.iter().any(|&other| starts.get(other) == Some(&starts[span.index()]));
+        let ends = part.edges.rows().flat_map(|edge| [(edge.from, edge.leaves), (edge.to, edge.arrives)]);
+        for (span, time) in ends {
+            let [previous, next] =
+                [span.index().wrapping_sub(1), span.index() + 1].map(|other| starts.get(other));
+            let start = starts[span.index()];
+            is_ambiguous[span] |=
+                previous == Some(&start) || next.is_some_and(|next| (start..=time.max(start)).contains(next));
         }
         Events {
             part,
@@ -79,6 +82,9 @@ impl<'a> Events<'a> {
         }
         if let Some(parent) = origin.parent {
             text.number("parent_span", parent);
+        }
+        if self.part.spans.bytes[span] > 0 {
+            text.number("spanwise_bytes", self.part.spans.bytes[span]);
         }
         text.raw(",");
         if let Some(whole) = &origin.whole {

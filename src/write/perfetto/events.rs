@@ -141,7 +141,7 @@ impl Events<'_> {
             };
             let label = part.labels.row(instant.label);
             let caption = Caption { name: &title(part, label), category: part.string(label.category), args };
-            packets.instant(track, part.run_time(instant.time), caption);
+            packets.instant(track, Track::Thread(tid), part.run_time(instant.time), caption);
         })?;
         Ok(packets.finish())
     }

@@ -22,6 +22,12 @@ impl Extension {
         fields
     }
 
+    pub fn home(uuid: u64) -> Extension {
+        let mut fields = Extension::default();
+        fields.0.number(extension::HOME, uuid);
+        fields
+    }
+
     pub fn clear(&mut self) {
         self.0.0.clear();
     }

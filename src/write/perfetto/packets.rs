@@ -116,7 +116,11 @@ impl Packets {
         self.event(event::TYPE_SLICE_END, track, end, |_, _| {});
     }
 
-    pub fn instant(&mut self, track: Track, time: i64, caption: Caption) {
+    /// It belongs to the thread `home`, wherever it is shown.
+    pub fn instant(&mut self, track: Track, home: Track, time: i64, caption: Caption) {
+        if track.uuid() != home.uuid() {
+            self.extend_next(&Extension::home(home.uuid()));
+        }
         self.event(event::TYPE_INSTANT, track, time, |wire, strings| strings.write_caption(caption, wire));
     }
 

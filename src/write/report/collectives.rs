@@ -14,7 +14,7 @@ pub fn report(Collectives { rows, .. }: Collectives) -> TableReport<Collective> 
     }
     let if_empty =
         "No collectives or messages were recorded; --collective and --communication name your own.";
-    TableReport { unit: Unit::Nanoseconds, rows, gpu_ns: None, head, if_empty, draw: grid }
+    TableReport { unit: Unit::Nanoseconds, is_on_host: false, rows, gpu_ns: None, head, if_empty, draw: grid }
 }
 
 fn grid(report: &TableReport<Collective>, top: usize) -> Grid {

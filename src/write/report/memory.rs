@@ -10,6 +10,7 @@ pub fn report(Memories { rows, .. }: Memories) -> TableReport<Memory> {
     let head = vec!["Below each memory are the largest holders at its peak.".into()];
     TableReport {
         unit: Unit::Nanoseconds,
+        is_on_host: false,
         rows,
         gpu_ns: None,
         head,

@@ -30,7 +30,7 @@ pub fn by_operator(Operators { unit, gpu_ns, rows, is_on_host, .. }: Operators) 
         true => |report, top| operator_grid(report, top, "Time"),
         false => |report, top| operator_grid(report, top, "GPU"),
     };
-    TableReport { unit, rows, gpu_ns: Some(gpu_ns), head, if_empty: IF_EMPTY, draw }
+    TableReport { unit, rows, gpu_ns: Some(gpu_ns), is_on_host, head, if_empty: IF_EMPTY, draw }
 }
 
 fn operator_grid(report: &TableReport<Operator>, top: usize, time_heading: &'static str) -> Grid {
@@ -75,7 +75,7 @@ pub fn by_class(Operators { unit, gpu_ns, classes, is_on_host, .. }: Operators) 
         true => |report, top| class_grid(report, top, "Time"),
         false => |report, top| class_grid(report, top, "GPU"),
     };
-    TableReport { unit, rows: classes, gpu_ns: Some(gpu_ns), head, if_empty: IF_EMPTY, draw }
+    TableReport { unit, rows: classes, gpu_ns: Some(gpu_ns), is_on_host, head, if_empty: IF_EMPTY, draw }
 }
 
 fn class_grid(report: &TableReport<ClassTime>, top: usize, time_heading: &'static str) -> Grid {

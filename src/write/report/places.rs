@@ -13,6 +13,7 @@ use crate::write::print::{Cell, Grid, Heading};
 pub fn by_module(Modules { unit, gpu_ns, rows }: Modules, is_tree: bool) -> TableReport<Module> {
     TableReport {
         unit,
+        is_on_host: false,
         rows,
         gpu_ns: Some(gpu_ns),
         head: Vec::new(),
@@ -72,7 +73,15 @@ fn number(value: u64) -> Cell {
 
 pub fn by_source(Sources { unit, rows, .. }: Sources) -> TableReport<Source> {
     let gpu_ns = Some(rows.iter().map(|row| row.gpu_ns).sum());
-    TableReport { unit, rows, gpu_ns, head: Vec::new(), if_empty: "Nothing was recorded.", draw: source_grid }
+    TableReport {
+        unit,
+        is_on_host: false,
+        rows,
+        gpu_ns,
+        head: Vec::new(),
+        if_empty: "Nothing was recorded.",
+        draw: source_grid,
+    }
 }
 
 fn source_grid(report: &TableReport<Source>, top: usize) -> Grid {

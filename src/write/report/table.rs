@@ -11,6 +11,8 @@ pub struct TableReport<T> {
     pub rows: Vec<T>,
     /// What its rows add up to, if they are of device work.
     pub gpu_ns: Option<Total>,
+    /// That work is the compiled operations of a CPU.
+    pub is_on_host: bool,
     pub head: Vec<String>,
     pub if_empty: &'static str,
     /// Draws the first so many rows.
@@ -25,9 +27,11 @@ impl<T: Serialize + Default> Report for TableReport<T> {
         struct Document<'a, T> {
             #[serde(skip_serializing_if = "Option::is_none")]
             gpu_ns: Option<Total>,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            is_on_host: bool,
             rows: &'a [T],
         }
-        Document { gpu_ns: self.gpu_ns, rows: &self.rows }
+        Document { gpu_ns: self.gpu_ns, is_on_host: self.is_on_host, rows: &self.rows }
     }
 
     fn rows(&self) -> &[T] {

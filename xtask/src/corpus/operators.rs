@@ -155,7 +155,9 @@ fn add_up(workshop: &Workshop, run: PathBuf) -> Result<usize> {
     for (by, key) in
         [("op", "gpu_ns"), ("class", "gpu_ns"), ("module", "gpu_exclusive_ns"), ("source", "gpu_ns")]
     {
-        let own = sum(&ask(by)?, key);
+        let view = ask(by)?;
+        // A run without a device has the operations of its CPU there.
+        let own = if view["is_on_host"] == true { 0 } else { sum(&view, key) };
         ensure!(own == total, "--by {by} has {own} ns of {total}");
     }
     for memory in ask("memory")?["rows"].items() {

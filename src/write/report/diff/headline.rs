@@ -4,7 +4,7 @@ use super::DiffReport;
 use super::findings::{Decider, deciding};
 use crate::analysis::Total;
 use crate::analysis::bound::Bound;
-use crate::analysis::diff::Side;
+use crate::analysis::diff::{Side, Verdict};
 use crate::units::signed_percent;
 
 /// `None` if there is no verdict, and for thread traces, which have lines of their own.
@@ -31,10 +31,11 @@ pub fn sentence(report: &DiffReport) -> Option<String> {
         deciding(report).filter(|(_, judgement)| judgement.verdict.is_called()).map(|(decider, _)| decider);
     let largest = match called.max_by_key(|decider| decider.delta().abs()) {
         Some(decider) => format!(
-            "the largest sure change is in {} ({}{})",
+            "the largest sure change is in {} ({}{}){}",
             decider.title(),
             diff.unit.change(decider.delta()),
-            if matches!(decider, Decider::Row(row) if row.adjusted.is_some()) { " as judged" } else { "" }
+            if matches!(decider, Decider::Row(row) if row.adjusted.is_some()) { " as judged" } else { "" },
+            unsure_cause(report, decider, after - before).unwrap_or_default()
         ),
         None => "no row has surely changed".into(),
     };
@@ -42,6 +43,25 @@ pub fn sentence(report: &DiffReport) -> Option<String> {
         Some(bounds) => format!("{whole}, {largest}, and {bounds}."),
         None => format!("{whole}, and {largest}."),
     })
+}
+
+/// Work that could account for a change in a row that may only wait, but that has too few calls to be sure.
+fn unsure_cause(report: &DiffReport, decider: Decider, growth: Total) -> Option<String> {
+    if !matches!(decider, Decider::Row(row) if row.may_decide) {
+        return None;
+    }
+    let unsure = report
+        .diff
+        .rows
+        .iter()
+        .filter(|row| row.can_be_major() && row.judgement.verdict == Verdict::Inconclusive);
+    let fitting = unsure.filter(|row| row.judged_delta() as f64 / growth as f64 >= 0.5);
+    let cause = Decider::Row(fitting.max_by_key(|row| row.judged_delta().abs())?);
+    Some(format!(
+        ", which may only wait for {} ({}, inconclusive)",
+        cause.title(),
+        report.diff.unit.change(cause.delta())
+    ))
 }
 
 fn bounds(sides: [&Side; 2]) -> Option<String> {
