@@ -20,7 +20,7 @@ pub struct MemoryEvent {
     /// Such as `GPU 0`.
     pub memory: String,
     pub address: i64,
-    /// Negative for a release.
+    /// Negative for a release, or zero if only its address is known.
     pub bytes: i64,
     /// The allocator's totals after it, which count what was allocated before the recording.
     pub allocated: Option<i64>,
@@ -53,7 +53,8 @@ impl MemoryEvent {
     }
 
     fn of_xla(args: &Fields, is_release: bool) -> Option<MemoryEvent> {
-        let bytes = args.number("allocation_bytes")?;
+        // A TPU's releases give only the address.
+        let bytes = args.number("allocation_bytes").or(is_release.then_some(0))?;
         Some(MemoryEvent {
             memory: xla_memory(&args.text("allocator_name"), args.number("index_on_host")),
             address: args.number("addr").unwrap_or(0),

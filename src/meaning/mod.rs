@@ -18,6 +18,7 @@ mod peaks;
 mod profilers;
 mod python;
 mod serving;
+pub mod tensorflow;
 mod threads;
 mod titles;
 pub mod xla;
@@ -129,6 +130,7 @@ pub fn look_up(name: &str, kind: Kind, category: &str) -> Meaning {
         Kind::Meta | Kind::Mapper | Kind::Runtime => Role::Runtime,
         _ if fold::STEPS.contains(&name) || is_marked_step => Role::Step,
         _ => (xla::role_of_operation(category).or_else(|| xla::role_of(name, kind, category)))
+            .or_else(|| tensorflow::role_of(name))
             .or_else(|| gpu::role_of(name, kind, category))
             .or_else(|| communication::role_of(name, kind))
             .unwrap_or_default(),

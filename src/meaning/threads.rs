@@ -1,10 +1,11 @@
 //! Where threads wait, wake each other and read: the calls of the system, of Python's library and of frameworks.
 
 use super::python::Frame;
+use super::tensorflow;
 use crate::state::{Input, Kind, Signal, Until};
 
 pub fn idle_until(name: &str, kind: Kind, category: &str, frame: Option<&Frame>) -> Option<Until> {
-    if matches!(category, "openmp_barrier" | "openmp_mutex") {
+    if matches!(category, "openmp_barrier" | "openmp_mutex" | tensorflow::EXECUTOR_WAIT) {
         return Some(Until::Woken);
     }
     if let Some(until) = super::xla::idle_until(name, category) {
@@ -156,14 +157,9 @@ pub fn input(name: &str, kind: Kind, frame: Option<&Frame>) -> Option<Input> {
         None if kind == Kind::Os => {
             matches!(name.trim_end_matches("64"), "read" | "pread" | "readv" | "preadv" | "fread" | "fgets")
         }
-        // Paddle's loader, and TensorFlow's.
-        None => matches!(
-            name,
-            "Dataloader"
-                | "IteratorGetNext"
-                | "IteratorGetNextOp::DoCompute"
-                | "IteratorGetNextAsOptionalOp::DoCompute"
-        ),
+        // Paddle's loader.
+        None if name == "Dataloader" => true,
+        None => return tensorflow::input(name),
     };
     reads.then_some(Input::Own)
 }

@@ -98,7 +98,7 @@ pub fn is_completion(name: &str) -> bool {
 pub fn idle_until(name: &str, category: &str) -> Option<Until> {
     Some(match name {
         _ if category == PROFILING => Until::Time,
-        "Acquire semaphore" | "ComputeSemaphoreAcquire" => Until::DeviceDone,
+        "Acquire semaphore" | "ComputeSemaphoreAcquire" | "BlockUntilReady" => Until::DeviceDone,
         "Wait for LaunchOnDevice completion"
         | "Wait for rendezvous callback"
         | "Wait for donation holds"
@@ -113,7 +113,8 @@ pub fn idle_until(name: &str, category: &str) -> Option<Until> {
 
 /// Whether a call starts a program and may return before that is done, with nothing to record a later wait for it.
 pub fn dispatches(name: &str) -> bool {
-    name.starts_with("PjitFunction(") || name == "ExecuteReplicated.__call__"
+    name.starts_with("PjitFunction(")
+        || matches!(name, "ExecuteReplicated.__call__" | "CpuExecutable::ExecuteAsyncOnStream")
 }
 
 /// Whether a span traces, lowers or compiles a program, with all that it calls.

@@ -10,9 +10,15 @@ pub fn in_two_stages<T: Send>(
     let (mut ready, mut next) = (Vec::new(), Vec::new());
     fill(&mut ready);
     while !ready.is_empty() {
-        let (outcome, ()) = rayon::join(|| ready.drain(..).try_for_each(&mut take), || fill(&mut next));
+        // Each list moves to its own thread's stack. Side by side, every push would take a cache line from the other.
+        let fill_next = || {
+            let mut list = next;
+            fill(&mut list);
+            list
+        };
+        let (outcome, filled) = rayon::join(|| ready.drain(..).try_for_each(&mut take), fill_next);
         outcome?;
-        std::mem::swap(&mut ready, &mut next);
+        (next, ready) = (ready, filled);
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::ops::{Deref, Index, Range};
 use std::sync::Arc;
 
 use bytemuck::{CheckedBitPattern, NoUninit, Zeroable};
+use memmap2::MmapMut;
 
 use super::ids::{
     ArgsId, CounterId, GroupId, Id, IdRange, IdVec, LabelId, ProcessId, SpanId, StringId, TrackId,
@@ -60,7 +61,19 @@ unsafe impl<I: Id, T: Cell> Sync for Column<I, T> {}
 impl<I: Id, T: Cell> Column<I, T> {
     /// A column that was never filled. Its pages stay untouched, and snapshots leave it out.
     pub fn zeros(len: usize) -> Self {
-        Column { known_zero: true, ..bytemuck::zeroed_vec(len).into() }
+        /// The allocator may clear a block by writing to all of it, which a new mapping never needs.
+        const WORTH_A_MAPPING: usize = 256 << 10;
+        let bytes = len.saturating_mul(size_of::<T>());
+        let mapping = (bytes >= WORTH_A_MAPPING).then(|| MmapMut::map_anon(bytes).ok()).flatten();
+        let zeros = match mapping {
+            Some(mapping) => {
+                // SAFETY: the mapping starts on a page and holds `len` cells of zeros, which is a valid `T`.
+                let cells = unsafe { std::slice::from_raw_parts(mapping.as_ptr().cast(), len) };
+                Self::borrowed(cells, Arc::new(mapping))
+            }
+            None => bytemuck::zeroed_vec(len).into(),
+        };
+        Column { known_zero: true, ..zeros }
     }
 
     /// Views `range` of `owner` in place. `None` if it holds a code that stands for nothing.

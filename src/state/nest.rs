@@ -11,7 +11,7 @@ use super::tables::{Spans, Tracks};
 /// explicit, and are kept.
 pub fn nest(tracks: &Tracks, spans: &mut Spans) {
     let mut parents = spans.parent_distance.to_vec();
-    let mut lanes = vec![0; spans.len()];
+    let mut lanes = Vec::new();
     let mut overlapping = Vec::new();
     let mut stack = Vec::new();
     let mut packer = LanePacker::default();
@@ -27,6 +27,7 @@ pub fn nest(tracks: &Tracks, spans: &mut Spans) {
             find_parents(starts, ends, parents, &mut stack, |span| overlapping.push(range.start + span));
         }
         if nesting == Nesting::Concurrent || overlapping.len() > known {
+            lanes.resize(spans.len(), 0);
             has_lanes |= packer.assign(starts, ends, parents, &mut lanes[range.positions()], nesting);
         }
     }

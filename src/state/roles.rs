@@ -8,7 +8,7 @@ pub enum Role {
     Step,
     /// A task runtime's own work.
     Runtime,
-    /// A call to the system that does something, and counts for the span around it.
+    /// A call to the system or into a framework that does something, and counts for the span around it.
     System,
     /// The same, but on a pipe it waits as well, and nothing tells a pipe from a file.
     Read,

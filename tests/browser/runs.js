@@ -47,6 +47,24 @@ export function ownRuns(scratch) {
       differs: /s_waitcnt/,
       extras: [extras.waitLeadsToAccessAndSource, extras.plotsSwitchOff],
     },
+    {
+      name: "xplane",
+      inputs: ["fixtures/jax/after.xplane.pb.gz"],
+      base: "fixtures/jax/before.xplane.pb.gz",
+      search: "ExecuteHelperOnSingleDevice",
+      link: released(/ThunkExecutor/),
+      differs: /sort/,
+      extras: [],
+    },
+    {
+      name: "otf2",
+      inputs: ["fixtures/eztrace/teams"],
+      base: "fixtures/eztrace/balanced",
+      search: "OpenMP Parallel",
+      link: waitedFor(/Working/),
+      differs: /OpenMP Parallel/,
+      extras: [],
+    },
   ];
 }
 
@@ -69,6 +87,15 @@ export function corpusRuns(corpus) {
       search: "cudaLaunchKernel",
       link: released(/kernel/i),
       differs: /nccl/,
+      extras: [],
+    },
+    {
+      name: "corpus-perfetto",
+      inputs: [join(corpus, "perfetto/public/rocprofv3_hip_hsa.pftrace")],
+      base: join(corpus, "perfetto/public/rocprofv3_hip_only.pftrace"),
+      search: "hipMemcpy",
+      link: released(/MEMORY_COPY/),
+      differs: /hipMemcpy/,
       extras: [],
     },
     {

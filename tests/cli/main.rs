@@ -50,6 +50,7 @@ mod summary;
 mod support;
 mod tables;
 mod tasks;
+mod tensorflow;
 mod thread_trace;
 mod verdicts;
 mod views;

@@ -54,6 +54,17 @@ fn clocks_are_adjusted_together_until_no_effect_precedes_its_cause() {
     assert_eq!(rows(&answer), [json!({"has_links": 1, "early": 0})]);
 }
 
+/// Aligning the clocks leaves some calls ending just as the last rank arrives, and Perfetto would drop those flows.
+#[test]
+fn no_exported_flow_ends_before_it_starts() {
+    let export = Desk::new().run(&["trace", &fixture("eztrace/balanced")]).ok().stdout;
+    let export: serde_json::Value = serde_json::from_str(&export).unwrap();
+    let events = export["traceEvents"].as_array().unwrap();
+    let times =
+        |phase| events.iter().filter(move |event| event["ph"] == phase).map(|event| event["ts"].as_f64());
+    assert!(times("s").count() > 10 && times("s").zip(times("f")).all(|(start, end)| start <= end));
+}
+
 #[test]
 fn receives_that_never_complete_are_counted_and_blame_no_rank() {
     let explanation = Desk::new().json(&["explain", &fixture("eztrace/nonblocking")]);

@@ -44,6 +44,16 @@ fn steps_that_do_not_wait_are_explained_with_the_programs_that_they_started() {
     assert_eq!(desk.json(&["summarize", &run, "--by", "op"])["is_on_host"], true);
 }
 
+/// In the last step, host 2 goes on only 4 ms after its program's end, since the machine was busy.
+#[test]
+fn three_hosts_wait_for_the_one_that_loads_slowly_in_every_step() {
+    let (desk, run) = (Desk::new(), fixture("jax/hosts"));
+    let explanation = desk.json(&["explain", &run]);
+    assert_eq!([&explanation["straggler"], &rows(&explanation)[0]["names"][0]], [&json!(1), &json!("load")]);
+    // It sleeps 80 ms in each of six steps.
+    assert!((480_000..490_000).contains(&micros_on(&desk.json(&["critical-path", &run]), "load")));
+}
+
 #[test]
 fn compiling_in_every_step_is_one_finding_with_the_compiler_s_own_threads() {
     let explanation = Desk::new().json(&["explain", &fixture("jax/recompiling.xplane.pb.gz")]);
@@ -139,6 +149,39 @@ fn a_thread_that_is_busy_while_the_device_ends_is_not_taken_to_wait() {
     }
     let path = ask(&[gpu.finish(), cpu.finish()].concat(), &["critical-path"]);
     assert_eq!(micros_on(&path, "load"), 20_000);
+}
+
+#[test]
+fn a_tpu_s_release_has_no_size_and_is_found_by_its_address() {
+    let stats = |address, level| {
+        let numbers =
+            [("index_on_host", 0), ("addr", address), ("bytes_allocated", level), ("allocation_bytes", 100)];
+        numbers.map(|(name, number)| (name, Stat::Number(number)))
+    };
+    let mut plane = Plane::new("/host:CPU", &[]);
+    let events = [
+        ("early", 0, 10, &[][..]),
+        ("MemoryAllocation", 1, 0, &stats(1000, 100)),
+        ("MemoryDeallocation", 2, 0, &stats(1000, 0)[..3]),
+        ("late", 20, 10, &[]),
+        ("MemoryAllocation", 21, 0, &stats(2000, 100)),
+        ("MemoryAllocation", 22, 0, &stats(3000, 200)),
+    ];
+    plane.line(1, "main", &events);
+    let memories = ask(&plane.finish(), &["summarize", "--by", "memory"]);
+    assert_eq!(values(&memories, &["name", "holders"]), json!([["TPU 0", [{"name": "late", "bytes": 200}]]]));
+}
+
+#[test]
+fn a_program_that_ends_after_the_host_heard_of_its_end_is_an_impossible_record() {
+    let of_run = [("_ct", Stat::Number(12)), ("_c", Stat::Number(u64::MAX))];
+    let mut early = Plane::new("/host:CPU", &[]);
+    early.line(3, "driver/3", &[("CompleteCallbacks", 600, 20, &of_run)]);
+    let file = [tpu(), early.finish()].concat();
+    assert!(notes(&ask(&file, &["summarize"])).contains(&("impossible-record", 1)));
+    assert!(notes(&ask(&tpu(), &["summarize"])).iter().all(|&(code, _)| code != "impossible-record"));
+    let backwards = ask(&file, &["query", "SELECT sum(to_ns < from_ns) AS count FROM edges"]);
+    assert_eq!(rows(&backwards), [json!({"count": 0})]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::stalls::Stalls;
 use crate::link::sleepers;
+use crate::meaning::tensorflow;
 use crate::state::{IdVec, Kind, Part, Role, ThreadKey, TrackId, TrackKind, Until, Window};
 use crate::thresholds::THREAD_WAKE_NS;
 
@@ -31,7 +32,8 @@ pub fn foreground_threads(part: &Part, stalls: &Stalls) -> FxHashSet<ThreadKey> 
     let thread_of = |track| part.thread_of(track);
     let mut foreground =
         FxHashSet::from_iter(part.tracks.ids().filter(|&track| is_foreground[track]).map(thread_of));
-    let servants = servants(part);
+    let mut servants = servants(part);
+    servants.extend(input_threads(part));
     foreground.retain(|thread| !servants.contains(thread));
     let extent_of = |is_wanted: &dyn Fn(ThreadKey) -> bool| {
         let tracks = part.tracks.ids().filter(|&track| is_wanted(thread_of(track)));
@@ -79,4 +81,16 @@ fn servants(part: &Part) -> FxHashSet<ThreadKey> {
     let leading = threads().filter(|&track| part.tracks.spans(track).any(is_the_program));
     let leading = FxHashSet::from_iter(leading.map(|track| part.thread_of(track)));
     threads().map(|track| part.thread_of(track)).filter(|thread| !leading.contains(thread)).collect()
+}
+
+/// Those that prepare input for another thread. They run ahead, so nothing waits for their last batch.
+fn input_threads(part: &Part) -> Vec<ThreadKey> {
+    let is_of_input = |&track: &TrackId| tensorflow::is_input_thread(part.string(part.tracks.name[track]));
+    let (own, others): (Vec<_>, Vec<_>) = part.tracks.of_kind(TrackKind::Thread).partition(is_of_input);
+    let takes_input =
+        |&track: &TrackId| part.tracks.spans(track).any(|span| part.meaning_of(span).input.is_some());
+    if own.is_empty() || !others.iter().any(takes_input) {
+        return Vec::new();
+    }
+    own.into_iter().map(|track| part.thread_of(track)).collect()
 }

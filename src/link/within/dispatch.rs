@@ -4,9 +4,10 @@
 use rustc_hash::FxHashMap;
 
 use super::{Evidence, Moment, edge};
+use crate::meaning::tensorflow::is_input_thread;
 use crate::state::tables::Edge;
 use crate::state::{EdgeKind, Kind, LabelId, Part, ProcessId, Role, SpanId, TrackId, TrackKind, Until};
-use crate::thresholds::{SHORTEST_WAIT_NS, THREAD_WAKE_NS};
+use crate::thresholds::{LONGEST_SIGNAL_NS, SHORTEST_WAIT_NS, THREAD_WAKE_NS};
 
 /// The work of one process.
 #[derive(Default)]
@@ -24,6 +25,15 @@ struct Quiet {
     from: i64,
     /// In the span around it, or else in the next.
     until: Moment,
+}
+
+/// Of one place in the program: how often work ended while a thread was quiet there, and how often it went on at once.
+#[derive(Default)]
+struct Place {
+    count: usize,
+    prompt_count: usize,
+    /// They hold if the thread waits there.
+    edges: Vec<Edge>,
 }
 
 pub fn edges(part: &Part) -> Vec<Edge> {
@@ -55,10 +65,15 @@ pub fn silent_waits(part: &Part) -> impl Iterator<Item = (SpanId, i64)> {
     let mut arrivals = Vec::from_iter(edges.filter(is_wait).map(|edge| (edge.to, edge.arrives)));
     arrivals.sort_unstable();
     let of_span = |own: &[(SpanId, i64)]| {
-        let ends_in = |&(from, to): &(i64, i64)| {
-            own.get(own.partition_point(|&(_, time)| time <= from)).is_some_and(|&(_, time)| time <= to)
+        let waited = |(from, to): (i64, i64)| {
+            let arrival = own[..own.partition_point(|&(_, time)| time <= to)].last();
+            match arrival.filter(|&&(_, time)| time > from) {
+                Some(&(_, time)) if to - time >= SHORTEST_WAIT_NS => time - from,
+                Some(_) => to - from,
+                None => 0,
+            }
         };
-        (own[0].0, part.own_stretches(own[0].0).into_iter().filter(ends_in).map(|(from, to)| to - from).sum())
+        (own[0].0, part.own_stretches(own[0].0).into_iter().map(waited).sum())
     };
     Vec::from_iter(arrivals.chunk_by(|a, b| a.0 == b.0).map(of_span)).into_iter()
 }
@@ -81,7 +96,9 @@ fn work_by_process(part: &Part) -> FxHashMap<ProcessId, Work> {
     }
     for track in part.tracks.of_kind(TrackKind::Thread) {
         let spans = part.tracks.spans(track);
-        if !spans.clone().any(|span| part.meaning_of(span).dispatches) {
+        // A wait for input has a span of its own, and stays input.
+        let is_of_input = is_input_thread(part.string(part.tracks.name[track]));
+        if !is_of_input && !spans.clone().any(|span| part.meaning_of(span).dispatches) {
             let is_job = |&span: &SpanId| {
                 part.spans.parent(span).is_none()
                     && part.spans.duration(span) >= SHORTEST_WAIT_NS
@@ -169,8 +186,7 @@ fn link_silent_waits(part: &Part, track: TrackId, work: &Work, edges: &mut Vec<E
         }
     }
 
-    // By place: how often the work ended there, and the edges for when the thread went on promptly.
-    let mut by_place = FxHashMap::<(LabelId, bool), (usize, Vec<Edge>)>::default();
+    let mut by_place = FxHashMap::<(LabelId, bool), Place>::default();
     for quiet in quiets {
         let until = quiet.until.time;
         let next_dispatch = dispatches.get(dispatches.partition_point(|&start| start < until));
@@ -178,16 +194,23 @@ fn link_silent_waits(part: &Part, track: TrackId, work: &Work, edges: &mut Vec<E
             work.last_end_in(quiet).filter(|_| work.rests(until, next_dispatch.copied().unwrap_or(i64::MAX)));
         let last = last.into_iter().chain(work.last_job_in(part, quiet)).max_by_key(|last| last.time);
         let Some(last) = last.filter(|_| quiet.from >= first_dispatch) else { continue };
-        let place = (spans.label[quiet.until.span], until == spans.start[quiet.until.span]);
-        let (count, prompt) = by_place.entry(place).or_default();
-        *count += 1;
-        if until - last.time <= THREAD_WAKE_NS.min((last.time - quiet.from) / 2) {
-            prompt.push(wait_edge(part, last, quiet));
+        let is_in_gap = until == spans.start[quiet.until.span];
+        let place = by_place.entry((spans.label[quiet.until.span], is_in_gap)).or_default();
+        let lag = until - last.time;
+        place.count += 1;
+        if lag <= THREAD_WAKE_NS.min((last.time - quiet.from) / 2) {
+            place.prompt_count += 1;
+            place.edges.push(wait_edge(part, last, quiet));
+        } else if !is_in_gap {
+            // What comes after the work is the thread's own time.
+            let until = Moment { time: last.time, ..quiet.until };
+            place.edges.push(wait_edge(part, last, Quiet { until, ..quiet }));
+        } else if lag <= LONGEST_SIGNAL_NS {
+            place.edges.push(wait_edge(part, last, quiet));
         }
     }
     let known = edges.len();
-    for (count, prompt) in by_place.into_values() {
-        edges.extend(prompt.iter().filter(|_| 2 * prompt.len() > count));
-    }
+    let waiting = by_place.into_values().filter(|place| 2 * place.prompt_count > place.count);
+    edges.extend(waiting.flat_map(|place| place.edges));
     edges[known..].sort_by_key(|edge| edge.arrives);
 }

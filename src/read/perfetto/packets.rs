@@ -68,11 +68,14 @@ impl Decoder {
         const PACKETS_AT_ONCE: usize = 1 << 12;
         let mut rest = Fields::of(batch);
         let scan = |packets: &mut Vec<_>| {
+            // A copy, since the other stage reads what lies beside `rest`.
+            let mut fields = rest.clone();
             while packets.len() < PACKETS_AT_ONCE
-                && let Some(field) = rest.next_after_zeros()
+                && let Some(field) = fields.next_after_zeros()
             {
                 packets.push(Packet::of(field.bytes));
             }
+            rest = fields;
         };
         in_two_stages(scan, |packet| self.add_packet(&packet, depth))
     }

@@ -57,6 +57,16 @@ pub struct Site {
     pub clock: u8,
 }
 
+impl Site {
+    /// All but its name, as one number that is compared without a trip through memory.
+    #[inline(always)]
+    fn rest(self) -> u128 {
+        let texts = (self.category.index() as u64) << 32 | self.origin.index() as u64;
+        let traits = u32::from_le_bytes([self.is_copy.into(), self.phase as u8, self.clock, 0]);
+        u128::from(texts) << 64 | u128::from(traits)
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Phase {
     #[default]
@@ -149,7 +159,7 @@ pub struct Trace {
     site_ids: FxHashMap<Site, SiteId>,
     /// Events mostly follow others of their lane, and a name mostly has one site.
     latest_lane: Option<LaneId>,
-    latest_sites: Vec<Option<SiteId>>,
+    latest_sites: Vec<Option<(u128, SiteId)>>,
     clock_ids: Vec<Option<u32>>,
 }
 
@@ -173,7 +183,7 @@ impl Trace {
     #[inline(always)]
     pub fn site(&mut self, site: Site) -> SiteId {
         match self.latest_sites.get(site.name.index()) {
-            Some(&Some(latest)) if self.sites[latest] == site => latest,
+            Some(&Some((rest, latest))) if rest == site.rest() => latest,
             _ => self.look_up_site(site),
         }
     }
@@ -181,7 +191,8 @@ impl Trace {
     fn look_up_site(&mut self, site: Site) -> SiteId {
         let id = *self.site_ids.entry(site).or_insert_with(|| self.sites.add(site));
         self.latest_sites.resize(self.latest_sites.len().max(site.name.index() + 1), None);
-        *self.latest_sites[site.name.index()].insert(id)
+        self.latest_sites[site.name.index()] = Some((site.rest(), id));
+        id
     }
 
     /// `None` if the file uses more clocks than can be numbered.

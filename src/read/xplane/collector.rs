@@ -5,13 +5,13 @@ use rustc_hash::FxHashMap;
 
 use super::collectives::Collectives;
 use super::events::{self, Stretch};
-use super::handoffs::{Handoffs, Spot};
+use super::handoffs::Handoffs;
 use super::labels::{Labeller, Placing};
 use super::launches::{Launches, join_calls_to_their_threads};
 use super::lines::{Site, Use, without_id};
 use super::plane::{Line, Plane};
 use super::programs::Programs;
-use super::purpose::Purpose;
+use super::purpose::{Purpose, Spot};
 use super::sessions;
 use super::stats::Particulars;
 use crate::Result;

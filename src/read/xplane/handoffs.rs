@@ -4,21 +4,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::purpose::Purpose;
+use super::functions::Functions;
+use super::purpose::{Purpose, Spot};
 use super::stats::{Context, POOL, PROGRAM_RUN, Particulars};
 use crate::meaning::xla;
 use crate::state::builder::{Anchor, Builder, NewEdge, NewSpan};
 use crate::state::{EdgeKind, Kind, LabelId, SpanId, TrackId};
 use crate::thresholds::THREAD_WAKE_NS;
-
-/// A span, or an instant.
-#[derive(Clone, Copy)]
-pub struct Spot {
-    /// That of its thread.
-    pub track: TrackId,
-    pub time: i64,
-    pub span: Option<SpanId>,
-}
 
 #[derive(Default)]
 pub struct Handoffs {
@@ -29,6 +21,7 @@ pub struct Handoffs {
     /// Each with its thread.
     operation_ends: Vec<(TrackId, SpanId)>,
     task_ends: Vec<(TrackId, i64)>,
+    functions: Functions,
 }
 
 impl Handoffs {
@@ -42,7 +35,7 @@ impl Handoffs {
             }
             Purpose::HostOperation => return self.operations.extend(spot.span),
             Purpose::TaskEnd => self.task_ends.push((spot.track, spot.time)),
-            _ => {}
+            _ => self.functions.note(spot, purpose, particulars),
         }
         self.producers.extend(particulars.produces.map(|context| (context, spot)));
         self.consumers.extend(particulars.consumes.map(|context| (context, spot)));
@@ -53,6 +46,7 @@ impl Handoffs {
         self.consumers.sort_by_key(|&(_, spot)| spot.time);
         self.task_ends.sort_unstable();
         self.link_transfers(builder);
+        std::mem::take(&mut self.functions).add_edges(|run, time| self.producer_of(run, time), builder);
         let mut pool = Pool::new(&self, builder);
         for &(context, consumer) in &self.consumers {
             let Some(producer) = self.producer_of(context, consumer.time) else { continue };

@@ -10,7 +10,7 @@ use super::lines::{Site, Use};
 use super::plane::{Metadata, Plane};
 use super::programs::{Programs, split_title};
 use super::purpose::{Members, Purpose};
-use crate::meaning::{self, xla};
+use crate::meaning::{self, tensorflow, xla};
 use crate::read::labels::Labelling;
 use crate::read::limits;
 use crate::state::builder::Builder;
@@ -158,6 +158,9 @@ fn of_host(
         _ if name.starts_with('$') => (Kind::Op, "python_function", Purpose::Plain),
         _ if name.starts_with("end: ") => (Kind::Overlay, "", Purpose::OperationEnd),
         _ if xla::is_completion(name) => (Kind::Op, "", Purpose::Completion),
+        _ if tensorflow::runs_function(name) => (Kind::Op, "", Purpose::FunctionCall),
+        tensorflow::EXECUTOR_TASK => (Kind::Op, "", Purpose::FunctionTask),
+        tensorflow::EXECUTOR_DONE => (Kind::Op, "", Purpose::FunctionEnd),
         "Rendezvous" => (Kind::Op, "", Purpose::Rendezvous),
         "ThreadpoolListener::StopRegion" => (Kind::Op, "", Purpose::TaskEnd),
         _ => (Kind::Op, "", Purpose::Plain),

@@ -9,7 +9,10 @@ use super::purpose::Purpose;
 use super::stats::{Context, PROGRAM_RUN, Particulars};
 use crate::state::builder::{Anchor, Builder, NewEdge, NewSpan, NewTrack};
 use crate::state::endpoints::Correlation;
+use crate::state::notes::IMPOSSIBLE_RECORD;
 use crate::state::{EdgeKind, GroupId, Kind, SpanId, TrackId, TrackKind};
+use crate::thresholds::STREAM_WAKE_NS;
+use crate::units::duration;
 
 struct Run {
     start: i64,
@@ -58,17 +61,37 @@ impl Launches {
         };
         let work = builder.spans.ids().filter(|&span| builder.kind_of(span).is_device_work());
         let launched: Vec<_> = Vec::from_iter(work).into_par_iter().filter_map(launch).collect();
-        let of_run = launched.chunk_by(|a, b| a.id == b.id);
-        let last_operations =
-            FxHashMap::from_iter(of_run.map(|run| (run[0].id as u64, run[run.len() - 1].span)));
+        self.link_completions(&launched, builder);
         builder
             .correlations
             .extend(self.enqueues.iter().map(|&(span, id)| Correlation { span, id: id as i64 }));
         builder.correlations.extend(launched);
-        for (completion, id) in &self.completions {
-            let Some(&last) = last_operations.get(id) else { continue };
-            let from = Anchor::At(last, builder.spans[last].end);
-            builder.edges.push(NewEdge::new(EdgeKind::Sync, from, Anchor::StartOf(*completion)));
+    }
+
+    /// The host hears of a run's end after its last operation. Where the device's times deny that, they are wrong.
+    fn link_completions(&self, launched: &[Correlation], builder: &mut Builder) {
+        let runs = launched.chunk_by(|a, b| a.id == b.id);
+        let runs = FxHashMap::from_iter(runs.map(|run| (run[0].id as u64, run)));
+        let (mut late_count, mut most_late) = (0, 0);
+        for &(completion, id) in &self.completions {
+            let Some(operations @ [.., last]) = runs.get(&id).copied() else { continue };
+            let heard = builder.spans[completion].start;
+            let late = builder.spans[last.span].end - heard;
+            if late > STREAM_WAKE_NS {
+                (late_count, most_late) = (late_count + 1, most_late.max(late));
+            }
+            let begun = operations.partition_point(|operation| builder.spans[operation.span].start <= heard);
+            let Some(&Correlation { span, .. }) = operations[..begun].last() else { continue };
+            let from = Anchor::At(span, builder.spans[span].end.min(heard));
+            builder.edges.push(NewEdge::new(EdgeKind::Sync, from, Anchor::StartOf(completion)));
+        }
+        if late_count > 0 {
+            let message = format!(
+                "programs end on their TPU up to {} after the host heard that they were done, so the times of their \
+                 operations are off by as much",
+                duration(most_late)
+            );
+            builder.notes.push(IMPOSSIBLE_RECORD.worded(late_count, message));
         }
     }
 }

@@ -7,6 +7,7 @@ mod collectives;
 mod collector;
 mod events;
 mod files;
+mod functions;
 mod handoffs;
 mod labels;
 mod launches;

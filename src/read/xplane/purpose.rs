@@ -1,5 +1,16 @@
 //! What an event is to the steps that follow the reading.
 
+use crate::state::{SpanId, TrackId};
+
+/// A span, or an instant.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    /// That of its thread.
+    pub track: TrackId,
+    pub time: i64,
+    pub span: Option<SpanId>,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     Plain,
@@ -13,6 +24,10 @@ pub enum Purpose {
     TaskEnd,
     /// The runtime learns that a device is done.
     Completion,
+    /// A call that runs one of TensorFlow's functions, the executor's work on that, and its end.
+    FunctionCall,
+    FunctionTask,
+    FunctionEnd,
     /// Device work that is a collective.
     Collective(Members),
 }

@@ -78,7 +78,8 @@ fn utilization(parts: &[Part]) -> Vec<Series> {
 fn counters(part: &Part) -> Vec<Series> {
     let describe = |counter: Counter| {
         let group = part.groups.row(counter.group);
-        let mut words = Vec::from([counter.name, counter.id, counter.series].map(|id| part.string(id)));
+        let mut words = Vec::from([counter.name, counter.id].map(|id| part.string(id)));
+        words.extend((counter.series != counter.name).then(|| part.string(counter.series)));
         words.retain(|word| !word.is_empty());
         words.dedup();
         let is_shared = part

@@ -61,12 +61,13 @@ fn joining_flows(flows: &[Flow], places: &[[Place; 2]], rows: Range<usize>) -> V
     for row in rows {
         more.0.clear();
         more.flow_title(flows[row]).raw(DERIVED);
-        text.flow(
-            row as u64 + 1,
-            flows[row],
-            places[row].map(|place| FlowEnd { place, span: None }),
-            &more.0,
-        );
+        let (mut flow, mut places) = (flows[row], places[row]);
+        // Perfetto drops a flow that ends before it starts, and draws any other from the slice that starts first.
+        if flow.arrives < flow.leaves {
+            (flow.leaves, flow.arrives) = (flow.arrives, flow.leaves);
+            places.reverse();
+        }
+        text.flow(row as u64 + 1, flow, places.map(|place| FlowEnd { place, span: None }), &more.0);
     }
     text.0
 }

@@ -1,6 +1,7 @@
 //! XPlane, Perfetto's protobuf and OTF2, with about a million events each, against tools that only decode or sum them.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
@@ -8,18 +9,39 @@ use anyhow::Result;
 use super::measure::Entrant;
 use super::{Bench, Goal};
 use crate::peers::{self, Perfetto};
-use crate::workshop::output_of;
+use crate::workshop::{Workshop, output_of};
 
 #[path = "../../fuzz/src/cases/constructed/wire.rs"]
 #[allow(dead_code, reason = "the fuzzer uses the rest")]
 mod wire;
 use wire::{message, number, text};
 
-/// Files that are joined end to end are one file.
+/// Each of these three makes an input of about so many million events. Files that are joined end to end are one file.
+pub fn xplane(workshop: &Workshop, millions: usize) -> Result<PathBuf> {
+    let profile = workshop.scratch(&format!("{millions}M.xplane.pb"));
+    let real = fs::read(workshop.corpus("xplane/public/jax_tpu_v6e.xplane.pb"))?;
+    fs::write(&profile, real.repeat(40 * millions))?;
+    Ok(profile)
+}
+
+pub fn perfetto(workshop: &Workshop, millions: usize) -> Result<PathBuf> {
+    let trace = workshop.scratch(&format!("{millions}M.pftrace"));
+    fs::write(&trace, nested_slices(1_000_000 * millions as u64))?;
+    Ok(trace)
+}
+
+/// The archive is written by the OTF2 library itself.
+pub fn otf2(workshop: &Workshop, millions: usize) -> Result<PathBuf> {
+    let archive = workshop.scratch(&format!("{millions}M-otf2"));
+    let mut writer = peers::python(workshop, "otf2", &["otf2"])?;
+    writer.arg(workshop.corpus("otf2/recorded/make_features.py")).arg(&archive);
+    output_of(writer.arg((250_000 * millions).to_string()))?;
+    Ok(archive)
+}
+
 pub fn race_xplane(bench: &Bench) -> Result<()> {
     let workshop = bench.workshop;
-    let profile = workshop.scratch("large.xplane.pb");
-    fs::write(&profile, fs::read(workshop.corpus("xplane/public/jax_tpu_v6e.xplane.pb"))?.repeat(40))?;
+    let profile = xplane(workshop, 1)?;
     let package = peers::python_packages(workshop, "xprof-rs", &["xprof-rs==0.1.3"])?;
     let mut xprof = Command::new(package.join("bin/xprof-rs"));
     xprof.env("PYTHONPATH", &package).arg("aggregate_xplane_events").arg(&profile);
@@ -33,8 +55,7 @@ pub fn race_xplane(bench: &Bench) -> Result<()> {
 
 pub fn race_perfetto(bench: &Bench) -> Result<()> {
     let workshop = bench.workshop;
-    let trace = workshop.scratch("large.pftrace");
-    fs::write(&trace, nested_slices(1_000_000))?;
+    let trace = perfetto(workshop, 1)?;
     let totals = "select name, count(*), sum(dur) from slice group by 1";
     let [ours, peer] = bench.time([
         bench.cold("summarize, cold", "summarize", &trace, &[]),
@@ -44,12 +65,8 @@ pub fn race_perfetto(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// The archive is written by the OTF2 library itself.
 pub fn race_otf2(bench: &Bench) -> Result<()> {
-    let workshop = bench.workshop;
-    let archive = workshop.scratch("large-otf2");
-    let mut writer = peers::python(workshop, "otf2", &["otf2"])?;
-    output_of(writer.arg(workshop.corpus("otf2/recorded/make_features.py")).arg(&archive).arg("250000"))?;
+    let archive = otf2(bench.workshop, 1)?;
     let mut printer = Command::new("otf2-print");
     printer.arg("--silent").arg(archive.join("traces.otf2"));
     let [ours, peer] = bench.time([

@@ -153,7 +153,8 @@ pub fn snapshots() -> Seeds {
 
 pub fn xplane() -> Seeds {
     use constructed::xplane::{cpu, host, tpu, two_gpus};
-    vec![[two_gpus(), host("a", 1 << 60), wire::text(3, "a warning")].concat(), tpu(), cpu()]
+    let with_remarks = [two_gpus(), host("a", 1 << 60), wire::text(3, "a warning")].concat();
+    vec![with_remarks, tpu(), cpu(), fixture("tensorflow/starved.xplane.pb.gz")]
 }
 
 pub fn perfetto() -> Seeds {

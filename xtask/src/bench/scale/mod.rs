@@ -8,13 +8,13 @@ mod shapes;
 mod waves;
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use flate2::write::GzEncoder;
 
-use super::{Bench, Goal, Race, chrome, legion, nsight, rocm};
+use super::{Bench, Goal, Race, binary, chrome, legion, nsight, rocm};
 use crate::workshop::{Workshop, output_of};
 
 pub const RACES: &[(&str, Race)] = &[
@@ -29,6 +29,9 @@ pub const RACES: &[(&str, Race)] = &[
     ("ten times nsight", nsight_export),
     ("ten times thread trace", thread_trace),
     ("ten times rocprof", rocprof::race),
+    ("ten times xplane", |bench| binary_format(bench, binary::xplane)),
+    ("ten times perfetto", |bench| binary_format(bench, binary::perfetto)),
+    ("ten times otf2", |bench| binary_format(bench, binary::otf2)),
     ("shapes", shapes::race),
     ("frameworks", frameworks::race),
     ("cluster", |bench| crate::cluster::run(bench.workshop)),
@@ -149,4 +152,8 @@ fn thread_trace(bench: &Bench) -> Result<()> {
     let (usual, large) = (bench.workshop.unpacked(&archive)?, bench.workshop.unpacked(&archive)?);
     waves::copy_to_engines(large.path(), 10)?;
     tenfold(bench, "400 MB", "summarize", [usual.path(), large.path()])
+}
+
+fn binary_format(bench: &Bench, make: fn(&Workshop, usize) -> Result<PathBuf>) -> Result<()> {
+    tenfold(bench, "10M events", "summarize", [&make(bench.workshop, 1)?, &make(bench.workshop, 10)?])
 }
