@@ -235,8 +235,8 @@ impl Table {
                 least: Some([0.0; 2]),
                 by_class,
                 by_kernel,
-                is_timed: !xla::is_half_of_transfer(part.string(part.label_of(owner).category))
-                    && !(is_compiled(part, owner) && part.role_of(owner).is_communication()),
+                is_timed: !(xla::is_half_of_transfer(part.string(part.label_of(owner).category))
+                    || is_compiled(part, owner) && part.role_of(owner).is_communication()),
             });
         }
         context.known.insert(key, (position, cost));
