@@ -39,18 +39,18 @@ pub const TARGETS: &[Target] = &[
     Target { pack: Some(tarred), ..target("otf2-commands", seeds::otf2) },
     Target { only_parses: true, ..target("xplane-parser", seeds::xplane) },
     Target { only_parses: true, ..target("perfetto-parser", seeds::perfetto) },
-    Target { only_parses: true, pack: Some(tarred), ..target("otf2-parser", seeds::otf2) },
+    Target { only_parses: true, ..target("otf2-parser", seeds::otf2) },
 ];
 
 impl Target {
     /// Whether the case was read. It may be refused, but nothing may panic.
     /// A `choice` picks one of the commands that follow the reading, instead of all.
     pub fn run(&self, case: &[u8], choice: Option<usize>) -> bool {
-        let packed = self.pack.map(|pack| pack(&split(case)));
         if self.only_parses {
-            let soundness = spanwise::ops::parse_and_check(packed.as_deref().unwrap_or(case));
+            let soundness = spanwise::ops::parse_and_check(&split(case));
             return soundness.map(|soundness| soundness.expect("what was read is sound")).is_ok();
         }
+        let packed = self.pack.map(|pack| pack(&split(case)));
         let folder = tempfile::tempdir().unwrap();
         let files =
             packed.as_ref().map_or_else(|| split(case), |packed| vec![("packed".into(), &packed[..])]);

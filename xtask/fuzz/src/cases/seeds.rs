@@ -181,5 +181,11 @@ pub fn perfetto() -> Seeds {
 }
 
 pub fn otf2() -> Seeds {
-    vec![joined(constructed::otf2::two_ranks())]
+    let endings = [".otf2", ".def", "/0.def", "/0.evt", "/1.def", "/1.evt", "/2.def", "/2.evt"];
+    let recorded = endings.map(|ending| {
+        let name = format!("eztrace_log{ending}");
+        let bytes = fs::read(in_repository("fixtures/eztrace/teams").join(&name)).unwrap();
+        (name, bytes)
+    });
+    vec![joined(constructed::otf2::two_ranks()), joined(recorded)]
 }
