@@ -40,6 +40,7 @@ pub use profilers::{Missing, Profiler};
 use rayon::prelude::*;
 use serde::Serialize;
 pub use serving::{Phase, ServingStep};
+pub use tensorflow::is_input_thread;
 pub use titles::{answers_to, is_abridged, is_called, is_in_full, split_digest, title};
 
 use crate::state::{

@@ -100,6 +100,20 @@ impl Profiler {
         })
     }
 
+    /// How a finding on the wait for a loader that runs ahead begins, and its advice.
+    pub fn words_for_slow_loader(self) -> (&'static str, &'static str) {
+        match self {
+            Profiler::Xla => (
+                "Waiting for the input pipeline takes",
+                "Give its slowest stage more num_parallel_calls, cache its results, or make each sample cheaper.",
+            ),
+            _ => (
+                "Waiting for the data loader's workers takes",
+                "Use more workers, keep them alive between epochs, or make each sample cheaper. They are not in the trace.",
+            ),
+        }
+    }
+
     pub fn advise(self, fact: &str, missing: Missing) -> String {
         self.advice(missing).map_or_else(|| fact.into(), |advice| format!("{fact}; {advice}"))
     }

@@ -6,6 +6,9 @@ use crate::state::{Input, Role};
 pub const EXECUTOR_TASK: &str = "ExecutorState::Process";
 pub const EXECUTOR_DONE: &str = "ExecutorDoneCallback";
 
+/// The end of an operation that the executor left to another thread.
+pub const ASYNC_DONE: &str = "ExecutorState::ProcessAsync::Done";
+
 /// The category that the reader gives to a call which waited for the executor's threads.
 pub const EXECUTOR_WAIT: &str = "tf_executor_wait";
 
@@ -14,9 +17,9 @@ pub fn runs_function(name: &str) -> bool {
     matches!(name, "KernelAndDeviceFunc::Run" | "SessionRun")
 }
 
-/// Every eager operation does its work in these, and only the span around them has its name.
+/// Operations of every sort do their work in these, and only the span around them has the operation's name.
 pub fn role_of(name: &str) -> Option<Role> {
-    matches!(name, "EagerKernelExecute" | "KernelAndDeviceFunc::Run").then_some(Role::System)
+    matches!(name, "EagerKernelExecute" | "KernelAndDeviceFunc::Run" | "ParallelFor").then_some(Role::System)
 }
 
 pub fn input(name: &str) -> Option<Input> {
@@ -35,5 +38,6 @@ pub fn input(name: &str) -> Option<Input> {
 
 /// Whether a thread of this name only prepares input, which others then take.
 pub fn is_input_thread(track_name: &str) -> bool {
-    track_name.starts_with("tf_data_")
+    // This one takes it, for a function that asks for its own input.
+    track_name.starts_with("tf_data_") && track_name != "tf_data_iterator_get_next"
 }

@@ -16,10 +16,14 @@ fn share_of_run(explanation: &Value, key: &str) -> f64 {
 #[test]
 fn a_pipeline_that_reads_ahead_does_not_cap_the_gain_of_faster_input() {
     // Loading a batch takes 80 ms, and the rest of a step about 2 ms.
-    let explanation = ask("explain", "starved");
-    assert_eq!(explanation["bound"], "input");
-    assert!(share_of_run(&explanation, "gain_ns") > 0.9, "{explanation}");
-    assert!(explanation.to_string().contains("num_parallel_calls"));
+    for mode in ["starved", "inside"] {
+        let explanation = ask("explain", mode);
+        assert_eq!(explanation["bound"], "input");
+        assert!(share_of_run(&explanation, "gain_ns") > 0.9, "{explanation}");
+        assert!(explanation.to_string().contains("num_parallel_calls"));
+    }
+    // A function that takes its own input does so on another thread, and the path comes back from there.
+    assert!(micros_on(&ask("critical-path", "inside"), "_MklBatchMatMulV2") > 0);
 }
 
 #[test]

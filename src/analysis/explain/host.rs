@@ -23,16 +23,9 @@ pub fn input(case: &Case, tally: &Tally) -> Finding {
     let has_workers = loaders.iter().any(|&(input, _)| input == Input::FromWorkers);
     let outermost = loaders.last().map(|&(_, name)| name.to_owned());
     finding.names.extend(outermost.filter(|name| !finding.names.contains(name)));
-    let is_of_tensorflow = case.parts().iter().any(|part| Profiler::of(&part.header) == Profiler::Xla);
+    let profiler = case.parts().first().map_or(Profiler::Other, |part| Profiler::of(&part.header));
     let (message, advice) = match has_workers {
-        true if is_of_tensorflow => (
-            "Waiting for the input pipeline takes",
-            "Give its slowest stage more num_parallel_calls, cache its results, or make each sample cheaper.",
-        ),
-        true => (
-            "Waiting for the data loader's workers takes",
-            "Use more workers, keep them alive between epochs, or make each sample cheaper. They are not in the trace.",
-        ),
+        true => profiler.words_for_slow_loader(),
         false => (
             "Reading and preparing input takes",
             "Do it ahead in worker processes, cache the result, or make it cheaper.",

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::stalls::Stalls;
 use crate::link::sleepers;
-use crate::meaning::tensorflow;
+use crate::meaning::is_input_thread;
 use crate::state::{IdVec, Kind, Part, Role, ThreadKey, TrackId, TrackKind, Until, Window};
 use crate::thresholds::THREAD_WAKE_NS;
 
@@ -85,7 +85,7 @@ fn servants(part: &Part) -> FxHashSet<ThreadKey> {
 
 /// Those that prepare input for another thread. They run ahead, so nothing waits for their last batch.
 fn input_threads(part: &Part) -> Vec<ThreadKey> {
-    let is_of_input = |&track: &TrackId| tensorflow::is_input_thread(part.string(part.tracks.name[track]));
+    let is_of_input = |&track: &TrackId| is_input_thread(part.string(part.tracks.name[track]));
     let (own, others): (Vec<_>, Vec<_>) = part.tracks.of_kind(TrackKind::Thread).partition(is_of_input);
     let takes_input =
         |&track: &TrackId| part.tracks.spans(track).any(|span| part.meaning_of(span).input.is_some());

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Evidence, Moment, edge};
-use crate::meaning::tensorflow::is_input_thread;
+use crate::meaning::is_input_thread;
 use crate::state::tables::Edge;
 use crate::state::{EdgeKind, Kind, LabelId, Part, ProcessId, Role, SpanId, TrackId, TrackKind, Until};
 use crate::thresholds::{LONGEST_SIGNAL_NS, SHORTEST_WAIT_NS, THREAD_WAKE_NS};

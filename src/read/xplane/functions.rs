@@ -15,6 +15,8 @@ pub struct Functions {
     calls: Vec<(TrackId, i64, SpanId)>,
     /// The executor's tasks and the ends of its runs, each with its start. An end has `true`.
     stages: Vec<(i64, bool, Context, SpanId)>,
+    input_calls: Vec<(TrackId, i64, SpanId)>,
+    async_ends: Vec<(Context, Spot)>,
 }
 
 impl Functions {
@@ -24,12 +26,15 @@ impl Functions {
             (Purpose::FunctionCall, _) => self.calls.push((spot.track, spot.time, span)),
             (Purpose::FunctionTask, Some(run)) => self.stages.push((spot.time, false, run, span)),
             (Purpose::FunctionEnd, Some(run)) => self.stages.push((spot.time, true, run, span)),
+            (Purpose::InputCall, _) => self.input_calls.push((spot.track, spot.time, span)),
+            (Purpose::AsyncEnd, Some(operation)) => self.async_ends.push((operation, spot)),
             _ => {}
         }
     }
 
     /// `start_of` finds where the run that goes on at some time was asked for.
     pub fn add_edges(mut self, start_of: impl Fn(Context, i64) -> Option<Spot>, builder: &mut Builder) {
+        self.link_input_calls(&start_of, builder);
         self.calls.sort_unstable();
         self.stages.sort_unstable();
         // Ids are used again, so an end takes the tasks since the last end.
@@ -58,6 +63,28 @@ impl Functions {
             if let Some(call) = call {
                 let to = Anchor::At(call, builder.spans[call].end);
                 builder.edges.push(NewEdge::new(EdgeKind::Handover, Anchor::StartOf(span), to));
+            }
+        }
+    }
+
+    /// A function takes its input on a thread of its own, where only the operation's end says who asked.
+    fn link_input_calls(&mut self, start_of: impl Fn(Context, i64) -> Option<Spot>, builder: &mut Builder) {
+        self.input_calls.sort_unstable();
+        for &(operation, end) in &self.async_ends {
+            let Some(Spot { time: asked, span: Some(asker), .. }) = start_of(operation, end.time) else {
+                continue;
+            };
+            let begun =
+                self.input_calls.partition_point(|&(track, time, _)| (track, time) <= (end.track, end.time));
+            if let Some(&(track, time, call)) = self.input_calls[..begun].last()
+                && track == end.track
+                && time >= asked
+            {
+                builder.edges.push(NewEdge::new(
+                    EdgeKind::Flow,
+                    Anchor::StartOf(asker),
+                    Anchor::StartOf(call),
+                ));
             }
         }
     }

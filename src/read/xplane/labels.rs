@@ -14,7 +14,7 @@ use crate::meaning::{self, tensorflow, xla};
 use crate::read::labels::Labelling;
 use crate::read::limits;
 use crate::state::builder::Builder;
-use crate::state::{ArgsId, Kind, LabelId, Maybe};
+use crate::state::{ArgsId, Input, Kind, LabelId, Maybe};
 use crate::{Result, json};
 
 #[derive(Clone, Copy)]
@@ -161,6 +161,8 @@ fn of_host(
         _ if tensorflow::runs_function(name) => (Kind::Op, "", Purpose::FunctionCall),
         tensorflow::EXECUTOR_TASK => (Kind::Op, "", Purpose::FunctionTask),
         tensorflow::EXECUTOR_DONE => (Kind::Op, "", Purpose::FunctionEnd),
+        tensorflow::ASYNC_DONE => (Kind::Op, "", Purpose::AsyncEnd),
+        _ if tensorflow::input(name) == Some(Input::Own) => (Kind::Op, "", Purpose::InputCall),
         "Rendezvous" => (Kind::Op, "", Purpose::Rendezvous),
         "ThreadpoolListener::StopRegion" => (Kind::Op, "", Purpose::TaskEnd),
         _ => (Kind::Op, "", Purpose::Plain),

@@ -28,6 +28,9 @@ pub enum Purpose {
     FunctionCall,
     FunctionTask,
     FunctionEnd,
+    /// A call for the next batch, and the end of an operation that ran on a thread of its own, as that call may.
+    InputCall,
+    AsyncEnd,
     /// Device work that is a collective.
     Collective(Members),
 }
