@@ -18,6 +18,7 @@ mod query;
 mod record;
 mod serve_static;
 mod session;
+mod shown_runs;
 mod summarize;
 mod terminal;
 mod trace;

@@ -3,11 +3,12 @@ use std::process::{Command, ExitCode, Stdio};
 
 use clap::ValueHint;
 use spanwise::Result;
-use spanwise::viewer::{Server, Site, SiteRequest, Subject};
+use spanwise::viewer::{Server, SiteRequest};
 use spanwise::write::{Output, OutputFolder};
 
-use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, print_line};
+use crate::flags::{CollectiveFlags, PeakFlags, SelectionFlags, StepFlags, print_line};
 use crate::session::Session;
+use crate::shown_runs::ShownRuns;
 
 /// Open a run in the timeline viewer, or write that as plain files to share
 #[derive(clap::Args)]
@@ -15,15 +16,13 @@ use crate::session::Session;
 Examples:
   spanwise serve-static trace.json.gz --open
   spanwise serve-static after.sqlite --base before.sqlite
+  spanwise serve-static --head branch/*.spw --base main/*.spw
+  spanwise serve-static --history nightly/2026-*/
   spanwise serve-static ranks/ -o site
   spanwise serve-static trace.json.gz --single-file -o trace.html")]
 pub struct Flags {
     #[command(flatten)]
-    run: RunFlags,
-
-    /// Compare with this run
-    #[arg(long, value_name = "RUN", value_hint = ValueHint::AnyPath)]
-    base: Option<PathBuf>,
+    runs: ShownRuns,
 
     /// Write the site to this folder and exit; a name that ends in .html means --single-file
     #[arg(short, long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
@@ -54,15 +53,20 @@ pub struct Flags {
     source_root: Option<PathBuf>,
 
     #[command(flatten)]
+    step: StepFlags,
+    #[command(flatten)]
     collectives: CollectiveFlags,
+    #[command(flatten)]
+    peaks: PeakFlags,
     #[command(flatten)]
     selection: SelectionFlags,
 }
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
-    let focus = flags.selection.focus(flags.collectives.vocabulary(None));
-    let request = SiteRequest { focus: &focus, source_root: flags.source_root.as_deref() };
-    let make_site = || site(&request, &flags.run.inputs, flags.base.as_slice(), session);
+    let focus = flags.selection.focus(flags.collectives.vocabulary(flags.step.step));
+    let request =
+        SiteRequest { focus: &focus, peaks: flags.peaks.into(), source_root: flags.source_root.as_deref() };
+    let make_site = || flags.runs.site(request, session);
     match flags.output.as_deref() {
         path if flags.single_file || path.is_some_and(is_page) => {
             let output = Output::new(path.unwrap_or(Path::new("spanwise.html")), flags.force)?;
@@ -92,28 +96,6 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
 
 fn is_page(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
-}
-
-/// With the files that were read. `base_paths` is empty if there is nothing to compare with.
-fn site(
-    request: &SiteRequest,
-    paths: &[PathBuf],
-    base_paths: &[PathBuf],
-    session: &Session,
-) -> Result<(Site, Vec<PathBuf>)> {
-    let subject = |run, paths| -> Result<Subject> {
-        let notes = session.notes(run, request.focus)?;
-        session.show(&notes);
-        Ok(Subject { run, paths, notes })
-    };
-    let head = session.open(paths)?;
-    if base_paths.is_empty() {
-        return Ok((request.site(subject(&head, paths)?, None)?, head.inputs.clone()));
-    }
-    let base = session.open(base_paths)?;
-    let base_subject = subject(&base, base_paths)?;
-    let site = request.site(subject(&head, paths)?, Some(base_subject))?;
-    Ok((site, [&head.inputs[..], &base.inputs].concat()))
 }
 
 fn machine_name() -> Option<String> {

@@ -83,13 +83,27 @@ impl Session {
     }
 
     fn loader(&self) -> Result<&Loader> {
+        let loader = self.new_loader(self.flags.dispatch)?;
+        Ok(self.loader.get_or_init(|| loader))
+    }
+
+    fn new_loader(&self, dispatch: Option<u64>) -> Result<Loader> {
         let cache = (!self.flags.no_cache).then(Cache::from_environment).transpose()?;
-        Ok(self.loader.get_or_init(|| Loader::new(cache, self.reporter.clone(), self.flags.dispatch)))
+        Ok(Loader::new(cache, self.reporter.clone(), dispatch))
     }
 
     /// Opens inputs as one run.
     pub fn open(&self, inputs: &[PathBuf]) -> Result<Run> {
         let run = Run::open(inputs, self.loader()?)?;
+        self.finish_reading(run.notes_from_reading()).map(|()| run)
+    }
+
+    /// The same, whatever `--dispatch` says.
+    pub fn open_dispatch(&self, inputs: &[PathBuf], dispatch: Option<u64>) -> Result<Run> {
+        let loader = self.new_loader(dispatch)?;
+        let run = Run::open(inputs, &loader);
+        loader.finish();
+        let run = run?;
         self.finish_reading(run.notes_from_reading()).map(|()| run)
     }
 
@@ -135,6 +149,10 @@ impl Session {
         if !self.flags.quiet {
             terminal::status(message);
         }
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.flags.strict
     }
 
     pub fn dispatch(&self) -> Option<u64> {

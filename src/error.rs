@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// A result whose failure is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -14,6 +14,14 @@ pub struct Error {
     file: Option<String>,
     message: String,
     help: Option<String>,
+    choices: Box<[Choice]>,
+}
+
+/// One of the recordings among which the user has to choose.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Choice {
+    pub number: Option<u64>,
+    pub folder: PathBuf,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,7 +39,7 @@ enum Cause {
 #[doc(hidden)]
 impl Error {
     fn with_cause(cause: Cause, message: impl Display) -> Self {
-        Error { cause, file: None, message: message.to_string(), help: None }
+        Error { cause, file: None, message: message.to_string(), help: None, choices: Box::default() }
     }
 
     pub fn new(message: impl Display) -> Self {
@@ -61,6 +69,14 @@ impl Error {
     pub fn in_file(mut self, path: impl AsRef<Path>) -> Self {
         self.file.get_or_insert_with(|| path.as_ref().display().to_string());
         self
+    }
+
+    pub(crate) fn with_choices(self, choices: impl Iterator<Item = Choice>) -> Self {
+        Error { choices: choices.collect(), ..self }
+    }
+
+    pub(crate) fn choices(&self) -> &[Choice] {
+        &self.choices
     }
 
     pub fn advice(&self) -> Option<&str> {

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::link::{Exchange, Party, State};
 use crate::meaning::{Code, Inputs, Volume, operation_of, pattern_of};
 use crate::state::args::Args;
-use crate::state::{Class, Locator, Note, Part, SpanId, Window};
+use crate::state::{Class, Locator, Note, Part, SpanId, StoredSpan, Window};
 
 #[derive(Default)]
 pub struct Collectives {
@@ -51,6 +51,20 @@ pub struct Collective {
     pub is_among_devices: bool,
     /// Which device it was that came last, where a rank has several.
     pub last_device: Option<u32>,
+    /// By rank and device. A message has none.
+    #[serde(skip)]
+    pub members: BTreeMap<(u32, Option<u32>), MemberTimes>,
+    /// A span of its longest instance.
+    #[serde(skip)]
+    pub longest: Option<StoredSpan>,
+}
+
+/// Over all instances of a row.
+#[derive(Clone, Copy, Default)]
+pub struct MemberTimes {
+    pub time_ns: i64,
+    pub wait_ns: i64,
+    pub last_count: u64,
 }
 
 /// What a member's own part tells.
@@ -69,6 +83,7 @@ struct Sums {
     wait: f64,
     exposed: f64,
     moving: f64,
+    longest_ns: i64,
     bus_factor: Option<f64>,
     has_partners: bool,
     /// By rank and device: how often it came last, and how long the first had been there by then.
@@ -143,6 +158,16 @@ impl Sums {
                 if is_shared { member.released.min(last.posted.max(waits_from)) } else { member.released };
             let wait = own_cause.saturating_sub(waits_from);
             let time = wait.saturating_add(completed.saturating_sub(member.released));
+            if time >= self.longest_ns && side.is_shown {
+                self.longest_ns = time;
+                self.row.longest = Some(member.party.posts());
+            }
+            if !exchange.is_message {
+                let own = self.row.members.entry((member.party.rank, member.device)).or_default();
+                own.time_ns = own.time_ns.saturating_add(time);
+                own.wait_ns = own.wait_ns.saturating_add(wait);
+                own.last_count += u64::from(member.party == last && first.posted < last.posted);
+            }
             [time, wait, side.exposed.min(time)]
         }));
         if exchange.is_message {

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::intervals::Union;
 use crate::link::{Threads, may_stall, silent_waits, sleepers};
-use crate::state::{Kind, Part, SpanId, ThreadKey, Window};
+use crate::state::{Kind, Part, Role, SpanId, ThreadKey, TrackId, TrackKind, Window};
 
 /// From the first start of work to its last end, in run time. A main thread counts even if it only waits.
 pub fn active_extent(part: &Part) -> Option<Window> {
@@ -38,6 +38,42 @@ pub fn idle_in_ranges(part: &Part) -> FxHashMap<SpanId, i64> {
         if let Some(range) = range.filter(|_| is_apart) {
             *times.entry(range).or_default() += stall.to - stall.from;
         }
+    }
+    times
+}
+
+/// By track of a thread: as much of the time in its shown spans as the thread waited. Its own idle spans are left out,
+/// since they do not make it busy.
+pub fn waiting_by_track(part: &Part) -> FxHashMap<TrackId, i64> {
+    let waits = |role: Role| role.is_waiting() || role.may_wait_for_ranks();
+    let is_shown = |&span: &SpanId| part.label_of(span).has_row();
+    let stretches = |track: TrackId, test: &dyn Fn(Role) -> bool| {
+        let spans = part.tracks.spans(track).filter(|&span| test(part.role_of(span)));
+        Vec::from_iter(spans.flat_map(|span| part.own_stretches(span)))
+    };
+    let mut times = FxHashMap::<TrackId, i64>::default();
+    let threads = || part.tracks.of_kind(TrackKind::Thread).filter(|_| part.has_role(waits));
+    let mut by_thread = FxHashMap::<ThreadKey, Vec<(i64, i64)>>::default();
+    for track in threads() {
+        by_thread.entry(part.thread_of(track)).or_default().extend(stretches(track, &waits));
+    }
+    let by_thread =
+        FxHashMap::from_iter(by_thread.into_iter().map(|(thread, times)| (thread, Union::from_iter(times))));
+    for track in threads() {
+        let mut until = i64::MIN;
+        let outermost = part.tracks.spans(track).filter(is_shown).filter_map(|span| {
+            let end = part.spans.end[span];
+            (end > until).then(|| (part.spans.start[span], std::mem::replace(&mut until, end).max(end)))
+        });
+        let busy = Union::from_iter(outermost).without(&Union::from_iter(stretches(track, &Role::is_idle)));
+        let waiting = &by_thread[&part.thread_of(track)];
+        times.insert(
+            track,
+            busy.into_intervals().map(|(from, to)| waiting.length_in(Window { from, to })).sum(),
+        );
+    }
+    for (span, time) in silent_waits(part).filter(|(span, _)| is_shown(span)) {
+        *times.entry(part.tracks.containing(span)).or_default() += time;
     }
     times
 }

@@ -38,6 +38,17 @@ pub struct Memory {
     /// They add up to the peak. Largest first.
     pub holders: Vec<Holder>,
     pub capacity_bytes: Option<u64>,
+    /// The cache does not keep it.
+    #[serde(skip)]
+    pub course: Vec<Level>,
+}
+
+/// What is held and reserved from a time on.
+#[derive(Clone, Copy)]
+pub struct Level {
+    pub time: i64,
+    pub bytes: i64,
+    pub reserved: Option<i64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -81,7 +92,13 @@ pub fn by_memory(state: &State) -> Result<Memories> {
     let mut rows = Vec::new();
     for ((rank, name), (mut changes, capacity_bytes)) in ledger.memories {
         changes.sort_by_key(|change| change.time);
-        let Some((position, peak_bytes)) = peak(&changes, window) else { continue };
+        let (first, course) = course(&changes, window);
+        let peak =
+            course.iter().enumerate().max_by_key(|&(position, level)| (level.bytes, Reverse(position)));
+        let Some((position, peak_bytes)) = peak.map(|(position, level)| (first + position, level.bytes))
+        else {
+            continue;
+        };
         let mut held = held_after(&changes[..=position], unknown);
         held.sort_by_key(|&(holder, bytes)| (Reverse(bytes), &ledger.holders[holder]));
         let named =
@@ -102,6 +119,7 @@ pub fn by_memory(state: &State) -> Result<Memories> {
             reserved_bytes: reserved,
             holders,
             capacity_bytes,
+            course,
         });
     }
     rows.sort_by_key(|row| Reverse(row.peak_bytes));
@@ -111,18 +129,14 @@ pub fn by_memory(state: &State) -> Result<Memories> {
     Ok(Memories { rows, notes: Vec::from_iter(lack) })
 }
 
-/// The change after which most was held in a window, and how much. That may be the last before the window.
-fn peak(changes: &[Change], window: Window) -> Option<(usize, i64)> {
+/// The levels in a window, and the position of the change that led to the first. That may be the last before the window.
+fn course(changes: &[Change], window: Window) -> (usize, Vec<Level>) {
     let first = changes.partition_point(|change| change.time < window.from).saturating_sub(1);
-    let mut level = 0i64;
-    let mut peak = None;
-    for (position, change) in changes.iter().enumerate().take_while(|(_, change)| change.time < window.to) {
-        level = change.level.unwrap_or(level.saturating_add(change.bytes));
-        if position >= first && peak.is_none_or(|(_, most)| level > most) {
-            peak = Some((position, level));
-        }
-    }
-    peak
+    let levels = changes.iter().take_while(|change| change.time < window.to).scan(0i64, |bytes, change| {
+        *bytes = change.level.unwrap_or(bytes.saturating_add(change.bytes));
+        Some(Level { time: window.clamp(change.time), bytes: *bytes, reserved: change.reserved })
+    });
+    (first, levels.skip(first).collect())
 }
 
 /// The bytes of each holder. Where a release may be of several holders' allocations, the rest of those are `unknown`.

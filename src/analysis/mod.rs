@@ -10,7 +10,7 @@ mod durations;
 pub mod exclusive;
 pub mod explain;
 pub mod history;
-mod idle;
+pub mod idle;
 pub mod info;
 mod intervals;
 mod launched;
@@ -32,7 +32,7 @@ pub mod thread_trace;
 pub mod utilization;
 
 /// Part of the key of every cached answer. Raise it when a change makes an analysis give a different result.
-pub const REVISION: u32 = 14;
+pub const REVISION: u32 = 15;
 
 /// A sum of durations. A few spans that reach from zero to an epoch time would overflow 64 bits.
 pub type Total = i128;

@@ -19,7 +19,9 @@ use super::steps::{StepFinder, Steps};
 use crate::Result;
 use crate::link::{LAUNCHED_OUTSIDE, State};
 use crate::state::notes::NoteKind;
-use crate::state::{EdgeKind, Grouped, IdRange, IdVec, Kind, Nesting, Note, Part, Role, SpanId, TrackId};
+use crate::state::{
+    EdgeKind, Grouped, IdRange, IdVec, Kind, Nesting, Note, Part, Role, SpanId, StoredSpan, TrackId,
+};
 use crate::units::Unit;
 
 /// The durations of this many parts take less memory than reading one, so packing them would only cost time.
@@ -108,6 +110,9 @@ pub struct Row {
     pub subtree_idle_ns: Option<Total>,
     /// Most of its exclusive time is no work: a thread is idle, or blocked until a device is done.
     pub is_waiting: bool,
+    /// The cache does not keep it.
+    #[serde(skip)]
+    pub longest: Option<StoredSpan>,
 }
 
 impl Row {
@@ -145,7 +150,7 @@ pub fn summarize(state: &State, options: &Options) -> Result<Summary> {
         };
         let overall = || {
             last_end = last_end.max(part.end_of_work());
-            first_start = first_start.into_iter().chain(start_of_work(&part)).min();
+            first_start = first_start.into_iter().chain(part.start_of_work()).min();
             if state.launching_window().is_none() {
                 steps.add(&part);
             }
@@ -213,12 +218,6 @@ fn count_unlaunched(part: &Part) -> u64 {
         .count() as u64
 }
 
-fn start_of_work(part: &Part) -> Option<i64> {
-    let is_work = |&span: &SpanId| !matches!(part.kind_of(span), Kind::Overlay | Kind::Instance);
-    let firsts = part.tracks.ids().filter_map(|track| part.tracks.spans(track).find(is_work));
-    firsts.map(|span| part.run_time(part.spans.start[span])).min()
-}
-
 fn largest_first(mut rows: Vec<Row>) -> Vec<Row> {
     // Rows are wide and their names lie all over memory, so narrow keys decide as much as they can.
     let key_of = |(position, row): (usize, &Row)| {
@@ -284,6 +283,7 @@ struct Tally {
     bytes: u128,
     gpu: Total,
     projected: Total,
+    longest: Option<(i64, StoredSpan)>,
     /// The last track with this row, and until when the row is open there.
     open_on: Option<TrackId>,
     open_until: i64,
@@ -300,6 +300,9 @@ impl Tally {
         self.bytes += other.bytes;
         self.gpu += other.gpu;
         self.projected += other.projected;
+        if other.longest.map(|(length, _)| length) >= self.longest.map(|(length, _)| length) {
+            self.longest = other.longest;
+        }
     }
 
     fn into_row(self, Key { name, domain, kind, stack }: Key) -> Row {
@@ -330,6 +333,7 @@ impl Tally {
             subtree_idle_ns: stack.as_ref().map(|_| self.idle),
             stack,
             is_waiting: 2 * (self.idle + self.blocked) > self.exclusive,
+            longest: self.longest.map(|(_, span)| span),
         }
     }
 }
@@ -369,6 +373,9 @@ fn tally(
             tally.open_on = Some(track);
             tally.open_until = counted_until.max(end);
             tally.durations.push(end - start);
+            if tally.longest.is_none_or(|(length, _)| length < end - start) {
+                tally.longest = Some((end - start, part.stored(span)));
+            }
             if part.spans.len() > FEW_SPANS {
                 tally.durations.shrink();
             }

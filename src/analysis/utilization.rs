@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Total;
+use super::idle::waiting_by_track;
 use super::intervals::Union;
 use super::pieces::{Phase, Pieces};
 use crate::Result;
@@ -167,6 +168,14 @@ fn steps(mut changes: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
     levels
 }
 
+/// An instance may be older than the first work.
+fn since<T>(from: i64, mut steps: Vec<(i64, T)>) -> Vec<(i64, T)> {
+    for (time, _) in steps.iter_mut().take_while(|(time, _)| *time < from) {
+        *time = from;
+    }
+    steps
+}
+
 /// The area under a curve of times and the levels that hold from then on.
 pub(crate) fn area(steps: &[(i64, f64)]) -> f64 {
     steps
@@ -245,19 +254,26 @@ pub struct Row {
     pub utilization: f64,
     pub peak_bytes: Option<i64>,
     pub capacity_bytes: Option<u64>,
+    /// As much of the busy time as a thread waited: for a device, for other ranks, or in a call on another of its tracks.
+    pub waiting_ns: Total,
 }
 
 pub fn by_track(state: &State) -> Result<Utilization> {
     let parts = state.all_parts()?;
     let duration_ns = one_by_one(&parts).filter_map(Part::end_of_work).max().unwrap_or(0);
-    let from = state.window().map_or(0, |window| window.from.max(0));
+    // A capture may begin long after the run's zero.
+    let first_work = || one_by_one(&parts).filter_map(Part::start_of_work).min().unwrap_or(0);
+    let from = state.window().map(|window| window.from).filter(|&from| from > 0).unwrap_or_else(first_work);
     let window_ns = duration_ns.saturating_sub(from).max(0)
         - state.unrecorded_in(Window { from, to: duration_ns.max(from) });
     let mut resources = resources(&parts, |_, _| true, Label::has_row);
     resources.retain(|resource| resource.span_count > 0 || resource.kind == TrackKind::Processor);
+    let waiting = FxHashMap::from_iter(numbered(&parts).flat_map(|(id, part)| {
+        waiting_by_track(part).into_iter().map(move |(track, time)| ((id, track), time))
+    }));
     let row = |pool: &Pool, name: &str| {
         let busy = |member: &&Resource| {
-            let steps = steps(member.changes.clone());
+            let steps = since(from, steps(member.changes.clone()));
             steps
                 .iter()
                 .zip(steps.iter().skip(1))
@@ -266,6 +282,8 @@ pub fn by_track(state: &State) -> Result<Utilization> {
                 .sum::<Total>()
         };
         let is_memory = pool.kind() == TrackKind::Memory;
+        let tracks = pool.members.iter().flat_map(|member| &member.tracks);
+        let used = area(&since(from, pool.fractions()));
         Row {
             rank: pool.rank,
             name: name.into(),
@@ -275,9 +293,10 @@ pub fn by_track(state: &State) -> Result<Utilization> {
             count: pool.members.iter().map(|member| member.span_count).sum(),
             busy_ns: pool.members.iter().map(busy).sum(),
             // Adding zero turns the empty sum's -0 into 0.
-            utilization: if window_ns == 0 { 0.0 } else { area(&pool.fractions()) / window_ns as f64 + 0.0 },
+            utilization: if window_ns == 0 { 0.0 } else { used / window_ns as f64 + 0.0 },
             peak_bytes: is_memory.then(|| pool.levels().iter().map(|&(_, level)| level).max().unwrap_or(0)),
             capacity_bytes: is_memory.then(|| pool.full_level()),
+            waiting_ns: tracks.filter_map(|track| waiting.get(track)).map(|&time| Total::from(time)).sum(),
         }
     };
     fn alone(resource: &Resource) -> Pool<'_> {

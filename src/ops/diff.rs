@@ -1,9 +1,8 @@
 //! Compares runs: two sides, or many points in order.
 
 use super::focus::Focus;
-use super::repeats::{Sampler, Side};
-use super::run::Run;
-use crate::analysis::diff::{self, Diff, Repeats, Sampling, compare};
+use super::repeats::{Listed, Sampler, Side};
+use crate::analysis::diff::{self, Diff, Sampling, compare};
 use crate::analysis::history::{self, History};
 use crate::progress;
 use crate::state::Note;
@@ -35,6 +34,10 @@ impl DiffRequest {
 
 impl Sampler<'_> {
     pub fn diff(&self, sides: &[Side], request: &DiffRequest) -> Result<(Diff, Vec<Note>)> {
+        self.diff_of(&self.list_all(sides)?, request)
+    }
+
+    pub(crate) fn diff_of(&self, sides: &[Listed], request: &DiffRequest) -> Result<(Diff, Vec<Note>)> {
         let (mut sides, mut notes) =
             self.sample(sides, &request.focus_in_units_of_runs(), &request.sampling)?;
         let [before, after] = [&sides[0], &sides[sides.len() - 1]].map(|side| side.samples.len());
@@ -51,22 +54,19 @@ impl Sampler<'_> {
     }
 
     pub fn history(&self, points: &[Side], request: &HistoryRequest) -> Result<(History, Vec<Note>)> {
+        self.history_of(&self.list_all(points)?, request)
+    }
+
+    pub(crate) fn history_of(
+        &self,
+        points: &[Listed],
+        request: &HistoryRequest,
+    ) -> Result<(History, Vec<Note>)> {
         let (points, mut notes) = self.sample(points, &request.focus, &request.sampling)?;
         let mut history = progress::during(self.loader.progress(), "comparing the runs", || {
             history::history(&points, request.options)
         })?;
         notes.append(&mut history.notes);
         Ok((history, notes))
-    }
-}
-
-impl Run {
-    /// Compares two runs that are open already.
-    pub(crate) fn diff_from(&self, base: &Run, request: &DiffRequest) -> Result<Diff> {
-        let side = |run: &Run| {
-            let sample = run.ask(&request.focus_in_units_of_runs(), &request.sampling)?;
-            Ok::<_, Error>(Repeats { name: String::new(), samples: vec![sample] })
-        };
-        Ok(compare(&mut [side(base)?, side(self)?], request.options))
     }
 }

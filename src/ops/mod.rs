@@ -4,6 +4,7 @@
 //! A [`Loader`] opens a [`Run`]. Its methods take a [`Focus`], and give plain data or a [`Selected`] run to export.
 
 mod diff;
+mod dispatches;
 mod focus;
 mod level;
 mod open;
@@ -15,9 +16,10 @@ mod summarize;
 
 pub use crate::link::repeats::numbered_snapshot;
 pub use diff::{DiffRequest, HistoryRequest};
+pub use dispatches::{ThreadTrace, offers_thread_traces, thread_traces_among};
 pub use focus::Focus;
 pub use open::{Loader, Shard, Share};
-pub use repeats::{Sampler, Side};
+pub use repeats::{Listed, Sampler, Side};
 pub use run::Run;
 pub use selected::{Selected, Timeline};
 pub use summarize::{SummarizeBy, Summarized, SummaryOrder, SummaryRequest};

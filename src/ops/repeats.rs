@@ -27,18 +27,38 @@ pub struct Side {
     pub expects_repeats: bool,
 }
 
+/// The runs that a side turned out to have.
+pub struct Listed {
+    pub name: String,
+    /// As the user gave them.
+    pub paths: Vec<PathBuf>,
+    /// Each with the path that it goes by.
+    pub runs: Vec<(PathBuf, Vec<PathBuf>)>,
+    pub notes: Vec<Note>,
+}
+
 impl Sampler<'_> {
+    pub fn list(&self, side: &Side) -> Result<Listed> {
+        let mut notes = Vec::new();
+        let runs = self.runs_of(side, &mut notes)?;
+        Ok(Listed { name: side.name(), paths: side.paths.clone(), runs, notes })
+    }
+
+    pub(super) fn list_all(&self, sides: &[Side]) -> Result<Vec<Listed>> {
+        sides.iter().map(|side| self.list(side)).collect()
+    }
+
     /// Only the first run of a side is asked for its bound.
     pub(super) fn sample(
         &self,
-        sides: &[Side],
+        sides: &[Listed],
         focus: &Focus,
         sampling: &Sampling,
     ) -> Result<(Vec<Repeats>, Vec<Note>)> {
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(sides.iter().flat_map(|side| side.notes.clone()));
         let mut runs = Vec::new();
         for (number, side) in sides.iter().enumerate() {
-            let of_side = self.runs_of(side, &mut notes)?.into_iter().enumerate();
+            let of_side = side.runs.iter().cloned().enumerate();
             runs.extend(of_side.map(|(position, (path, inputs))| (number, position == 0, path, inputs)));
         }
         let sample_of = |(_, is_first, path, inputs): &(usize, bool, PathBuf, Vec<PathBuf>)| {
@@ -51,7 +71,7 @@ impl Sampler<'_> {
             Ok((Sample { input: Some(path.display().to_string()), ..sample }, notes))
         };
         let mut repeats =
-            Vec::from_iter(sides.iter().map(|side| Repeats { name: side.name(), samples: Vec::new() }));
+            Vec::from_iter(sides.iter().map(|side| Repeats { name: side.name.clone(), samples: Vec::new() }));
         let outcomes: Vec<Result<_>> = side_by_side(&runs, |run| &run.2, sample_of);
         for (&(side, ..), outcome) in runs.iter().zip(outcomes) {
             let (sample, of_run) = outcome?;
@@ -62,7 +82,6 @@ impl Sampler<'_> {
         Ok((repeats, notes))
     }
 
-    /// Each with the path that it goes by.
     fn runs_of(&self, side: &Side, notes: &mut Vec<Note>) -> Result<Vec<(PathBuf, Vec<PathBuf>)>> {
         let must_be_clear = side.expects_repeats && side.paths.len() == 1;
         let mut runs = Vec::new();
@@ -123,6 +142,14 @@ fn drop_stale(samples: &mut Vec<Sample>) -> Option<Note> {
 fn located(note: Note, run: &Path) -> Note {
     let file = note.file.as_ref().filter(|_| run.is_dir()).map_or(run.into(), |file| run.join(file));
     Note { file: Some(file.display().to_string()), ..note }
+}
+
+impl Listed {
+    /// Of paths that together are one run.
+    pub fn one_run(paths: &[PathBuf]) -> Listed {
+        let name = Side { paths: paths.into(), expects_repeats: false }.name();
+        Listed { name, paths: paths.into(), runs: vec![(paths[0].clone(), paths.into())], notes: Vec::new() }
+    }
 }
 
 impl Side {

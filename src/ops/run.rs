@@ -13,17 +13,18 @@ use super::level::Level;
 use super::open::Loader;
 use super::questions::{BetweenRanks, NoteOfWindow, NotesOfLinks, Question, WhatItHolds};
 use super::selected::{Selected, Timeline};
-use crate::analysis::collectives::{self, Collectives};
+use crate::analysis::collectives::Collectives;
 use crate::analysis::explain::{self, Explanation};
 use crate::analysis::info::Info;
 use crate::analysis::messages::LatencyLimit;
 use crate::analysis::path::{self, CriticalPath};
-use crate::link::{self, Links, State};
+use crate::link::{self, Exchange, Links, State};
 use crate::sql::Answer;
 use crate::state::Note;
 use crate::units::Unit;
 use crate::{Error, Result, analysis};
 
+#[derive(Clone)]
 pub struct Run {
     state: State,
     /// The files that were read.
@@ -36,7 +37,8 @@ pub struct Run {
 }
 
 /// What was last worked out for a focus. One command asks several questions with the same.
-struct Latest<T>(Mutex<Option<(String, T)>>);
+#[derive(Clone)]
+struct Latest<T>(Arc<Mutex<Option<(String, T)>>>);
 
 impl<T: Clone> Latest<T> {
     fn get_or(&self, focus: &Focus, work_out: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -69,13 +71,18 @@ impl Run {
             inputs: opened.inputs,
             entries: opened.entries,
             loader: loader.clone(),
-            links: Latest(Mutex::default()),
-            linked: Latest(Mutex::default()),
+            links: Latest(Arc::default()),
+            linked: Latest(Arc::default()),
         })
     }
 
     pub fn unit(&self) -> Unit {
         self.state.unit()
+    }
+
+    /// For a thread trace: the name of its kernel.
+    pub(crate) fn kernel(&self) -> Option<&str> {
+        self.state.headers().find_map(|header| Some(&*header.thread_trace.as_ref()?.kernel))
     }
 
     pub(super) fn has_instructions(&self) -> bool {
@@ -120,12 +127,14 @@ impl Run {
         self.ask(focus, request)
     }
 
-    /// The calls are matched in the whole run, as they are for its links, whatever is selected.
     pub(super) fn collectives(&self, focus: &Focus) -> Result<Collectives> {
-        let state = self.linked(focus)?;
-        self.working("matching collectives", || {
-            collectives::by_collective(&state, link::exchanges(self.unlinked(&focus.for_links())?.parts())?)
-        })
+        let selected = self.select(focus)?;
+        self.working("matching collectives", || selected.collectives(self.exchanges(focus)?))
+    }
+
+    /// The calls are matched in the whole run, as they are for its links, whatever is selected.
+    pub(crate) fn exchanges(&self, focus: &Focus) -> Result<Vec<Exchange>> {
+        link::exchanges(self.unlinked(&focus.for_links())?.parts())
     }
 
     /// Runs one statement of SQL, whose rows are computed as `read` asks for them.

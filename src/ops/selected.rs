@@ -4,9 +4,10 @@ use std::io::{Seek, Write};
 
 use super::level::Level;
 use super::questions::Question;
+use crate::analysis::collectives::{Collectives, by_collective};
 use crate::analysis::path::{self, CriticalPath};
 use crate::analysis::thread_trace::{NO_CLOCK_RATE, nanos_per_cycle};
-use crate::link::State;
+use crate::link::{Exchange, State};
 use crate::sql::Database;
 use crate::sql::schema::{self, Table};
 use crate::state::{Note, Part, PartId, Repeat};
@@ -33,6 +34,10 @@ impl Selected {
     /// Works an answer out, without the cache.
     pub(crate) fn answer<Q: Question>(&self, question: &Q) -> Result<Q::Answer> {
         question.answer(&self.0)
+    }
+
+    pub(crate) fn collectives(&self, exchanges: Vec<Exchange>) -> Result<Collectives> {
+        by_collective(&self.0, exchanges)
     }
 
     pub fn save(&self, file: impl Write + Seek) -> Result<()> {

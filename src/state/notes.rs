@@ -73,6 +73,7 @@ pub const MIXED_RUNS: NoteKind = NoteKind::notice(
     "mixed-runs",
     "the files seem to be of different runs, so what joins them cannot be trusted; to compare runs, use `spanwise diff`",
 );
+pub const THREAD_TRACES: NoteKind = NoteKind::notice("thread-traces", "");
 
 pub const UNREAD_TABLE: NoteKind =
     NoteKind::notice("unread-table", "timed rows of a kind that is not read were left out");

@@ -245,6 +245,13 @@ impl Part {
         self.spans.end.iter().max().or_else(marks).map(|&end| self.run_time(end))
     }
 
+    /// Where the run starts for this part, in run time.
+    pub fn start_of_work(&self) -> Option<i64> {
+        let is_work = |&span: &SpanId| !matches!(self.kind_of(span), Kind::Overlay | Kind::Instance);
+        let firsts = self.tracks.ids().filter_map(|track| self.tracks.spans(track).find(is_work));
+        firsts.map(|span| self.run_time(self.spans.start[span])).min()
+    }
+
     /// Where the run ends for this part. Overlays, such as a profiler's flush at exit, are no part of that, unless they
     /// are on one of a task runtime's processors.
     pub fn end_of_work(&self) -> Option<i64> {

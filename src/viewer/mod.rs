@@ -3,11 +3,12 @@
 
 mod data;
 mod files;
+mod names;
 mod request;
 mod server;
 mod site;
 mod sources;
 
-pub use request::{SiteRequest, Subject};
+pub use request::{SiteBuilder, SiteRequest, Subject};
 pub use server::Server;
 pub use site::Site;

@@ -6,14 +6,13 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use serde::Serialize;
 use serde_json::json;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::files::{Files, Stored};
-use crate::analysis::diff::Diff;
-use crate::ops::DiffRequest;
 use crate::state::Note;
-use crate::write::{DiffReport, Report};
+use crate::units::Unit;
 use crate::{Error, Result, units};
 
 macro_rules! assets {
@@ -24,12 +23,19 @@ const PAGE: &str = include_str!("assets/index.html");
 #[rustfmt::skip]
 const ASSETS: &[(&str, &str)] = assets![
     "style.css",
-    "compare.js", "data.js", "dom.js", "flame.js", "format.js",
-    "help.js", "kernel.js", "main.js", "overview.js", "palette.js",
-    "reader.js", "route.js", "run.js", "summary.js", "table.js",
-    "theme.js", "timeline/details.js", "timeline/draw.js", "timeline/index.js", "timeline/input.js",
-    "timeline/lines.js", "timeline/pane.js", "timeline/path.js", "timeline/plots.js", "timeline/range.js",
-    "timeline/search.js", "timeline/spans.js", "timeline/toolbar.js",
+    "columns.js", "data.js", "dom.js", "format.js", "help.js", "jumps.js", "main.js", "matching.js",
+    "palette.js", "parts.js", "prose.js", "reader.js", "route.js", "run.js", "saving.js", "table.js",
+    "theme.js", "charts/axes.js", "charts/bars.js", "charts/figure.js", "charts/lines.js",
+    "charts/matrix.js", "charts/plots.js", "charts/roofline.js", "pages/collectives.js", "pages/compare.js",
+    "pages/costs.js", "pages/diagnosis.js", "pages/flame.js", "pages/frames.js", "pages/history.js",
+    "pages/kernel.js", "pages/memory.js", "pages/operators.js", "pages/overview.js", "pages/source.js",
+    "pages/summary.js", "pages/utilization.js", "timeline/address.js", "timeline/branches.js",
+    "timeline/details.js", "timeline/draw.js", "timeline/finder.js", "timeline/handles.js",
+    "timeline/index.js", "timeline/keys.js", "timeline/layout.js", "timeline/lines.js",
+    "timeline/minimap.js", "timeline/names.js", "timeline/pane.js", "timeline/panel.js", "timeline/path.js",
+    "timeline/peers.js", "timeline/plots.js", "timeline/pointer.js", "timeline/range.js",
+    "timeline/search.js", "timeline/spanlist.js", "timeline/spans.js", "timeline/stepper.js",
+    "timeline/toolbar.js",
 ];
 
 /// Where the page's links to its assets begin and end.
@@ -38,39 +44,52 @@ const LINKS: [&str; 2] = ["<!-- assets -->", "<!-- /assets -->"];
 /// A browser holds all of a single file in memory, several times over.
 const MOST_SINGLE_FILE_BYTES: u64 = 64 << 20;
 
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Role {
+    Run,
+    Base,
+    /// A thread trace that can be chosen in place of the run.
+    Dispatch,
+}
+
 /// One run of a site.
 pub(super) struct Side {
     pub name: String,
+    pub role: Role,
+    pub kernel: Option<String>,
+    pub unit: Unit,
+    /// How many runs it stands for in a comparison.
+    pub repeats: usize,
     pub notes: Vec<Note>,
     pub files: Files,
-    pub sources: BTreeMap<String, String>,
 }
 
 /// The files that differ from site to site.
 pub struct Site(Files);
 
 impl Site {
-    /// `base` is a second run, and the comparison of that with `run`.
-    pub(super) fn new(run: Side, base: Option<(Side, Diff)>) -> Result<Site> {
-        let (base, diff) = base.unzip();
+    pub(super) fn new(sides: Vec<Side>) -> Result<Site> {
         let mut site = Files::default();
         let mut runs = Vec::new();
-        for (mut side, diff) in [(run, diff)].into_iter().chain(base.map(|base| (base, None))) {
-            side.files.add_json("sources", &side.sources)?;
-            if let Some(diff) = diff {
-                side.files.add_json("diff", &DiffReport::new(&diff, &DiffRequest::default()).document())?;
-            }
+        for Side { name, role, kernel, repeats, notes, files, .. } in sides {
             // The folder is named after its contents, so no cache and no open page can mix two runs.
             let mut hasher = Xxh3::new();
-            for (name, contents) in &side.files.0 {
+            for (name, contents) in &files.0 {
                 hasher.update(name.as_bytes());
                 hasher.update(&contents.hash().to_le_bytes());
             }
             let folder = format!("data/{:016x}", hasher.digest());
-            site.0.extend(
-                side.files.0.into_iter().map(|(name, contents)| (format!("{folder}/{name}"), contents)),
-            );
-            runs.push(json!({"name": side.name, "folder": folder, "notes": side.notes}));
+            runs.push(json!({
+                "name": name,
+                "role": role,
+                "kernel": kernel,
+                "repeats": repeats,
+                "folder": folder,
+                "notes": notes,
+                "hasHistory": files.0.contains_key("history.bin"),
+            }));
+            site.0.extend(files.0.into_iter().map(|(name, contents)| (format!("{folder}/{name}"), contents)));
         }
         site.add_json("site", &runs)?;
         Ok(Site(site))

@@ -19,6 +19,7 @@ pub use legacy::write as legion_legacy;
 pub use otlp::{Options as PublishOptions, Settings as PublishSettings, StartTime, TraceParent, publish};
 pub use output::Output;
 pub use perfetto::write as perfetto;
+pub(crate) use print::Block;
 pub use print::{Format, Options, Report, SchemaReport, Spelt, for_terminal, write as report, write_answer};
 pub use report::{CacheReport, DiffReport, path_detail, write_summary};
 

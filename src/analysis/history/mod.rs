@@ -37,6 +37,12 @@ pub struct Options {
     pub normalize: bool,
 }
 
+impl Default for Options {
+    fn default() -> Self {
+        Options { min_share: 0.01, min_change: 0.03, normalize: false }
+    }
+}
+
 #[derive(Serialize)]
 pub struct History {
     pub unit: Unit,

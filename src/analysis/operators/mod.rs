@@ -28,6 +28,7 @@ pub fn by_operator(state: &State, given: GivenPeaks) -> Result<Operators> {
         table.add(&Origins::of(&part), state.time_selected(&part), |_, _, _| {})?;
     }
     let notes = table.notes();
+    let roofs = table.roofs.clone();
     let (mut rows, mut classes) = table.finish();
     rows.sort_by(|a, b| (Reverse(a.gpu_ns), &a.name).cmp(&(Reverse(b.gpu_ns), &b.name)));
     classes.sort_by_key(|class| Reverse(class.gpu_ns));
@@ -37,6 +38,7 @@ pub fn by_operator(state: &State, given: GivenPeaks) -> Result<Operators> {
         is_on_host,
         rows,
         classes,
+        roofs,
         notes,
     })
 }

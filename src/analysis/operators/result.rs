@@ -20,7 +20,16 @@ pub struct Operators {
     /// Most GPU time first.
     pub rows: Vec<Operator>,
     pub classes: Vec<ClassTime>,
+    /// Those that any call was set against, each once.
+    pub roofs: Vec<Roof>,
     pub notes: Vec<Note>,
+}
+
+/// A device's peaks for one type of arithmetic.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Roof {
+    pub flops_per_second: Option<f64>,
+    pub bytes_per_second: Option<f64>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::result::Limit;
+use super::result::{Limit, Roof};
 use crate::meaning::{Cost, Peaks};
 use crate::state::StatedPeaks;
 
@@ -44,18 +44,32 @@ impl FromStr for Rate {
     }
 }
 
-/// In nanoseconds, with the peak that decides it. `kernels` are the names of those that did the work.
-pub fn least_time<'a>(
+/// The peaks that hold for a call. `kernels` are the names of those that did its work.
+pub fn roof_of<'a>(
     cost: Cost,
     published: Option<Peaks>,
     given: GivenPeaks,
     kernels: impl Iterator<Item = &'a str>,
-) -> Option<(f64, Limit)> {
-    let bandwidth = given.bandwidth.map(|rate| rate.0).or(published.map(|peaks| peaks.bytes_per_second));
-    let moving = cost.bytes.zip(bandwidth).map(|(bytes, rate)| 1e9 * bytes / rate);
-    let Some(precision) = cost.precision else { return Some((moving?, Limit::Memory)) };
-    let rate = given.flops.map(|rate| rate.0).or_else(|| published?.flops_per_second(precision, kernels))?;
-    let computing = 1e9 * cost.flops? / rate;
+) -> Roof {
+    let of_precision = |precision| {
+        given.flops.map(|rate| rate.0).or_else(|| published?.flops_per_second(precision, kernels))
+    };
+    Roof {
+        flops_per_second: cost.precision.and_then(of_precision),
+        bytes_per_second: given
+            .bandwidth
+            .map(|rate| rate.0)
+            .or(published.map(|peaks| peaks.bytes_per_second)),
+    }
+}
+
+/// In nanoseconds, with the peak that decides it.
+pub fn least_time(cost: Cost, roof: Roof) -> Option<(f64, Limit)> {
+    let moving = cost.bytes.zip(roof.bytes_per_second).map(|(bytes, rate)| 1e9 * bytes / rate);
+    if cost.precision.is_none() {
+        return Some((moving?, Limit::Memory));
+    }
+    let computing = 1e9 * cost.flops? / roof.flops_per_second?;
     Some(match moving {
         Some(moving) if moving > computing => (moving, Limit::Memory),
         _ => (computing, Limit::Compute),

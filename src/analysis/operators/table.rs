@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::calls::{Classes, Launch, is_compiled, launches};
-use super::result::{Basis, ClassTime, Limit, Operator};
-use super::roofline::{GivenPeaks, least_time};
+use super::result::{Basis, ClassTime, Limit, Operator, Roof};
+use super::roofline::{GivenPeaks, least_time, roof_of};
 use crate::Result;
 use crate::analysis::Total;
 use crate::analysis::origins::{Origins, UNLAUNCHED};
@@ -39,6 +39,7 @@ pub struct Table {
     is_lossy: bool,
     lacks_shapes: Option<Profiler>,
     unknown_devices: BTreeSet<String>,
+    pub roofs: Vec<Roof>,
 }
 
 struct Tally {
@@ -136,7 +137,11 @@ impl Table {
         let counted: f64 = times.iter().flatten().map(|&time| time as f64).sum();
         let share = if whole > 0.0 { counted / whole } else { 1.0 };
         let [flops, bytes] = [cost.flops, cost.bytes].map(|amount| amount.map(|amount| amount * share));
-        let least = least_time(cost, published, given, call.iter().map(|launch| part.name_of(launch.work)));
+        let roof = roof_of(cost, published, given, call.iter().map(|launch| part.name_of(launch.work)));
+        let least = least_time(cost, roof);
+        if least.is_some() && !self.roofs.contains(&roof) {
+            self.roofs.push(roof);
+        }
         let tally = &mut self.tallies[position];
         tally.row.count += 1;
         add_to(&mut tally.flops, flops);

@@ -42,24 +42,28 @@ export function definitions(pairs) {
   return make("dl", "", ...pairs.flatMap(([term, value]) => [make("dt", "", term), make("dd", "", value)]));
 }
 
-/** @param {string} placeholder @param {(pattern: RegExp | null, text: string) => void} onchange */
-export function patternInput(placeholder, onchange) {
-  const input = make("input", { type: "search", placeholder, ariaLabel: placeholder, spellcheck: false });
-  input.addEventListener("input", () => {
-    const pattern = patternOf(input.value);
-    input.ariaInvalid = String(input.value !== "" && !pattern);
-    onchange(pattern, input.value);
+/** Esc empties it and leaves it. @param {string} placeholder @param {string} value @param {(text: string) => void} onchange */
+export function searchInput(placeholder, value, onchange) {
+  const input = make("input", { type: "search", placeholder, ariaLabel: placeholder, spellcheck: false, value });
+  input.addEventListener("input", () => onchange(input.value));
+  input.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    input.value = "";
+    input.blur();
+    onchange("");
   });
   return input;
 }
 
-/** Null if there is no text, or it is no regular expression. @param {string} text */
-export function patternOf(text) {
-  try {
-    return text ? new RegExp(text, "i") : null;
-  } catch {
-    return null;
-  }
+/** @param {string} text @param {boolean} checked @param {(checked: boolean) => unknown} onchange */
+export function checkbox(text, checked, onchange) {
+  const box = make("input", { type: "checkbox", checked, onchange: () => onchange(box.checked) });
+  return Object.assign(make("label", "", box, ` ${text}`), { box });
+}
+
+/** @param {string} title @param {Child[]} children */
+export function card(title, ...children) {
+  return make("section", { className: "card", ariaLabel: title }, make("h2", "", title), ...children);
 }
 
 const tooltip = make("div", { className: "tooltip", role: "tooltip", hidden: true });
@@ -70,7 +74,7 @@ export function showTooltip(event, title, detail) {
   tooltip.hidden = false;
   document.body.append(tooltip);
   const isLow = event.clientY + tooltip.offsetHeight + 24 > innerHeight;
-  tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - 330))}px`;
+  tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 4))}px`;
   tooltip.style.top = `${event.clientY + (isLow ? -tooltip.offsetHeight - 8 : 16)}px`;
 }
 

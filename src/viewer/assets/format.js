@@ -11,7 +11,7 @@ export function count(number) {
 
 /** @param {number} number @param {string} noun */
 export function counted(number, noun) {
-  return `${count(number)} ${noun}${number === 1 ? "" : noun.endsWith("h") ? "es" : "s"}`;
+  return `${count(number)} ${noun}${number === 1 ? "" : /(ch|s)$/.test(noun) ? "es" : "s"}`;
 }
 
 /** @param {number} number */
@@ -43,13 +43,26 @@ export function percent(share) {
   return Number.isFinite(share) ? `${(100 * share).toFixed(1)}%` : "";
 }
 
-/** @param {number} share */
+/** @param {number | null | undefined} share */
 export function signedPercent(share) {
-  return (share > 0 && Number.isFinite(share) ? "+" : "") + percent(share);
+  if (typeof share !== "number" || !Number.isFinite(share)) return "";
+  return (share >= 0 ? "+" : "") + (share >= 10 ? `${Math.round(100 * share)}%` : percent(share));
+}
+
+/** @param {{low: number | null, high: number | null} | null | undefined} interval */
+export function intervalText(interval) {
+  if (typeof interval?.low !== "number" || typeof interval.high !== "number") return "";
+  return `${signedPercent(interval.low)} to ${signedPercent(interval.high)}`;
+}
+
+/** Three significant digits and a prefix that counts in thousands, such as `611 T`. @param {number} value */
+export function metric(value) {
+  const power = Math.max(0, Math.min(6, Math.floor(Math.log10(Math.abs(value) / 0.9995 || 1) / 3)));
+  return `${Number((value / 1000 ** power).toPrecision(3))} ${["", "k", "M", "G", "T", "P", "E"][power]}`.trim();
 }
 
 /** @param {number} size */
 export function bytes(size) {
-  const power = Math.min(4, Math.floor(Math.log2(size || 1) / 10));
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, Math.abs(size))) / 10));
   return `${(size / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }

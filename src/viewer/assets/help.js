@@ -8,14 +8,17 @@ const KEYS = [
   [["Ctrl + wheel", "pinch"], "Zoom at the pointer"],
   [["drag", "Shift + wheel"], "Pan"],
   [["Shift + drag", "drag on the ruler"], "Summarize a range"],
+  [["Alt + drag"], "Summarize a range over the tracks that it crosses"],
   [["click"], "Select a span, or fold a track by its name"],
+  [["drag a track's name"], "Move it. Its buttons pin, move and hide it"],
   [["F", "double click"], "Zoom to the selection"],
   [["0"], "Show the whole run"],
   [["/"], "Search"],
   [["Enter", "Shift + Enter"], "Next and previous match"],
+  [["L"], "List the spans of the search or the range"],
   [["C"], "Show or hide the critical path"],
   [["]", "["], "Next and previous step of the path"],
-  [["Esc"], "Clear the selection"],
+  [["Esc"], "Clear the selection, and then the search"],
   [["?"], "This list"],
 ];
 
@@ -49,7 +52,7 @@ export function toggleHelp() {
 /** Whether a key is meant for the page, and not for a field or the browser. @param {KeyboardEvent} event */
 export function isShortcut(event) {
   return !(
-    event.target instanceof HTMLInputElement ||
+    (event.target instanceof HTMLInputElement && event.target.type !== "checkbox") ||
     event.target instanceof HTMLSelectElement ||
     event.ctrlKey ||
     event.metaKey ||

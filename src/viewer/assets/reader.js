@@ -44,8 +44,9 @@ export class Reader {
 export const [SPAN, MERGED, WAITING, READY] = [0, 1, 2, 3];
 
 /**
- * A span, several short ones merged, or a phase of a span's wait.
- * @typedef {{sort: number, name: number, row: number, start: number, end: number, id: number, parent: number, count: number}} Item
+ * A span or an instant, several short ones merged, or a phase of a span's wait. `own` is a span's exclusive time,
+ * and `idle` as much of that as its thread stood still.
+ * @typedef {{sort: number, name: number, row: number, start: number, end: number, id: number, parent: number, count: number, own: number, idle: number}} Item
  */
 
 /** @param {Uint8Array} bytes @returns {Item[]} */
@@ -58,7 +59,9 @@ export function decodeSpans(bytes) {
     const [sort, end] = [tag % 4, start + reader.unsigned()];
     if (sort === SPAN) id += reader.signed();
     const number = sort <= MERGED ? reader.unsigned() : 0;
-    const parent = sort === SPAN && number ? id - number : -1;
+    const parent = sort === SPAN && number >= 4 ? id - Math.floor(number / 4) : -1;
+    const own = end - start - (sort === SPAN && number & 1 ? reader.unsigned() : 0);
+    const idle = sort === SPAN && number & 2 ? reader.unsigned() : 0;
     items.push({
       sort,
       name: (tag - sort) / 4,
@@ -68,6 +71,8 @@ export function decodeSpans(bytes) {
       id: sort === MERGED ? -1 : id,
       parent,
       count: sort === MERGED ? number : 1,
+      own,
+      idle,
     });
   }
   return items;
@@ -92,25 +97,27 @@ export function decodeSamples(bytes, isCoarse) {
  * @property {[string, string | number][]} facts
  * @property {[string, number][]} times
  * @property {string} args the members of a JSON object
- * @property {number[]} instances
+ * @property {[string, number][]} instances each with what it is to the span
+ * @property {number[]} exchanges
  * @property {Link[]} waitedFor
  * @property {Link[]} released
  */
 
-/** @param {Uint8Array} bytes @param {number} position of the span in its leaf @param {Item} span */
-export function decodeDetails(bytes, position, span) {
+/** Returns a function that reads the details of one span of the leaf after another. @param {Uint8Array} bytes */
+export function decodeDetails(bytes) {
   const reader = new Reader(bytes);
   const texts = Array.from({ length: reader.unsigned() }, () => reader.text());
-  const next = () => {
+  return (/** @type {{id: number, start: number}} */ span) => {
     /** @type {Details} */
-    const details = { facts: [], times: [], args: "", instances: [], waitedFor: [], released: [] };
+    const details = { facts: [], times: [], args: "", instances: [], exchanges: [], waitedFor: [], released: [] };
     for (let tag; (tag = reader.unsigned());) {
       const [key, sort] = [texts[tag >> 3], tag & 7];
-      if (sort === 1) details.facts.push([key, reader.unsigned()]);
+      if (sort === 1 && key === "exchange") details.exchanges.push(reader.unsigned());
+      else if (sort === 1) details.facts.push([key, reader.unsigned()]);
       else if (sort === 2) details.facts.push([key, texts[reader.unsigned()]]);
       else if (sort === 3) details.times.push([key, span.start + reader.signed()]);
       else if (sort === 4) details.args = reader.text();
-      else if (sort === 5) details.instances.push(span.id + reader.signed());
+      else if (sort === 5) details.instances.push([key, span.id + reader.signed()]);
       else {
         const [id, leaves] = [span.id + reader.signed(), span.start + reader.signed()];
         const link = { id, kind: key, leaves, arrives: leaves + reader.signed(), isInferred: reader.unsigned() > 0 };
@@ -119,8 +126,6 @@ export function decodeDetails(bytes, position, span) {
     }
     return details;
   };
-  for (let skipped = 0; skipped < position; skipped++) next();
-  return next();
 }
 
 /**
@@ -148,4 +153,18 @@ export function decodeSteps(bytes, start) {
     start = end;
   }
   return steps;
+}
+
+/**
+ * By rank, the share of each bin of the run that work fills, and communication.
+ * @typedef {Map<number, Float32Array[]>} Activity
+ * @param {Uint8Array} bytes @returns {Activity}
+ */
+export function decodeActivity(bytes) {
+  const reader = new Reader(bytes);
+  const [length, levels] = [reader.unsigned(), reader.unsigned()];
+  const layer = () => Float32Array.from({ length }, () => reader.unsigned() / levels);
+  const ranks = new Map();
+  while (reader.hasMore) ranks.set(reader.unsigned(), [layer(), layer()]);
+  return ranks;
 }

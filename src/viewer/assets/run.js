@@ -2,17 +2,18 @@
 
 import { Store, loadJson } from "./data.js";
 import { time } from "./format.js";
+import { hashOf } from "./palette.js";
 import { SPAN, decodeDetails, decodeSamples, decodeSpans } from "./reader.js";
 
 /**
  * @import {Item, Sample} from "./reader.js"
  * @typedef {{name: string, domain: string, kind: string}} Key
- * @typedef {Key & {title?: string, isHidden?: boolean}} Name
- * @typedef {{name: string, firstRow: number, rowCount: number, isStack: boolean}} Track
+ * @typedef {Key & {title?: string, isHidden?: boolean, isWaiting?: boolean}} Name
+ * @typedef {{name: string, firstRow: number, rowCount: number, isStack: boolean, isOfInstants?: boolean}} Track
  * @typedef {{name: string, rank: number, tracks: Track[]}} Group
  * @typedef {{name: string, group: string, rank: number, min: number, max: number, area: number, root: Node}} Plot
  * @typedef {{code: string, message: string, count: number, file: string | null, first: string | null, severity: string}} Note
- * @typedef {{name: string, folder: string, notes: Note[]}} Listing
+ * @typedef {{name: string, role: string, kernel: string | null, repeats: number, folder: string, notes: Note[], hasHistory: boolean}} Listing
  * @typedef {{from: number, to: number}} Window
  *
  * @typedef {object} Node A leaf of exact items, or a coarse picture of its children.
@@ -32,9 +33,12 @@ import { SPAN, decodeDetails, decodeSamples, decodeSpans } from "./reader.js";
  * @property {number} start
  * @property {number} end
  * @property {boolean} isThreadTrace
+ * @property {string[]} kindOrder
+ * @property {string[]} answers the files of answers that have any rows
  * @property {Name[]} names
  * @property {Group[]} groups
  * @property {number} rowCount
+ * @property {number} spanCount higher numbers are those of instants
  * @property {Node[]} nodes
  * @property {Plot[]} plots
  */
@@ -72,9 +76,34 @@ export class Run {
     this.outline = outline;
     this.leaves = outline.nodes.flatMap(leavesOf);
     this.numbers = new Map(outline.names.map((name, number) => [textOf(name), number]));
+    /** For rows that tell no kind. */
+    this.byName = new Map(outline.names.filter((name) => !name.isHidden).map((name) => [name.name, name]));
     this.tracks = outline.groups.flatMap((group) => group.tracks.map((track) => ({ ...track, group })));
     this.tracks.sort((a, b) => a.firstRow - b.firstRow);
     this.hasRanks = outline.groups.some((group) => group.rank !== outline.groups[0].rank);
+  }
+
+  /** Tells this run's links from those of others, whatever release wrote the site. */
+  get stamp() {
+    const { start, end, spanCount } = this.outline;
+    return hashOf([start, end, spanCount].join()).toString(36);
+  }
+
+  /** @param {string} answer */
+  has(answer) {
+    return this.outline.answers.includes(answer);
+  }
+
+  /** @param {string} name */
+  hasName(name) {
+    return this.byName.has(name);
+  }
+
+  /** Every way in which the page or a command shows a name. @param {Key & {title?: string}} key */
+  spellingsOf(key) {
+    const names = [...new Set([key.name, key.title ?? this.titleOf(key)])];
+    const withDomain = key.domain ? names.flatMap((name) => [`${name} ${key.domain}`, `${name} [${key.domain}]`]) : [];
+    return [...names, ...withDomain];
   }
 
   get isLoading() {
@@ -88,7 +117,8 @@ export class Run {
 
   /** @param {Key} key */
   titleOf(key) {
-    return this.outline.names[this.numbers.get(textOf(key)) ?? -1]?.title ?? (key.name || "(no name)");
+    const known = this.outline.names[this.numbers.get(textOf(key)) ?? -1] ?? this.byName.get(key.name);
+    return known?.title ?? (key.name || "(no name)");
   }
 
   /** @param {number} name */
@@ -106,6 +136,7 @@ export class Run {
   json(name) {
     const document = this.#documents.get(name) ?? loadJson(`${this.listing.folder}/${name}`);
     this.#documents.set(name, document);
+    document.catch(() => this.#documents.delete(name));
     return document;
   }
 
@@ -133,7 +164,20 @@ export class Run {
   /** @param {Item} span */
   async details(span) {
     const { first } = this.leaves[this.leafOf(span.id)];
-    return decodeDetails(await this.bytes(`details/${first}`), span.id - first, span);
+    const next = decodeDetails(await this.bytes(`details/${first}`));
+    for (let skipped = first; skipped < span.id; skipped++) next(span);
+    return next(span);
+  }
+
+  /** All of a plot, as coarsely as its root has it. @param {Plot} plot */
+  samples({ root }) {
+    return this.#samples.load(`${this.listing.folder}/${root.file}`, (bytes) => decodeSamples(bytes, root.grain > 0));
+  }
+
+  /** Such as `rank 1 · GPU 0 · stream 7`. @param {number} row */
+  placeOf(row) {
+    const { group, name } = this.trackOf(row);
+    return [this.hasRanks && `rank ${group.rank}`, group.name, name].filter(Boolean).join(" · ");
   }
 
   /**

@@ -1,22 +1,27 @@
 // Light or dark: as the system says, until the reader chooses.
 
+import * as route from "./route.js";
+
 const system = matchMedia("(prefers-color-scheme: dark)");
 
 export function isDark() {
   return document.documentElement.dataset.theme === "dark";
 }
 
-/** @param {boolean} dark */
-function apply(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
+function apply() {
+  const chosen = route.get("theme");
+  const theme = chosen === "dark" || (chosen !== "light" && system.matches) ? "dark" : "light";
+  if (theme === document.documentElement.dataset.theme) return;
+  document.documentElement.dataset.theme = theme;
   dispatchEvent(new Event("theme"));
 }
 
 export function toggleTheme() {
-  apply(!isDark());
+  route.set({ theme: isDark() ? "light" : "dark" });
+  apply();
 }
 
-/** The colours of the style sheet, for a canvas. */
+/** The colours of the style sheet, for a canvas or a picture that can be saved. */
 export function themeColours() {
   const style = getComputedStyle(document.documentElement);
   const [back, raised, line, text, faint, accent, path] = [
@@ -31,5 +36,6 @@ export function themeColours() {
   return { back, raised, line, text, faint, accent, path };
 }
 
-system.addEventListener("change", () => apply(system.matches));
-apply(system.matches);
+system.addEventListener("change", apply);
+route.onChange(apply);
+apply();

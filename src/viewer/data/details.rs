@@ -1,10 +1,13 @@
-//! What is shown of a selected span, in one file for each leaf of spans.
+//! What is shown of a selected span or instant, in one file for each leaf of tiles.
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::arrangement::Arrangement;
 use super::encoder::Encoder;
+use super::peers::Peers;
 use super::tree::LEAF_SIZE;
 use crate::Result;
 use crate::link::Crossing;
@@ -13,7 +16,7 @@ use crate::state::args::Args;
 use crate::state::tasking::catalog::Catalog;
 use crate::state::tasking::{Launch, LaunchIndex};
 use crate::state::{
-    EdgeKind, EventKey, Flags, Grouped, IdRange, Kind, Maybe, Part, PartId, SpanId, SpanRef, numbered,
+    ArgsId, EdgeKind, EventKey, Flags, Grouped, IdRange, Kind, Maybe, Part, PartId, SpanId, SpanRef, numbered,
 };
 use crate::viewer::files::Packer;
 
@@ -50,6 +53,7 @@ struct Link {
 struct Facts<'a> {
     parts: &'a [Part],
     arrangement: &'a Arrangement,
+    peers: &'a Peers,
     operations: OperationTree<'a>,
     dependencies: Dependencies,
     catalog: Catalog,
@@ -62,6 +66,7 @@ struct Facts<'a> {
 pub fn pack(
     parts: &[Part],
     crossings: &[Crossing],
+    peers: &Peers,
     arrangement: &Arrangement,
     packer: &Packer,
 ) -> Result<()> {
@@ -82,19 +87,38 @@ pub fn pack(
     };
     let (arriving, leaving) = rayon::join(|| by(|link| link.to), || by(|link| link.from));
     let catalog = Catalog::of(parts)?;
-    let facts = Facts { parts, arrangement, operations, dependencies, catalog, links, arriving, leaving };
+    let facts =
+        Facts { parts, arrangement, peers, operations, dependencies, catalog, links, arriving, leaving };
     for (id, part) in numbered(parts) {
         let launches = LaunchIndex::of(&part.tasking);
+        let mut transfers = FxHashMap::<SpanId, Vec<[u64; 2]>>::default();
+        for transfer in part.tasking.transfers.rows() {
+            transfers.entry(transfer.span).or_default().push([transfer.source, transfer.target]);
+        }
         // Each leaf is a job, so that a thread which comes late from other work still finds some.
         let firsts = (0..part.spans.len()).into_par_iter().step_by(LEAF_SIZE).with_max_len(1);
         firsts.try_for_each(|first| -> Result<()> {
-            let leaf =
-                facts.leaf(id, IdRange::of(first..part.spans.len().min(first + LEAF_SIZE)), &launches)?;
+            let spans = IdRange::of(first..part.spans.len().min(first + LEAF_SIZE));
+            let leaf = facts.leaf(id, spans, &launches, &transfers)?;
             packer.add(format!("details/{}", arrangement.parts[id].first_span as usize + first), &leaf);
             Ok(())
         })?;
+        for first in (0..part.instants.len()).step_by(LEAF_SIZE) {
+            let leaf = leaf_of_instants(part, first..part.instants.len().min(first + LEAF_SIZE))?;
+            packer.add(format!("details/{}", arrangement.parts[id].first_instant as usize + first), &leaf);
+        }
     }
     Ok(())
+}
+
+fn leaf_of_instants(part: &Part, instants: Range<usize>) -> Result<Vec<u8>> {
+    let mut page = Page::default();
+    let args = Args::fetch(part, part.instants.args[instants.clone()].iter().copied())?;
+    for instant in instants {
+        page.args(&args, [part.instants.args[instant], Maybe::NONE]);
+        page.out.unsigned(0u8);
+    }
+    Ok(page.finish())
 }
 
 /// Those that lead into one part.
@@ -147,6 +171,7 @@ fn links(parts: &[Part], id: PartId, arrangement: &Arrangement, dependencies: &D
 struct Page<'a> {
     out: Encoder,
     texts: Encoder,
+    members: Vec<u8>,
     numbers: FxHashMap<std::borrow::Cow<'a, str>, u32>,
 }
 
@@ -168,14 +193,34 @@ impl<'a> Page<'a> {
         let text = self.number(text);
         self.fact(key, Sort::Text).unsigned(text);
     }
+
+    fn args(&mut self, args: &Args, records: [Maybe<ArgsId>; 2]) {
+        if records != [Maybe::NONE; 2] {
+            self.fact("args", Sort::Args);
+            self.members.clear();
+            args.write_members(records, &mut self.members);
+            self.out.text(self.members.strip_suffix(b",").unwrap_or(&self.members));
+        }
+    }
+
+    fn finish(self) -> Vec<u8> {
+        let mut whole = Encoder::default();
+        whole.unsigned(self.numbers.len() as u64).0.extend([self.texts.0, self.out.0].concat());
+        whole.0
+    }
 }
 
 impl<'a> Facts<'a> {
-    fn leaf(&self, id: PartId, spans: IdRange<SpanId>, launches: &LaunchIndex) -> Result<Vec<u8>> {
+    fn leaf(
+        &self,
+        id: PartId,
+        spans: IdRange<SpanId>,
+        launches: &LaunchIndex,
+        transfers: &FxHashMap<SpanId, Vec<[u64; 2]>>,
+    ) -> Result<Vec<u8>> {
         let part = &self.parts[id];
         let first = self.arrangement.parts[id].first_span;
         let mut page = Page::default();
-        let mut members = Vec::new();
         let args_of = |span: SpanId| part.spans.records(span);
         let args = Args::fetch(part, spans.clone().flat_map(args_of))?;
         for span in spans.clone() {
@@ -188,20 +233,21 @@ impl<'a> Facts<'a> {
             if part.spans.flags[span].has(Flags::UNCLOSED) {
                 page.text("end", "not recorded");
             }
-            if args_of(span) != [Maybe::NONE; 2] {
-                members.clear();
-                args.write_members(args_of(span), &mut members);
-                page.fact("args", Sort::Args).text(members.strip_suffix(b",").unwrap_or(&members));
-            }
+            page.args(&args, args_of(span));
             if let Some(launch) = launches.row(span) {
                 self.add_launch(part, part.tasking.launches.row(launch), own, &mut page);
+            }
+            for (end, title) in ["Source", "Destination"].into_iter().enumerate() {
+                let instances = transfers.get(&span).into_iter().flatten().map(|ends| ends[end]);
+                self.add_instances(title, instances, own, &mut page);
+            }
+            for exchange in self.peers.exchanges_of(own).take(MOST_LINKS) {
+                page.fact("exchange", Sort::Number).unsigned(exchange);
             }
             self.add_links(own, start, &mut page);
             page.out.unsigned(0u8);
         }
-        let mut whole = Encoder::default();
-        whole.unsigned(page.numbers.len() as u64).0.extend([page.texts.0, page.out.0].concat());
-        Ok(whole.0)
+        Ok(page.finish())
     }
 
     fn add_launch(&self, part: &'a Part, launch: Launch, own: u32, page: &mut Page<'a>) {
@@ -230,18 +276,24 @@ impl<'a> Facts<'a> {
                     page.text("instance", label);
                 }
             }
-            Kind::Task | Kind::Copy | Kind::Partition => {
-                for instance in self
-                    .operations
-                    .instances(launch.operation)
-                    .filter_map(|key| self.dependencies.span_of(EventKey::of(key)))
-                    .take(MOST_LINKS)
-                {
-                    page.fact("Instances used", Sort::Span)
-                        .signed(i64::from(self.arrangement.number(instance)) - i64::from(own));
-                }
+            // A copy has its own two ends, and its operation may have many more.
+            Kind::Task | Kind::Partition => {
+                self.add_instances("Instances used", self.operations.instances(launch.operation), own, page)
             }
             _ => {}
+        }
+    }
+
+    fn add_instances(&self, title: &'a str, keys: impl Iterator<Item = u64>, own: u32, page: &mut Page<'a>) {
+        let mut seen = Vec::new();
+        for instance in keys.filter_map(|key| self.dependencies.span_of(EventKey::of(key))) {
+            let number = self.arrangement.number(instance);
+            if seen.len() == MOST_LINKS {
+                return;
+            } else if !seen.contains(&number) {
+                seen.push(number);
+                page.fact(title, Sort::Span).signed(i64::from(number) - i64::from(own));
+            }
         }
     }
 

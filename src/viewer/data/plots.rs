@@ -1,4 +1,4 @@
-//! Values over time: counters, utilization, and how many waves are in each state.
+//! Values over time: counters, utilization, memories, and how many waves are in each state.
 
 use std::ops::Range;
 
@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::encoder::Encoder;
 use super::tree::{self, Bounds, Items, Node};
+use crate::analysis::memory::{Level, Memory};
 use crate::analysis::utilization::{area, pools, resources};
 use crate::state::tables::Counter;
 use crate::state::thread_trace::WaveState;
@@ -34,9 +35,10 @@ pub struct Plot {
     root: Node,
 }
 
-pub fn pack(listing: Option<&Part>, parts: &[Part], packer: &Packer) -> Vec<Plot> {
+pub fn pack(listing: Option<&Part>, parts: &[Part], memories: &[Memory], packer: &Packer) -> Vec<Plot> {
     let mut all = utilization(parts);
     all.extend(one_by_one(parts).flat_map(counters));
+    all.extend(memories.iter().flat_map(levels));
     if let Some(part) = listing {
         all.extend(wave_states(part));
     }
@@ -101,6 +103,20 @@ fn counters(part: &Part) -> Vec<Series> {
         all[sample.counter].samples.push((part.run_time(sample.time), sample.value));
     }
     all.into_vec()
+}
+
+/// `assets/pages/memory.js` finds these by their names.
+fn levels(memory: &Memory) -> [Series; 2] {
+    let series = |name: String, bytes: fn(&Level) -> Option<i64>| {
+        let known = memory.course.iter().filter_map(|level| Some((level.time, bytes(level)? as f64)));
+        let mut samples = Vec::from_iter(known);
+        samples.dedup_by_key(|&mut (_, value)| value);
+        Series { name, group: "Memory", rank: memory.rank, samples }
+    };
+    [
+        series(memory.name.clone(), |level| Some(level.bytes)),
+        series(format!("{}, reserved", memory.name), |level| level.reserved),
+    ]
 }
 
 fn wave_states(part: &Part) -> Vec<Series> {

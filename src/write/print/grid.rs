@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::escape::{for_markdown, for_terminal};
@@ -18,7 +19,8 @@ const LEAST_PATH_WIDTH: usize = 12;
 /// ...and gets this much when there is no terminal to fit.
 const FREE_NAME_WIDTH: usize = 140;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Tone {
     #[default]
     Plain,
@@ -27,7 +29,7 @@ pub enum Tone {
     Better,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize)]
 pub struct Cell {
     text: String,
     tone: Tone,
@@ -45,6 +47,7 @@ impl<T: Into<String>> From<T> for Cell {
     }
 }
 
+#[derive(Serialize)]
 pub struct Heading {
     title: String,
     is_number: bool,
@@ -93,6 +96,7 @@ impl Heading {
 }
 
 /// As a rule, columns that are empty throughout are not drawn.
+#[derive(Serialize)]
 pub struct Grid {
     pub headings: Vec<Heading>,
     pub rows: Vec<Vec<Cell>>,

@@ -44,6 +44,8 @@ pub struct Options {
 }
 
 /// A piece of what people are shown.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Block {
     /// Stands out, and belongs to what follows.
     Title(String),

@@ -90,7 +90,7 @@ impl Report for Explanation {
 }
 
 /// A range is shown only if its ends are a percent of the whole apart.
-fn gain_text(explanation: &Explanation, finding: &Finding) -> String {
+pub fn gain_text(explanation: &Explanation, finding: &Finding) -> String {
     let (Some(gain), Some(low), Some(high)) = (finding.gain_ns, finding.gain_low_ns, finding.gain_high_ns)
     else {
         return String::new();

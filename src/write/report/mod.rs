@@ -21,9 +21,11 @@ mod utilization;
 use std::io::Write;
 
 pub use cache::CacheReport;
-pub use diff::DiffReport;
+pub use diff::{DiffReport, ShownRow};
+pub use explain::gain_text;
 use lists::ListReport;
 pub use path::path_detail;
+pub use summary::KIND_ORDER;
 use summary::SummaryReport;
 use thread_trace::ThreadTraceReport;
 

@@ -15,7 +15,7 @@ use crate::units::{Unit, bytes, count, counted, percent};
 use crate::write::print::{Block, Cell, Grid, Heading, Report, Tone, bar, left_out};
 
 /// What people came for is first, and what mostly waits is last.
-const KIND_ORDER: [Kind; Kind::ALL.len()] = {
+pub const KIND_ORDER: [Kind; Kind::ALL.len()] = {
     use Kind::*;
     [
         Kernel, Graph, Task, Copy, Wave, Range, Op, Mpi, Api, Partition, Mapper, Runtime, Meta, Instance, Os,

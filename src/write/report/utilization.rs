@@ -1,5 +1,6 @@
 use serde::Serialize;
 
+use super::table::optional;
 use crate::analysis::utilization::{Row, Utilization};
 use crate::units::{Unit, bytes, count};
 use crate::write::print::{Block, Grid, Heading, Report, bar, left_out};
@@ -38,6 +39,7 @@ impl Report for Utilization {
                 Heading::number("Use"),
                 Heading::text("").optional(3),
                 Heading::number("Busy"),
+                Heading::number("Waiting").optional(1),
                 Heading::number("Spans").optional(2),
                 Heading::number("Peak").optional(1),
                 Heading::text(title),
@@ -54,6 +56,7 @@ impl Report for Utilization {
                     format!("{:.1}%", 100.0 * row.utilization).into(),
                     bar(row.utilization),
                     self.unit.time(row.busy_ns).into(),
+                    optional((row.waiting_ns > 0).then(|| self.unit.time(row.waiting_ns))),
                     count(row.count).into(),
                     row.peak_bytes.map(|peak| bytes(peak as u64)).unwrap_or_default().into(),
                     name.into(),

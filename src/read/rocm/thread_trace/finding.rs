@@ -4,20 +4,18 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::atomic::folder_of;
-use crate::error::InFile;
+use crate::error::{Choice, InFile};
 use crate::progress::Silent;
 use crate::read::Input;
 use crate::read::folder::list;
 use crate::read::format::{Candidates, Dispatch};
 use crate::read::rocm::{file_sets, holds_kernels};
-use crate::state::notes::NoteKind;
+use crate::state::notes::THREAD_TRACES;
 use crate::state::{Header, Notes};
 use crate::{Error, Result};
 
 pub const MANIFEST: &str = "filenames.json";
 pub const LISTING: &str = "code.json";
-
-const THREAD_TRACES: NoteKind = NoteKind::notice("thread-traces", "");
 
 pub fn is_thread_trace(folder: &Path) -> bool {
     let mentions_waves = |input: Input| memchr::memmem::find(input.head(), b"wave_filenames").is_some();
@@ -110,7 +108,8 @@ fn choose_dispatch(candidates: &Candidates) -> Result<PathBuf> {
         (_, _, Some(_)) => ("several GPUs traced that dispatch", "name the folder of one"),
         _ => ("there are thread traces of several dispatches", "choose one with --dispatch N"),
     };
-    Err(Error::usage(message).help(format!("{help}: {}", describe(candidates))))
+    let choices = folders.iter().map(|folder| Choice { number: dispatch_of(folder), folder: folder.clone() });
+    Err(Error::usage(message).help(format!("{help}: {}", describe(candidates))).with_choices(choices))
 }
 
 /// Each with its number, its folder and its kernel.

@@ -3,6 +3,8 @@
 import { definitions, link, make } from "../dom.js";
 import { bytes, count } from "../format.js";
 import { SPAN } from "../reader.js";
+import { briefName } from "./names.js";
+import { peerEntries } from "./peers.js";
 
 /**
  * @import {Item, Link} from "../reader.js"
@@ -50,7 +52,12 @@ export async function spanPanel(run, span, select) {
     });
   };
   const [waitedFor, released] = await Promise.all([arrows(details.waitedFor, true), arrows(details.released, false)]);
-  const instances = (await Promise.all(details.instances.map((id) => run.span(id)))).filter((instance) => !!instance);
+  const instances = await Promise.all(
+    details.instances.map(async ([role, id]) => ({ role, span: await run.span(id) })),
+  );
+  const peers = await peerEntries(run, span, details.exchanges, (id) =>
+    run.span(id).then((peer) => peer && select(peer)),
+  );
 
   const entry = (/** @type {Item} */ other, remark = "") =>
     make(
@@ -63,15 +70,21 @@ export async function spanPanel(run, span, select) {
     entry(arrow.other, ` · ${arrow.kind}${arrow.isInferred ? ", inferred" : ""}`);
   const list = (/** @type {string} */ title, /** @type {HTMLElement[]} */ entries) =>
     entries.length ? [make("h3", "", title), make("ul", { ariaLabel: title }, ...entries)] : [];
-  const [name, track] = [run.outline.names[span.name], run.trackOf(span.row)];
+  const name = run.outline.names[span.name];
+  const isInstant = span.id >= run.outline.spanCount;
+  const exactly = (/** @type {number} */ time) => run.time(time, 1);
   /** @type {[string, string][]} */
-  const facts = [
-    ["duration", run.time(span.end - span.start)],
-    ["start", run.time(span.start, 1)],
-    ["kind", name.kind],
-    ["domain", name.domain],
-    ["track", [run.hasRanks && `rank ${track.group.rank}`, track.group.name, track.name].filter(Boolean).join(" · ")],
-  ];
+  const times = isInstant
+    ? [["time", exactly(span.start)]]
+    : [
+        ["duration", exactly(span.end - span.start)],
+        ["self time", exactly(span.own)],
+        ["start", exactly(span.start)],
+        ["end", exactly(span.end)],
+        ["kind", name.kind],
+      ];
+  /** @type {[string, string][]} */
+  const facts = [...times, ["domain", name.domain], ["track", run.placeOf(span.row)]];
   details.times.forEach(([key, time]) => facts.push([key, `${run.time(span.start - time)} before its start`]));
   details.facts.forEach(([key, value]) =>
     facts.push([
@@ -81,14 +94,17 @@ export async function spanPanel(run, span, select) {
   );
   const args = argsOf(details.args);
   const columns = [
-    [make("h3", "", "Span"), definitions(facts.filter((fact) => fact[1]))],
+    [make("h3", "", isInstant ? "Instant" : "Span"), definitions(facts.filter((fact) => fact[1]))],
+    list("Peers", peers),
     args.length ? [make("h3", "", "Args"), definitions(args)] : [],
     [...list("Waited for", waitedFor.map(linkEntry)), ...list("What waited for it", released.map(linkEntry))],
     [
       ...list("Parent", parent ? [entry(parent)] : []),
-      ...list(
-        "Instances used",
-        instances.map((instance) => entry(instance)),
+      ...[...Map.groupBy(instances, ({ role }) => role)].flatMap(([role, own]) =>
+        list(
+          role,
+          own.flatMap(({ span }) => (span ? [entry(span, ` · ${briefName(run.trackOf(span.row).name)}`)] : [])),
+        ),
       ),
       ...list(
         children.length > MOST_CHILDREN ? `First ${MOST_CHILDREN} children` : "Children",

@@ -1,7 +1,8 @@
-// Draws everything but spans and plots: the ruler, the names of tracks, and what is selected.
+// Draws everything but spans and plots: the ruler, the lines between tracks, and what is selected.
 
+import { plotValue } from "../charts/plots.js";
 import { ROW_HEIGHT } from "./lines.js";
-import { plotValue } from "./plots.js";
+import { briefName } from "./names.js";
 
 /**
  * @import {Item} from "../reader.js"
@@ -25,10 +26,10 @@ function ticks({ window, width }) {
   };
 }
 
-/** @param {Scene} scene */
-export function drawGrid(scene) {
+/** @param {Scene} scene @param {number} bottom */
+export function drawGrid(scene, bottom) {
   scene.context.fillStyle = scene.colours.raised;
-  ticks(scene).times.forEach((time) => scene.context.fillRect(Math.round(scene.xOf(time)), 0, 1, scene.height));
+  ticks(scene).times.forEach((time) => scene.context.fillRect(Math.round(scene.xOf(time)), 0, 1, bottom));
 }
 
 /** @param {Scene} scene @param {Run} run @param {string} title */
@@ -49,42 +50,21 @@ export function drawRuler(scene, run, title) {
 /** @param {Scene} scene @param {Line} line @param {number} top */
 export function drawLine(scene, line, top) {
   const { context, colours, left, width } = scene;
-  const isHeading = !line.track && !line.plot;
+  const isHeading = line.branch.children.length > 0;
   context.fillStyle = isHeading ? colours.raised : colours.back;
   context.fillRect(0, top, isHeading ? left + width : left, line.height);
   context.fillStyle = colours.line;
   context.fillRect(0, top + line.height - 1, left + width, 1);
   if (!isHeading) context.fillRect(left - 1, top, 1, line.height);
-  // The name of a tall track stays in view.
-  const [x, y] = [10 + 10 * line.indent, Math.min(Math.max(top, scene.top) + 12, top + line.height - 11)];
-  context.fillStyle = colours.faint;
-  if (line.key) {
-    const corners = line.isFolded
-      ? [
-          [1, -4],
-          [6, 0],
-          [1, 4],
-        ]
-      : [
-          [-1, -2],
-          [7, -2],
-          [3, 3],
-        ];
-    context.beginPath();
-    corners.forEach(([right, down]) => context.lineTo(x + right, y + down - 1));
-    context.fill();
-  }
-  if (line.plot) scene.write(`up to ${plotValue(line.plot, line.plot.max)}`, x + 12, y + 14, left - x - 18);
-  context.fillStyle = colours.text;
-  const room = (isHeading ? left + width : left) - x - 18;
-  scene.write(shortened(context, line.title, room), x + 12, y, room);
 }
 
-/** Names of tracks differ at their ends, and Legion's ids are mostly zeros. @param {CanvasRenderingContext2D} context @param {string} name @param {number} room */
-function shortened(context, name, room) {
-  const brief = name.replace(/(0x[\da-f]+?)0{5,}(?=[\da-f])/g, "$1…");
-  const cuts = [18, 16, 14, 12, 10].map((kept) => `${brief.slice(0, kept)}…${brief.slice(-kept)}`);
-  return [name, brief, ...cuts].find((text) => context.measureText(text).width <= room) ?? brief;
+/** @param {Scene} scene @param {Line} line @param {number} top of what is seen of it @param {number} bottom */
+export function drawName(scene, { title, indent, branch: { plot } }, top, bottom) {
+  const [x, y] = [18 + 10 * indent, Math.min(top + 12, bottom - 11)];
+  scene.context.fillStyle = scene.colours.text;
+  scene.write(briefName(title), x, y, scene.left - x - 6);
+  scene.context.fillStyle = scene.colours.faint;
+  if (plot) scene.write(`up to ${plotValue(plot, plot.max)}`, x, y + 14, scene.left - x - 6);
 }
 
 /** @param {Scene} scene @param {{start: number, end: number, row: number}} item @param {string} colour */
@@ -92,7 +72,8 @@ export function outline(scene, { start, end, row }, colour) {
   const [from, to] = [Math.max(-9, scene.xOf(start)), Math.min(scene.left + scene.width + 9, scene.xOf(end))];
   if (scene.topOf(row) === -Infinity || to < from) return;
   Object.assign(scene.context, { strokeStyle: colour, lineWidth: 2 });
-  scene.context.strokeRect(from, scene.topOf(row), Math.max(2, to - from), ROW_HEIGHT - 1);
+  const margin = to - from < 2 ? 3 : 0;
+  scene.context.strokeRect(from - margin, scene.topOf(row), to - from + 2 * margin, ROW_HEIGHT - 1);
 }
 
 /** Null if an end is folded away. @param {Scene} scene @param {Arrow} arrow */
@@ -133,13 +114,13 @@ export function drawArrow(scene, arrow) {
   context.fill(path.head);
 }
 
-/** @param {Scene} scene @param {Window} range */
-export function drawRange(scene, range) {
-  const [from, to] = [range.from, range.to].map((time) =>
-    Math.max(scene.left - 1, Math.min(scene.left + scene.width + 1, scene.xOf(time))),
-  );
-  Object.assign(scene.context, { fillStyle: scene.colours.accent, globalAlpha: 0.13 });
-  scene.context.fillRect(from, 0, to - from, scene.height);
-  scene.context.globalAlpha = 1;
-  [from, to].forEach((x) => scene.context.fillRect(Math.round(x), 0, 1, scene.height));
+/** Its ends reach from top to bottom. @param {Scene} scene @param {Window} stretch @param {string} colour @param {number[][]} bands the heights between which it is filled */
+export function drawStretch(scene, stretch, colour, bands) {
+  const { context, left, width } = scene;
+  const ends = [stretch.from, stretch.to].map(scene.xOf);
+  const [from, to] = ends.map((x) => Math.max(left, Math.min(left + width, x)));
+  Object.assign(context, { fillStyle: colour, globalAlpha: 0.14 });
+  bands.forEach(([top, bottom]) => context.fillRect(from, top, to - from, bottom - top));
+  context.globalAlpha = 1;
+  ends.filter((x) => x >= left).forEach((x) => context.fillRect(Math.round(x), 0, 1, scene.height));
 }

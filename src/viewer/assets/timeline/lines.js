@@ -1,92 +1,113 @@
-// What stands where, from top to bottom: ranks, their groups, and the plots and tracks of those.
+// What stands where, from top to bottom: first what is pinned, and then the tree as it is folded, filtered and ordered.
+
+import { matching } from "../matching.js";
+import { flattened, fullTitle, lineageOf } from "./branches.js";
 
 /**
- * @import {Plot, Run, Track} from "../run.js"
+ * @import {Branch} from "./branches.js"
  * @typedef {object} Line
+ * @property {Branch} branch
  * @property {string} title
  * @property {number} top
  * @property {number} height
  * @property {number} indent
- * @property {string} key what folds it; empty if nothing does
+ * @property {string} foldKey
  * @property {boolean} isFolded
- * @property {Track} [track]
- * @property {Plot} [plot]
+ * @property {boolean} isPinned
+ * @property {Branch[]} siblings as they are shown, with itself
+ *
+ * @typedef {object} Layout
+ * @property {Set<string>} toggled the fold keys that are not as they were at first
+ * @property {Set<string>} hiddenPlots by name
+ * @property {Set<string>} hidden
+ * @property {string[]} pinned
+ * @property {string[]} moves `a.b` puts a before b, and `a.` puts it last
+ * @property {string} filter
  */
 
 export const ROW_HEIGHT = 17;
 export const PADDING = 3;
 const [HEADING_HEIGHT, PLOT_HEIGHT] = [23, 38];
-/** Of many ranks, only these are open at first. */
-const OPEN_RANKS = 4;
 
 export class Lines {
   /** @type {Line[]} */
   all = [];
   height = 0;
 
-  /** @param {Run} run @param {Set<string>} toggled the keys that are not as they were at first @param {Set<string>} hiddenPlots */
-  constructor(run, toggled, hiddenPlots) {
-    this.toggled = toggled;
-    /** By row; -1 while it is folded away. */
-    this.tops = new Float64Array(run.outline.rowCount).fill(-1);
-    /** The keys that must be open for a track to show. @type {Map<Track, string[]>} */
-    this.keysAbove = new Map();
-    const { groups, plots } = run.outline;
-    const ranks = [...new Set([...groups, ...plots].map((owner) => owner.rank))].sort((a, b) => a - b);
-    const [groupsByRank, plotsByRank] = [
-      Map.groupBy(groups.entries(), ([, group]) => group.rank),
-      Map.groupBy(plots, (plot) => plot.rank),
+  /** @param {Branch[]} branches @param {number} rowCount @param {Layout} layout */
+  constructor(branches, rowCount, layout) {
+    this.layout = layout;
+    /** By row; -1 while it is not shown. */
+    this.tops = new Float64Array(rowCount).fill(-1);
+    const leaves = flattened(branches).filter((branch) => !branch.children.length);
+    const pinned = this.#ordered(layout.pinned.flatMap((id) => leaves.find((leaf) => leaf.id === id) ?? []));
+    pinned.forEach((branch) => this.#add(branch, pinned, 0, true));
+    this.pinnedHeight = this.height;
+
+    const spellingsOf = (/** @type {Branch} */ leaf) => [
+      leaf.title,
+      fullTitle(leaf),
+      fullTitle(leaf).replaceAll(" · ", " "),
     ];
-    const indent = Number(run.hasRanks);
-    ranks.forEach((rank, position) => {
-      const rankKey = `${position < OPEN_RANKS ? "r" : "R"}${rank}`;
-      const isOpen = !run.hasRanks || this.#heading(`Rank ${rank}`, rankKey, 0);
-      const shown = (isOpen ? (plotsByRank.get(rank) ?? []) : []).filter((plot) => !hiddenPlots.has(plot.name));
-      for (const [title, own] of Map.groupBy(shown, (plot) => plot.group)) {
-        if (!this.#heading(title, `p${rank}${title[0]}`, indent)) continue;
-        own.forEach((plot) =>
-          this.#add({ title: plot.name, height: PLOT_HEIGHT, indent: indent + 1, key: "", isFolded: false, plot }),
-        );
-      }
-      for (const [number, group] of groupsByRank.get(rank) ?? []) {
-        const tracks = group.tracks.filter((track) => track.rowCount > 0);
-        tracks.forEach((track) => this.keysAbove.set(track, [rankKey, `g${number}`, `t${track.firstRow}`]));
-        if (isOpen && tracks.length && this.#heading(group.name || "process", `g${number}`, indent))
-          tracks.forEach((track) => this.#track(track, indent + 1));
-      }
-    });
+    const isShown = (/** @type {Branch} */ leaf) =>
+      !pinned.includes(leaf) &&
+      !(leaf.plot && layout.hiddenPlots.has(leaf.plot.name)) &&
+      !lineageOf(leaf).some((branch) => layout.hidden.has(branch.id));
+    this.#addAll(branches, new Set(matching(leaves, layout.filter, spellingsOf).filter(isShown).flatMap(lineageOf)), 0);
   }
 
-  /** A key in capitals is folded at first. @param {string} key */
-  isFolded(key) {
-    return this.toggled.has(key) !== key.startsWith("R");
+  /** While there is a filter, headings are open at first, so that what it finds is seen. @param {Branch} branch */
+  foldKeyOf(branch) {
+    return this.layout.filter && branch.children.length ? `f${branch.id}` : branch.foldKey;
   }
 
-  /** @param {Omit<Line, "top">} line */
-  #add(line) {
-    this.all.push({ ...line, top: this.height });
-    this.height += line.height;
+  /** @param {Branch} branch */
+  isFolded(branch) {
+    const key = this.foldKeyOf(branch);
+    return this.layout.toggled.has(key) !== /^[A-Z]/.test(key);
   }
 
-  /** Returns whether it is open. @param {string} title @param {string} key @param {number} indent */
-  #heading(title, key, indent) {
-    this.#add({ title, height: HEADING_HEIGHT, indent, key, isFolded: this.isFolded(key) });
-    return !this.isFolded(key);
+  /** @param {Branch[]} branches */
+  #ordered(branches) {
+    const ordered = [...branches];
+    const placeOf = (/** @type {string} */ id) => ordered.findIndex((branch) => branch.id === id);
+    for (const [id, before] of this.layout.moves.map((move) => move.split("."))) {
+      if (placeOf(id) < 0 || id === before || (before && placeOf(before) < 0)) continue;
+      const [moved] = ordered.splice(placeOf(id), 1);
+      ordered.splice(before ? placeOf(before) : ordered.length, 0, moved);
+    }
+    return ordered;
   }
 
-  /** A folded track keeps its first row. @param {Track} track @param {number} indent */
-  #track(track, indent) {
-    const key = track.rowCount > 1 ? `t${track.firstRow}` : "";
-    const rows = this.isFolded(key) ? 1 : track.rowCount;
-    for (let level = 0; level < rows; level++)
+  /** @param {Branch[]} branches @param {Set<Branch>} shown @param {number} indent */
+  #addAll(branches, shown, indent) {
+    const siblings = this.#ordered(branches).filter((branch) => shown.has(branch));
+    for (const branch of siblings) {
+      this.#add(branch, siblings, indent, false);
+      if (!this.isFolded(branch)) this.#addAll(branch.children, shown, indent + 1);
+    }
+  }
+
+  /** A folded track keeps its first row. @param {Branch} branch @param {Branch[]} siblings @param {number} indent @param {boolean} isPinned */
+  #add(branch, siblings, indent, isPinned) {
+    const { track, plot } = branch;
+    const isFolded = this.isFolded(branch);
+    const rows = isFolded ? 1 : (track?.rowCount ?? 0);
+    for (let level = 0; track && level < rows; level++)
       this.tops[track.firstRow + level] = this.height + PADDING + level * ROW_HEIGHT;
-    this.#add({
-      title: track.name,
-      height: rows * ROW_HEIGHT + 2 * PADDING,
+    const height = track ? rows * ROW_HEIGHT + 2 * PADDING : plot ? PLOT_HEIGHT : HEADING_HEIGHT;
+    const title = isPinned ? fullTitle(branch) : branch.title;
+    this.all.push({
+      branch,
+      title,
+      top: this.height,
+      height,
       indent,
-      key,
-      isFolded: this.isFolded(key),
-      track,
+      foldKey: this.foldKeyOf(branch),
+      isFolded,
+      isPinned,
+      siblings,
     });
+    this.height += height;
   }
 }

@@ -1,19 +1,34 @@
 // One run's canvas: what it draws in a frame, and what lies under the pointer.
 
 import { make } from "../dom.js";
-import { MERGED, SPAN } from "../reader.js";
+import { MERGED, SPAN, decodeActivity } from "../reader.js";
 import { countWhile } from "../run.js";
 import { themeColours } from "../theme.js";
-import { RULER_HEIGHT, arrowPath, drawArrow, drawGrid, drawLine, drawRange, drawRuler, outline } from "./draw.js";
-import { Lines, PADDING, ROW_HEIGHT } from "./lines.js";
+import {
+  RULER_HEIGHT,
+  arrowPath,
+  drawArrow,
+  drawGrid,
+  drawLine,
+  drawName,
+  drawRuler,
+  drawStretch,
+  outline,
+} from "./draw.js";
+import { PADDING, ROW_HEIGHT } from "./lines.js";
+import { drawActivity } from "./minimap.js";
+import { NameColumn } from "./names.js";
 import { STRIP_HEIGHT } from "./path.js";
 import { drawPlot } from "./plots.js";
 import { SpanPainter } from "./spans.js";
 
 /**
  * @import {Item} from "../reader.js"
- * @import {Run, Window} from "../run.js"
+ * @import {Window} from "../run.js"
  * @import {Arrow} from "./draw.js"
+ * @import {TrackLayout} from "./layout.js"
+ * @import {Placed} from "./names.js"
+ * @typedef {{window: Window, range: Window | null, mark: Window | null, nameWidth: number}} View what the panes share
  *
  * @typedef {object} Scene The geometry of one frame.
  * @property {CanvasRenderingContext2D} context
@@ -30,75 +45,103 @@ import { SpanPainter } from "./spans.js";
  */
 
 const FONT = "12px system-ui, sans-serif";
+/** Pinned tracks stay in view while they take at most this share of the height. */
+const MOST_PINNED = 0.6;
+/** A folded rank's picture is drawn while its bins are at most this wide. */
+const WIDEST_BIN = 150;
 
 export class Pane {
   canvas = make("canvas");
   #spacer = make("div");
-  element = make("div", "pane", this.canvas, this.#spacer);
   /** @type {Item[][]} */
   #tiles = [];
+  /** @type {Placed[]} */
+  #placed = [];
   /** @type {Scene | undefined} */
   scene;
   /** @type {Item | undefined} */
   selected;
   /** @type {Arrow[]} */
   arrows = [];
-  /** By name. @type {Uint8Array | null} */
-  matches = null;
+  /** @type {import("./search.js").Matches | undefined} */
+  matches;
   /** @type {import("./path.js").PathOverlay | undefined} */
   path;
+  /** @type {import("../reader.js").Activity | undefined} */
+  activity;
 
-  /** `offset` takes the shared window to this run's time. @param {Run} run @param {string} title @param {number} offset */
-  constructor(run, title, offset) {
-    this.run = run;
+  /** `offset` takes the shared window to this run's time. @param {TrackLayout} layout @param {string} title @param {number} offset @param {(pane: Pane) => unknown} onchoose */
+  constructor(layout, title, offset, onchoose) {
+    this.layout = layout;
+    this.run = layout.run;
     this.title = title;
     this.offset = offset;
-    this.painter = new SpanPainter(run);
-    this.lines = new Lines(run, new Set(), new Set());
+    this.painter = new SpanPainter(this.run);
+    this.names = new NameColumn(layout, () => onchoose(this));
+    this.stage = make("div", "stage", this.canvas, this.names.element);
+    this.element = make("div", "pane", this.stage, this.#spacer);
+  }
+
+  async loadActivity() {
+    this.activity = decodeActivity(await this.run.bytes("activity"));
   }
 
   get #top() {
     return RULER_HEIGHT + (this.path ? STRIP_HEIGHT : 0);
   }
 
-  /** @param {Set<string>} toggled @param {Set<string>} hiddenPlots */
-  arrange(toggled, hiddenPlots) {
-    this.lines = new Lines(this.run, toggled, hiddenPlots);
+  /** The height of the lines that do not scroll. */
+  get #fixed() {
+    const { pinnedHeight } = this.layout.lines;
+    return pinnedHeight <= MOST_PINNED * this.element.clientHeight ? pinnedHeight : 0;
   }
 
   #fitSpacer() {
-    this.#spacer.style.height = `${Math.max(0, this.lines.height + this.#top + 20 - this.element.clientHeight)}px`;
+    this.#spacer.style.height = `${Math.max(0, this.layout.lines.height + this.#top + 20 - this.element.clientHeight)}px`;
   }
 
-  /** Scrolls a row into view. @param {number} row */
-  reveal(row) {
+  /** @param {number} top */
+  scrollTo(top) {
+    this.stage.style.height = `${this.element.clientHeight}px`;
     this.#fitSpacer();
-    const [top, room] = [this.lines.tops[row] - this.element.scrollTop, this.element.clientHeight - this.#top];
-    if (top < 0 || top + 2 * ROW_HEIGHT > room) this.element.scrollTop = this.lines.tops[row] - room / 2;
+    this.element.scrollTop = top;
+    this.keepScroll();
   }
 
-  /** @param {Window} shared @returns {Scene | undefined} */
-  #newScene(shared) {
-    const [whole, height, ratio] = [this.element.clientWidth, this.element.clientHeight, devicePixelRatio];
-    const [context, size] = [
-      this.canvas.getContext("2d", { alpha: false }),
-      [whole, height].map((length) => Math.round(length * ratio)),
+  keepScroll() {
+    if (this.element.clientHeight) this.layout.own.set({ y: String(Math.round(this.element.scrollTop)) });
+  }
+
+  /** Unfolds a row and scrolls it into view. @param {number} row */
+  reveal(row) {
+    this.layout.uncover(row);
+    const [place, room] = [
+      this.layout.lines.tops[row] - this.#fixed,
+      this.element.clientHeight - this.#top - this.#fixed,
     ];
+    const top = place - this.element.scrollTop;
+    this.scrollTo(place >= 0 && (top < 0 || top + 2 * ROW_HEIGHT > room) ? place - room / 2 : this.element.scrollTop);
+  }
+
+  /** @param {View} view @returns {Scene | undefined} */
+  #newScene({ window: shared, nameWidth }) {
+    const [whole, height, ratio] = [this.element.clientWidth, this.element.clientHeight, devicePixelRatio];
+    const context = this.canvas.getContext("2d", { alpha: false });
+    const size = [whole, height].map((length) => Math.round(length * ratio));
     if (!context || !whole) return undefined;
     if (this.canvas.width !== size[0] || this.canvas.height !== size[1]) [this.canvas.width, this.canvas.height] = size;
     Object.assign(this.canvas.style, { width: `${whole}px`, height: `${height}px` });
+    this.stage.style.height = `${height}px`;
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
     Object.assign(context, { font: FONT, textBaseline: "middle" });
-    const [left, top, window] = [
-      Math.min(250, Math.round(whole / 4)),
-      this.#top,
-      { from: shared.from + this.offset, to: shared.to + this.offset },
-    ];
-    const [width, scroll, tops] = [whole - left, Math.round(this.element.scrollTop), this.lines.tops];
+    const left = Math.round(Math.max(60, Math.min(whole - 200, nameWidth || Math.min(250, whole / 4))));
+    const [top, width, fixed] = [this.#top, whole - left, this.#fixed];
+    const window = { from: shared.from + this.offset, to: shared.to + this.offset };
+    const [scroll, { tops }] = [Math.round(this.element.scrollTop), this.layout.lines];
     return {
       ...{ context, colours: themeColours(), window, left, top, width, height, ratio },
       xOf: (time) => left + ((time - window.from) / (window.to - window.from)) * width,
-      topOf: (row) => (tops[row] < 0 ? -Infinity : top + tops[row] - scroll),
+      topOf: (row) => (tops[row] < 0 ? -Infinity : top + tops[row] - (tops[row] < fixed ? 0 : scroll)),
       write(text, x, y, room) {
         let shown = text.slice(0, Math.ceil(room / 3));
         for (let over; shown.length > 1 && (over = context.measureText(shown).width / room) > 1;)
@@ -108,55 +151,111 @@ export class Pane {
     };
   }
 
-  /** @param {Window} shared @param {Window | null} range */
-  draw(shared, range) {
+  /** @param {View} view @param {boolean} hasNames for a picture that is saved, which has no column of elements */
+  draw(view, hasNames = false) {
     this.#fitSpacer();
-    const scene = (this.scene = this.#newScene(shared));
+    const scene = (this.scene = this.#newScene(view));
     if (!scene) return;
-    const [{ context, window }, { all }, scroll] = [scene, this.lines, Math.round(this.element.scrollTop)];
-    const lines = all.slice(
-      countWhile(all, (line) => line.top + line.height <= scroll),
-      countWhile(all, (line) => line.top < scroll + scene.height),
-    );
-    const rows = lines.flatMap(({ track }) =>
-      Array.from({ length: track?.rowCount ?? 0 }, (_, level) => (track?.firstRow ?? 0) + level),
-    );
-    const inView = rows.filter((row) => scene.topOf(row) > 0 && scene.topOf(row) < scene.height);
-    const pixel = (window.to - window.from) / scene.width;
-    this.#tiles = this.run.visibleSpans(window, pixel, (node) =>
-      inView.some((row) => node.firstRow <= row && row <= node.lastRow),
+    const [{ all, tops }, scroll, fixed] = [this.layout.lines, Math.round(this.element.scrollTop), this.#fixed];
+    const scrolling = all
+      .slice(
+        countWhile(all, (line) => line.top < fixed || line.top + line.height <= fixed + scroll),
+        countWhile(all, (line) => line.top < scroll + scene.height),
+      )
+      .map((line) => ({ line, top: scene.top + line.top - scroll, ceiling: scene.top + fixed }));
+    const pinned = all
+      .slice(
+        0,
+        countWhile(all, (line) => line.top < fixed),
+      )
+      .map((line) => ({ line, top: scene.top + line.top, ceiling: scene.top }));
+    this.#placed = [...pinned, ...scrolling];
+    const rows = this.#rowsInView(scene, this.#placed);
+    const pixel = (scene.window.to - scene.window.from) / scene.width;
+    this.#tiles = this.run.visibleSpans(scene.window, pixel, (node) =>
+      rows.some((row) => node.firstRow <= row && row <= node.lastRow),
     );
 
-    context.fillStyle = scene.colours.back;
-    context.fillRect(0, 0, scene.left + scene.width, scene.height);
-    drawGrid(scene);
-    this.painter.draw(scene, this.#tiles, inView, this.matches);
-    for (const { plot, top, height } of lines) {
-      if (plot)
-        drawPlot(scene, plot, this.run.visibleSamples(plot, window, pixel).flat(), {
-          top: scene.top + top - scroll,
-          height,
-          end: this.run.outline.end,
-        });
-    }
-    lines.forEach((line) => drawLine(scene, line, scene.top + line.top - scroll));
-    this.#drawOverlays(scene);
+    this.#drawBand(scene, scrolling, scene.height, hasNames);
+    const topOfPinned = (/** @type {number} */ row) => (tops[row] < fixed ? scene.topOf(row) : -Infinity);
+    if (fixed) this.#drawBand({ ...scene, topOf: topOfPinned }, pinned, scene.top + fixed, hasNames);
+    this.#clipped(scene, scene.height, () => {
+      this.arrows.forEach((arrow) => drawArrow(scene, arrow));
+      const isCovered =
+        this.selected &&
+        tops[this.selected.row] >= fixed &&
+        scene.topOf(this.selected.row) < scene.top + fixed - ROW_HEIGHT / 2;
+      if (this.selected && !isCovered) outline(scene, this.selected, scene.colours.text);
+    });
     drawRuler(scene, this.run, this.title);
     this.path?.drawStrip(scene);
-    if (range) drawRange(scene, { from: range.from + this.offset, to: range.to + this.offset });
-    this.canvas.ariaBusy = String(this.run.isLoading);
+    this.#drawStretches(scene, view);
+    this.names.update(this.#placed, { ...scene, scroll, hasRange: !!view.range });
+    this.canvas.ariaBusy = String(this.run.isLoading || !this.activity);
   }
 
-  /** @param {Scene} scene */
-  #drawOverlays(scene) {
-    scene.context.save();
-    scene.context.beginPath();
-    scene.context.rect(scene.left, scene.top, scene.width, scene.height);
-    scene.context.clip();
-    this.path?.drawMarks(scene);
-    this.arrows.forEach((arrow) => drawArrow(scene, arrow));
-    if (this.selected) outline(scene, this.selected, scene.colours.text);
-    scene.context.restore();
+  /** @param {Scene} scene @param {Placed[]} placed */
+  #rowsInView(scene, placed) {
+    const rows = placed.flatMap(({ line: { branch } }) =>
+      Array.from({ length: branch.track?.rowCount ?? 0 }, (_, level) => (branch.track?.firstRow ?? 0) + level),
+    );
+    return rows.filter((row) => scene.topOf(row) > 0 && scene.topOf(row) < scene.height);
+  }
+
+  /** @param {Scene} scene @param {number} bottom @param {() => void} draw */
+  #clipped({ context, left, top, width }, bottom, draw) {
+    context.save();
+    context.beginPath();
+    context.rect(left, top, width, bottom - top);
+    context.clip();
+    draw();
+    context.restore();
+  }
+
+  /** Paints over all that lies above `bottom`. @param {Scene} scene @param {Placed[]} placed @param {number} bottom @param {boolean} hasNames */
+  #drawBand(scene, placed, bottom, hasNames) {
+    const { context, window, left, width } = scene;
+    const { start, end } = this.run.outline;
+    const pixel = (window.to - window.from) / width;
+    context.fillStyle = scene.colours.back;
+    context.fillRect(0, 0, left + width, bottom);
+    drawGrid(scene, bottom);
+    this.painter.draw(scene, this.#tiles, this.#rowsInView(scene, placed), this.matches);
+    for (const { line, top, ceiling } of placed) {
+      const { plot, rank } = line.branch;
+      if (plot)
+        drawPlot(scene, plot, this.run.visibleSamples(plot, window, pixel).flat(), { top, height: line.height, end });
+      drawLine(scene, line, top);
+      if (hasNames) drawName(scene, line, Math.max(top, ceiling), top + line.height);
+      const layers = line.isFolded && rank !== undefined && this.activity?.get(rank);
+      if (layers && (end - start) / layers[0].length <= WIDEST_BIN * pixel)
+        drawActivity(context, layers, {
+          start: scene.xOf(start),
+          end: scene.xOf(end),
+          left,
+          right: left + width,
+          top: top + 2,
+          height: line.height - 5,
+        });
+    }
+    this.#clipped(scene, bottom, () => this.path?.drawMarks(scene));
+  }
+
+  /** @param {Scene} scene @param {View} view */
+  #drawStretches(scene, { range, mark }) {
+    const shifted = (/** @type {Window} */ { from, to }) => ({ from: from + this.offset, to: to + this.offset });
+    if (mark) drawStretch(scene, shifted(mark), scene.colours.path, [[0, RULER_HEIGHT]]);
+    if (!range) return;
+    const chosen = this.layout.own.get("tracks")
+      ? this.#placed.filter(({ line }) => this.layout.chosenTest()(line.branch))
+      : undefined;
+    const bands = chosen?.map(({ line, top, ceiling }) => [Math.max(top, ceiling), top + line.height]);
+    drawStretch(
+      scene,
+      shifted(range),
+      scene.colours.accent,
+      bands ? [[0, RULER_HEIGHT], ...bands] : [[0, scene.height]],
+    );
   }
 
   /** In this run's time. @param {number} x */
@@ -165,28 +264,22 @@ export class Pane {
     return window.from + ((x - left) / width) * (window.to - window.from);
   }
 
-  /** @param {number} y */
-  lineAt(y) {
-    const place = y - this.#top + this.element.scrollTop;
-    return y < this.#top || place >= this.lines.height
-      ? undefined
-      : this.lines.all[countWhile(this.lines.all, (line) => line.top <= place) - 1];
+  /** The lines in view that reach between two heights. @param {number} from @param {number} to */
+  linesBetween(from, to) {
+    return this.#placed.filter(({ line, top, ceiling }) => Math.max(top, ceiling) <= to && from < top + line.height);
   }
 
-  /** The nearest span within two pixels, and the phase of a wait if the point is in one. @param {number} x @param {number} y */
+  /** The nearest span within three pixels, and the phase of a wait if the point is in one. @param {number} x @param {number} y */
   itemAt(x, y) {
-    const line = this.lineAt(y);
-    if (!line?.track) return undefined;
-    const level = Math.floor((y - this.#top + this.element.scrollTop - line.top - PADDING) / ROW_HEIGHT);
-    const [row, time] = [
-      line.track.firstRow + Math.max(0, Math.min(line.isFolded ? 0 : line.track.rowCount - 1, level)),
-      this.timeAt(x),
-    ];
-    const [reach, distance] = [
-      this.timeAt(x + 2) - time,
-      (/** @type {Item} */ item) => Math.max(0, item.start - time, time - item.end),
-    ];
-    const near = this.#tiles.flatMap((tile) =>
+    const [{ line, top } = { line: undefined, top: 0 }] = this.linesBetween(y, y);
+    const track = line?.branch.track;
+    if (!track) return undefined;
+    const level = Math.floor((y - top - PADDING) / ROW_HEIGHT);
+    const row = track.firstRow + Math.max(0, Math.min(line.isFolded ? 0 : track.rowCount - 1, level));
+    const time = this.timeAt(x);
+    const reach = this.timeAt(x + 3) - time;
+    const distance = (/** @type {Item} */ item) => Math.max(0, item.start - time, time - item.end);
+    const near = [this.matches?.items ?? [], ...this.#tiles].flatMap((tile) =>
       tile.filter((item) => item.row === row && distance(item) <= reach && !this.run.outline.names[item.name].isHidden),
     );
     const item = near

@@ -24,7 +24,7 @@ export class PathOverlay {
     return new PathOverlay(run, path, decodeSteps(bytes, path.start));
   }
 
-  /** @param {Run} run @param {import("../overview.js").Path} path @param {Step[]} steps */
+  /** @param {Run} run @param {import("../pages/overview.js").Path} path @param {Step[]} steps */
   constructor(run, path, steps) {
     this.run = run;
     this.path = path;
@@ -46,6 +46,16 @@ export class PathOverlay {
   /** @param {Step} step */
   describe(step) {
     return `${this.path.reasons[step.reason][0]} · ${this.run.time(step.end - step.start)}${step.isInferred ? " · reached by an inferred link" : ""}`;
+  }
+
+  /** The step from which to go on, in a direction, from a span. @param {{id: number, start: number}} span @param {1 | -1} direction */
+  stepOf({ id, start }, direction) {
+    const at = this.stepAt(start);
+    // What led to the span lies before it, whatever else the path was in at its start.
+    if (direction < 0) return this.steps[at]?.start < start ? at + 1 : at;
+    let last = at;
+    while (this.steps[last + 1]?.id === id) last++;
+    return last;
   }
 
   /** The next step in a direction that is wide enough to see. @param {number} from @param {1 | -1} direction @param {number} shortest */

@@ -1,6 +1,5 @@
-// Draws a counter, a utilization or a count of waves.
+// Draws a counter, a utilization, a memory or a count of waves.
 
-import { amount } from "../format.js";
 import { colourOfMeaning, css } from "../palette.js";
 
 /**
@@ -8,11 +7,6 @@ import { colourOfMeaning, css } from "../palette.js";
  * @import {Plot} from "../run.js"
  * @import {Scene} from "./pane.js"
  */
-
-/** @param {Plot} plot @param {number} value */
-export function plotValue(plot, value) {
-  return amount(value) + (plot.group === "Utilization" ? "%" : "");
-}
 
 /** For each pixel: the mean, and the peak, so that a short burst still shows. @param {Scene} scene @param {Sample[]} samples @param {number} end */
 function columns({ window, width }, samples, end) {
@@ -37,9 +31,8 @@ export function drawPlot(scene, plot, samples, { top, height, end }) {
   const { means, peaks } = columns(scene, samples, end);
   const yOf = (/** @type {number} */ value) =>
     top + 3 + (height - 5) * ((plot.max - value) / (plot.max - plot.min || 1));
-  context.fillStyle = css(
-    colourOfMeaning(plot.group === "Wave states" ? plot.name : plot.group === "Counters" ? "communication" : "work"),
-  );
+  const meanings = { "Wave states": plot.name, Counters: "communication", Memory: "copy" };
+  context.fillStyle = css(colourOfMeaning(new Map(Object.entries(meanings)).get(plot.group) ?? "work"));
   for (const values of [peaks, means]) {
     context.globalAlpha = values === peaks ? 0.3 : 1;
     for (let x = 0, next = 1; x < values.length; x = next++) {

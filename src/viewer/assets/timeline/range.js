@@ -1,13 +1,15 @@
-// The summary of a dragged range. Its numbers are those of `spanwise summarize --from --to`.
+// Adds up a dragged range. Its numbers are those of `spanwise summarize --from --to`.
 
-import { make } from "../dom.js";
 import { SPAN } from "../reader.js";
-import { totalColumns } from "../summary.js";
-import { table } from "../table.js";
+import { forEachLeaf } from "./search.js";
+import { LongestSpans } from "./spanlist.js";
 
 /**
- * @import {Run, Window} from "../run.js"
- * @typedef {{name: number, parent: number, id: number, start: number, end: number, own: number, covered: number}} Piece
+ * @import {Item} from "../reader.js"
+ * @import {Run, Track, Window} from "../run.js"
+ * @typedef {{span: Item, start: number, end: number, own: number, covered: number}} Piece as much of a span as is in the range
+ * @typedef {{waiting: number, longest: Item, longestPiece: number}} More
+ * @typedef {import("../columns.js").Totals & {more: More}} Row
  */
 
 /** Each instant goes to the open span that started last. @param {Piece[]} pieces of one track */
@@ -30,55 +32,90 @@ function sweep(pieces) {
 
 /** Children take each instant of their parent only once. @param {Piece[]} pieces of one track */
 function subtractChildren(pieces) {
-  const byId = new Map(pieces.map((piece) => [piece.id, piece]));
+  const byId = new Map(pieces.map((piece) => [piece.span.id, piece]));
   for (const piece of pieces) {
     piece.own += piece.end - piece.start;
-    const parent = byId.get(piece.parent);
+    const parent = byId.get(piece.span.parent);
     const [from, to] = parent ? [Math.max(piece.start, parent.covered), Math.min(piece.end, parent.end)] : [0, 0];
     if (parent && to > from) [parent.own, parent.covered] = [parent.own - (to - from), to];
   }
 }
 
-/** @param {Run} run @param {Window} range */
-async function totalsOf(run, { from, to }) {
-  /** @type {Map<unknown, Piece[]>} */
-  const byTrack = new Map();
-  const leaves = run.leaves.filter((leaf) => leaf.start < to && leaf.end >= from);
-  for (const items of await Promise.all(leaves.map((leaf) => run.items(leaf)))) {
-    /** @type {Piece | undefined} */
-    let last;
-    for (const item of items.filter((item) => item.start < to && (item.end > from || item.start === from))) {
-      const [start, end] = [Math.max(from, item.start), Math.min(to, item.end)];
-      if (item.sort !== SPAN && last) last.own -= end - start;
-      if (item.sort !== SPAN) continue;
-      const track = run.trackOf(item.row);
-      if (!byTrack.has(track)) byTrack.set(track, []);
-      byTrack
-        .get(track)
-        ?.push((last = { name: item.name, parent: item.parent, id: item.id, start, end, own: 0, covered: start }));
-    }
+class Tally {
+  /** By name. @type {Map<number, Row>} */
+  rows = new Map();
+  spans = new LongestSpans();
+
+  /** @param {Run} run */
+  constructor(run) {
+    this.run = run;
   }
-  const totals = run.outline.names.map((name) => ({ ...name, count: 0, inclusive_ns: 0, exclusive_ns: 0 }));
-  for (const track of run.tracks) {
-    const pieces = byTrack.get(track) ?? [];
+
+  /** @param {Track} track @param {Piece[]} pieces */
+  addTrack(track, pieces) {
+    const { names, isThreadTrace } = this.run.outline;
     (track.isStack ? sweep : subtractChildren)(pieces);
     for (const piece of pieces) {
-      const total = totals[piece.name];
-      [total.count, total.inclusive_ns, total.exclusive_ns] = [
-        total.count + 1,
-        total.inclusive_ns + piece.end - piece.start,
-        total.exclusive_ns + Math.max(0, piece.own),
-      ];
+      const { isHidden, kind } = names[piece.span.name];
+      if (isHidden) continue;
+      this.spans.add(piece.span);
+      // In a thread trace, an access has the time that its wait has already, and a wave only what lies between instructions.
+      if (!track.isOfInstants && kind !== "overlay" && !(isThreadTrace && kind !== "op")) this.#addPiece(piece);
     }
   }
-  return totals
-    .filter((row) => row.count && !row.isHidden && row.kind !== "overlay")
-    .sort((a, b) => b.exclusive_ns - a.exclusive_ns);
+
+  /** @param {Piece} piece */
+  #addPiece({ span, start, end, own }) {
+    const { name, domain, kind, isWaiting } = this.run.outline.names[span.name];
+    const more = { waiting: 0, longest: span, longestPiece: 0 };
+    const row = this.rows.get(span.name) ?? {
+      name,
+      domain,
+      kind,
+      count: 0,
+      inclusive_ns: 0,
+      exclusive_ns: 0,
+      is_waiting: false,
+      more,
+    };
+    this.rows.set(span.name, row);
+    const exclusive = Math.max(0, own);
+    row.count++;
+    row.inclusive_ns += end - start;
+    row.exclusive_ns += exclusive;
+    row.more.waiting += isWaiting ? exclusive : span.idle && (exclusive * span.idle) / span.own;
+    row.is_waiting = 2 * row.more.waiting > row.exclusive_ns;
+    if (end - start > row.more.longestPiece) Object.assign(row.more, { longest: span, longestPiece: end - start });
+  }
 }
 
-/** @param {Run} run @param {Window} range */
-export async function rangePanel(run, range) {
-  const [rows, length] = [await totalsOf(run, range), range.to - range.from];
-  const title = `${run.time(length)}, from ${run.time(range.from, length / 1000)} to ${run.time(range.to, length / 1000)}`;
-  return [make("h2", "", title), table(totalColumns(run, rows), rows)];
+/**
+ * Undefined if it was stopped.
+ * @param {Run} run @param {Window} range @param {Set<number> | null} chosen the first rows of the tracks that count, if not all do
+ * @param {import("./search.js").Progress} progress
+ */
+export async function addUp(run, { from, to }, chosen, progress) {
+  const tracks = run.tracks.filter((track) => chosen?.has(track.firstRow));
+  const hasChosen = (/** @type {import("../run.js").Node} */ leaf) =>
+    !chosen ||
+    tracks.some((track) => track.firstRow <= leaf.lastRow && run.trackOf(leaf.firstRow).firstRow <= track.firstRow);
+  const leaves = run.leaves.filter((leaf) => leaf.start < to && leaf.end >= from && hasChosen(leaf));
+  const tally = new Tally(run);
+  // Spans come track by track, so only one track's are held.
+  let [track, pieces] = [run.tracks[0], /** @type {Piece[]} */ ([])];
+  const visit = (/** @type {Item[]} */ items) => {
+    for (const item of items.filter((item) => item.start < to && (item.end > from || item.start === from))) {
+      const [own, start, end] = [run.trackOf(item.row), Math.max(from, item.start), Math.min(to, item.end)];
+      if (chosen && !chosen.has(own.firstRow)) continue;
+      if (own !== track) {
+        tally.addTrack(track, pieces);
+        [track, pieces] = [own, []];
+      }
+      if (item.sort === SPAN) pieces.push({ span: item, start, end, own: 0, covered: start });
+      else if (pieces.length) pieces[pieces.length - 1].own -= end - start;
+    }
+  };
+  if (!(await forEachLeaf(leaves, (leaf) => run.items(leaf), visit, progress))) return undefined;
+  if (track) tally.addTrack(track, pieces);
+  return { rows: [...tally.rows.values()].sort((a, b) => b.exclusive_ns - a.exclusive_ns), spans: tally.spans };
 }

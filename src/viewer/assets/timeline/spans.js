@@ -22,13 +22,15 @@ export class SpanPainter {
   #colours = new Uint32Array();
   /** @type {boolean | undefined} */
   #isDark;
+  #firstRowOfInstants;
 
   /** @param {Run} run */
   constructor(run) {
     this.run = run;
+    this.#firstRowOfInstants = run.tracks.find((track) => track.isOfInstants)?.firstRow ?? Infinity;
   }
 
-  /** @param {Scene} scene @param {Item[][]} tiles @param {number[]} rows those in view @param {Uint8Array | null} matches by name */
+  /** @param {Scene} scene @param {Item[][]} tiles @param {number[]} rows those in view @param {import("./search.js").Matches | undefined} matches */
   draw(scene, tiles, rows, matches) {
     const { context, window, left, width, ratio } = scene;
     const pixels = Math.round(width * ratio);
@@ -46,8 +48,9 @@ export class SpanPainter {
     const add = (item, strength) => {
       const offset = (lineOf.get(item.row) ?? -1) * pixels;
       if (offset < 0) return;
-      const from = Math.min(pixels - 1, Math.max(0, Math.floor((item.start - window.from) * scale)));
-      const to = Math.max(from + 1, Math.min(pixels, Math.floor((item.end - window.from) * scale)));
+      const margin = item.row >= this.#firstRowOfInstants ? Math.round(ratio) : 0;
+      const from = Math.min(pixels - 1, Math.max(0, Math.floor((item.start - window.from) * scale) - margin));
+      const to = Math.max(from + 1, Math.min(pixels, Math.floor((item.end - window.from) * scale) + 2 * margin));
       const gap = item.sort === SPAN && to - from > 4 && to < pixels ? 1 : 0;
       paint.fill(this.#colours[item.name] | ((OPACITY[item.sort] * strength) << 24), offset + from, offset + to - gap);
       if (item.sort === SPAN && to - from > NARROWEST_LABEL * ratio) labelled.push(item);
@@ -55,11 +58,15 @@ export class SpanPainter {
     for (const tile of tiles) {
       for (const item of tile) {
         if (item.end < window.from || item.start > window.to || names[item.name].isHidden) continue;
-        if (matches?.[item.name]) matched.push(item);
+        if (matches?.has(item)) matched.push(item);
         else add(item, matches ? DIMMED : 1);
       }
     }
     // Last, so that no neighbour covers a match.
+    const isInView = (/** @type {Item} */ item) => item.end >= window.from && item.start <= window.to;
+    const drawn = new Set(matched.map((item) => item.id));
+    // A coarse tile has merged the short ones with their neighbours.
+    matches?.items?.forEach((item) => isInView(item) && !drawn.has(item.id) && add(item, 1));
     matched.forEach((item) => add(item, 1));
 
     if (this.#strip.width < pixels || this.#strip.height < rows.length)
@@ -69,7 +76,7 @@ export class SpanPainter {
     rows.forEach((row, line) =>
       context.drawImage(this.#strip, 0, line, pixels, 1, left, scene.topOf(row), pixels / ratio, ROW_HEIGHT - 1),
     );
-    labelled.forEach((item) => this.#label(scene, item, !matches || matches[item.name] > 0));
+    labelled.forEach((item) => this.#label(scene, item, !matches || matches.has(item)));
   }
 
   /** @param {Scene} scene @param {Item} item @param {boolean} isWanted */

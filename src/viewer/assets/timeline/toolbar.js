@@ -1,49 +1,67 @@
 // The controls above a timeline.
 
-import { button, make, patternInput } from "../dom.js";
+import { button, checkbox, make, searchInput } from "../dom.js";
+import { count } from "../format.js";
 
 /** @import {Timeline} from "./index.js" */
 
-export class Toolbar {
-  found = make("span", { className: "faint", role: "status" });
-  step = make("span", "faint");
+/** @param {string} title @param {HTMLElement[]} entries */
+function menu(title, entries) {
+  const element = make("details", "menu", make("summary", "", title), make("div", "", ...entries));
+  addEventListener("pointerdown", (event) => void (element.open &&= event.composedPath().includes(element)));
+  return element;
+}
 
+export class Toolbar {
   /** @param {Timeline} timeline */
   constructor(timeline) {
-    this.input = patternInput("Search by regular expression", (_, text) => timeline.search(text, ""));
-    this.input.addEventListener("keydown", (event) => {
-      if (event.key === "Enter") timeline.findNext(event.shiftKey ? -1 : 1);
-      if (event.key === "Escape") this.input.blur();
+    this.timeline = timeline;
+    const { address, panes } = timeline;
+    const rearrange = (/** @type {() => void} */ change) => {
+      change();
+      panes.forEach((pane) => pane.layout.update());
+    };
+    const forget = (/** @type {Record<string, string>} */ keys) =>
+      rearrange(() => panes.forEach((pane) => pane.layout.own.set(keys)));
+    this.filter = searchInput("Filter tracks", "", (filter) => {
+      rearrange(() => address.set({ filter }));
+      panes.forEach((pane) => pane.scrollTo(0));
     });
-    this.path = button("Critical path", () => timeline.togglePath(), "Show or hide the critical path (C)");
-    this.stepping = make(
-      "span",
-      { hidden: true },
-      button("‹", () => timeline.stepAlong(-1), "Previous step ([)"),
-      " ",
-      button("›", () => timeline.stepAlong(1), "Next step (])"),
-    );
-
-    const names = [...new Set(timeline.panes.flatMap((pane) => pane.run.outline.plots.map((plot) => plot.name)))];
+    this.filter.classList.add("short");
+    this.unhide = button("", () => forget({ hide: "" }));
+    const names = [...new Set(panes.flatMap((pane) => pane.run.outline.plots.map((plot) => plot.name)))];
     this.plots = new Map(
-      names.map((name) => [name, make("input", { type: "checkbox", onchange: () => timeline.togglePlot(name) })]),
+      names.map((name) => [name, checkbox(name, true, () => rearrange(() => address.toggle("off", name)))]),
     );
-    const choices = [...this.plots].map(([name, box]) => make("label", "", box, ` ${name}`));
+    const actions = [
+      button("Fold all", () => panes.forEach((pane) => pane.layout.foldAll(true))),
+      button("Unfold all", () => panes.forEach((pane) => pane.layout.foldAll(false))),
+      button("Reset pins, order and folds", () => forget({ hide: "", pin: "", order: "", fold: "" })),
+      button("Save as PNG", () => timeline.savePicture()),
+    ];
     this.element = make(
       "div",
       "toolbar",
-      this.input,
-      button("‹", () => timeline.findNext(-1), "Previous match (Shift + Enter)"),
-      button("›", () => timeline.findNext(1), "Next match (Enter)"),
-      this.found,
+      ...timeline.finder.elements,
       make("span", "gap"),
-      this.step,
-      this.stepping,
-      this.path,
-      names.length > 0 && make("details", "menu", make("summary", "", "Plots"), make("div", "", ...choices)),
+      ...timeline.stepper.elements,
+      this.filter,
+      this.unhide,
+      menu("Tracks", actions),
+      names.length > 0 && menu("Plots", [...this.plots.values()]),
       button("−", () => timeline.zoom(2), "Zoom out (S)"),
       button("+", () => timeline.zoom(0.5), "Zoom in (W)"),
-      button("All", () => timeline.show(timeline.whole), "Show the whole run (0)"),
+      button("All", () => timeline.jumpTo(timeline.whole), "Show the whole run (0)"),
     );
+  }
+
+  /** Follows the address. */
+  update() {
+    const { address, panes } = this.timeline;
+    if (this.filter.value !== address.get("filter")) this.filter.value = address.get("filter");
+    const off = new Set(address.getList("off"));
+    this.plots.forEach(({ box }, name) => (box.checked = !off.has(name)));
+    const hidden = panes.flatMap((pane) => pane.layout.own.getList("hide")).length;
+    Object.assign(this.unhide, { hidden: !hidden, textContent: `Show ${count(hidden)} hidden` });
   }
 }

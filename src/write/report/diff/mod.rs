@@ -31,6 +31,17 @@ pub struct DiffReport<'a> {
     pub sampling: &'a Sampling,
 }
 
+/// What people are told of a row's change.
+#[derive(Default, Serialize)]
+pub struct ShownRow {
+    mark: &'static str,
+    verdict: Cell,
+    change: Option<Total>,
+    share: Option<f64>,
+    judged: Option<f64>,
+    interval: Option<Interval>,
+}
+
 impl Report for DiffReport<'_> {
     type Row = Row;
 
@@ -80,9 +91,7 @@ impl Report for DiffReport<'_> {
 
     fn blocks(&self, top: usize) -> Vec<Block> {
         let rows = &self.diff.rows;
-        let mut blocks = Vec::from_iter(headline::sentence(self).map(Block::Line));
-        blocks.extend(findings::verdict(self));
-        blocks.push(Block::Grid(self.legend()));
+        let mut blocks = self.opening();
         if self.diff.runs.iter().any(|run| run.unit != self.unit()) {
             return blocks;
         }
@@ -97,12 +106,7 @@ impl Report for DiffReport<'_> {
             rows: shown.iter().map(|row| self.cells(row)).collect(),
         }));
         blocks.extend(left_out(rows.len(), top));
-        blocks.extend(findings::asides(self, top));
-        blocks.extend(kernels::before_and_after(self, shown));
-        blocks.extend(kernels::launchers(self));
-        blocks.extend(findings::causes(self, shown));
-        blocks.extend(findings::paths(self));
-        blocks.extend(findings::renames(self));
+        blocks.extend(self.closing(top));
         blocks
     }
 }
@@ -163,18 +167,21 @@ fn calls(times: Option<Times>) -> String {
     }
 }
 
-/// The mark comes first, where shortening cannot remove it. Of a stack, the callers that are nearest come first.
-fn row_title(row: &Row) -> String {
-    let mark = match row.status {
+fn mark_of(row: &Row) -> &'static str {
+    match row.status {
         Status::Both if row.is_waiting => "(waiting) ",
         Status::Both => "",
         Status::Added if row.net_of_rename.is_some() => "(new name) ",
         Status::Removed if row.net_of_rename.is_some() => "(old name) ",
         Status::Added => "(added) ",
         Status::Removed => "(removed) ",
-    };
+    }
+}
+
+/// The mark comes first, where shortening cannot remove it. Of a stack, the callers that are nearest come first.
+fn row_title(row: &Row) -> String {
     // An instruction's line has a column, where shortening cannot remove it either.
-    format!("{mark}{}", key_title(&row.key, line_of(row).is_none()))
+    format!("{}{}", mark_of(row), key_title(&row.key, line_of(row).is_none()))
 }
 
 pub fn key_title(key: &Key, has_domain: bool) -> String {
@@ -203,6 +210,48 @@ impl<'a> DiffReport<'a> {
             hide_counts: false,
             sort_by: options.sort_by,
             sampling,
+        }
+    }
+
+    /// What comes before the table.
+    pub fn opening(&self) -> Vec<Block> {
+        let mut blocks = Vec::from_iter(headline::sentence(self).map(Block::Line));
+        blocks.extend(findings::verdict(self));
+        blocks.push(Block::Grid(self.legend()));
+        blocks
+    }
+
+    /// What follows a table of the first `top` rows.
+    pub fn closing(&self, top: usize) -> Vec<Block> {
+        let shown = &self.diff.rows[..top.min(self.diff.rows.len())];
+        let mut blocks = findings::asides(self, top);
+        blocks.extend(kernels::before_and_after(self, shown));
+        blocks.extend(kernels::launchers(self));
+        blocks.extend(findings::causes(self, shown));
+        blocks.extend(findings::paths(self));
+        blocks.extend(findings::renames(self));
+        blocks
+    }
+
+    pub fn shown(&self, row: &Row) -> ShownRow {
+        let mark = mark_of(row);
+        // Of a likely rename, the new name carries the net change and the verdict.
+        if row.runs.len() == 1 || row.net_of_rename.is_some() && row.status == Status::Removed {
+            return ShownRow { mark, ..ShownRow::default() };
+        }
+        let before = row.runs[0].unwrap_or_default().exclusive_ns;
+        let share =
+            (row.status == Status::Both && before > 0).then(|| row.delta_exclusive_ns as f64 / before as f64);
+        let share = share.or(row.net_of_rename.and(row.judgement.change));
+        let judged = row.adjusted.as_ref().and_then(|adjusted| adjusted.change);
+        let interval = as_judged(row.judgement, row.adjusted.as_deref()).interval;
+        ShownRow {
+            mark,
+            verdict: if self.has_verdicts() { verdict_of(row) } else { Cell::default() },
+            change: Some(row.net_of_rename.unwrap_or(row.delta_exclusive_ns)),
+            share,
+            judged,
+            interval: interval.filter(|_| share.or(judged).is_some()),
         }
     }
 
@@ -307,20 +356,12 @@ impl<'a> DiffReport<'a> {
     fn cells(&self, row: &Row) -> Vec<Cell> {
         let base = row.runs[0].unwrap_or_default();
         let mut cells = vec![Cell::default(); 6];
-        // Of a likely rename, the new name carries the net change and the verdict.
-        if row.runs.len() > 1 && !(row.net_of_rename.is_some() && row.status == Status::Removed) {
-            let share = (row.status == Status::Both && base.exclusive_ns > 0)
-                .then(|| row.delta_exclusive_ns as f64 / base.exclusive_ns as f64);
-            let share = share.or(row.net_of_rename.and(row.judgement.change));
-            let adjusted = row.adjusted.as_ref().and_then(|adjusted| adjusted.change);
-            let interval = as_judged(row.judgement, row.adjusted.as_deref())
-                .interval
-                .filter(|_| share.or(adjusted).is_some());
+        if let ShownRow { verdict, change: Some(change), share, judged, interval, .. } = self.shown(row) {
             cells = vec![
-                if self.has_verdicts() { verdict_of(row) } else { Cell::default() },
-                self.toned_change(row.net_of_rename.unwrap_or(row.delta_exclusive_ns)),
+                verdict,
+                self.toned_change(change),
                 share.map(signed_percent).unwrap_or_default().into(),
-                adjusted.map(signed_percent).unwrap_or_default().into(),
+                judged.map(signed_percent).unwrap_or_default().into(),
                 interval_text(interval).into(),
                 match row.delta_on_path_ns {
                     Some(0) if row.delta_exclusive_ns != 0 => Cell::toned(

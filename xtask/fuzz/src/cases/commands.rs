@@ -67,7 +67,7 @@ fn reopen(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
 
 fn view(run: &Run, focus: &Focus, scratch: &Path) -> Result<()> {
     let subject = Subject { run, paths: &[scratch.into()], notes: run.notes(focus, LIMIT)? };
-    SiteRequest { focus, source_root: None }.site(subject, None).map(drop)
+    SiteRequest { focus, peaks: Default::default(), source_root: None }.begin(subject)?.finish().map(drop)
 }
 
 fn show(report: impl Report) -> Result<()> {
