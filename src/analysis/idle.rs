@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::intervals::Union;
 use crate::link::{Threads, may_stall, silent_waits, sleepers};
-use crate::state::{Kind, Part, Role, SpanId, ThreadKey, TrackId, TrackKind, Window};
+use crate::state::{Input, Kind, Meaning, Part, SpanId, ThreadKey, TrackId, TrackKind, Window};
 
 /// From the first start of work to its last end, in run time. A main thread counts even if it only waits.
 pub fn active_extent(part: &Part) -> Option<Window> {
@@ -45,14 +45,19 @@ pub fn idle_in_ranges(part: &Part) -> FxHashMap<SpanId, i64> {
 /// By track of a thread: as much of the time in its shown spans as the thread waited. Its own idle spans are left out,
 /// since they do not make it busy.
 pub fn waiting_by_track(part: &Part) -> FxHashMap<TrackId, i64> {
-    let waits = |role: Role| role.is_waiting() || role.may_wait_for_ranks();
+    let waits = |meaning: &Meaning| {
+        meaning.role.is_waiting()
+            || meaning.role.may_wait_for_ranks()
+            || meaning.input == Some(Input::FromWorkers)
+    };
     let is_shown = |&span: &SpanId| part.label_of(span).has_row();
-    let stretches = |track: TrackId, test: &dyn Fn(Role) -> bool| {
-        let spans = part.tracks.spans(track).filter(|&span| test(part.role_of(span)));
+    let stretches = |track: TrackId, test: &dyn Fn(&Meaning) -> bool| {
+        let spans = part.tracks.spans(track).filter(|&span| test(&part.meaning_of(span)));
         Vec::from_iter(spans.flat_map(|span| part.own_stretches(span)))
     };
     let mut times = FxHashMap::<TrackId, i64>::default();
-    let threads = || part.tracks.of_kind(TrackKind::Thread).filter(|_| part.has_role(waits));
+    let has_waits = part.meanings.iter().any(waits);
+    let threads = || part.tracks.of_kind(TrackKind::Thread).filter(|_| has_waits);
     let mut by_thread = FxHashMap::<ThreadKey, Vec<(i64, i64)>>::default();
     for track in threads() {
         by_thread.entry(part.thread_of(track)).or_default().extend(stretches(track, &waits));
@@ -65,7 +70,8 @@ pub fn waiting_by_track(part: &Part) -> FxHashMap<TrackId, i64> {
             let end = part.spans.end[span];
             (end > until).then(|| (part.spans.start[span], std::mem::replace(&mut until, end).max(end)))
         });
-        let busy = Union::from_iter(outermost).without(&Union::from_iter(stretches(track, &Role::is_idle)));
+        let busy = Union::from_iter(outermost)
+            .without(&Union::from_iter(stretches(track, &|meaning| meaning.role.is_idle())));
         let waiting = &by_thread[&part.thread_of(track)];
         times.insert(
             track,

@@ -254,7 +254,7 @@ pub struct Row {
     pub utilization: f64,
     pub peak_bytes: Option<i64>,
     pub capacity_bytes: Option<u64>,
-    /// As much of the busy time as a thread waited: for a device, for other ranks, or in a call on another of its tracks.
+    /// As much of the busy time as a thread waited: for a device, for other ranks, for a loader's workers, or in a call on another of its tracks.
     pub waiting_ns: Total,
 }
 

@@ -98,8 +98,8 @@ impl SiteBuilder<'_> {
         let (diff, notes) = sampler.diff_of(&sides, &request)?;
         let by_stack = request_of(Sampling { grouping: Grouping::Stack, ..Sampling::default() });
         let frames = match is_of_kernels {
-            true => frames::of_comparison(&diff),
-            false => frames::of_comparison(&sampler.diff_of(&sides, &by_stack)?.0),
+            true => frames::of_compared_kernels(&diff),
+            false => frames::of_compared_stacks(&sampler.diff_of(&sides, &by_stack)?.0),
         };
         let files = &mut self.sides[0].files;
         files.add_json(

@@ -77,6 +77,10 @@ impl Judge<'_> {
         let members = self.members(rows, &nets);
         let is_netted = |position: usize| members.get(&position).is_some_and(Option::is_some);
         let mut pairs = renames::pairs(rows, renames);
+        for &[old, new] in &pairs {
+            let times = [rows[old].ends()[0].exclusive_ns, rows[new].ends()[1].exclusive_ns];
+            (rows[old].renamed, rows[new].renamed) = (Some(times), Some(times));
+        }
         pairs.retain(|pair| !pair.iter().copied().any(is_netted));
         for &[old, new] in &pairs {
             rows[new].is_major |= std::mem::take(&mut rows[old].is_major);

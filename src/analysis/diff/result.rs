@@ -131,7 +131,10 @@ pub struct Row {
     pub is_major: bool,
     /// Its time is that of something else, so it decides nothing.
     pub is_waiting: bool,
-    /// For either half of a likely rename: the new name's exclusive time less the old one's, which is what is judged.
+    /// For either half of a likely rename: the exclusive time of the old name, and of the new.
+    #[serde(skip)]
+    pub renamed: Option<[Total; 2]>,
+    /// The change between those two, if that is what is judged, and not their launcher's.
     #[serde(skip)]
     pub net_of_rename: Option<Total>,
     /// It waits, but may be the cause of that itself, as communication can.

@@ -31,13 +31,15 @@ function say(message, isFault = true) {
 function viewsOf(run, base) {
   const timeline = keptTimeline([run], "");
   const compare = base && compareView(run, base);
-  const hasOperators = ["operators", "modules", "places"].some((name) => run.has(name));
+  const byCode = Object.entries({ operators: "Operators", modules: "Modules", places: "Sources" }).find(([name]) =>
+    run.has(name),
+  );
   return [
     { key: "overview", title: "Overview", open: () => overviewView(run) },
     { key: "timeline", title: "Timeline", open: timeline },
     { key: "instructions", title: "Instructions", isOffered: run.outline.isThreadTrace, open: () => kernelView(run) },
     { key: "summary", title: "Summary", open: () => summaryView(run) },
-    { key: "operators", title: "Operators", isOffered: hasOperators, open: () => operatorsView(run) },
+    { key: "operators", title: byCode?.[1] ?? "", isOffered: !!byCode, open: () => operatorsView(run) },
     { key: "collectives", title: "Collectives", isOffered: run.has("collectives"), open: () => collectivesView(run) },
     { key: "memory", title: "Memory", isOffered: run.has("memory"), open: () => memoryView(run) },
     { key: "flame", title: "Flame graph", open: () => flameView(run) },

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::encoder::Encoder;
-use crate::state::{Class, IdVec, Kind, LabelId, Part, Role, SpanId, one_by_one};
+use crate::state::{Class, IdVec, Kind, LabelId, Part, Role, SpanId, TrackKind, one_by_one};
 use crate::viewer::files::Packer;
 
 /// So many bins are shared out among the ranks, within these limits for each.
@@ -27,6 +27,8 @@ pub fn pack(parts: &[Part], start: i64, end: i64, packer: &Packer) {
     let mut ranks = BTreeMap::<u32, [Vec<f64>; 2]>::new();
     for part in one_by_one(parts) {
         let layers = layers(part);
+        // A few waves would fill every bin, so each slot has its share.
+        let weight = 1.0 / part.tracks.of_kind(TrackKind::Slot).count().max(1) as f64;
         for track in part.tracks.ids() {
             let own =
                 ranks.entry(part.rank_of(track)).or_insert_with(|| [vec![0.0; count], vec![0.0; count]]);
@@ -40,10 +42,10 @@ pub fn pack(parts: &[Part], start: i64, end: i64, packer: &Packer) {
                     || is_innermost(span)
                 {
                     let [from, to] = part.times(span).map(place);
-                    add(&mut own[layer as usize], from, to);
+                    add(&mut own[layer as usize], from, to, weight);
                     for wait in part.waits.of(span) {
                         let [from, to] = [wait.start, wait.end].map(|time| place(part.run_time(time)));
-                        add(&mut own[layer as usize], to, from);
+                        add(&mut own[layer as usize], from, to, -weight);
                     }
                 }
             }
@@ -60,19 +62,18 @@ pub fn pack(parts: &[Part], start: i64, end: i64, packer: &Packer) {
     packer.add("activity", &out.0);
 }
 
-/// If `from` is the later, the stretch is taken away.
-fn add(bins: &mut [f64], from: f64, to: f64) {
-    let (low, high) = (from.min(to), from.max(to));
-    for (bin, share) in
-        bins.iter_mut().enumerate().skip(low as usize).take_while(|&(bin, _)| (bin as f64) < high)
-    {
-        *share += (high.min(bin as f64 + 1.0) - low.max(bin as f64)).copysign(to - from);
+fn add(bins: &mut [f64], from: f64, to: f64, weight: f64) {
+    let touched = bins.iter_mut().enumerate().skip(from as usize).take_while(|&(bin, _)| (bin as f64) < to);
+    for (bin, share) in touched {
+        *share += weight * (to.min(bin as f64 + 1.0) - from.max(bin as f64));
     }
 }
 
 /// Where there are devices or tasks, only their work counts, since a host that feeds them is always busy.
 fn layers(part: &Part) -> IdVec<LabelId, Option<Layer>> {
-    let is_main_work = |kind: Kind| kind.is_device_work() || kind == Kind::Task;
+    let has_waves = part.labels.kind.contains(&Kind::Wave);
+    let is_main_work =
+        |kind: Kind| if has_waves { kind == Kind::Op } else { kind.is_device_work() || kind == Kind::Task };
     let has_main_work = part.labels.kind.iter().any(|&kind| is_main_work(kind));
     let labels = part.labels.rows().zip(&*part.meanings);
     IdVec::from_iter(labels.map(|(label, meaning)| {

@@ -100,8 +100,38 @@ pub fn of_kernel(profile: &Profile) -> Vec<Frame> {
     heaviest(frames)
 }
 
-/// The rows are stacks, or a kernel's instructions. Sides with different numbers of steps are scaled to the same.
-pub fn of_comparison(diff: &Diff) -> Vec<Frame> {
+/// The kernel, the operations of its instructions, and those, all per wave.
+pub fn of_compared_kernels(diff: &Diff) -> Vec<Frame> {
+    let name = diff.runs[1].kernel.clone().unwrap_or_default();
+    // Each row is rounded, so the kernel has what is left of the whole.
+    let [before, times] = [0, 1].map(|side| {
+        let rows: Total = diff.rows.iter().map(|row| row.ends()[side].exclusive_ns).sum();
+        [diff.runs[side].latency_per_wave_ns.map_or(0, |whole| whole - rows), 0]
+    });
+    let mut frames = vec![Frame { name, kind: Some(Kind::Wave), times, before, ..Frame::default() }];
+    let mut operations = FxHashMap::default();
+    for row in &diff.rows {
+        let operation = row.key.name.split(' ').next().unwrap_or_default();
+        let caller = *operations.entry(operation).or_insert_with(|| {
+            frames.push(Frame { caller: Some(0), name: operation.into(), ..Frame::default() });
+            frames.len() - 1
+        });
+        let [before, after] = row.ends();
+        frames.push(Frame {
+            caller: Some(caller),
+            name: row.key.name.clone(),
+            domain: after.line.map_or_else(|| row.key.domain.clone(), line_domain),
+            kind: Some(Kind::Op),
+            times: [after.exclusive_ns, 0],
+            before: [before.exclusive_ns, 0],
+            ..Frame::default()
+        });
+    }
+    heaviest(frames)
+}
+
+/// The rows are stacks. Sides with different numbers of steps are scaled to the same.
+pub fn of_compared_stacks(diff: &Diff) -> Vec<Frame> {
     let scale = |side: usize, time: Total| match diff.judged_steps.zip(diff.runs[side].step_count) {
         Some((judged, recorded @ 1..)) => time * judged as Total / recorded as Total,
         _ => time,
@@ -112,13 +142,13 @@ pub fn of_comparison(diff: &Diff) -> Vec<Frame> {
     let frame_of = |(position, row): (usize, &diff::Row)| {
         let [before, times] = [0, 1].map(|side| {
             let time = scale(side, row.ends()[side].exclusive_ns);
-            if row.is_waiting && diff.code_changes.is_none() { [0, time] } else { [time, 0] }
+            if row.is_waiting { [0, time] } else { [time, 0] }
         });
         Frame {
             caller: callers.add(position, row.key.stack.as_ref(), &row.key.name),
             name: row.key.name.clone(),
-            domain: row.ends()[1].line.map_or_else(|| row.key.domain.clone(), line_domain),
-            kind: if diff.code_changes.is_some() { Some(Kind::Op) } else { row.key.kind },
+            domain: row.key.domain.clone(),
+            kind: row.key.kind,
             times,
             before,
             ..Frame::default()

@@ -39,7 +39,9 @@ export function rooflineChart(dots, roofs) {
       const d = `M${xOf(foot)} ${yOf(Math.min(flops, foot * bytes))}L${xOf(ridge)} ${yOf(flops)}H${right}`;
       elements.push(shape("path", { d, fill: "none", stroke: faint, "stroke-width": 1.5 }));
       const text = `${metric(flops)}FLOP/s, ${metric(bytes)}B/s`;
-      elements.push(label(text, right, yOf(flops) - 8, { fill: faint, "text-anchor": "end", "font-size": 11 }));
+      elements.push(
+        label(text, xOf(ridge) - 16, yOf(flops) - 5, { fill: faint, "text-anchor": "end", "font-size": 11 }),
+      );
     }
     const drawn = dots.map((dot) => {
       const r = Math.max(SMALLEST, LARGEST * Math.sqrt(dot.weight / dots[0].weight));

@@ -58,7 +58,7 @@ export function meanOccupancy({ occupancy, compute_units: units }) {
 /** @param {Profile} profile */
 export function kernelFigures({ overview }) {
   const { is_sampled: isSampled, totals, waves } = overview;
-  const stalled = ["Stalled", percent(stall(totals) / heat(totals))];
+  const stalled = [isSampled ? "Stalled" : "Stalled, of latency", percent(stall(totals) / heat(totals))];
   if (isSampled) return [["Samples", count(heat(totals))], stalled];
   return [
     ["Duration", `${count(overview.duration_cycles)} cyc`],

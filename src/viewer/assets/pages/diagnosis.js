@@ -6,7 +6,7 @@ import { percent } from "../format.js";
 import { showName, showStretch } from "../jumps.js";
 import { colourOfMeaning, css } from "../palette.js";
 import { PathOverlay } from "../timeline/path.js";
-import { keyOfInstruction } from "./costs.js";
+import { keyOfInstruction, showLine } from "./costs.js";
 
 /**
  * @import {Note, Run} from "../run.js"
@@ -35,12 +35,6 @@ export function strip(shares) {
 
 /** Marks its longest stretch, and selects what the path spends most of that in. @param {Run} run @param {Finding} finding */
 async function showFinding(run, { names, start_ns: from, end_ns: to }) {
-  if (run.outline.isThreadTrace) {
-    /** @type {import("./costs.js").Profile} */
-    const { instructions } = await run.json("kernel");
-    const named = instructions.find((row) => row.instruction === names[0]);
-    if (named) return showName(keyOfInstruction(named));
-  }
   const { steps, path } = await PathOverlay.load(run);
   let [chosen, best] = [-1, 0];
   steps.forEach((step, position) => {
@@ -52,19 +46,29 @@ async function showFinding(run, { names, start_ns: from, end_ns: to }) {
   showStretch({ from, to }, { path: "on", ...selection });
 }
 
+/** @param {Run} run @param {Finding} finding @param {import("./costs.js").Instruction[]} instructions the hottest first */
+function waysTo(run, finding, instructions) {
+  const named = instructions.find((row) => row.instruction === finding.names[0]);
+  const hasStretch = run.tracks.length > 0 && finding.end_ns > finding.start_ns;
+  const show = named?.hits ? () => showName(keyOfInstruction(named)) : hasStretch && (() => showFinding(run, finding));
+  return [
+    show && link("Show on the timeline", show, ""),
+    named && link(`Show line ${named.line}`, () => showLine(named.line), ""),
+  ];
+}
+
 /** @param {Run} run @param {Explanation} explanation */
-export function diagnosis(run, { headline, context, shares, rows, more: gains }) {
+export async function diagnosis(run, { headline, context, shares, rows, more: gains }) {
+  const instructions = run.outline.isThreadTrace ? (await run.json("kernel")).instructions : [];
   const item = (/** @type {Finding} */ finding, /** @type {number} */ position) => {
-    const hasPlace = run.tracks.length > 0 && (finding.end_ns > finding.start_ns || run.hasName(finding.names[0]));
     const lines = [...finding.evidence, finding.advice, gains[position]].filter(Boolean);
-    const way = hasPlace && link("Show on the timeline", () => showFinding(run, finding), "");
     const command = make("code", { className: "faint", title: "This command shows more" }, finding.next);
     return make(
       "li",
       "",
       make("b", "", finding.message),
       ...lines.map((line) => make("p", "", line)),
-      make("p", "next", way, command),
+      make("p", "next", ...waysTo(run, finding, instructions), command),
     );
   };
   return make(
@@ -95,9 +99,10 @@ export async function stepChart(run) {
     onclick: () => showStretch({ from, to }, { path: "on" }),
   }));
   const remarks = [
+    ` (${(await run.json("summary")).steps.name})`,
     run.hasRanks && ` of rank ${steps[0].rank}`,
     steps[0].count > 1 && `, ${steps[0].count} to a bar`,
-    steps.some((step) => step.hasOutlier) && " (▾ marks an outlier)",
+    steps.some((step) => step.hasOutlier) && "; ▾ marks an outlier",
   ];
   return barChart("Step times, split by what the critical path waited for", {
     bars,

@@ -42,7 +42,12 @@ function boxesOf(focus) {
 
 /** A comparison's frames know no spans, but the run's own frame of the same stack does. @param {Run} run @param {Frame} frame @param {boolean} isCompared */
 async function showFrame(run, frame, isCompared) {
-  if (run.outline.isThreadTrace) return showName(frame.heaviest);
+  if (run.outline.isThreadTrace) {
+    // A comparison has the base's operands, and the head's line.
+    const { domain, kind } = frame.heaviest;
+    const names = run.outline.names.filter((name) => name.kind === kind && name.domain === domain);
+    return showName(names.at(0) ?? frame.heaviest);
+  }
   const own = isCompared ? Frame.root(await run.json("frames"), frame.isBottomUp, true).follow(frame.path) : frame;
   const stack = own.path === frame.path ? own.heaviest : frame.heaviest;
   showName(stack, stack.longest);
@@ -125,7 +130,9 @@ export async function flameView(run, comparison) {
       { ariaPressed: String(isBottomUp === !!by) },
     );
   const anyWaiting = stored.some(([, , , , , times, before]) => times[1] || before[1]);
-  const hasSpans = focus.parent && focus.total.time > 0 && run.hasName(focus.heaviest.name);
+  const isDrawn = (/** @type {Key} */ key) =>
+    isThreadTrace ? !isSampled && key.kind !== "none" : run.hasName(key.name);
+  const hasSpans = focus.parent && focus.total.time > 0 && isDrawn(focus.heaviest);
   const hint = comparison
     ? `Red took longer, and blue less. ${comparison.footing}`
     : isBottomUp

@@ -24,7 +24,7 @@ function stacksOf(stored, hasWaiting) {
   const stacks = [];
   for (const [position, name, domain, kind, count, times, earlier, longest] of stored) {
     const [time, before] = [times, earlier].map(([work, waiting]) => work + (hasWaiting ? waiting : 0));
-    const own = { time, before, width: Math.max(time, before) };
+    const own = { time, before, width: Math.max(0, time, before) };
     const caller = stacks[position ?? -1];
     const stack = { name, domain, kind: kind ?? "none", count, longest, own, subtree: { ...own }, caller, callees: [] };
     caller?.callees.push(stack);

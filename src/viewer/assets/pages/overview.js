@@ -44,7 +44,7 @@ export async function overviewView(run) {
     page(
       "overview",
       isDamaged && make("p", "damage", "The input is damaged, so figures may be too small. The notes below say how."),
-      diagnosis(run, explanation),
+      await diagnosis(run, explanation),
       make("div", "figures", ...shown),
       chart && make("div", "card", chart),
       make(

@@ -37,7 +37,7 @@ export function branchesOf(run) {
   const ranks = [...new Set([...groups, ...plots].map((owner) => owner.rank))].sort((a, b) => a - b);
   const groupsByRank = Map.groupBy(groups.entries(), ([, group]) => group.rank);
   const plotsByRank = Map.groupBy(plots.entries(), ([, plot]) => plot.rank);
-  const hasUtilization = plots.some((plot) => plot.group === "Utilization");
+  const isOnlyMemory = plots.every((plot) => plot.group === "Memory");
 
   const contentsOf = (/** @type {number} */ rank) => {
     const ofPlots = [...Map.groupBy(plotsByRank.get(rank) ?? [], ([, plot]) => plot.group)].map(([title, own]) => {
@@ -48,18 +48,25 @@ export function branchesOf(run) {
         children: [],
         plot,
       }));
+      // Where the run has other plots, they show its memory too.
       const isOpen =
         title === "Memory"
-          ? !hasUtilization && own.length <= OPEN_PLOTS
+          ? isOnlyMemory && own.length <= OPEN_PLOTS
           : title !== "Counters" || own.length <= OPEN_PLOTS;
       return heading(`p${rank}${title[0]}`, title, children, isOpen);
     });
     const ofTracks = (groupsByRank.get(rank) ?? []).map(([number, { name, tracks }]) =>
       heading(`g${number}`, name || "process", tracks.filter((track) => track.rowCount > 0).map(ofTrack)),
     );
-    // Counters would push the spans out of sight.
+    // Counters and stray instants would push the spans out of sight.
     const leads = (/** @type {Branch} */ branch) => isThreadTrace || branch.title === "Utilization";
-    const all = [...ofPlots.filter(leads), ...ofTracks, ...ofPlots.filter((branch) => !leads(branch))];
+    const hasSpans = (/** @type {Branch} */ branch) => branch.children.some((child) => !child.track?.isOfInstants);
+    const all = [
+      ...ofPlots.filter(leads),
+      ...ofTracks.filter(hasSpans),
+      ...ofPlots.filter((branch) => !leads(branch)),
+      ...ofTracks.filter((branch) => !hasSpans(branch)),
+    ];
     return all.filter((branch) => branch.children.length);
   };
   if (!run.hasRanks) return ranks.flatMap(contentsOf);

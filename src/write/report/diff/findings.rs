@@ -268,7 +268,7 @@ pub fn renames(report: &DiffReport) -> Vec<Block> {
         .renames
         .iter()
         .filter(|rename| {
-            report.diff.rows.iter().any(|row| row.net_of_rename.is_some() && row.key.name == rename.to)
+            report.diff.rows.iter().any(|row| row.renamed.is_some() && row.key.name == rename.to)
         })
         .take(MOST_ROWS)
         .map(|rename| [&rename.from, &rename.to].map(|name| title(name, "", None)));
@@ -276,7 +276,7 @@ pub fn renames(report: &DiffReport) -> Vec<Block> {
     if !blocks.is_empty() {
         blocks.insert(
             0,
-            Block::Title("Likely renames, each judged as one row; --rename would merge them".into()),
+            Block::Title("Likely renames, each shown as one change; --rename would merge them".into()),
         );
     }
     blocks

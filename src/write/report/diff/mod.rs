@@ -171,8 +171,8 @@ fn mark_of(row: &Row) -> &'static str {
     match row.status {
         Status::Both if row.is_waiting => "(waiting) ",
         Status::Both => "",
-        Status::Added if row.net_of_rename.is_some() => "(new name) ",
-        Status::Removed if row.net_of_rename.is_some() => "(old name) ",
+        Status::Added if row.renamed.is_some() => "(new name) ",
+        Status::Removed if row.renamed.is_some() => "(old name) ",
         Status::Added => "(added) ",
         Status::Removed => "(removed) ",
     }
@@ -236,19 +236,25 @@ impl<'a> DiffReport<'a> {
     pub fn shown(&self, row: &Row) -> ShownRow {
         let mark = mark_of(row);
         // Of a likely rename, the new name carries the net change and the verdict.
-        if row.runs.len() == 1 || row.net_of_rename.is_some() && row.status == Status::Removed {
+        if row.runs.len() == 1 || row.renamed.is_some() && row.status == Status::Removed {
             return ShownRow { mark, ..ShownRow::default() };
         }
         let before = row.runs[0].unwrap_or_default().exclusive_ns;
         let share =
             (row.status == Status::Both && before > 0).then(|| row.delta_exclusive_ns as f64 / before as f64);
-        let share = share.or(row.net_of_rename.and(row.judgement.change));
+        let of_rename = match (row.net_of_rename, row.renamed) {
+            (Some(_), _) => row.judgement.change,
+            (None, times) => {
+                times.filter(|&[old, _]| old > 0).map(|[old, new]| new as f64 / old as f64 - 1.0)
+            }
+        };
+        let share = share.or(of_rename);
         let judged = row.adjusted.as_ref().and_then(|adjusted| adjusted.change);
         let interval = as_judged(row.judgement, row.adjusted.as_deref()).interval;
         ShownRow {
             mark,
             verdict: if self.has_verdicts() { verdict_of(row) } else { Cell::default() },
-            change: Some(row.net_of_rename.unwrap_or(row.delta_exclusive_ns)),
+            change: Some(row.renamed.map_or(row.delta_exclusive_ns, |[old, new]| new - old)),
             share,
             judged,
             interval: interval.filter(|_| share.or(judged).is_some()),
