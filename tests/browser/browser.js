@@ -1,15 +1,21 @@
-// Starts Chromium, and opens pages that remember what went wrong in them.
+// Starts a browser, and opens pages that remember what went wrong in them.
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
-export function launch() {
-  const places = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "chromium"));
-  const executablePath = places.find(existsSync);
-  if (!executablePath) throw new Error("chromium is not on PATH");
+function pathOf(program) {
+  const places = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, program));
+  const found = places.find(existsSync);
+  if (!found) throw new Error(`${program} is not on PATH`);
+  return found;
+}
+
+export function launch(name = "chromium") {
+  // Playwright is pinned, since its later releases send commands that Firefox ESR does not know.
+  if (name === "firefox") return firefox.launch({ channel: "moz-firefox", executablePath: pathOf("firefox-esr") });
   const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
-  return chromium.launch({ executablePath, args });
+  return chromium.launch({ executablePath: pathOf("chromium"), args });
 }
 
 /** A page with an empty cache. `problems` gathers its errors, and its requests for anything not below `home`. */

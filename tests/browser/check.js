@@ -1,4 +1,5 @@
-// Drives the viewer in Chromium, on each run from each host. Run it from the root of the repository.
+// Drives the viewer in Chromium and Firefox. Run it from the root of the repository. The variable ONLY holds a
+// regular expression, and limits it to the cases whose line in the output fits that.
 
 import assert from "node:assert/strict";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
@@ -6,6 +7,7 @@ import { join, resolve } from "node:path";
 import { launch, newPage } from "./browser.js";
 import { ownServer, singleFile, staticServer } from "./hosts.js";
 import { corpusRuns, ownRuns } from "./runs.js";
+import { corpusScenes, ownScenes } from "./scenes.js";
 import { TOUR } from "./tour.js";
 
 const [spanwise, scratchRoot, corpus] = process.argv.slice(2);
@@ -13,49 +15,67 @@ if (!scratchRoot) {
   console.error("usage: node tests/browser/check.js SPANWISE_BINARY SCRATCH_DIR [CORPUS_DIR]");
   process.exit(2);
 }
+const HOSTS = [ownServer, staticServer, singleFile];
 
-/** Returns whether every step passed. A failure leaves a screenshot in `folder`. */
-async function check(browser, run, host, folder) {
-  const site = await host(spanwise, [...run.inputs, "--base", run.base], folder);
-  let step, page, problems;
-  try {
-    ({ page, problems } = await newPage(browser, site.url));
-    for (step of [...TOUR, ...run.extras]) {
-      if (step === TOUR[0] || run.extras.includes(step)) await page.goto(site.url);
-      await step(page, run, spanwise);
-      assert.deepEqual(problems, []);
+/** Each journey is a list of steps on a fresh page. Returns whether all passed. A failure leaves a screenshot. */
+async function check(browser, title, { run, args, host, journeys }, folder) {
+  const site = await host(spanwise, args, folder);
+  let hasPassed = true;
+  for (const steps of journeys) {
+    const { page, problems } = await newPage(browser, site.url);
+    let step;
+    try {
+      await page.goto(site.url);
+      for (step of steps) {
+        await step(page, { ...run, spanwise, site, problems });
+        assert.deepEqual(problems, []);
+      }
+    } catch (error) {
+      const path = join(folder, `${step?.name}.png`);
+      console.log([`FAILED  ${title}: ${step?.name}`, error.stack, ...problems, path].join("\n"));
+      await page.screenshot({ path });
+      hasPassed = false;
     }
-    console.log(`ok      ${run.name}, ${host.name}`);
-    return true;
-  } catch (error) {
-    const path = join(folder, "failure.png");
-    console.log(
-      [`FAILED  ${run.name}, ${host.name}: ${step?.name}`, error.stack, ...(problems ?? []), path].join("\n"),
-    );
-    await page?.screenshot({ path });
-    return false;
-  } finally {
-    await Promise.all([page?.close(), site.stop()]);
+    await page.close();
   }
+  await site.stop();
+  if (hasPassed) console.log(`ok      ${title}`);
+  return hasPassed;
+}
+
+function toured(run, host) {
+  const journeys = [TOUR, ...run.extras.map((step) => [step])];
+  return { run, args: [...run.inputs, "--base", run.base], host, journeys };
+}
+
+function staged(scene) {
+  const { inputs, flags = [], base, args = [...inputs, ...flags, ...(base ? ["--base", ...base] : [])] } = scene;
+  return { run: scene, args, host: scene.host ?? ownServer, journeys: scene.steps.map((step) => [step]) };
 }
 
 mkdirSync(scratchRoot, { recursive: true });
 const scratch = mkdtempSync(resolve(scratchRoot, "browser-"));
 process.env.SPANWISE_CACHE_DIR = join(scratch, "cache");
-const browser = await launch();
-try {
-  const hosts = [ownServer, staticServer, singleFile];
-  // The corpus adds other data and no other way to load it, so its runs share out the hosts.
-  const cases = [
-    ...ownRuns(scratch).flatMap((run) => hosts.map((host) => [run, host])),
-    ...(corpus ? corpusRuns(corpus) : []).map((run, position) => [run, hosts[position % hosts.length]]),
-  ];
-  for (const [run, host] of cases) {
-    const folder = join(scratch, `${run.name}-${host.name}`);
-    mkdirSync(folder);
-    if (!(await check(browser, run, host, folder))) process.exitCode = 1;
+const [runs, scenes] = [ownRuns(scratch), ownScenes(scratch).map(staged)];
+const sharingHosts = (some) => some.map((run, position) => toured(run, HOSTS[position % HOSTS.length]));
+// The corpus adds other data and no other way to load it, and Firefox another browser and no other data.
+const ofCorpus = corpus ? [...sharingHosts(corpusRuns(corpus)), ...corpusScenes(corpus).map(staged)] : [];
+const casesByBrowser = {
+  chromium: [...runs.flatMap((run) => HOSTS.map((host) => toured(run, host))), ...scenes, ...ofCorpus],
+  firefox: [...sharingHosts(runs), ...scenes],
+};
+for (const [name, cases] of Object.entries(casesByBrowser)) {
+  const browser = await launch(name);
+  try {
+    for (const own of cases) {
+      const title = `${name}, ${own.run.name}, ${own.host.name}`;
+      if (!new RegExp(process.env.ONLY ?? "").test(title)) continue;
+      const folder = join(scratch, title.replaceAll(", ", "-"));
+      mkdirSync(folder);
+      if (!(await check(browser, title, own, folder))) process.exitCode = 1;
+    }
+  } finally {
+    await browser.close();
   }
-} finally {
-  await browser.close();
 }
 if (!process.exitCode) rmSync(scratch, { recursive: true });

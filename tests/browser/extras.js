@@ -1,8 +1,6 @@
 // Steps that only some runs go through. Each starts from a fresh page.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { time } from "../../src/viewer/assets/format.js";
 import { HOSTILE_NAME } from "./traces.js";
 import {
   changed,
@@ -36,31 +34,11 @@ export async function clickSpanAndArrow(page) {
   await eventually(async () => assert.equal(await selectedName(page), HOSTILE_NAME));
 }
 
-export async function rangeAgreesWithSummarize(page, { inputs }, spanwise) {
-  await openTab(page, "Timeline");
-  await drawn(page);
-  const { y } = await page.locator(".pane canvas").boundingBox();
-  await page.mouse.move(600, y + 10);
-  await page.mouse.down();
-  await page.mouse.move(1300, y + 10, { steps: 3 });
-  await page.mouse.up();
-  const [from, to] = (await changed(page, "range", null)).split(",");
-  const args = ["summarize", ...inputs, "--quiet", "--format=json", `--from=${from}ns`, `--to=${to}ns`];
-  const { rows, unit } = JSON.parse(execFileSync(spanwise, args, { maxBuffer: 1 << 28 }));
-  const text = (value) => (value ? time(value, unit) : "");
-  const expected = rows.map((row) => [row.kind, row.count, text(row.exclusive_ns), text(row.inclusive_ns)].join());
-  await page.locator(".panel table").waitFor();
-  while (await page.locator(".panel .more").isVisible()) await page.locator(".panel .more").click();
-  const shown = (await rowsOf(page.locator(".panel table"))).map((row) =>
-    [row.Kind, row.Count.replaceAll(",", ""), row.Exclusive, row.Inclusive].join(),
-  );
-  assert.deepEqual(shown.sort(), expected.sort());
-}
-
 export async function summarySortsAndLeadsToTimeline(page) {
   await openTab(page, "Summary");
   await page.getByRole("button", { name: "Count" }).click();
-  const counts = (await rowsOf(page.locator("#summary table"))).map((row) => Number(row.Count.replaceAll(",", "")));
+  const tasks = (await rowsOf(page.locator("#summary table"))).filter((row) => row.section === "task");
+  const counts = tasks.map((row) => Number(row.Count.replaceAll(",", "")));
   assert.deepEqual(
     counts,
     counts.toSorted((a, b) => b - a),
@@ -82,11 +60,10 @@ export async function foldSurvivesReload(page) {
   await openTab(page, "Timeline");
   await drawn(page);
   const [open] = await colouredPixels(page);
-  const { y } = await page.locator(".pane canvas").boundingBox();
-  await page.mouse.click(100, y + 35);
+  await page.getByRole("treeitem").first().click();
   await changed(page, "fold", null);
+  await eventually(async () => assert.ok((await colouredPixels(page))[0] < open, "no track was folded away"));
   const [folded] = await colouredPixels(page);
-  assert.ok(folded < open, "no track was folded away");
   await page.reload();
   await eventually(async () => assert.deepEqual(await colouredPixels(page), [folded]));
 }
@@ -113,6 +90,6 @@ export async function plotsSwitchOff(page, { search }) {
   await page.getByText("Plots", { exact: true }).click();
   const height = async () => (await pointWithTooltip(page, search))[1];
   const before = await height();
-  for (const box of await page.getByRole("checkbox").all()) await box.uncheck();
+  for (const box of await page.locator(".menu").getByRole("checkbox").all()) await box.uncheck();
   await eventually(async () => assert.ok((await height()) < before, "the tracks did not move up"));
 }

@@ -1,9 +1,11 @@
-// The three ways in which a site reaches a browser. Each takes the arguments of `serve-static` and an empty folder, and
+// The ways in which a site reaches a browser. Each takes the arguments of `serve-static` and an empty folder, and
 // gives an address and a way to stop.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { extname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 
@@ -35,4 +37,21 @@ export function singleFile(spanwise, args, folder) {
   const file = join(folder, "run.html");
   execFileSync(spanwise, ["serve-static", "--quiet", "--single-file", "-o", file, ...args]);
   return { url: pathToFileURL(file).href, stop() {} };
+}
+
+/** While `isDown` is set on what it returns, it drops every connection. */
+export async function failingServer(spanwise, args, folder) {
+  const root = join(folder, "site");
+  execFileSync(spanwise, ["serve-static", "--quiet", "-o", root, ...args]);
+  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css" };
+  const server = createServer(async (request, response) => {
+    if (site.isDown) return request.socket.destroy();
+    const path = join(root, request.url === "/" ? "index.html" : request.url);
+    response.setHeader("Content-Type", types[extname(path)] ?? "application/octet-stream");
+    response.end(await readFile(path));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const stop = () => server.close().closeAllConnections();
+  const site = { url: `http://127.0.0.1:${server.address().port}/`, stop, isDown: false };
+  return site;
 }

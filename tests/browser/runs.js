@@ -3,6 +3,7 @@
 
 import { join } from "node:path";
 import * as extras from "./extras.js";
+import { rangeAgreesWithSummarize } from "./figures.js";
 import { HOSTILE_NAME, writeKineto, writeNsight, writeThreadTrace } from "./traces.js";
 
 const waitedFor = (name) => ["Waited for", name, "What waited for it"];
@@ -36,7 +37,7 @@ export function ownRuns(scratch) {
       search: "solve",
       link: waitedFor(/load/),
       differs: /solve/,
-      extras: [extras.rangeAgreesWithSummarize, extras.summarySortsAndLeadsToTimeline],
+      extras: [rangeAgreesWithSummarize, extras.summarySortsAndLeadsToTimeline],
     },
     {
       name: "thread-trace",
@@ -78,7 +79,7 @@ export function corpusRuns(corpus) {
       search: "cudaLaunchKernel",
       link: released(/kernel/i),
       differs: /cudaLaunchKernel/,
-      extras: [extras.rangeAgreesWithSummarize],
+      extras: [rangeAgreesWithSummarize],
     },
     {
       name: "corpus-nsight",

@@ -1,13 +1,24 @@
 // The steps that every run goes through, in order, on every host.
 
 import assert from "node:assert/strict";
-import { changed, colouredPixels, drawn, eventually, find, kept, openTab, rowsOf, selectedName } from "./viewer.js";
+import {
+  allRowsOf,
+  changed,
+  colouredPixels,
+  drawn,
+  eventually,
+  find,
+  kept,
+  openTab,
+  selectedName,
+  tableCalled,
+} from "./viewer.js";
 
 const lengthOf = (window) => window.split(",").reduce((from, to) => to - from);
 
 async function load(page) {
   await page.getByRole("heading", { name: "Critical path" }).waitFor();
-  assert.match(await page.locator(".figures").textContent(), /^Duration[\d.,]+ .*Spans[1-9]/);
+  assert.match(await page.locator(".figures").textContent(), /^Duration[\d.,]+ .*(Spans|Waves)[1-9]/);
   await openTab(page, "Timeline");
   await drawn(page);
   assert.ok((await colouredPixels(page))[0] > 500, "the timeline is blank");
@@ -32,7 +43,7 @@ async function zoomAndPan(page) {
 async function searchAndSelect(page, { search }) {
   await find(page, search);
   assert.match(await selectedName(page), new RegExp(search));
-  assert.match(await page.getByRole("status").textContent(), /^[1-9][\d,]* matches$/);
+  await eventually(async () => assert.match(await page.getByRole("status").textContent(), /^1 of [1-9][\d,]*$/));
   const first = await changed(page, "span", null);
   await page.getByTitle("Next match").click();
   await changed(page, "span", first);
@@ -44,8 +55,8 @@ async function followLink(page, { search, link: [list, name, wayBack] }) {
   const origin = kept(page, "span");
   await page.getByRole("list", { name: list, exact: true }).getByRole("button", { name }).first().click();
   await changed(page, "span", origin);
+  await eventually(async () => assert.match(await selectedName(page), name));
   assert.match(await page.getByRole("list", { name: wayBack, exact: true }).textContent(), new RegExp(search));
-  assert.match(await selectedName(page), name);
 }
 
 async function reloadDeepLink(page, { search }) {
@@ -59,7 +70,7 @@ async function reloadDeepLink(page, { search }) {
   await page.reload();
   await drawn(page);
   await eventually(async () => assert.equal(await page.locator(".panel:visible").textContent(), panel));
-  assert.equal(await page.getByRole("searchbox").inputValue(), search);
+  assert.equal(await page.getByRole("searchbox", { name: "Search" }).inputValue(), search);
   // A zoom starts from what is drawn, so it tells whether that is the window of the address.
   const [from, to] = kept(page, "t").split(",").map(Number);
   const zoomed = await zoomIn();
@@ -75,7 +86,7 @@ async function stepAlongPath(page) {
 async function openComparison(page, { differs }) {
   await openTab(page, "Comparison");
   const view = page.locator("#compare");
-  const row = (await rowsOf(view.locator("table"))).find((row) => differs.test(row.Name));
+  const row = (await allRowsOf(tableCalled(page, "diff"))).find((row) => differs.test(row.Name));
   assert.notEqual(row?.Before, row?.After, `the table shows no change of ${differs}`);
   await view.getByRole("button", { name: "Flame graph" }).click();
   await view.locator(".flame button").nth(1).hover();

@@ -55,14 +55,14 @@ export function colouredPixels(page) {
 
 /** Searches, and goes to the first match. */
 export async function find(page, pattern) {
-  const input = page.getByRole("searchbox", { name: "Search" });
+  const input = page.getByRole("searchbox", { name: "Search", exact: true });
   await input.fill(pattern);
   await input.press("Enter");
   await input.blur();
 }
 
 export function selectedName(page) {
-  return page.locator(".panel h2").textContent();
+  return page.locator(".panel .span h2").textContent();
 }
 
 /** Sweeps the pointer over the timeline until the tooltip has `text`, and returns that point. */
@@ -80,11 +80,71 @@ export async function pointWithTooltip(page, text) {
   return point;
 }
 
-/** The rows of a table, as objects by its headings. */
+/** The rows of a table, as objects by its headings. One that stands in a section has that as `section`. */
 export function rowsOf(table) {
   return table.evaluate(({ rows: [head, ...body] }) =>
-    body.map((row) =>
-      Object.fromEntries([...row.cells].map((cell, at) => [head.cells[at].textContent, cell.textContent])),
-    ),
+    body
+      .filter((row) => !row.matches(".section, .more"))
+      .map((row) => ({
+        ...Object.fromEntries([...row.cells].map((cell, at) => [head.cells[at].textContent, cell.textContent])),
+        section: row.parentNode.querySelector(".section")?.textContent.split(":")[0],
+      })),
   );
+}
+
+export function tableCalled(page, name) {
+  return page.getByRole("table", { name, exact: true });
+}
+
+/** With those that are shown only on request. */
+export async function allRowsOf(table) {
+  await table.waitFor();
+  while (await table.locator(".more").count()) await table.locator(".more button").first().click();
+  return rowsOf(table);
+}
+
+/** Opens the site anew at a place. */
+export async function visit(page, hash) {
+  const [home] = page.url().split("#");
+  await page.goto("about:blank");
+  await page.goto(`${home}#${hash}`);
+}
+
+/** The terms and values of the selected span, args too. */
+export function selectedFacts(page) {
+  const pairsOf = (terms) => Object.fromEntries(terms.map((term) => [term.textContent, term.nextSibling.textContent]));
+  return page.locator(".panel .span dt").evaluateAll(pairsOf);
+}
+
+export function hasFacts(page, expected) {
+  return eventually(async () => {
+    const facts = await selectedFacts(page);
+    assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, facts[key]])), expected);
+  });
+}
+
+export function saysStatus(page, text) {
+  return eventually(async () => assert.equal(await page.getByRole("status").textContent(), text));
+}
+
+/** The names of the tracks and headings in view, from the top. */
+export function trackNames(page) {
+  return page.getByRole("treeitem").evaluateAll((rows) => rows.map((row) => row.ariaLabel));
+}
+
+export async function drag(page, from, to) {
+  await page.mouse.move(...from);
+  await page.mouse.down();
+  await page.mouse.move(...to, { steps: 3 });
+  await page.mouse.up();
+}
+
+/** The bytes of the file that a button hands to the browser. */
+export async function savedBy(page, button) {
+  await page.evaluate(() => {
+    window.saved = new Promise((resolve) => (URL.createObjectURL = (contents) => (resolve(contents), "blob:none")));
+    HTMLAnchorElement.prototype.click = () => {};
+  });
+  await button.click();
+  return Buffer.from(await page.evaluate(async () => [...new Uint8Array(await (await window.saved).arrayBuffer())]));
 }

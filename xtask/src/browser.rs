@@ -1,4 +1,4 @@
-//! The viewer in Chromium. The scripts that drive it are in `tests/browser/`.
+//! The viewer in Chromium and Firefox. The scripts that drive it are in `tests/browser/`.
 
 use std::process::Command;
 

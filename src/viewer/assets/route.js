@@ -91,7 +91,7 @@ export function onChange(listener) {
   addEventListener("route", listener);
 }
 
-addEventListener("hashchange", () => {
+addEventListener("popstate", () => {
   clearTimeout(timer);
   const theme = get("theme");
   values = new URLSearchParams(location.hash.slice(1));

@@ -61,7 +61,7 @@ export function table(layout) {
   function line(row) {
     const cell = (/** @type {Column<Row>} */ column) => {
       const shown = column.show ? column.show(row) : String(column.value(row) ?? "");
-      const title = column.look === "wide" && typeof shown === "string" ? shown : "";
+      const title = column.look && typeof shown === "string" ? shown : "";
       return make(
         "td",
         { className: column.look ?? "", title },

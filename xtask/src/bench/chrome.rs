@@ -122,7 +122,11 @@ pub(super) fn viewed(workshop: &Workshop, trace: &Path) -> Result<HashMap<String
 }
 
 pub fn measure_viewer(bench: &Bench) -> Result<()> {
-    let figures = viewed(bench.workshop, &large_trace(bench.workshop)?)?;
+    judge_viewer(bench, &large_trace(bench.workshop)?)
+}
+
+pub(super) fn judge_viewer(bench: &Bench, run: &Path) -> Result<()> {
+    let figures = viewed(bench.workshop, run)?;
     let megabytes = figures["first_timeline_bytes"] / 1e6;
     bench.judge_in("MB", "transfer for the first timeline", megabytes, Goal::AtMost(2.0));
     bench.judge_in("/s", "frames while panning", figures["frames_per_second"], Goal::AtLeast(30.0));

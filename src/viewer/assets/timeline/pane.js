@@ -96,13 +96,16 @@ export class Pane {
     return pinnedHeight <= MOST_PINNED * this.element.clientHeight ? pinnedHeight : 0;
   }
 
+  /** Both heights change before the next layout, which would otherwise cut the scroll short. */
   #fitSpacer() {
-    this.#spacer.style.height = `${Math.max(0, this.layout.lines.height + this.#top + 20 - this.element.clientHeight)}px`;
+    const height = this.element.clientHeight;
+    if (!height) return;
+    this.stage.style.height = `${height}px`;
+    this.#spacer.style.height = `${Math.max(0, this.layout.lines.height + this.#top + 20 - height)}px`;
   }
 
   /** @param {number} top */
   scrollTo(top) {
-    this.stage.style.height = `${this.element.clientHeight}px`;
     this.#fitSpacer();
     this.element.scrollTop = top;
     this.keepScroll();
@@ -131,7 +134,6 @@ export class Pane {
     if (!context || !whole) return undefined;
     if (this.canvas.width !== size[0] || this.canvas.height !== size[1]) [this.canvas.width, this.canvas.height] = size;
     Object.assign(this.canvas.style, { width: `${whole}px`, height: `${height}px` });
-    this.stage.style.height = `${height}px`;
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
     Object.assign(context, { font: FONT, textBaseline: "middle" });
     const left = Math.round(Math.max(60, Math.min(whole - 200, nameWidth || Math.min(250, whole / 4))));

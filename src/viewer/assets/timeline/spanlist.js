@@ -4,6 +4,7 @@ import { timeColumn } from "../columns.js";
 import { link } from "../dom.js";
 import { count } from "../format.js";
 import { table } from "../table.js";
+import { briefName } from "./names.js";
 
 /**
  * @import {Item} from "../reader.js"
@@ -55,7 +56,7 @@ export function spanTable(run, id, spans, select) {
     { title: "Start", value: (row) => row.start_ns, show: (row) => run.time(row.start_ns, 1) },
     timeColumn(run, "Duration", (row) => row.duration_ns),
     timeColumn(run, "Self", (row) => row.exclusive_ns),
-    { title: "Track", look: "text", value: (row) => row.track },
+    { title: "Track", look: "text", value: (row) => row.track, show: (row) => briefName(row.track) },
   ];
   const decorate = (/** @type {HTMLElement} */ element, /** @type {Row} */ row) =>
     void (element.dataset.span = String(row.more.id));
