@@ -22,6 +22,7 @@ use self::arrangement::{Arrangement, Numbers};
 use self::peers::Peers;
 use super::files::Packer;
 use crate::Result;
+use crate::analysis::path::tells_bounds;
 use crate::link::crossings;
 use crate::ops::questions::ByMemory;
 use crate::ops::{Focus, GivenPeaks, PathRequest, Run};
@@ -45,47 +46,44 @@ pub fn pack_run(whole: &Run, focus: &Focus, peaks: GivenPeaks, pack: &File) -> R
     let numbers = Numbers::of(&parts);
     let answers = Answers::new(run, peaks, &numbers, &packer);
     let is_large = parts.iter().map(|part| part.spans.len()).sum::<usize>() > MOST_SPANS_SIDE_BY_SIDE;
-    let draw = || -> Result<_> {
-        let arrangement = Arrangement::of(&parts);
-        let timeline = || -> Result<_> {
-            let memories = run.answer(&ByMemory)?;
-            let (nodes, plots) = rayon::join(
-                || tiles::pack(&parts, &arrangement, &packer),
-                || plots::pack(listing.as_ref(), &parts, &memories.rows, &packer),
-            );
-            answers.add("memory", &memories, memories.rows.len())?;
-            Ok((nodes, plots))
-        };
-        let details = || {
-            let exchanges = whole.exchanges(focus)?;
-            let peers = Peers::pack(&exchanges, &numbers, &packer)?;
-            answers.add_collectives(exchanges)?;
-            details::pack(&parts, &crossings(spans.state())?, &peers, &arrangement, &packer)
-        };
-        let (timeline, details) = both(is_large, timeline, details);
-        details.and(timeline).map(|(nodes, plots)| (arrangement, nodes, plots))
-    };
-    let analyse = || -> Result<_> {
-        for part in &parts {
-            part.release();
-        }
-        let diagnose = || {
-            let path = run.answer(&PathRequest { has_bounds: true, ..PathRequest::with_steps() })?;
-            answers.add_explanation().map(|()| path)
-        };
-        let (found_steps, path) = both(is_large, || answers.add_tables(), diagnose);
-        let path = path?;
-        steps::pack(found_steps?, &path, &answers)?;
-        Ok(path)
-    };
-    let (drawn, path) = both(is_large, draw, analyse);
-    let (arrangement, nodes, plots) = drawn?;
-    path::pack(&path?, &parts, &arrangement, &packer)?;
-
+    let arrangement = Arrangement::of(&parts);
     let start = one_by_one(&parts).filter_map(Part::first_start).min().unwrap_or(0);
     let last_mark = |part: &Part| part.instants.time.iter().max().map(|&time| part.run_time(time));
     let end = one_by_one(&parts).filter_map(|part| part.last_end().max(last_mark(part))).max().unwrap_or(0);
-    activity::pack(&parts, start, end, &packer);
+
+    let timeline = || -> Result<_> {
+        let memories = run.answer(&ByMemory)?;
+        answers.add("memory", &memories, memories.rows.len())?;
+        activity::pack(&parts, start, end, &packer);
+        Ok(rayon::join(
+            || tiles::pack(&parts, &arrangement, &packer),
+            || plots::pack(listing.as_ref(), &parts, &memories.rows, &packer),
+        ))
+    };
+    let details = || {
+        let exchanges = whole.exchanges(focus)?;
+        let peers = Peers::pack(&exchanges, &numbers, &packer)?;
+        answers.add_collectives(exchanges)?;
+        details::pack(&parts, &crossings(spans.state())?, &peers, &arrangement, &packer)
+    };
+    let tables = || {
+        parts.iter().for_each(Part::release);
+        answers.add_tables()
+    };
+    // The explanation finds the graph that the path has left in the cache.
+    let diagnose = || -> Result<_> {
+        let mut path = run.answer(&PathRequest { has_bounds: true, ..PathRequest::with_steps() })?;
+        let bounds = tells_bounds(&path).then(|| std::mem::take(&mut path.bounds));
+        let (parts, arrangement, packer) = (&parts, &arrangement, &packer);
+        let draw = move || path::pack(&path, parts, arrangement, packer);
+        let (drawn, explained) = both(is_large, draw, || answers.add_explanation());
+        drawn.and(explained).map(|()| bounds)
+    };
+    let others = || both(is_large, || both(is_large, timeline, details), tables);
+    let (((timeline, details), found_steps), bounds) = both(is_large, others, diagnose);
+    let (nodes, plots) = details.and(timeline)?;
+    steps::pack(found_steps?, bounds?.as_ref(), &answers)?;
+
     let outline = json!({
         "unit": run.state().unit(),
         "start": start,
@@ -104,10 +102,15 @@ pub fn pack_run(whole: &Run, focus: &Focus, peaks: GivenPeaks, pack: &File) -> R
     packer.finish()
 }
 
+/// Side by side, `b` begins at once, so it is the longer job.
 fn both<A: Send, B: Send>(
     in_turn: bool,
     a: impl FnOnce() -> A + Send,
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    if in_turn { (a(), b()) } else { rayon::join(a, b) }
+    if in_turn {
+        return (a(), b());
+    }
+    let (b, a) = rayon::join(b, a);
+    (a, b)
 }

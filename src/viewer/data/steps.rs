@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::answers::Answers;
 use crate::Result;
-use crate::analysis::bound::Bound;
-use crate::analysis::path::{CriticalPath, tells_bounds};
+use crate::analysis::bound::{Bound, Bounds};
 use crate::analysis::steps::{Step, Steps};
 
 /// More steps than this share the bars.
@@ -29,9 +28,9 @@ struct Bar {
     times: BTreeMap<Bound, i64>,
 }
 
-pub fn pack(steps: Option<Steps>, path: &CriticalPath, answers: &Answers) -> Result<()> {
+/// Without `bounds`, the path could not tell them.
+pub fn pack(steps: Option<Steps>, bounds: Option<&Bounds>, answers: &Answers) -> Result<()> {
     let Some(mut steps) = steps else { return Ok(()) };
-    let bounds = tells_bounds(path).then_some(&path.bounds);
     let bar_of = |steps: &[Step]| {
         let mut times = BTreeMap::<Bound, i64>::new();
         for step in steps {

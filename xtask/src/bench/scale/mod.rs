@@ -21,6 +21,7 @@ pub const RACES: &[(&str, Race)] = &[
     ("one large trace", large_trace),
     ("one huge trace", huge_trace),
     ("one step", one_step),
+    ("viewed ranks", ranks::measure_viewer),
     ("archive", ranks::race_archive),
     ("call tree", shapes::race_call_tree),
     ("many ranks", ranks::race),

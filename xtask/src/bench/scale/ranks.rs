@@ -41,7 +41,8 @@ pub fn race(bench: &Bench) -> Result<()> {
 
 pub fn measure_viewer(bench: &Bench) -> Result<()> {
     let workshop = bench.workshop;
-    let run = write_ranks(&fs::read_to_string(chrome::tiled(workshop, 2)?)?, RANKS, workshop.scratch("viewed"))?;
+    let run =
+        write_ranks(&fs::read_to_string(chrome::tiled(workshop, 2)?)?, RANKS, workshop.scratch("viewed"))?;
     chrome::judge_viewer(bench, &run)
 }
 
