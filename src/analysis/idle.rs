@@ -3,7 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::intervals::Union;
-use crate::link::{Threads, may_stall, silent_waits, sleepers};
+use super::passes::Passes;
+use crate::link::{Threads, may_stall, silent_waits, sleepers, waits_for_workers};
 use crate::state::{Input, Kind, Meaning, Part, SpanId, ThreadKey, TrackId, TrackKind, Window};
 
 /// From the first start of work to its last end, in run time. A main thread counts even if it only waits.
@@ -56,9 +57,9 @@ pub fn waiting_by_track(part: &Part) -> FxHashMap<TrackId, i64> {
         Vec::from_iter(spans.flat_map(|span| part.own_stretches(span)))
     };
     let mut times = FxHashMap::<TrackId, i64>::default();
-    let has_waits = part.meanings.iter().any(waits);
+    let mut by_thread = waits_for_other_threads(part);
+    let has_waits = part.meanings.iter().any(waits) || !by_thread.is_empty();
     let threads = || part.tracks.of_kind(TrackKind::Thread).filter(|_| has_waits);
-    let mut by_thread = FxHashMap::<ThreadKey, Vec<(i64, i64)>>::default();
     for track in threads() {
         by_thread.entry(part.thread_of(track)).or_default().extend(stretches(track, &waits));
     }
@@ -82,6 +83,18 @@ pub fn waiting_by_track(part: &Part) -> FxHashMap<TrackId, i64> {
         *times.entry(part.tracks.containing(span)).or_default() += time;
     }
     times
+}
+
+/// By thread: when another ran its backward pass or its collective. Such a wait has no span.
+fn waits_for_other_threads(part: &Part) -> FxHashMap<ThreadKey, Vec<(i64, i64)>> {
+    let mut by_thread = FxHashMap::<ThreadKey, Vec<(i64, i64)>>::default();
+    for pass in Passes::of(part).all() {
+        by_thread.entry(pass.caller).or_default().push((pass.from, pass.to));
+    }
+    for (span, times) in waits_for_workers(part) {
+        by_thread.entry(part.thread_of(part.tracks.containing(span))).or_default().push(times);
+    }
+    by_thread
 }
 
 /// By rank: when a thread other than the one that asked for it runs a collective, in run time.

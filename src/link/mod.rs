@@ -25,7 +25,9 @@ pub use across::{
 pub use follow::{LAUNCHED_OUTSIDE, core_of};
 pub(crate) use ranks::natural_key;
 pub use run::{State, notes_of};
-pub use within::{Stall, Threads, add_missing_wakers, link_within, may_stall, silent_waits, sleepers};
+pub use within::{
+    Stall, Threads, add_missing_wakers, link_within, may_stall, silent_waits, sleepers, waits_for_workers,
+};
 
 /// Raise it when a change makes linking give a different result. Saved parts are then linked again as they are loaded.
 pub const REVISION: u32 = 8;

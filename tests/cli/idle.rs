@@ -360,3 +360,49 @@ fn a_main_thread_that_mostly_waits_for_its_workers_still_ends_the_path() {
     let path = desk.json(&["critical-path", "p.sqlite"]);
     assert_eq!([micros_on(&path, "index"), micros_on(&path, "merge")], [94_900, 4000]);
 }
+
+#[test]
+fn a_track_says_how_much_of_its_busy_time_is_waiting() {
+    let desk = Desk::new();
+    desk.trace(
+        "t.json",
+        [
+            range("epoch", 0, 10_000),
+            range(LOADER, 0, 3000),
+            cuda_call("cudaLaunchKernel", 4000, 5, 1),
+            kernel("gemm", 7, 4010, 4990, 1),
+            cuda_call("cudaDeviceSynchronize", 5000, 4000, 2),
+        ],
+    );
+    let tracks = desk.json(&["summarize", "t.json", "--by", "track"]);
+    let thread = row(&tracks, "thread 1");
+    assert_eq!([&thread["busy_ns"], &thread["waiting_ns"]], [10_000_000, 7_000_000]);
+}
+
+#[test]
+fn the_use_of_a_track_counts_from_the_first_work() {
+    let desk = Desk::new();
+    let elsewhere = with(slice("late", 9500, 500), json!({"tid": 2}));
+    desk.trace("t.json", [mark("i", "recording began", 0), slice("work", 8000, 1500), elsewhere]);
+    let tracks = desk.json(&["summarize", "t.json", "--by", "track"]);
+    assert_eq!(column(rows(&tracks), "utilization"), json!([0.75, 0.25]));
+}
+
+#[test]
+fn a_thread_does_not_work_while_another_runs_its_collective_or_its_backward_pass() {
+    let on_thread = |event: Value| with(event, json!({"tid": 2}));
+    let collective =
+        [torch("cpu_op", "c10d::allreduce_", 1900, 100), on_thread(range("gloo:all_reduce", 2000, 7000))];
+    let pass = [
+        torch("cpu_op", "aten::ones_like", 1900, 100),
+        on_thread(torch("cpu_op", "autograd::engine::evaluate_function: MmBackward0", 2000, 7000)),
+    ];
+    let desk = Desk::new();
+    for (name, elsewhere) in [("collective.json", collective), ("pass.json", pass)] {
+        let own = [range("backward", 0, 10_000), torch("cpu_op", "aten::add_", 9010, 500)];
+        desk.trace(name, own.into_iter().chain(elsewhere));
+        let tracks = desk.json(&["summarize", name, "--by", "track"]);
+        assert_eq!(row(&tracks, "thread 1")["waiting_ns"], 7_000_000, "{name}");
+    }
+    assert_eq!(rows(&desk.json(&["summarize", "collective.json", "--by", "rank"]))[0]["work_ns"], 3_000_000);
+}

@@ -14,7 +14,7 @@ use crate::analysis::exclusive::ExclusiveTime;
 use crate::analysis::idle::worker_collectives;
 use crate::analysis::intervals::Union;
 use crate::analysis::rows::{Grouping, Key, RowId, Rows};
-use crate::link::{State, Threads};
+use crate::link::{State, Threads, waits_for_workers};
 use crate::median::median;
 use crate::state::{IdRange, IdVec, Kind, Note, Part, Role, SpanId, TrackId, Until, Window};
 use crate::units::Unit;
@@ -118,7 +118,8 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
                 times[row] = times[row].saturating_add(if part.role_of(span).is_idle() { 0 } else { own });
             }
         }
-        for (rank, waited) in waiting_inside_work(&part).into_iter().chain(steps_beside_workers(&part)) {
+        let waits = [waiting_inside_work(&part), steps_beside_workers(&part), work_blocked_by_workers(&part)];
+        for (rank, waited) in waits.into_iter().flatten() {
             ranks.entry(rank).and_modify(|rank| rank.work_ns = (rank.work_ns - Total::from(waited)).max(0));
         }
         for (rank, meetings) in meetings {
@@ -224,6 +225,18 @@ fn steps_beside_workers(part: &Part) -> Vec<(u32, i64)> {
         Some((rank, (inside(step) - children.map(inside).sum::<i64>()).max(0)))
     };
     steps.filter(|&span| part.role_of(span) == Role::Step && part.is_shown(span)).filter_map(waited).collect()
+}
+
+/// By rank: the same for other ranges and operators. They may be busy with untraced code, so only a linked wait counts.
+fn work_blocked_by_workers(part: &Part) -> Vec<(u32, i64)> {
+    let mut by_span = BTreeMap::<SpanId, Vec<(i64, i64)>>::new();
+    for (span, times) in waits_for_workers(part) {
+        if part.role_of(span) == Role::Work && part.is_shown(span) {
+            by_span.entry(span).or_default().push(times);
+        }
+    }
+    let waited = |(span, times)| (part.rank_of_span(span), Union::from_iter(times).length());
+    by_span.into_iter().map(waited).collect()
 }
 
 fn recorded_time(ranks: &[Rank], state: &State) -> i64 {

@@ -19,6 +19,7 @@ mod wakers;
 pub use dispatch::silent_waits;
 pub use sleepers::sleepers;
 pub use stalls::{Stall, Threads, may_stall};
+pub use threads::waits_for_workers;
 
 use super::REVISION;
 use crate::meaning::{self, Vocabulary};

@@ -102,6 +102,25 @@ pub fn edges(part: &Part) -> Vec<Edge> {
     edges
 }
 
+/// When threads stood still for a worker's collective, by the edges above. Each stretch comes with the span that it lies in.
+pub fn waits_for_workers(part: &Part) -> Vec<(SpanId, (i64, i64))> {
+    if !part.meanings.iter().any(|meaning| meaning.runs_on_worker) {
+        return Vec::new();
+    }
+    let spans = &part.spans;
+    let wait_for = |edge: Edge| {
+        let thread = part.tracks.spans(part.tracks.containing(edge.to));
+        let just_before = edge.arrives.saturating_sub(1);
+        let from = quiet_around(part, &thread, just_before).from?.time.max(spans.start[edge.from]);
+        let last = spans.started_by(thread, just_before).last()?;
+        let around = spans.lineage(last).find(|&span| spans.end[span] > just_before)?;
+        (from < edge.leaves).then_some((around, (from, edge.leaves)))
+    };
+    let ends_a_wait =
+        |edge: &Edge| edge.kind == EdgeKind::Handover && part.meaning_of(edge.from).runs_on_worker;
+    part.edges.rows().filter(ends_a_wait).filter_map(wait_for).collect()
+}
+
 /// A pass is everything that the helper does while the main thread stays quiet.
 fn link_backward_passes(
     part: &Part,

@@ -25,7 +25,7 @@ const MOST_RUNS = 4;
 /** @param {Collective} row */
 const keyOf = (row) => ({ name: row.name, domain: "", kind: "" });
 
-/** Such as `0-3,7`, `0 of 8` or `0 → 1`. @param {Collective} row */
+/** Such as `0-3,7`, `0 (group of 8)` or `0 → 1`. @param {Collective} row */
 function ranksText({ ranks, is_message: isMessage, group_size: size, is_among_devices: isAmongDevices }) {
   if (isMessage && ranks.length === 2) return ranks.join(" → ");
   const firsts = [...ranks.keys()].filter((at) => ranks[at - 1] !== ranks[at] - 1);
@@ -33,7 +33,7 @@ function ranksText({ ranks, is_message: isMessage, group_size: size, is_among_de
     [...new Set([ranks[at], ranks[(firsts[next + 1] ?? ranks.length) - 1]])].join("-"),
   );
   const listed = runs.slice(0, MOST_RUNS).join(",") + (runs.length > MOST_RUNS ? ",…" : "");
-  return `${isAmongDevices ? "devices " : ""}${listed}${Number(size) > ranks.length ? ` of ${size}` : ""}`;
+  return `${isAmongDevices ? "devices " : ""}${listed}${Number(size) > ranks.length ? ` (group of ${size})` : ""}`;
 }
 
 /** @param {Run} run @param {string} subject @param {Collective[]} rows */
