@@ -255,6 +255,27 @@ fn a_likely_rename_is_judged_against_its_old_name() {
 }
 
 #[test]
+fn the_text_gives_the_net_change_of_a_kernel_that_was_renamed_inside_its_launcher() {
+    let desk = Desk::new();
+    for (file, name, time) in [("a", "gemm_tile_of_2_rows", 150), ("b", "gemm_tile_of_5_rows", 400)] {
+        let step = |number: i64| {
+            let start = 1000 * number;
+            [
+                torch("user_annotation", &format!("ProfilerStep#{number}"), start, 900),
+                torch("cpu_op", "aten::mm", start + 20, 200),
+                cuda_call("cudaLaunchKernel", start + 50, 100, number + 1),
+                kernel(name, 7, start + 200, time, number + 1),
+            ]
+        };
+        desk.trace(file, (0..10).flat_map(step));
+    }
+    let text = desk.run(&["diff", "a", "b"]).ok().stdout;
+    let line = |words: &str| text.lines().find(|line| line.contains(words)).expect(&text);
+    assert!(line("(new name) gemm_tile_of_5_rows").contains("+2.500 ms"), "{text}");
+    assert!(!line("(old name) gemm_tile_of_2_rows").contains("-1.500 ms"), "{text}");
+}
+
+#[test]
 fn an_undecided_gate_is_not_said_to_pass() {
     let desk = Desk::new();
     desk.trace("a", [slice("work", 0, 100)]).trace("b", [slice("work", 0, 300)]);

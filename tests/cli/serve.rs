@@ -16,13 +16,19 @@ fn desk() -> Desk {
     desk
 }
 
-/// A JSON file of the first run of the site in that folder.
+fn inflated_json(desk: &Desk, path: &str) -> Value {
+    serde_json::from_reader(flate2::read::GzDecoder::new(&desk.read(path)[..])).unwrap()
+}
+
+/// The runs of the site in that folder.
+pub fn site_runs(desk: &Desk, site: &str) -> Vec<Value> {
+    serde_json::from_value(inflated_json(desk, &format!("{site}/site.bin"))).unwrap()
+}
+
+/// A JSON file of its first run.
 pub fn site_json(desk: &Desk, site: &str, name: &str) -> Value {
-    let read = |path: String| -> Value {
-        serde_json::from_reader(flate2::read::GzDecoder::new(&desk.read(&path)[..])).unwrap()
-    };
-    let runs = read(format!("{site}/site.bin"));
-    read(format!("{site}/{}/{name}.bin", runs[0]["folder"].as_str().unwrap()))
+    let folder = site_runs(desk, site)[0]["folder"].clone();
+    inflated_json(desk, &format!("{site}/{}/{name}.bin", folder.as_str().unwrap()))
 }
 
 struct Served {
@@ -133,4 +139,62 @@ fn a_single_file_refers_to_no_other_and_holds_no_text_of_the_trace() {
     let page = String::from_utf8(desk.read("spanwise.html")).unwrap();
     assert!(!page.contains("onerror") && !page.contains(" src=") && page.contains("id=\"site.bin\""));
     assert!(page.split("href=\"").skip(1).all(|link| link.starts_with("data:") || link.starts_with('#')));
+}
+
+/// Three repeats of a program that takes 1 ms a step, and three of one that takes 1.5 ms.
+fn desk_with_repeats() -> Desk {
+    let desk = Desk::new();
+    for (side, time) in [("old", 1000), ("new", 1500)] {
+        for (repeat, noise) in [0, -10, 10].into_iter().enumerate() {
+            desk.trace(&format!("{side}/run{repeat}.json"), steps_of(&[("work", time + noise)], 10));
+        }
+    }
+    desk
+}
+
+#[test]
+fn the_paths_after_base_and_head_are_repeats() {
+    let desk = desk_with_repeats();
+    let old = ["old/run0.json", "old/run1.json", "old/run2.json"];
+    let new = ["new/run0.json", "new/run1.json", "new/run2.json"];
+    for (arguments, repeats) in [
+        ([&[new[0], "--base"][..], &old].concat(), [1, 3]),
+        ([&["--head"][..], &new, &["--base"], &old].concat(), [3, 3]),
+        (vec!["--head", "new", "--base", "old"], [3, 3]),
+        // The first release took this order too.
+        (vec!["--base", old[0], new[0]], [1, 1]),
+    ] {
+        desk.run(&[&["serve-static", "-o", "site", "--force"][..], &arguments].concat()).ok();
+        assert_eq!(column(&site_runs(&desk, "site"), "repeats"), json!(repeats), "{arguments:?}");
+        let diff = site_json(&desk, "site", "diff");
+        assert_eq!(row(&diff, "work")["delta_exclusive_ns"], 5_000_000, "{arguments:?}");
+    }
+    desk.run(&["serve-static", new[0], new[1], "--base", old[0], old[1], "-o", "other"]).fails(2, "--head");
+    desk.run(&["serve-static", "--base", old[0], "-o", "other"]).fails(2, "no run to compare");
+}
+
+#[test]
+fn one_side_of_a_comparison_can_come_from_standard_input() {
+    let desk = desk_with_repeats();
+    let head = desk.read("new/run0.json");
+    desk.pipe(&head, &["serve-static", "-", "--base", "old/run0.json", "-o", "site"]).ok();
+    assert_eq!(row(&site_json(&desk, "site", "diff"), "work")["delta_exclusive_ns"], 5_000_000);
+    desk.run(&["serve-static", "-", "--base", "-", "-o", "other"]).fails(2, "only one run");
+}
+
+#[test]
+fn a_history_shows_its_last_point_and_names_no_folder_of_the_machine() {
+    let desk = Desk::new();
+    let points = Vec::from_iter((0..8).map(|night| {
+        let name = format!("private_folder/night{night}.json");
+        desk.trace(&name, steps_of(&[("work", if night < 5 { 1000 } else { 1500 } + night % 2)], 10));
+        desk.path(&name).display().to_string()
+    }));
+    let points = Vec::from_iter(points.iter().map(String::as_str));
+    desk.run(&[&["serve-static", "-o", "site", "--base", points[0], "--history"][..], &points].concat()).ok();
+    assert_eq!(row(&site_json(&desk, "site", "history"), "work")["index"], 5);
+    assert_eq!(row(&site_json(&desk, "site", "summary"), "work")["exclusive_ns"], 15_010_000);
+    let files = ["history", "diff", "explain"].map(|name| site_json(&desk, "site", name));
+    let text = json!([site_runs(&desk, "site"), files]).to_string();
+    assert!(text.contains("night7.json") && !text.contains("private_folder"), "{text}");
 }

@@ -172,6 +172,10 @@ fn archives_are_read_in_place_and_dispatches_are_chosen() {
                 .clone()
         };
         assert_eq!(["2", "10", "2"].map(waves), [2, 1, 2]);
+        assert_eq!(
+            offered_in_site(&desk, run),
+            ["run ui_output_agent_1_dispatch_2", "dispatch ui_output_agent_1_dispatch_10"]
+        );
     }
     let kernels = "Agent_Id,Queue_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n1,1,demo(),5,25\n";
     let summary = desk.write("out/host/7_kernel_trace.csv", kernels).json(&["summarize", "out"]);
@@ -180,6 +184,17 @@ fn archives_are_read_in_place_and_dispatches_are_chosen() {
         (&json!(20), vec![("thread-traces", 1)])
     );
     assert_eq!(desk.json(&["summarize", "out", "--dispatch", "2"])["waves"], 2);
+    assert_eq!(
+        offered_in_site(&desk, "out"),
+        ["run out", "dispatch ui_output_agent_1_dispatch_2", "dispatch ui_output_agent_1_dispatch_10"]
+    );
+}
+
+/// The role and the name of each run that the page offers.
+fn offered_in_site(desk: &Desk, run: &str) -> Vec<String> {
+    desk.run(&["serve-static", run, "-o", "site", "--force"]).ok();
+    let words = |run: &Value| ["role", "name"].map(|key| run[key].as_str().unwrap()).join(" ");
+    crate::serve::site_runs(desk, "site").iter().map(words).collect()
 }
 
 #[test]
