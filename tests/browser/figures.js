@@ -192,7 +192,11 @@ export async function renameShowsItsNet(page, run) {
   await openTab(page, "Comparison");
   const shown = await allRowsOf(tableCalled(page, "diff"));
   assert.deepEqual([shown[to].Change, shown[from].Change, shown[from].Verdict], [net, "", ""]);
-  assert.match(shown[to].Name + shown[from].Name, /^\(new name\) .*\(old name\) /);
+  const before = time(rows[from].runs[0].exclusive_ns, "nanoseconds");
+  assert.match(
+    shown[to].Name + shown[from].Name,
+    new RegExp(`^\\(new name\\) .*was ${before} as .*\\(old name\\) .*is now `),
+  );
 }
 
 export async function baseHasRepeats(page, run) {

@@ -12,6 +12,7 @@ import {
   kept,
   openTab,
   rowsOf,
+  saysStatus,
   selectedFacts,
   selectedName,
   tableCalled,
@@ -68,7 +69,7 @@ export async function timelineSurvivesReload(page) {
   await page.locator(".pane").evaluate((pane) => (pane.scrollTop = 123));
   await eventually(() => assert.equal(kept(page, "y"), "123"));
   await staysTheSame(page, async () => [
-    await page.getByText(/^Step \d+ of/).textContent(),
+    await page.getByText(/^Path step \d+ of/).textContent(),
     await scrollOf(page.locator(".pane")),
     await selectedFacts(page),
   ]);
@@ -196,4 +197,35 @@ export async function rangeCountsNoAccess(page) {
   await visit(page, "view=timeline&range=0,1000");
   const rows = await allRowsOf(tableCalled(page, "range"));
   assert.deepEqual([rows.length, rows[0].Name, rows[0].Exclusive], [4, "s_waitcnt vmcnt(0) line 2", "416 cyc"]);
+}
+
+export async function sortingShowsFirstRows(page) {
+  await page.setViewportSize({ width: 1440, height: 300 });
+  await openTab(page, "Instructions");
+  const listing = page.locator("#instructions .page").first();
+  await eventually(async () => assert.ok((await scrollOf(listing)) > 1000));
+  const filter = await listing.getByRole("searchbox").boundingBox();
+  assert.ok(filter.y > 0 && filter.y < 300, "the filter has scrolled away");
+  await listing.getByRole("button", { name: "Latency" }).click({ position: { x: 2, y: 8 } });
+  await eventually(async () => assert.equal(await scrollOf(listing), 0));
+}
+
+export async function rowLeadsToItsRank(page) {
+  await visit(page, "view=collectives");
+  await tableCalled(page, "collectives").getByRole("button", { name: "reduce" }).first().click();
+  assert.equal(await selectedName(page), "gloo:all_reduce");
+  await openTab(page, "Summary");
+  await page.getByRole("button", { name: "Ranks", exact: true }).click();
+  await tableCalled(page, "spread").getByRole("button", { name: "load_batch" }).click();
+  await eventually(async () => assert.equal(await selectedName(page), "load_batch"));
+  assert.match((await selectedFacts(page)).track, /^rank 1 /);
+}
+
+export async function matchOnlyInBaseIsReached(page) {
+  await visit(page, "view=compare&compare=timelines&both.list=on");
+  await drawn(page, 2);
+  await find(page, "tile_of_2");
+  await saysStatus(page, "1 of 10 → 0 matches");
+  assert.equal(await selectedName(page), "gemm_tile_of_2_rows");
+  assert.match(await page.locator(".panel .list h2").textContent(), /^Before: .* 10 matches$/);
 }

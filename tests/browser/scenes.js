@@ -55,7 +55,7 @@ export function ownScenes(scratch) {
       inputs: [writeKineto(at("new-name.json"), "gemm_tile_of_5_rows", 400)],
       base: [writeKineto(at("old-name.json"), "gemm_tile_of_2_rows", 150)],
       net: "+2.500 ms",
-      steps: [figures.verdictAgreesWithDiff, figures.renameShowsItsNet],
+      steps: [figures.verdictAgreesWithDiff, figures.renameShowsItsNet, places.matchOnlyInBaseIsReached],
     },
     {
       name: "repeats",
@@ -78,6 +78,12 @@ export function ownScenes(scratch) {
         places.rangeCountsNoAccess,
       ],
     },
+    {
+      name: "long-listing",
+      inputs: [writeThreadTrace(at("long-listing"), 100, 2, PROGRAM, 200)],
+      steps: [places.sortingShowsFirstRows],
+    },
+    { name: "straggler", inputs: ["fixtures/pytorch/gloo"], steps: [places.rowLeadsToItsRank] },
     { name: "samples", inputs: [writeSamples(at("samples"))], steps: [figures.topStallAgreesWithSummarize] },
     { name: "dispatches", inputs: [at("dispatches")], host: singleFile, steps: [places.dispatchIsChosen] },
     {

@@ -16,6 +16,7 @@ import {
   rowsOf,
   savedBy,
   saysStatus,
+  selectedFacts,
   selectedName,
   tableCalled,
   trackNames,
@@ -201,8 +202,36 @@ export async function tracksAreArranged(page) {
   await page.getByRole("searchbox", { name: "Filter tracks" }).fill("stream");
   await eventually(async () => assert.deepEqual(await trackNames(page), [arranged[0], "GPU 0", "stream 7"]));
   // What is hidden comes back when a span on it is wanted.
-  await find(page, "forward");
+  await find(page, "small_gemm");
+  await page.getByRole("button", { name: "cudaLaunchKernel" }).click();
   await track(page, "thread 9").waitFor();
+}
+
+export async function searchStaysOnShownTracks(page) {
+  await open(page, "filter=thread 3&q=helper&list=on");
+  await saysStatus(page, "10 matches on the shown tracks");
+  await track(page, "thread 30").getByRole("button", { name: "Hide" }).click();
+  await page.getByTitle("Next match").click();
+  await saysStatus(page, "1 of 9 on the shown tracks");
+  assert.match((await selectedFacts(page)).track, /thread 31$/);
+  assert.equal((await allRowsOf(tableCalled(page, "spans"))).length, 9);
+  await page.getByRole("searchbox", { name: "Filter tracks" }).fill("");
+  await saysStatus(page, "11 of 28 on the shown tracks");
+}
+
+export async function stepIsFoundByItsRecordedName(page) {
+  await open(page);
+  await page.keyboard.press("/");
+  await page.keyboard.type("ProfilerStep#4");
+  await page.keyboard.press("Enter");
+  await saysStatus(page, "1 of 1");
+  await hasFacts(page, { start: "9.000000 ms" });
+}
+
+export async function operatorLeadsToCallOfItsShape(page) {
+  await openTab(page, "Operators");
+  await tableCalled(page, "operators").getByRole("row", { name: "4096x4096" }).getByRole("button").click();
+  await eventually(async () => assert.match((await selectedFacts(page))["Input Dims"], /4096/));
 }
 
 export async function bordersMove(page) {
@@ -236,7 +265,7 @@ export async function stepGoesOnFromSelection(page) {
   await open(page, "q=batch-104&args=on&span=first&t=0,11000000");
   await hasFacts(page, { start: "9.220000 ms" });
   await page.keyboard.press("]");
-  await page.getByText(/^Step \d+ of/).waitFor();
+  await page.getByText(/^Path step \d+ of/).waitFor();
   await page.keyboard.press("f");
   const [from, to] = (await changed(page, "t", "0,11000000")).split(",").map(Number);
   assert.ok(from > 8.8e6 && to < 10.2e6, `it went to ${from},${to}`);

@@ -79,7 +79,7 @@ async function reloadDeepLink(page, { search }) {
 
 async function stepAlongPath(page) {
   await page.keyboard.press("]");
-  await page.getByText(/^Step [\d,]+ of [\d,]+/).waitFor();
+  await page.getByText(/^Path step [\d,]+ of [\d,]+/).waitFor();
   assert.equal(await changed(page, "path", null), "on");
 }
 

@@ -54,25 +54,42 @@ export function writeNsight(file, length) {
 
 export const PROGRAM = ["global_load_dword v1, v0, s[0:1]", "s_waitcnt vmcnt(0)", "v_mul_f32 v2, v1, v1", "s_endpgm"];
 
-/** Waves as rocprofv3 decodes them, each of which waits `stall` cycles for a load. */
-export function writeThreadTrace(folder, stall, waveCount = 2, program = PROGRAM) {
+/** Waves as rocprofv3 decodes them, each of which waits `stall` cycles for a load. `unused` lines come first. */
+export function writeThreadTrace(folder, stall, waveCount = 2, program = PROGRAM, unused = 0) {
   const write = (name, contents) => writeFileSync(join(folder, name), JSON.stringify(contents));
   mkdirSync(folder, { recursive: true });
   const waves = [...Array(waveCount).keys()].map((slot) => {
     const [name, begin, stalls] = [`se0_sm0_sl${slot}_wv0.json`, 1000 + 10 * slot, [0, stall, 0, 0]];
     let end = begin;
-    const instructions = stalls.map((stall, at) => [(end += stall + 4) - stall - 4, 6, stall, stall + 4, at + 1]);
+    const instructions = stalls.map((stall, at) => [
+      (end += stall + 4) - stall - 4,
+      6,
+      stall,
+      stall + 4,
+      unused + at + 1,
+    ]);
     const timeline = stalls.flatMap((stall) => [
       [3, stall],
       [2, 4],
     ]);
-    write(name, { wave: { begin, end, cu: 1, instructions, timeline, waitcnt: [[2, [[1, 0]]]] } });
+    write(name, { wave: { begin, end, cu: 1, instructions, timeline, waitcnt: [[unused + 2, [[unused + 1, 0]]]] } });
     return [[name, begin, end]];
   });
   const byNumber = (list) => Object.fromEntries(list.entries());
   const wave_filenames = { 0: { 0: byNumber(waves.map(byNumber)) } };
   write("filenames.json", { version: "3.0.0", gfxip: 9, counter_names: [], wave_filenames });
-  const code = program.map((text, at) => [text, 0, at + 1, `/build/kernel.hip:${at + 1}`, 1, 4 * at + 4, 0, 0, 0, 0]);
+  const code = [...Array(unused).fill("s_nop 0"), ...program].map((text, at) => [
+    text,
+    0,
+    at + 1,
+    `/build/kernel.hip:${at + 1}`,
+    1,
+    4 * at + 4,
+    0,
+    0,
+    0,
+    0,
+  ]);
   write("code.json", { code: [["; _Z4demov", 0, 0, "demo()", 1, 4, 0, 0, 0, 0], ...code] });
   write("snapshots.json", { "/": { build: { "kernel.hip": "source_0_kernel.hip" } } });
   writeFileSync(join(folder, "source_0_kernel.hip"), "x = load();\nwait(x);\ny = x * x;\n}\n");

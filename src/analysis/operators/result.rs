@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::analysis::Total;
 use crate::meaning::WorkClass;
-use crate::state::Note;
+use crate::state::{Note, StoredSpan};
 use crate::units::Unit;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -61,6 +61,9 @@ pub struct Operator {
     pub block: Option<Vec<u64>>,
     pub registers: Option<u64>,
     pub counters: Option<BTreeMap<String, f64>>,
+    /// The call with the most device time. The cache does not keep it.
+    #[serde(skip)]
+    pub longest: Option<StoredSpan>,
 }
 
 impl Operator {

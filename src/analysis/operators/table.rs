@@ -52,6 +52,7 @@ struct Tally {
     by_kernel: BTreeMap<String, Total>,
     /// Its time is that of its cost, and not that of starting a transfer, or of waiting for one or for other devices.
     is_timed: bool,
+    longest_call_ns: f64,
 }
 
 struct ClassTally {
@@ -144,6 +145,10 @@ impl Table {
         }
         let tally = &mut self.tallies[position];
         tally.row.count += 1;
+        if counted >= tally.longest_call_ns && part.is_shown(call[0].owner) {
+            tally.longest_call_ns = counted;
+            tally.row.longest = Some(part.stored(call[0].owner));
+        }
         add_to(&mut tally.flops, flops);
         add_to(&mut tally.bytes, bytes);
         match (&mut tally.least, least) {
@@ -240,6 +245,7 @@ impl Table {
                 least: Some([0.0; 2]),
                 by_class,
                 by_kernel,
+                longest_call_ns: 0.0,
                 is_timed: !(xla::is_half_of_transfer(part.string(part.label_of(owner).category))
                     || is_compiled(part, owner) && part.role_of(owner).is_communication()),
             });

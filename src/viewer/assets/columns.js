@@ -2,7 +2,7 @@
 
 import { link, make } from "./dom.js";
 import { bytes, count, counted, metric, percent } from "./format.js";
-import { showName } from "./jumps.js";
+import { showName, showSpan } from "./jumps.js";
 
 /**
  * @import {Key, Run} from "./run.js"
@@ -10,14 +10,22 @@ import { showName } from "./jumps.js";
  * @typedef {Key & {count: number, inclusive_ns: number, exclusive_ns: number, is_waiting: boolean}} Totals
  */
 
-/** A name that the timeline has leads there. @param {Run} run @param {Key} key @param {(key: Key) => unknown} [follow] */
-export function nameCell(run, key, follow = showName) {
+/** @param {Run} run @param {Key} key @param {(() => unknown) | false} follow */
+function cellOfName(run, key, follow) {
   const title = run.titleOf(key);
   const hasDomain = key.domain && key.domain !== key.name && key.kind !== "range";
-  const name = run.hasName(key.name)
-    ? link(title, () => follow(key), key.name)
-    : make("span", { title: key.name }, title);
+  const name = follow ? link(title, follow, key.name) : make("span", { title: key.name }, title);
   return make("span", "name", name, hasDomain && " ", hasDomain && make("span", "faint", key.domain));
+}
+
+/** A name that the timeline has leads there. @param {Run} run @param {Key} key @param {(key: Key) => unknown} [follow] */
+export function nameCell(run, key, follow = showName) {
+  return cellOfName(run, key, run.hasName(key.name) && (() => follow(key)));
+}
+
+/** It leads to one span, which may have another name. @param {Run} run @param {Key} key @param {number | null} span */
+export function spanCell(run, key, span) {
+  return cellOfName(run, key, span !== null && (() => showSpan(span)));
 }
 
 /** @param {Run} run @param {(key: Key) => unknown} [follow] @returns {Column<Key>} */

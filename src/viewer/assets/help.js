@@ -13,7 +13,7 @@ const KEYS = [
   [["drag a track's name"], "Move it. Its buttons pin, move and hide it"],
   [["F", "double click"], "Zoom to the selection"],
   [["0"], "Show the whole run"],
-  [["/"], "Search"],
+  [["/"], "Search, or filter a table"],
   [["Enter", "Shift + Enter"], "Next and previous match"],
   [["L"], "List the spans of the search or the range"],
   [["C"], "Show or hide the critical path"],

@@ -2,11 +2,14 @@
 
 import { go } from "./route.js";
 
-/** @import {Key, Window} from "./run.js" */
+/** @import {Key, Run, Window} from "./run.js" */
 
 /** What an earlier visit left on the timeline, and would be in the way. */
 const CLEARED = Object.fromEntries(
-  ["q", "domain", "kind", "args", "list", "span", "range", "tracks", "mark", "step", "y"].map((key) => [key, ""]),
+  ["q", "domain", "kind", "args", "list", "filter", "span", "range", "tracks", "mark", "step", "y"].map((key) => [
+    key,
+    "",
+  ]),
 );
 
 /** The keys of a search for just one name. @param {Key} key */
@@ -17,6 +20,12 @@ export function searchFor({ name, domain, kind }) {
 /** @param {Key} key @param {number | null} [span] the one to select, if not the first of that name */
 export function showName(key, span) {
   go({ view: "timeline", ...CLEARED, ...searchFor(key), t: "", span: String(span ?? "first") });
+}
+
+/** The search then stays on that rank. @param {Run} run @param {Key} key @param {number} rank */
+export function showNameOnRank(run, key, rank) {
+  const filter = run.hasRanks ? `Rank ${rank} ·` : "";
+  go({ view: "timeline", ...CLEARED, ...searchFor(key), t: "", span: "first", filter });
 }
 
 /** @param {number} span */

@@ -31,12 +31,13 @@ function say(message, isFault = true) {
 function viewsOf(run, base) {
   const timeline = keptTimeline([run], "");
   const compare = base && compareView(run, base);
+  const hasOnlySamples = run.outline.isThreadTrace && !run.tracks.length && !run.outline.plots.length;
   const byCode = Object.entries({ operators: "Operators", modules: "Modules", places: "Sources" }).find(([name]) =>
     run.has(name),
   );
   return [
     { key: "overview", title: "Overview", open: () => overviewView(run) },
-    { key: "timeline", title: "Timeline", open: timeline },
+    { key: "timeline", title: "Timeline", isOffered: !hasOnlySamples, open: timeline },
     { key: "instructions", title: "Instructions", isOffered: run.outline.isThreadTrace, open: () => kernelView(run) },
     { key: "summary", title: "Summary", open: () => summaryView(run) },
     { key: "operators", title: byCode?.[1] ?? "", isOffered: !!byCode, open: () => operatorsView(run) },
@@ -71,6 +72,18 @@ function dispatchChooser(choices, chosen) {
 /** @param {Listing} listing */
 function nameOf({ name, repeats }) {
   return repeats > 1 ? `${name} (the first of ${repeats} repeats)` : name;
+}
+
+/** The keys that every view has. @param {KeyboardEvent} event */
+function obeyKey(event) {
+  if (!isShortcut(event)) return;
+  if (event.key === "?") toggleHelp();
+  const search = event.key === "/" && document.querySelector("section:not([hidden]) input[type=search]");
+  if (search instanceof HTMLInputElement) {
+    event.preventDefault();
+    search.focus();
+    search.select();
+  }
 }
 
 async function start() {
@@ -122,7 +135,7 @@ async function start() {
   fill(document.body, header, make("main", "", ...views.map((view) => view.section)));
   route.onChange(show);
   addEventListener("theme", show);
-  addEventListener("keydown", (event) => void (event.key === "?" && isShortcut(event) && toggleHelp()));
+  addEventListener("keydown", obeyKey);
   await show();
 }
 

@@ -78,7 +78,7 @@ export function table(layout) {
   function heading(column, order) {
     const ariaSort = order === column.title ? "ascending" : order === `-${column.title}` ? "descending" : null;
     const isAscending = ariaSort ? ariaSort === "descending" : !!column.look || column.title === "Line";
-    const sort = () => change({ [`${id}.sort`]: (isAscending ? "" : "-") + column.title });
+    const sort = () => reorder({ [`${id}.sort`]: (isAscending ? "" : "-") + column.title });
     return make(
       "th",
       { className: column.look ? "text" : "", ariaSort },
@@ -117,9 +117,18 @@ export function table(layout) {
     render();
   }
 
+  /** The first rows are then the ones to look at. @param {Record<string, string>} changes */
+  function reorder(changes) {
+    change(changes);
+    // Headings that stick to the top have left the table's first rows above them.
+    const isScrolledPast =
+      (element.querySelector("th")?.getBoundingClientRect().top ?? 0) > element.getBoundingClientRect().top + 1;
+    if (isScrolledPast) (unit ? element.parentElement : element)?.scrollIntoView({ block: "start" });
+  }
+
   render();
   if (!unit) return element;
-  const filter = searchInput("Filter", route.get(`${id}.filter`), (text) => change({ [`${id}.filter`]: text }));
+  const filter = searchInput("Filter", route.get(`${id}.filter`), (text) => reorder({ [`${id}.filter`]: text }));
   const download = button("CSV", () => saveCsv(id, /** @type {object[]} */ (chosen.flat()), unit), "Download as CSV");
   return make(
     "div",

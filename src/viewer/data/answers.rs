@@ -99,14 +99,26 @@ impl<'a, 'file> Answers<'a, 'file> {
             let sentence = ranks.blocks(0).into_iter().take(1).collect::<Vec<Block>>();
             self.add("ranks", &With { answer: &ranks, more: sentence }, ranks.rows.len().saturating_sub(1))?;
         }
-        let operators = self.run.answer(&ByOperator(self.peaks))?;
-        let shapes = Vec::from_iter(operators.rows.iter().map(|row| row.shapes_text()));
-        self.add("operators", &With { answer: &operators, more: shapes }, operators.rows.len())?;
+        self.add_operators()?;
         let modules = self.run.answer(&ByModule)?;
         self.add("modules", &modules, modules.rows.len())?;
         let places = self.run.answer(&BySource)?;
         let has_any = places.rows.iter().any(|row| !row.source.is_empty());
         self.add("places", &places, usize::from(has_any))
+    }
+
+    fn add_operators(&self) -> Result<()> {
+        #[derive(Serialize)]
+        struct More {
+            shapes: String,
+            longest: Option<u32>,
+        }
+        let operators = self.run.answer(&ByOperator(self.peaks))?;
+        let more = Vec::from_iter(operators.rows.iter().map(|row| More {
+            shapes: row.shapes_text(),
+            longest: row.longest.and_then(|span| self.numbers.of_stored(span)),
+        }));
+        self.add("operators", &With { answer: &operators, more }, operators.rows.len())
     }
 
     pub fn add_collectives(&self, exchanges: Vec<Exchange>) -> Result<()> {

@@ -2,10 +2,10 @@
 
 import { barChart } from "../charts/bars.js";
 import { matrixChart } from "../charts/matrix.js";
-import { bytesColumn, countColumn, nameCell, rateColumn, timeColumn } from "../columns.js";
+import { bytesColumn, countColumn, rateColumn, spanCell, timeColumn } from "../columns.js";
 import { link, make } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
-import { showName, showSpan } from "../jumps.js";
+import { showSpan } from "../jumps.js";
 import { colourOfMeaning, css } from "../palette.js";
 import { page } from "../parts.js";
 import { noteLines } from "../prose.js";
@@ -112,8 +112,7 @@ export async function collectivesView(run) {
       look: "wide",
       value: (row) => run.titleOf(keyOf(row)),
       spellings: (row) => run.spellingsOf(keyOf(row)),
-      show: (row) =>
-        nameCell(run, keyOf(row), (key) => (row.more.longest === null ? showName(key) : showSpan(row.more.longest))),
+      show: (row) => spanCell(run, keyOf(row), row.more.longest),
     },
     {
       title: "Ranks",

@@ -148,7 +148,7 @@ export async function kernelView(run) {
   const facts = [
     overview.is_sampled ? "samples of the program counter" : `cycles over ${counted(overview.waves, "wave")}`,
     meanOccupancy(overview) && `mean occupancy ${meanOccupancy(overview)}`,
-    !listing.sources.costs.size && "no source lines; build with -g for those",
+    !listing.sources.costs.size && "no source lines without -g",
   ];
   return [
     make(

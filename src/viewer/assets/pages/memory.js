@@ -4,6 +4,7 @@ import { plotChart, showMoment } from "../charts/plots.js";
 import { bytesColumn, nameCell, rankColumn, shareColumn } from "../columns.js";
 import { link, make } from "../dom.js";
 import { bytes } from "../format.js";
+import { showNameOnRank } from "../jumps.js";
 import { page } from "../parts.js";
 import * as route from "../route.js";
 import { table } from "../table.js";
@@ -45,7 +46,7 @@ export async function memoryView(run) {
       title: "Holder",
       look: "wide",
       value: (row) => row.name,
-      show: ({ name }) => nameCell(run, { name, domain: "", kind: "" }),
+      show: ({ name }) => nameCell(run, { name, domain: "", kind: "" }, (key) => showNameOnRank(run, key, chosen.rank)),
     },
     bytesColumn("Bytes", (row) => row.bytes),
     shareColumn("Share", (row) => row.bytes / chosen.peak_bytes, "Of the peak"),

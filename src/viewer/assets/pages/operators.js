@@ -1,10 +1,10 @@
 // Device time by operator and class, with the roofline; and time by module and by source.
 
 import { rooflineChart } from "../charts/roofline.js";
-import { countColumn, faintColumn, nameCell, rateColumn, shareColumn, timeColumn } from "../columns.js";
+import { countColumn, faintColumn, nameCell, rateColumn, shareColumn, spanCell, timeColumn } from "../columns.js";
 import { make } from "../dom.js";
 import { counted, metric, percent } from "../format.js";
-import { showName } from "../jumps.js";
+import { showSpan } from "../jumps.js";
 import { page, viewOfParts } from "../parts.js";
 import { noteLines } from "../prose.js";
 import * as route from "../route.js";
@@ -14,10 +14,11 @@ import { table } from "../table.js";
  * @import {Note, Run} from "../run.js"
  * @import {Column} from "../table.js"
  * @typedef {Record<"flops" | "bytes" | "flops_per_second" | "bytes_per_second" | "peak_share", number | null>} Amounts
- * @typedef {Amounts & {name: string, domain: string, class: string, count: number, gpu_ns: number, limit: string | null, kernels: string[], more: string}} Operator
+ * @typedef {{shapes: string, longest: number | null}} More
+ * @typedef {Amounts & {name: string, domain: string, class: string, count: number, gpu_ns: number, limit: string | null, kernels: string[], more: More}} Operator
  * @typedef {{name: string, count: number, gpu_ns: number, share: number, flops: number | null, operators: string[]}} WorkClass
  * @typedef {{flops_per_second: number | null, bytes_per_second: number | null}} Roof
- * @typedef {{gpu_ns: number, is_on_host: boolean, rows: Operator[], classes: WorkClass[], roofs: Roof[], notes: Note[], more: string[]}} Operators
+ * @typedef {{gpu_ns: number, is_on_host: boolean, rows: Operator[], classes: WorkClass[], roofs: Roof[], notes: Note[], more: More[]}} Operators
  * @typedef {Record<"depth" | "count" | "inclusive_ns" | "exclusive_ns" | "gpu_ns" | "gpu_exclusive_ns" | "gpu_backward_ns", number> & {name: string, module: string}} Module
  * @typedef {Record<"count" | "exclusive_ns" | "waiting_ns" | "gpu_ns" | "samples", number> & {name: string}} Place
  */
@@ -37,7 +38,7 @@ function roofline(run, { roofs, gpu_ns: whole }, rows) {
     rate: Number(row.flops_per_second),
     weight: row.gpu_ns,
     group: row.class,
-    title: `${run.titleOf(keyOf(row.name))} ${row.more}`,
+    title: `${run.titleOf(keyOf(row.name))} ${row.more.shapes}`,
     detail: [
       run.time(row.gpu_ns),
       `${metric(Number(row.flops_per_second))}FLOP/s`,
@@ -45,7 +46,7 @@ function roofline(run, { roofs, gpu_ns: whole }, rows) {
     ]
       .filter(Boolean)
       .join(" · "),
-    onclick: run.hasName(row.name) ? () => showName(keyOf(row.name)) : undefined,
+    onclick: row.more.longest === null ? undefined : () => showSpan(Number(row.more.longest)),
   }));
   const peaks = roofs.flatMap(({ flops_per_second: flops, bytes_per_second: bytes }) =>
     flops && bytes ? [{ flops, bytes }] : [],
@@ -75,9 +76,8 @@ async function byOperator(run) {
       title: "Name",
       look: "wide",
       value: (row) => row.name,
-      spellings: (row) => [...run.spellingsOf({ ...keyOf(row.name), domain: row.more }), ...row.kernels],
-      show: (row) =>
-        nameCell(run, { ...keyOf(row.name), domain: row.more || row.domain }, () => showName(keyOf(row.name))),
+      spellings: (row) => [...run.spellingsOf({ ...keyOf(row.name), domain: row.more.shapes }), ...row.kernels],
+      show: (row) => spanCell(run, { ...keyOf(row.name), domain: row.more.shapes || row.domain }, row.more.longest),
     },
     faintColumn("Class", (row) => row.class),
     timeColumn(run, isOnHost ? "Time" : "GPU", (row) => row.gpu_ns),
@@ -87,7 +87,7 @@ async function byOperator(run) {
     rateColumn("Bytes/s", (row) => row.bytes_per_second),
     { title: "Of peak", value: (row) => row.peak_share, show: peakText, hint: "Of the peak that limits it" },
   ];
-  const caption = `${run.time(whole)} of ${isOnHost ? "compiled operations on the CPU" : "GPU work"} in ${counted(rows.length, "row")}.`;
+  const caption = `${run.time(whole)} of ${isOnHost ? "compiled operations on the CPU" : "GPU work"} in ${counted(rows.length, "row")}. A name leads to its longest call.`;
   const listed = table({ id: "operators", columns, rows, unit: run.outline.unit, caption });
   return [page("operators", ...noteLines(operators.notes), ...roofline(run, operators, rows), listed)];
 }

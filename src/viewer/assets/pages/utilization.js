@@ -6,6 +6,7 @@ import {
   countColumn,
   faintColumn,
   kindColumn,
+  nameCell,
   nameColumn,
   rankColumn,
   shareColumn,
@@ -13,6 +14,7 @@ import {
 } from "../columns.js";
 import { make } from "../dom.js";
 import { percent } from "../format.js";
+import { showNameOnRank } from "../jumps.js";
 import { colourOfMeaning, css } from "../palette.js";
 import { noteLines, prose } from "../prose.js";
 import { table } from "../table.js";
@@ -166,7 +168,7 @@ export async function rankTables(run) {
   ];
   /** @type {Column<Spread>[]} */
   const spreadColumns = [
-    nameColumn(run),
+    { ...nameColumn(run), show: (row) => nameCell(run, row, (key) => showNameOnRank(run, key, row.max_rank)) },
     kindColumn,
     timeColumn(run, "Min", (row) => row.min_ns),
     timeColumn(run, "Median", (row) => row.median_ns),

@@ -12,9 +12,9 @@ const PAUSE = 80;
 
 export class Finder {
   status = make("span", { className: "faint", role: "status" });
-  /** Those of the last run. @type {Promise<Matches | undefined>} */
-  matches = Promise.resolve(undefined);
-  /** What `matches` are for. */
+  /** Settles when the panes have their matches. */
+  #search = Promise.resolve();
+  /** What those are for. */
   #searched = "";
   #reports = 0;
 
@@ -50,7 +50,7 @@ export class Finder {
     this.#change({ q: "", domain: "", kind: "" });
   }
 
-  /** Follows the address. */
+  /** Follows the address and the tracks that are shown. Returns whether it searches anew. */
   update() {
     const { address, panes } = this.timeline;
     const query = {
@@ -61,55 +61,70 @@ export class Finder {
     };
     if (this.input.value !== query.text) this.input.value = query.text;
     this.inArgs.box.checked = query.inArgs;
-    const searched = JSON.stringify(query);
-    if (searched === this.#searched) return;
+    const rows = panes.map((pane) => (query.text ? pane.layout.keptRows : null));
+    const searched = JSON.stringify([query, rows.map((own) => own?.join(""))]);
+    if (searched === this.#searched) return false;
     this.#searched = searched;
     const progress = (/** @type {number} */ share) => {
-      if (own === this.matches) this.status.textContent = `Searching args: ${Math.round(100 * share)}%`;
-      return own === this.matches;
+      if (own === this.#search) this.status.textContent = `Searching: ${Math.round(100 * share)}%`;
+      return own === this.#search;
     };
     const search = async () => {
       await new Promise((resolve) => setTimeout(resolve, query.text ? PAUSE : 0));
-      if (own !== this.matches) return undefined;
+      if (own !== this.#search) return;
       const all = await Promise.all(
-        panes.map((pane) => (query.text ? Matches.find(pane.run, query, progress) : undefined)),
+        panes.map((pane, at) => (query.text ? Matches.find(pane.run, query, rows[at], progress) : undefined)),
       );
-      if (own !== this.matches) return undefined;
+      if (own !== this.#search) return;
       panes.forEach((pane, position) => (pane.matches = all[position]));
       this.timeline.redraw();
       await this.report();
-      return all.at(-1);
     };
-    /** @type {Promise<Matches | undefined>} */
-    const own = (this.matches = search());
+    /** @type {Promise<void>} */
+    const own = (this.#search = search());
+    return true;
+  }
+
+  /** Of two runs it is the one that has the selection, unless only the other has matches. */
+  get #pane() {
+    const { panes, main } = this.timeline;
+    const having = panes.filter((pane) => pane.matches?.count);
+    return having.find((pane) => pane.selected) ?? having.at(-1) ?? main;
+  }
+
+  /** The pane whose matches are stepped through and listed, once they are known. */
+  async searchedPane() {
+    for (let awaited; awaited !== this.#search;) await (awaited = this.#search);
+    return this.#pane;
   }
 
   /** Says how many there are, and which of them is selected. */
   async report() {
-    const { panes, main } = this.timeline;
+    const [{ panes }, searched] = [this.timeline, this.#pane];
     const own = ++this.#reports;
-    const { matches, selected } = main;
+    const { matches, selected } = searched;
     const position = selected && matches?.has(selected) && (await matches.positionOf(selected));
     if (own !== this.#reports) return;
     const texts = panes.map((pane) => {
       const all = pane.matches?.count ?? 0;
-      return pane === main && position ? `${count(position)} of ${count(all)}` : counted(all, "match");
+      return pane === searched && position ? `${count(position)} of ${count(all)}` : counted(all, "match");
     });
-    this.status.textContent = matches ? texts.join(" → ") : "";
+    const scope = panes.some((pane) => pane.matches?.rows) ? " on the shown tracks" : "";
+    this.status.textContent = matches ? texts.join(" → ") + scope : "";
   }
 
   /** @param {1 | -1} direction */
   async goToNext(direction) {
-    const { main, window } = this.timeline;
-    const found = await (
-      await this.matches
-    )?.next(main.selected ?? { start: direction > 0 ? window.from : window.to, id: -1 }, direction);
-    if (found) await this.timeline.jumpToSpan(main, found);
+    const pane = await this.searchedPane();
+    const { from, to } = this.timeline.window;
+    const edge = { start: (direction > 0 ? from : to) + pane.offset, id: -1 };
+    const found = await pane.matches?.next(pane.selected ?? edge, direction);
+    if (found) await this.timeline.jumpToSpan(pane, found);
   }
 
   /** Undefined if it was stopped. @param {import("./search.js").Progress} progress */
   async list(progress) {
-    const matches = await this.matches;
+    const { matches } = await this.searchedPane();
     if (!matches) return undefined;
     const spans = new LongestSpans();
     const leaves = [...matches.leaves.keys()];

@@ -32,14 +32,14 @@ export class Timeline {
   #request = 0;
   #frame = 0;
 
-  /** The last run is the one that is searched. `prefix` sets its keys in the address apart. @param {Run[]} runs @param {string} prefix */
+  /** Of two runs the first is the base. `prefix` sets its keys in the address apart. @param {Run[]} runs @param {string} prefix */
   constructor(runs, prefix) {
     const { start } = runs[runs.length - 1].outline;
     this.address = new Address(prefix);
     this.panes = runs.map((run, position) => {
       const isMain = position + 1 === runs.length;
       const layout = new TrackLayout(run, new Address(prefix, isMain ? "" : "0"), this.address);
-      layout.onchange = () => (this.toolbar.update(), this.redraw());
+      layout.onchange = () => this.#followLayout();
       const title = runs.length > 1 ? `${isMain ? "After" : "Before"}: ${run.listing.name}` : "";
       return new Pane(layout, title, run.outline.start - start, (pane) => this.#showRangeOf(pane));
     });
@@ -63,6 +63,12 @@ export class Timeline {
     this.elements = [this.toolbar.element, this.minimap.canvas, panes, this.panel.element];
   }
 
+  #followLayout() {
+    this.toolbar.update();
+    if (this.finder.update() && !this.range) this.showList();
+    this.redraw();
+  }
+
   get isShown() {
     return this.main.element.offsetParent !== null;
   }
@@ -81,7 +87,7 @@ export class Timeline {
     this.showList();
     const request = ++this.#request;
     await this.stepper.update();
-    const first = async () => (await this.finder.matches)?.next({ start: -Infinity, id: -1 }, 1);
+    const first = () => this.finder.searchedPane().then(() => pane.matches?.next({ start: -Infinity, id: -1 }, 1));
     const item = span && (await (span === "first" ? first() : pane.run.span(Number(span))));
     if (request !== this.#request) return;
     if (!item) this.unselect(true);

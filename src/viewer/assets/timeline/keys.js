@@ -20,7 +20,6 @@ export function listenToKeys(timeline) {
     l: () => timeline.toggleList(),
     "]": (isHeld) => timeline.stepper.step(1, isHeld),
     "[": (isHeld) => timeline.stepper.step(-1, isHeld),
-    "/": () => timeline.finder.input.select(),
     Escape: () => timeline.clear(),
   };
   /** @type {Set<string>} */

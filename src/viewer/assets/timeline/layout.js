@@ -90,6 +90,15 @@ export class TrackLayout {
     open();
   }
 
+  /** By row, 1 for those of tracks that are neither hidden nor filtered out. Null if that is all of them. */
+  get keptRows() {
+    const kept = this.ofTracks.flatMap((branch) => (branch.track && this.lines.kept.has(branch) ? [branch.track] : []));
+    if (kept.length === this.ofTracks.length) return null;
+    const rows = new Uint8Array(this.run.outline.rowCount);
+    kept.forEach(({ firstRow, rowCount }) => rows.fill(1, firstRow, firstRow + rowCount));
+    return rows;
+  }
+
   /** Whether a branch is chosen for a range, by itself or with a heading. */
   chosenTest() {
     const ids = new Set(this.own.getList("tracks"));

@@ -53,7 +53,10 @@ export class Lines {
       !pinned.includes(leaf) &&
       !(leaf.plot && layout.hiddenPlots.has(leaf.plot.name)) &&
       !lineageOf(leaf).some((branch) => layout.hidden.has(branch.id));
-    this.#addAll(branches, new Set(matching(leaves, layout.filter, spellingsOf).filter(isShown).flatMap(lineageOf)), 0);
+    const shown = matching(leaves, layout.filter, spellingsOf).filter(isShown);
+    /** The tracks and plots that are neither hidden nor filtered out, though they may be folded away. */
+    this.kept = new Set([...pinned, ...shown]);
+    this.#addAll(branches, new Set(shown.flatMap(lineageOf)), 0);
   }
 
   /** While there is a filter, headings are open at first, so that what it finds is seen. @param {Branch} branch */

@@ -18,6 +18,11 @@ import { spanTable } from "./spanlist.js";
 
 const [LOWEST, ROOM_ABOVE] = [60, 220];
 
+/** Of two runs, it says which is meant. @param {Pane} pane @param {string} text */
+function headingFor(pane, text) {
+  return make("h2", "", [pane.title, text].filter(Boolean).join(" · "));
+}
+
 export class Panel {
   #list = make("div", { className: "list", hidden: true });
   #span = make("div", { className: "span", hidden: true });
@@ -91,10 +96,11 @@ export class Panel {
     const { timeline } = this;
     const spans = await timeline.finder.list(this.#begin());
     if (!spans) return;
-    const listed = spanTable(timeline.main.run, `${timeline.address.prefix}spans`, spans, (span) =>
-      timeline.jumpToSpan(timeline.main, span),
+    const pane = await timeline.finder.searchedPane();
+    const listed = spanTable(pane.run, `${timeline.address.prefix}spans`, spans, (span) =>
+      timeline.jumpToSpan(pane, span),
     );
-    this.#showList([make("h2", "", counted(spans.count, "match")), listed]);
+    this.#showList([headingFor(pane, counted(spans.count, "match")), listed]);
   }
 
   /** @param {Pane} pane @param {Window} range in its run's time @param {boolean} listsSpans */
@@ -109,7 +115,7 @@ export class Panel {
     const scope = chosen
       ? `On ${counted(chosen.size, "ticked track")}. `
       : "On all tracks. Tick some to count only those. ";
-    const title = make("h2", "", `${run.time(length)}, from ${from} to ${to}`);
+    const title = headingFor(pane, `${run.time(length)}, from ${from} to ${to}`);
     const toOther = link(
       listsSpans ? "Add up by name" : `List its ${counted(found.spans.count, "span")}`,
       () => timeline.toggleList(),

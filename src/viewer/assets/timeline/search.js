@@ -28,6 +28,19 @@ export async function forEachLeaf(leaves, load, visit, progress) {
   return progress(1);
 }
 
+/** The leaves that have some names, and how often. @param {Run} run @param {Uint8Array} names 1 for those that count */
+async function leavesWith(run, names) {
+  const index = new Reader(await run.bytes("index"));
+  /** @type {Map<Node, number>} */
+  const leaves = new Map();
+  for (const leaf of run.leaves) {
+    let count = 0;
+    for (let left = index.unsigned(); left > 0; left--) count += names[index.unsigned()] * index.unsigned();
+    if (count) leaves.set(leaf, count);
+  }
+  return leaves;
+}
+
 export class Matches {
   /** How many each leaf has. @type {Map<Node, number>} */
   leaves = new Map();
@@ -36,9 +49,10 @@ export class Matches {
   /** All of them, if they are few. @type {Item[] | undefined} */
   items;
 
-  /** @param {Run} run @param {Query} query */
-  constructor(run, { text, domain, kind }) {
+  /** @param {Run} run @param {Query} query @param {Uint8Array | null} rows 1 for those to look in, if not all */
+  constructor(run, { text, domain, kind }, rows) {
     this.run = run;
+    this.rows = rows;
     const candidates = run.outline.names.filter(
       (name) =>
         !name.isHidden && (kind ? name.kind === kind && name.domain === domain : !domain || name.domain === domain),
@@ -47,11 +61,13 @@ export class Matches {
     this.names = Uint8Array.from(run.outline.names, (name) => Number(found.has(name)));
   }
 
-  /** Undefined if it was stopped. @param {Run} run @param {Query} query @param {Progress} progress */
-  static async find(run, query, progress) {
-    const matches = new Matches(run, query);
-    await matches.#countNames();
-    if (query.inArgs && !(await matches.#searchArgs(query.text, progress))) return undefined;
+  /** Undefined if it was stopped. @param {Run} run @param {Query} query @param {Uint8Array | null} rows @param {Progress} progress */
+  static async find(run, query, rows, progress) {
+    const matches = new Matches(run, query, rows);
+    matches.leaves = await leavesWith(run, matches.names);
+    if (query.inArgs && !(await matches.#searchArgs(query.text, run.leaves, progress))) return undefined;
+    if (!matches.leaves.size && !(await matches.#searchRecordedNames(query.text, progress))) return undefined;
+    if (rows && !(await matches.#countOnly(rows, progress))) return undefined;
     if (matches.leaves.size <= FEW_LEAVES)
       matches.items = (await Promise.all([...matches.leaves.keys()].map((leaf) => matches.inLeaf(leaf)))).flat();
     return matches;
@@ -63,7 +79,7 @@ export class Matches {
 
   /** @param {Item} item */
   has(item) {
-    return this.names[item.name] > 0 || this.#ids.has(item.id);
+    return (this.names[item.name] > 0 || this.#ids.has(item.id)) && this.rows?.[item.row] !== 0;
   }
 
   /** @param {Node} leaf */
@@ -71,17 +87,30 @@ export class Matches {
     return (await this.run.items(leaf)).filter((item) => item.sort === SPAN && this.has(item));
   }
 
-  async #countNames() {
-    const index = new Reader(await this.run.bytes("index"));
-    for (const leaf of this.run.leaves) {
-      let count = 0;
-      for (let left = index.unsigned(); left > 0; left--) count += this.names[index.unsigned()] * index.unsigned();
-      if (count) this.leaves.set(leaf, count);
-    }
+  /** Only a leaf that has other rows too must be loaded. @param {Uint8Array} rows @param {Progress} progress */
+  #countOnly(rows, progress) {
+    const has = (/** @type {Node} */ leaf, /** @type {number} */ flag) =>
+      rows.subarray(leaf.firstRow, leaf.lastRow + 1).includes(flag);
+    this.leaves = new Map([...this.leaves].filter(([leaf]) => has(leaf, 1)));
+    return forEachLeaf(
+      [...this.leaves.keys()].filter((leaf) => has(leaf, 0)),
+      (leaf) => this.inLeaf(leaf),
+      (items, leaf) => void (items.length ? this.leaves.set(leaf, items.length) : this.leaves.delete(leaf)),
+      progress,
+    );
   }
 
-  /** Args are tried as JSON, and as the panel shows them. @param {string} text @param {Progress} progress */
-  async #searchArgs(text, progress) {
+  /** `ProfilerStep#6` is shown as `ProfilerStep*`, and is kept beside its args. @param {string} text @param {Progress} progress */
+  async #searchRecordedNames(text, progress) {
+    const wanted = text.trim().toLowerCase();
+    const isFoldedFrom = (/** @type {{name: string}} */ { name }) =>
+      name.length > 1 && name.endsWith("*") && wanted.startsWith(name.slice(0, -1).toLowerCase());
+    const names = Uint8Array.from(this.run.outline.names, (name) => Number(isFoldedFrom(name)));
+    return !names.includes(1) || this.#searchArgs(text, [...(await leavesWith(this.run, names)).keys()], progress);
+  }
+
+  /** Args are tried as JSON, and as the panel shows them. @param {string} text @param {Node[]} leaves @param {Progress} progress */
+  async #searchArgs(text, leaves, progress) {
     const tests = [literalTest(text), patternTest(text)];
     /** For each test: by leaf, the ids that pass. @type {Map<Node, number[]>[]} */
     const passing = [new Map(), new Map()];
@@ -98,7 +127,7 @@ export class Matches {
       }
     };
     const load = (/** @type {Node} */ leaf) => this.run.bytes(`details/${leaf.first}`);
-    if (!(await forEachLeaf(this.run.leaves, load, visit, (share) => progress(0.9 * share)))) return false;
+    if (!(await forEachLeaf(leaves, load, visit, (share) => progress(0.9 * share)))) return false;
 
     const found = passing[0].size ? passing[0] : passing[1];
     // Text that args hold as it stands is no pattern for names.
@@ -106,8 +135,7 @@ export class Matches {
       this.names = this.names.map(
         (isMatch, name) => isMatch && Number(this.run.spellingsOf(this.run.outline.names[name]).some(tests[0])),
       );
-      this.leaves.clear();
-      await this.#countNames();
+      this.leaves = await leavesWith(this.run, this.names);
     }
     const count = (/** @type {Item[]} */ items, /** @type {Node} */ leaf) => {
       const [ids, spans] = [new Set(found.get(leaf)), items.filter((item) => item.sort === SPAN)];

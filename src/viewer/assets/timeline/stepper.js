@@ -39,8 +39,8 @@ export class Stepper {
         : -1);
       this.status.textContent =
         position < 0
-          ? counted(steps.length, "step")
-          : `Step ${count(position + 1)} of ${count(steps.length)} · ${main.path.describe(steps[position])}`;
+          ? counted(steps.length, "path step")
+          : `Path step ${count(position + 1)} of ${count(steps.length)} · ${main.path.describe(steps[position])}`;
     }
     this.timeline.redraw();
   }
