@@ -4,8 +4,8 @@ use spanwise::Result;
 use spanwise::ops::Cache;
 use spanwise::write::{CacheReport, bytes, counted};
 
-use crate::flags::{TableFlags, print_line};
-use crate::session::Session;
+use crate::commands::flags::{TableFlags, print_line};
+use crate::commands::session::Session;
 
 /// List, empty or locate the cache of snapshots
 #[derive(clap::Args)]

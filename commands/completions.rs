@@ -4,8 +4,8 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use spanwise::Result;
 
-use crate::flags::print_line;
-use crate::session::Session;
+use crate::commands::flags::print_line;
+use crate::commands::session::Session;
 
 /// Print a script that completes spanwise's commands in a shell
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Flags {
 pub fn run(flags: Flags, _: &Session) -> Result<ExitCode> {
     // The generator panics if a write fails, so it gets a buffer.
     let mut script = Vec::new();
-    clap_complete::generate(flags.shell, &mut crate::Cli::command(), "spanwise", &mut script);
+    clap_complete::generate(flags.shell, &mut crate::commands::Cli::command(), "spanwise", &mut script);
     print_line(script.trim_ascii_end())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ValueHint;
+use spanwise::flags::SelectionFlags;
 use spanwise::ops::{Shard, Share};
 use spanwise::write::Output;
 use spanwise::{Error, Result};
 
-use crate::flags::{RunFlags, SelectionFlags, print_line};
-use crate::session::Session;
+use crate::commands::flags::{RunFlags, print_line};
+use crate::commands::session::Session;
 
 /// Turn profiles into one snapshot, which opens without parsing
 #[derive(clap::Args)]

@@ -1,21 +1,18 @@
-use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{ValueEnum, ValueHint};
-use spanwise::ops::{DiffOptions, DiffRequest, Gate, Sampling, Side, SortBy, UnitsPerSecond, Verdict};
-use spanwise::write::{self, DiffReport, Format, Output};
+use clap::ValueHint;
+use spanwise::flags::{DiffFlags, SelectionFlags};
+use spanwise::ops::Side;
+use spanwise::write::{self, Format, Output};
 use spanwise::{Error, Result};
 
-use crate::comparing::{By, RowFlags, parse_share};
-use crate::flags::{CollectiveFlags, SelectionFlags, StepFlags, TableFlags};
-use crate::session::Session;
-
-const GATE_FAILED: u8 = 1;
-const GATE_UNDECIDED: u8 = 4;
+use crate::commands::flags::TableFlags;
+use crate::commands::session::Session;
 
 /// Compare runs, tell a regression from noise, and say why
 #[derive(clap::Args)]
+#[command(mut_arg("paired", |paired| paired.requires("base")))]
 #[command(after_help = "\
 Examples:
   spanwise diff before.json after.json
@@ -37,50 +34,8 @@ pub struct Flags {
     #[arg(long, value_name = "RUN", num_args = 1.., requires = "base", value_hint = ValueHint::AnyPath)]
     head: Vec<PathBuf>,
 
-    /// Exit with 1 if the run or a row is slower by more than this with confidence, and with 4 if not comparable
-    #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
-    fail_above: Option<f64>,
-
-    /// Exit with 4 if the verdict is inconclusive, or the runs are not comparable
-    #[arg(long)]
-    fail_inconclusive: bool,
-
-    /// Rows with less of the selected time do not count for the overall verdict or the gate
-    #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%")]
-    min_share: f64,
-
-    /// The Nth run of --head was recorded right after the Nth of --base [default: if `record --against` made them]
-    #[arg(long, requires = "base")]
-    paired: bool,
-
     #[command(flatten)]
-    rows: RowFlags,
-
-    /// Also compare the critical paths, to see which changes cost wall time
-    #[arg(long)]
-    critical_path: bool,
-
-    #[command(flatten)]
-    step: StepFlags,
-    #[command(flatten)]
-    collectives: CollectiveFlags,
-
-    /// In text and Markdown, show the times of later runs as differences from the first
-    #[arg(long)]
-    relative: bool,
-
-    /// Order the rows, largest first
-    #[arg(long, value_enum, value_name = "KEY", default_value = "delta")]
-    sort_by: SortKey,
-
-    /// In text and Markdown, leave out the counts
-    #[arg(long)]
-    hide_counts: bool,
-
-    /// For databases whose times are not nanoseconds: how many of their units make a second
-    #[arg(long, value_name = "N", default_value = "1000000000")]
-    source_time_units_per_second: NonZeroU64,
-
+    comparison: DiffFlags,
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
@@ -105,52 +60,14 @@ struct FileFlags {
     force: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum SortKey {
-    /// The size of the change in exclusive time
-    Delta,
-    /// Inclusive time in the first run that has the name
-    Inclusive,
-    /// Exclusive time in the first run that has the name
-    Exclusive,
-}
-
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let sides = sides(flags.runs, [flags.base, flags.head])?;
-    if flags.critical_path && flags.rows.by != By::Name {
-        return Err(Error::usage("--critical-path compares by name only"));
-    }
+    let request = flags.comparison.request(flags.selection)?;
     let inputs = Vec::from_iter(sides.iter().flat_map(|side| side.paths.clone()));
     let files = flags.files.outputs(&inputs)?;
-    let sort_by = match flags.sort_by {
-        SortKey::Delta => SortBy::Delta,
-        SortKey::Inclusive => SortBy::Inclusive,
-        SortKey::Exclusive => SortBy::Exclusive,
-    };
-    let request = DiffRequest {
-        focus: flags.selection.focus(flags.collectives.vocabulary(flags.step.step)),
-        sampling: Sampling { has_path: flags.critical_path, wants_bound: true, ..flags.rows.sampling() },
-        options: DiffOptions {
-            sort_by,
-            units: UnitsPerSecond(flags.source_time_units_per_second),
-            gate: Gate { fail_above: flags.fail_above, min_share: flags.min_share },
-            normalize: flags.rows.normalize,
-            is_paired: flags.paired,
-        },
-    };
     let (diff, notes) = session.with_sampler(|sampler| sampler.diff(&sides, &request))?;
     session.show(&notes);
-    let has_gate = flags.fail_above.is_some() || flags.fail_inconclusive;
-    let (code, complaint) = match (diff.verdict, &diff.reason) {
-        (_, Some(reason)) if has_gate => (GATE_UNDECIDED, Some(format!("not comparable: {reason}"))),
-        _ if diff.fails_gate => (GATE_FAILED, Some("slower than --fail-above allows".into())),
-        (Verdict::Inconclusive, _) if flags.fail_inconclusive => {
-            (GATE_UNDECIDED, Some("inconclusive; more runs of each side would help".into()))
-        }
-        _ => (0, None),
-    };
-    let report = DiffReport::new(&diff, &request);
-    let report = DiffReport { relative: flags.relative, hide_counts: flags.hide_counts, ..report };
+    let report = flags.comparison.report(&diff, &request);
     for (format, output) in files {
         let options = write::Options { format, width: None, ..flags.table.options() };
         output.stream(|out| write::report(report, &notes, &options, out))?;
@@ -160,9 +77,8 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         .table
         .print(report, &notes)
         .or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })?;
-    if let Some(complaint) = complaint {
-        crate::terminal::gate(&complaint);
-    }
+    let Some((code, complaint)) = flags.comparison.objection_to(&diff) else { return Ok(ExitCode::SUCCESS) };
+    crate::commands::terminal::gate(&complaint);
     Ok(code.into())
 }
 

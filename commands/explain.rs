@@ -1,10 +1,11 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
+use spanwise::flags::{CollectiveFlags, PeakFlags, SelectionFlags, StepFlags};
 use spanwise::ops::ExplainRequest;
 
-use crate::flags::{CollectiveFlags, PeakFlags, RunFlags, SelectionFlags, StepFlags, TableFlags};
-use crate::session::Session;
+use crate::commands::flags::{RunFlags, TableFlags};
+use crate::commands::session::Session;
 
 /// Say what bounds a run, and what to do about it
 #[derive(clap::Args)]

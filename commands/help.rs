@@ -7,9 +7,9 @@ use clap_mangen::roff::{Roff, roman};
 use spanwise::write::for_terminal;
 use spanwise::{Error, Result};
 
-use crate::flags::print_line;
-use crate::plugins;
-use crate::session::Session;
+use crate::commands::flags::print_line;
+use crate::commands::plugins;
+use crate::commands::session::Session;
 
 /// Show the help of a subcommand or plugin
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags, _: &Session) -> Result<ExitCode> {
-    let mut root = crate::Cli::command();
+    let mut root = crate::commands::Cli::command();
     root.build();
     if let Some(folder) = flags.man_pages {
         write_man_pages(&root, &folder).map_err(|error| Error::from(error).in_file(folder))?;
@@ -68,7 +68,7 @@ fn write_man_pages(command: &clap::Command, folder: &Path) -> std::io::Result<()
 
 /// `spanwise --list`.
 pub fn list() -> Result<ExitCode> {
-    let root = crate::Cli::command();
+    let root = crate::commands::Cli::command();
     let about = |command: &clap::Command| command.get_about().map(ToString::to_string).unwrap_or_default();
     let shown = root.get_subcommands().filter(|command| !command.is_hide_set());
     let built_in = shown.map(|command| (command.get_name().to_owned(), about(command)));

@@ -3,11 +3,11 @@ use std::process::ExitCode;
 
 use clap::ValueHint;
 use spanwise::Result;
-use spanwise::ops::{HistoryOptions, HistoryRequest, Side};
+use spanwise::flags::{HistoryFlags, SelectionFlags};
+use spanwise::ops::Side;
 
-use crate::comparing::{RowFlags, parse_share};
-use crate::flags::{CollectiveFlags, SelectionFlags, StepFlags, TableFlags};
-use crate::session::Session;
+use crate::commands::flags::TableFlags;
+use crate::commands::session::Session;
 
 /// Follow many runs in order: when did each name step, and does it creep?
 #[derive(clap::Args)]
@@ -20,20 +20,8 @@ pub struct Flags {
     #[arg(value_name = "POINT", required = true, num_args = 2.., value_hint = ValueHint::AnyPath)]
     points: Vec<PathBuf>,
 
-    /// Names that never have this much of the selected time are not looked at
-    #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "1%")]
-    min_share: f64,
-
-    /// Smaller changes are not reported
-    #[arg(long, value_name = "PERCENT", value_parser = parse_share, default_value = "3%")]
-    min_change: f64,
-
     #[command(flatten)]
-    rows: RowFlags,
-    #[command(flatten)]
-    step: StepFlags,
-    #[command(flatten)]
-    collectives: CollectiveFlags,
+    search: HistoryFlags,
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
@@ -44,15 +32,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let points = Vec::from_iter(
         flags.points.into_iter().map(|path| Side { paths: vec![path], expects_repeats: true }),
     );
-    let request = HistoryRequest {
-        focus: flags.selection.focus(flags.collectives.vocabulary(flags.step.step)),
-        sampling: flags.rows.sampling(),
-        options: HistoryOptions {
-            min_share: flags.min_share,
-            min_change: flags.min_change,
-            normalize: flags.rows.normalize,
-        },
-    };
+    let request = flags.search.request(flags.selection);
     let (history, notes) = session.with_sampler(|sampler| sampler.history(&points, &request))?;
     session.show(&notes);
     flags.table.print(history, &notes)?;

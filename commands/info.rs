@@ -1,10 +1,11 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
+use spanwise::flags::{CollectiveFlags, SelectionFlags};
 use spanwise::ops::Severity;
 
-use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags, TableFlags};
-use crate::session::Session;
+use crate::commands::flags::{RunFlags, TableFlags};
+use crate::commands::session::Session;
 
 /// Show what a run holds: ranks, devices, sizes, and every note from reading it
 #[derive(clap::Args)]

@@ -44,7 +44,7 @@ pub fn run(name: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
     let plugins = all();
     let path = plugins.get(&*name).ok_or_else(|| no_such_command(&name, plugins.keys()))?;
     let mut command = Command::new(path);
-    command.args(arguments).env("SPANWISE", std::env::current_exe()?);
+    command.args(arguments).envs(crate::commands::PROGRAM.get().map(|program| ("SPANWISE", program)));
     hand_over(command)
         .map_err(|error| Error::new(format!("cannot run the plugin: {}", Error::from(error))).in_file(path))
 }
@@ -61,7 +61,7 @@ fn hand_over(mut command: Command) -> std::io::Result<ExitCode> {
 }
 
 fn no_such_command<'a>(name: &str, plugins: impl Iterator<Item = &'a String>) -> Error {
-    let root = crate::Cli::command();
+    let root = crate::commands::Cli::command();
     let known = root.get_subcommands().map(|command| command.get_name().to_owned()).chain(plugins.cloned());
     let nearest = known
         .map(|known| (strsim::jaro_winkler(name, &known), known))

@@ -2,11 +2,12 @@ use std::process::ExitCode;
 
 use clap::ValueHint;
 use spanwise::Result;
+use spanwise::flags::SelectionFlags;
 use spanwise::ops::nothing_to_report;
 use spanwise::write::{PublishOptions, PublishSettings, StartTime, TraceParent, counted, publish};
 
-use crate::flags::{RunFlags, SelectionFlags, print_line};
-use crate::session::Session;
+use crate::commands::flags::{RunFlags, print_line};
+use crate::commands::session::Session;
 
 /// Send a run to Jaeger, Tempo or any other OpenTelemetry receiver
 #[derive(clap::Args)]

@@ -3,11 +3,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::ValueHint;
+use spanwise::flags::{CollectiveFlags, SelectionFlags};
 use spanwise::write::{SchemaReport, write_answer};
 use spanwise::{Error, Result};
 
-use crate::flags::{CollectiveFlags, SelectionFlags, TableFlags};
-use crate::session::Session;
+use crate::commands::flags::TableFlags;
+use crate::commands::session::Session;
 
 /// Ask a run anything in SQL
 #[derive(clap::Args)]

@@ -3,12 +3,13 @@ use std::process::{Command, ExitCode, Stdio};
 
 use clap::ValueHint;
 use spanwise::Result;
+use spanwise::flags::{CollectiveFlags, PeakFlags, SelectionFlags, StepFlags};
 use spanwise::viewer::{Server, SiteRequest};
 use spanwise::write::{Output, OutputFolder};
 
-use crate::flags::{CollectiveFlags, PeakFlags, SelectionFlags, StepFlags, print_line};
-use crate::session::Session;
-use crate::shown_runs::ShownRuns;
+use crate::commands::flags::print_line;
+use crate::commands::session::Session;
+use crate::commands::shown_runs::ShownRuns;
 
 /// Open a run in the timeline viewer, or write that as plain files to share
 #[derive(clap::Args)]
@@ -105,7 +106,9 @@ fn machine_name() -> Option<String> {
 
 fn announce(address: std::net::SocketAddr, is_private: bool, opens: bool, session: &Session) -> Result<()> {
     if !is_private {
-        crate::terminal::warning("this address is not loopback, so anyone who can reach it can read the run");
+        crate::commands::terminal::warning(
+            "this address is not loopback, so anyone who can reach it can read the run",
+        );
     }
     // It holds the addresses and ports of the client and then of this machine.
     if let [_, _, machine, port] =
@@ -126,7 +129,7 @@ fn announce(address: std::net::SocketAddr, is_private: bool, opens: bool, sessio
             .unwrap_or(if cfg!(target_os = "macos") { "open" } else { "xdg-open" }.into());
         let started = Command::new(&browser).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).spawn();
         if let Err(error) = started {
-            crate::terminal::warning(&format!("cannot start {}: {error}", browser.display()));
+            crate::commands::terminal::warning(&format!("cannot start {}: {error}", browser.display()));
         }
     }
     Ok(())

@@ -6,26 +6,21 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use clap::Args;
-use spanwise::ops::{Cache, Focus, LatencyLimit, Loader, Note, Run, Sampler, Severity, Shard, Share};
+use spanwise::flags::ReadingFlags;
+use spanwise::ops::{Focus, LatencyLimit, Loader, Note, Run, Sampler, Severity, Shard, Share};
 use spanwise::{Error, Result};
 
-use crate::flags::parse_micros;
-use crate::terminal::{self, Reporter};
+use crate::commands::terminal::{self, Reporter};
 
 #[derive(Args)]
 #[command(next_help_heading = "General")]
 pub struct GlobalFlags {
-    /// Fail on damaged input instead of working around it
-    #[arg(long, global = true)]
-    strict: bool,
+    #[command(flatten)]
+    reading: ReadingFlags,
 
     /// Use at most N threads [default: the cores available]
     #[arg(short, long, global = true, value_name = "N", value_parser = parse_jobs)]
     jobs: Option<NonZeroUsize>,
-
-    /// Neither read nor write the cache
-    #[arg(long, global = true)]
-    no_cache: bool,
 
     /// Say what the cache did and why, and show every note
     #[arg(short, long, global = true)]
@@ -34,18 +29,6 @@ pub struct GlobalFlags {
     /// Show no notes and no progress
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     quiet: bool,
-
-    /// In a folder with several ROCm thread traces, open that of this dispatch
-    #[arg(long, global = true, value_name = "N")]
-    dispatch: Option<u64>,
-
-    /// A message between Legion nodes is slow if it takes this many microseconds
-    #[arg(long, global = true, value_name = "US", value_parser = parse_micros, default_value = "1000")]
-    message_threshold: i64,
-
-    /// Warn when this percentage of messages is slow
-    #[arg(long, global = true, value_name = "PERCENT", default_value_t = 5.0)]
-    message_percentage: f64,
 }
 
 fn parse_jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
@@ -83,13 +66,12 @@ impl Session {
     }
 
     fn loader(&self) -> Result<&Loader> {
-        let loader = self.new_loader(self.flags.dispatch)?;
+        let loader = self.new_loader(self.flags.reading.dispatch)?;
         Ok(self.loader.get_or_init(|| loader))
     }
 
     fn new_loader(&self, dispatch: Option<u64>) -> Result<Loader> {
-        let cache = (!self.flags.no_cache).then(Cache::from_environment).transpose()?;
-        Ok(Loader::new(cache, self.reporter.clone(), dispatch))
+        Ok(Loader::new(self.flags.reading.cache()?, self.reporter.clone(), dispatch))
     }
 
     /// Opens inputs as one run.
@@ -129,16 +111,11 @@ impl Session {
 
     fn finish_reading(&self, notes: &[Note]) -> Result<()> {
         self.reporter.clear();
-        match notes.iter().find(|note| self.flags.strict && note.severity == Severity::Damage) {
-            Some(note) => {
-                Err(Error::new(terminal::describe(note)).help("without --strict, spanwise works around this"))
-            }
-            None => Ok(()),
-        }
+        self.flags.reading.check(notes)
     }
 
     pub fn latency_limit(&self) -> LatencyLimit {
-        LatencyLimit { threshold_ns: self.flags.message_threshold, percentage: self.flags.message_percentage }
+        self.flags.reading.latency_limit()
     }
 
     pub fn notes(&self, run: &Run, focus: &Focus) -> Result<Vec<Note>> {
@@ -152,11 +129,11 @@ impl Session {
     }
 
     pub fn is_strict(&self) -> bool {
-        self.flags.strict
+        self.flags.reading.strict
     }
 
     pub fn dispatch(&self) -> Option<u64> {
-        self.flags.dispatch
+        self.flags.reading.dispatch
     }
 
     /// Shows the notes that matter at this verbosity.

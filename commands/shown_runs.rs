@@ -9,7 +9,7 @@ use spanwise::ops::{
 use spanwise::viewer::{Site, SiteBuilder, SiteRequest, Subject};
 use spanwise::{Error, Result};
 
-use crate::session::Session;
+use crate::commands::session::Session;
 
 /// Each is read and drawn before the page opens.
 const MOST_DISPATCHES: usize = 32;
@@ -69,7 +69,7 @@ impl ShownRuns {
         if self.inputs.is_empty() && self.head.is_empty() && self.base.len() > 1 && self.history.is_empty() {
             self.inputs = self.base.split_off(1);
             if self.inputs.len() > 1 {
-                crate::terminal::warning(
+                crate::commands::terminal::warning(
                     "only the first path after --base is the base, and the rest are one run; for repeats, put RUN before --base",
                 );
             }
@@ -161,7 +161,7 @@ impl Opener<'_> {
         let may_choose = opened.as_ref().map_or_else(Error::is_usage, offers_thread_traces);
         let all = if may_choose { thread_traces_among(paths) } else { Vec::new() };
         if all.len() > MOST_DISPATCHES {
-            crate::terminal::warning(&format!(
+            crate::commands::terminal::warning(&format!(
                 "the page offers the first {MOST_DISPATCHES} of {} thread traces; --dispatch N opens any other",
                 all.len()
             ));
@@ -177,7 +177,7 @@ impl Opener<'_> {
                 if self.session.is_strict() {
                     return Err(error);
                 }
-                crate::terminal::warning(&format!("{} is left out: {error}", trace.name));
+                crate::commands::terminal::warning(&format!("{} is left out: {error}", trace.name));
             }
         }
         Ok(site)

@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use spanwise::Result;
-use spanwise::ops::{SummarizeBy, SummaryOrder, SummaryRequest};
+use spanwise::flags::{CollectiveFlags, PeakFlags, SelectionFlags, StepFlags, SummaryFlags};
 use spanwise::write::write_summary;
 
-use crate::flags::{CollectiveFlags, PeakFlags, RunFlags, SelectionFlags, StepFlags, TableFlags};
-use crate::session::Session;
+use crate::commands::flags::{RunFlags, TableFlags};
+use crate::commands::session::Session;
 
 /// Show where the time went
 #[derive(clap::Args)]
@@ -20,12 +20,8 @@ Examples:
 pub struct Flags {
     #[command(flatten)]
     run: RunFlags,
-    /// What a row is
-    #[arg(long, value_enum, default_value = "name")]
-    by: SummarizeBy,
-    /// What orders the rows [default: the view's own order]
-    #[arg(long, value_enum)]
-    sort: Option<SummaryOrder>,
+    #[command(flatten)]
+    view: SummaryFlags,
     #[command(flatten)]
     step: StepFlags,
     #[command(flatten)]
@@ -43,10 +39,8 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let focus = flags.selection.focus(flags.collectives.vocabulary(flags.step.step));
     let mut notes = session.notes(&run, &focus)?;
     session.show(&notes);
-    let answer =
-        run.summarize(&focus, SummaryRequest { by: flags.by, order: flags.sort, peaks: flags.peaks.into() })?;
-    let mut own = answer.notes();
-    own.retain(|note| notes.iter().all(|known| known.code != note.code));
+    let answer = run.summarize(&focus, flags.view.request(flags.peaks))?;
+    let own = answer.notes_beside(&notes);
     session.show(&own);
     notes.extend(own);
     flags.table.print_with(|options, out| write_summary(answer, &notes, options, out))?;

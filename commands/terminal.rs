@@ -5,9 +5,9 @@ use std::io::{IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use spanwise::Error;
 use spanwise::ops::{Note, Progress, Severity};
-use spanwise::write::{count, counted, for_terminal};
+use spanwise::write::{for_terminal, word_notes};
 
-use crate::activity::activity;
+use crate::commands::activity::activity;
 
 fn say(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
@@ -35,37 +35,9 @@ pub fn status(message: &str) {
     say("note", AnsiColor::Cyan, message);
 }
 
-pub fn describe(note: &Note) -> String {
-    let file = note.file.as_ref().map_or(String::new(), |file| format!("{file}: "));
-    let extent = match (note.count, &note.first) {
-        // Such a note has its count in its wording.
-        (count, None) if count == 1 || note.message.starts_with(&format!("{count} ")) => String::new(),
-        (1, Some(place)) => format!(" ({place})"),
-        (many, None) => format!(" ({})", count(many)),
-        (many, Some(place)) => format!(" ({}; first: {place})", count(many)),
-    };
-    format!("{file}{}{extent}", note.message)
-}
-
-/// A note that many ranks share is shown once, unless `each_file` is set.
 pub fn notes<'a>(notes: impl Iterator<Item = &'a Note>, each_file: bool) {
-    const FILES_LISTED: usize = 3;
-    let mut notes: Vec<&Note> = notes.collect();
-    notes.sort_by_key(|note| (note.severity, &note.code));
-    for alike in notes.chunk_by(|a, b| a.code == b.code) {
-        let (label, colour) = if alike[0].severity == Severity::Damage {
-            ("warning", AnsiColor::Yellow)
-        } else {
-            ("note", AnsiColor::Cyan)
-        };
-        if each_file || alike.len() <= FILES_LISTED {
-            for note in alike {
-                say(label, colour, &describe(note));
-            }
-        } else {
-            let others = counted(alike.len() as u64 - 1, "more file");
-            say(label, colour, &format!("{}; likewise in {others}, which -v lists", describe(alike[0])));
-        }
+    for (note, wording) in word_notes(notes, each_file) {
+        if note.severity == Severity::Damage { warning(&wording) } else { status(&wording) }
     }
 }
 

@@ -3,12 +3,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{ValueEnum, ValueHint};
+use spanwise::flags::{CollectiveFlags, SelectionFlags};
 use spanwise::ops::Run;
 use spanwise::write::{self, Flames, Output, OutputFolder};
 use spanwise::{Error, Result};
 
-use crate::flags::{CollectiveFlags, RunFlags, SelectionFlags};
-use crate::session::Session;
+use crate::commands::flags::RunFlags;
+use crate::commands::session::Session;
 
 const EXPORTING: &str = "exporting";
 

@@ -33,6 +33,8 @@ mod analysis;
 mod api;
 mod atomic;
 mod error;
+#[doc(hidden)]
+pub mod flags;
 mod json;
 mod link;
 mod meaning;

@@ -110,7 +110,7 @@ enum Tool {
 }
 
 #[cfg(not(unix))]
-pub fn run(_: Flags, _: &crate::session::Session) -> spanwise::Result<std::process::ExitCode> {
+pub fn run(_: Flags, _: &crate::commands::session::Session) -> spanwise::Result<std::process::ExitCode> {
     Err(spanwise::Error::usage("`record` needs Unix")
         .help("run the profiler by hand, then `spanwise convert`"))
 }

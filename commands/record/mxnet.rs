@@ -61,7 +61,10 @@ fn collect(folder: &Path, earlier: Option<Earlier>) -> Result<()> {
     if has_hook_recorded {
         // Then the file may be another job's, so neither version is ours to remove.
         if let Some(mut earlier) = earlier {
-            crate::terminal::warning(&format!("{DEFAULT_FILE} was replaced meanwhile; {}", earlier.keep()));
+            crate::commands::terminal::warning(&format!(
+                "{DEFAULT_FILE} was replaced meanwhile; {}",
+                earlier.keep()
+            ));
         }
         return Ok(());
     }

@@ -66,7 +66,7 @@ fn record(job: &Job) -> Result<ExitStatus> {
         let lines =
             said.lines().filter_map(|line| line.rsplit('\r').next()).filter(|line| !line.trim().is_empty());
         for line in lines {
-            crate::terminal::warning(&format!("nsys: {}", line.trim()));
+            crate::commands::terminal::warning(&format!("nsys: {}", line.trim()));
         }
     }
     Ok(status)

@@ -10,7 +10,7 @@ use spanwise::{Error, Result};
 
 use super::profiler::in_file;
 use super::{DEFAULT_OUTPUT, Flags, program};
-use crate::terminal;
+use crate::commands::terminal;
 
 const DEFAULT_TURNS: u16 = 5;
 

@@ -12,8 +12,8 @@ use tempfile::TempDir;
 use super::plan::{self, Turn};
 use super::profiler::{Job, Profiler, in_file};
 use super::{Flags, Tool, program};
-use crate::session::Session;
-use crate::terminal;
+use crate::commands::session::Session;
+use crate::commands::terminal;
 
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let profiler = flags.with.profiler();

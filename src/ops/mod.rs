@@ -25,7 +25,7 @@ pub use selected::{Selected, Timeline};
 pub use summarize::{SummarizeBy, Summarized, SummaryOrder, SummaryRequest};
 
 pub use crate::analysis::diff::{
-    Gate, GpuGrouping, Options as DiffOptions, Sampling, SortBy, UnitsPerSecond, Verdict,
+    Diff, Gate, GpuGrouping, Options as DiffOptions, Sampling, SortBy, UnitsPerSecond, Verdict,
 };
 pub use crate::analysis::explain::Options as ExplainRequest;
 pub use crate::analysis::history::Options as HistoryOptions;

@@ -118,6 +118,13 @@ impl Summarized {
         }
     }
 
+    /// Those that say something that `known` does not.
+    pub fn notes_beside(&self, known: &[Note]) -> Vec<Note> {
+        Vec::from_iter(
+            self.notes().into_iter().filter(|note| known.iter().all(|other| other.code != note.code)),
+        )
+    }
+
     fn sort(&mut self, order: SummaryOrder) -> Result<()> {
         let key =
             |gpu: Total, exclusive: Total| Reverse(if order == SummaryOrder::Gpu { gpu } else { exclusive });

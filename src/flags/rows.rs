@@ -1,7 +1,8 @@
 //! Flags that `diff` and `history` share.
 
 use clap::{Args, ValueEnum};
-use spanwise::ops::{GpuGrouping, Grouping, Sampling};
+
+use crate::ops::{GpuGrouping, Grouping, Sampling};
 
 #[derive(Args)]
 pub struct RowFlags {
