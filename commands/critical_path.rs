@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use spanwise::Result;
 use spanwise::flags::{CollectiveFlags, PathFlags, SelectionFlags};
+use spanwise::write::path_detail;
 
 use crate::commands::flags::{RunFlags, TableFlags};
 use crate::commands::session::Session;
@@ -30,7 +31,7 @@ pub struct Flags {
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
     let focus = flags.selection.focus(flags.collectives.vocabulary(None));
-    let path = run.critical_path(&focus, &flags.path.request(&flags.table.options()))?;
+    let path = run.critical_path(&focus, &flags.path.request(path_detail(&flags.table.options())))?;
     let notes = [session.notes(&run, &focus)?, path.notes.clone()].concat();
     session.show(&notes);
     flags.table.print(path, &notes)?;

@@ -32,10 +32,8 @@ pub struct Flags {
 pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
     let focus = flags.selection.focus(flags.collectives.vocabulary(flags.step.step));
-    let paths = flags.run.inputs.iter().map(|path| path.to_string_lossy().into());
-    let dispatch = session.dispatch().map(|number| ["--dispatch".into(), number.to_string()]);
-    let inputs = paths.chain(dispatch.into_iter().flatten()).collect();
-    let explanation = run.explain(&focus, &ExplainRequest { inputs, peaks: flags.peaks.into() })?;
+    let request = ExplainRequest::new(&flags.run.inputs, session.dispatch(), flags.peaks.into());
+    let explanation = run.explain(&focus, &request)?;
     let notes = [session.notes(&run, &focus)?, explanation.notes.clone()].concat();
     session.show(&notes);
     flags.table.print(explanation, &notes)?;

@@ -1,6 +1,7 @@
-//! Opens profiles of parallel and GPU programs, in any format that the `spanwise` command reads, as tables.
+//! Opens profiles of parallel and GPU programs, in any format that the `spanwise` command reads, and answers the same
+//! questions about them.
 //!
-//! The tables are those of `spanwise query`: `spans`, `tracks`, `edges` and the others that [`Run::tables`]
+//! A question takes its command's flags, and its [`Answer`] has the command's JSON. The tables are those of `spanwise query`: `spans`, `tracks`, `edges` and the others that [`Run::tables`]
 //! describes. Nothing here prints or exits.
 //!
 //! ```
@@ -23,6 +24,9 @@
 //!     spanwise::Result::<()>::Ok(())
 //! })?;
 //! assert_eq!(own_times, [("step".into(), 7000), ("load".into(), 3000)]);
+//!
+//! let summary: serde_json::Value = serde_json::from_str(run.summarize(&["--top", "1"])?.json())?;
+//! assert_eq!(summary["rows"][0]["name"], "step");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -51,10 +55,13 @@ mod thresholds;
 mod units;
 #[doc(hidden)]
 pub mod viewer;
+mod workers;
 #[doc(hidden)]
 pub mod write;
 
-pub use api::Run;
+#[doc(hidden)]
+pub use api::internal;
+pub use api::{Answer, Run, diff, history};
 pub use error::{Error, Result};
 pub use sql::Row;
 pub use sql::schema::{Column, Table, Value};

@@ -1,5 +1,9 @@
 //! How long work tells its caller what is going on, since the library prints nothing.
 
+use std::sync::{Mutex, PoisonError};
+
+use crate::state::{Note, Severity};
+
 /// Receives progress from any thread.
 pub trait Progress: Send + Sync {
     /// `bytes` more of input will have to be read.
@@ -31,3 +35,28 @@ pub(crate) fn during<T>(progress: &dyn Progress, task: &'static str, work: impl 
 pub struct Silent;
 
 impl Progress for Silent {}
+
+/// Keeps the warnings, for a caller that shows them later.
+#[derive(Default)]
+pub struct Warnings(Mutex<Vec<String>>);
+
+impl Progress for Warnings {
+    fn warn(&self, message: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(message.into());
+    }
+}
+
+impl Warnings {
+    /// They are all about the cache.
+    pub fn notes(&self) -> Vec<Note> {
+        let note = |message: &String| Note {
+            code: "cache".into(),
+            message: message.clone(),
+            count: 1,
+            file: None,
+            severity: Severity::Notice,
+            first: None,
+        };
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().map(note).collect()
+    }
+}

@@ -3,8 +3,7 @@
 use clap::Args;
 
 use super::hints::PeakFlags;
-use crate::ops::{PathRequest, SummarizeBy, SummaryOrder, SummaryRequest, WhatIf, Within};
-use crate::write::{self, path_detail};
+use crate::ops::{PathDetail, PathRequest, SummarizeBy, SummaryOrder, SummaryRequest, WhatIf, Within};
 
 #[derive(Args)]
 pub struct SummaryFlags {
@@ -34,13 +33,12 @@ pub struct PathFlags {
 }
 
 impl PathFlags {
-    /// Only as many steps are kept as `output` will show.
-    pub fn request(self, output: &write::Options) -> PathRequest {
+    pub fn request(self, detail: PathDetail) -> PathRequest {
         PathRequest {
             what_ifs: self.what_if,
             has_gains: true,
             to_span: self.to_span.map(Within),
-            detail: path_detail(output),
+            detail,
             ..PathRequest::default()
         }
     }

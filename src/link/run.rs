@@ -250,8 +250,8 @@ impl State {
 
     /// A part with its ranks and clock offset, whatever is selected.
     pub(super) fn whole_part(&self, id: PartId) -> Result<Part> {
+        crate::workers::check_interrupt()?;
         let placed = &self.parts[id];
-
         let mut part = Part {
             header: placed.stored.header.clone(),
             offset: placed.offset,

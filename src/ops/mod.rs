@@ -31,7 +31,7 @@ pub use crate::analysis::explain::Options as ExplainRequest;
 pub use crate::analysis::history::Options as HistoryOptions;
 pub use crate::analysis::messages::LatencyLimit;
 pub use crate::analysis::operators::{GivenPeaks, Rate};
-pub use crate::analysis::path::{Options as PathRequest, WhatIf};
+pub use crate::analysis::path::{Detail as PathDetail, Options as PathRequest, WhatIf};
 pub use crate::analysis::rows::Grouping;
 pub use crate::analysis::summary::nothing_to_report;
 pub use crate::meaning::Vocabulary;

@@ -146,7 +146,7 @@ impl Run {
     ) -> Result<()> {
         let path = self.answer_path("query", focus, &sql);
         if let Some(kept) = self.recall(path.as_deref()) {
-            return read(&mut Answer::from_kept(kept));
+            return read(&mut Answer::from_kept(&kept));
         }
         let read_and_keep = |answer: &mut Answer| {
             read(answer)?;

@@ -8,8 +8,8 @@ use crate::analysis::collectives::{Collectives, by_collective};
 use crate::analysis::path::{self, CriticalPath};
 use crate::analysis::thread_trace::{NO_CLOCK_RATE, nanos_per_cycle};
 use crate::link::{Exchange, State};
-use crate::sql::Database;
 use crate::sql::schema::{self, Table};
+use crate::sql::{Batches, Database};
 use crate::state::{Note, Part, PartId, Repeat};
 use crate::{Result, snapshot};
 
@@ -55,6 +55,10 @@ impl Selected {
 
     pub(crate) fn database(&self) -> Result<Database> {
         Database::open(&self.0)
+    }
+
+    pub(crate) fn batches(&self, table: &str, columns: Option<&[String]>) -> Result<Batches> {
+        Batches::of(&self.0, table, columns)
     }
 
     /// The part that has a kernel's listing and waves, if there is one.

@@ -203,6 +203,7 @@ struct Metered<R, P> {
 
 impl<R: Read, P: std::ops::Deref<Target: Progress>> Read for Metered<R, P> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        crate::workers::check_interrupt()?;
         let count = self.source.read(buffer)?;
         self.progress.advance(count as u64);
         Ok(count)

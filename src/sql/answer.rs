@@ -1,10 +1,11 @@
 //! The rows of a query, one at a time.
 
+use std::ops::Range;
+
 use rusqlite::types::ValueRef;
 use rustc_hash::FxHashSet;
 
-use serde::{Deserialize, Serialize};
-
+use super::kept::Kept;
 use crate::sql::schema::Value;
 use crate::{Error, Result};
 
@@ -18,8 +19,8 @@ pub struct Answer<'a> {
 
 enum Source<'a> {
     Live(Live<'a>),
-    /// With the position of the next row.
-    Kept(Vec<Cell>, usize),
+    /// With the rows that are left.
+    Kept(&'a Kept, Range<usize>),
 }
 
 struct Live<'a> {
@@ -28,45 +29,8 @@ struct Live<'a> {
     /// By column: the text that stands for bytes that are no text.
     spelled: Vec<String>,
     /// The rows so far, as long as they are worth keeping.
-    copy: Option<Vec<Cell>>,
-    copied_bytes: usize,
+    copy: Option<Kept>,
     has_ended: bool,
-}
-
-/// A whole answer, for the cache.
-#[derive(Serialize, Deserialize)]
-pub struct Kept {
-    columns: Vec<String>,
-    cells: Vec<Cell>,
-}
-
-#[derive(Serialize, Deserialize)]
-enum Cell {
-    Null,
-    Integer(i64),
-    /// As bits, since JSON has no infinity.
-    Real(u64),
-    Text(String),
-}
-
-impl Cell {
-    fn of(value: Value) -> Cell {
-        match value {
-            Value::Null => Cell::Null,
-            Value::Integer(number) => Cell::Integer(number),
-            Value::Real(number) => Cell::Real(number.to_bits()),
-            Value::Text(text) => Cell::Text(text.into()),
-        }
-    }
-
-    fn value(&self) -> Value<'_> {
-        match self {
-            Cell::Null => Value::Null,
-            Cell::Integer(number) => Value::Integer(*number),
-            Cell::Real(bits) => Value::Real(f64::from_bits(*bits)),
-            Cell::Text(text) => Value::Text(text),
-        }
-    }
 }
 
 /// One row of a query's answer.
@@ -99,29 +63,36 @@ impl<'a> Answer<'a> {
             rows,
             explain,
             spelled,
-            copy: is_repeatable.then(Vec::new),
-            copied_bytes: 0,
+            copy: is_repeatable.then(|| Kept::new(columns.clone())),
             has_ended: false,
         };
         Answer { columns, source: Source::Live(live) }
     }
 
-    pub(crate) fn from_kept(Kept { columns, cells }: Kept) -> Self {
-        Answer { columns, source: Source::Kept(cells, 0) }
+    pub(crate) fn from_kept(kept: &'a Kept) -> Self {
+        Answer { columns: kept.columns.clone(), source: Source::Kept(kept, 0..kept.row_count()) }
     }
 
     /// If all its rows were read, and are worth keeping.
     pub(crate) fn take_to_keep(&mut self) -> Option<Kept> {
         let Source::Live(Live { copy, has_ended: true, .. }) = &mut self.source else { return None };
-        Some(Kept { columns: self.columns.clone(), cells: copy.take()? })
+        copy.take()
+    }
+
+    /// All the rows that have not been read.
+    pub(crate) fn rest(&mut self) -> Result<Kept> {
+        let mut kept = Kept::new(self.columns.clone());
+        while let Some(row) = self.next_row()? {
+            kept.push(row.values());
+        }
+        Ok(kept)
     }
 
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
         let values = match &mut self.source {
             Source::Live(live) => live.next_values()?,
-            Source::Kept(cells, next) => {
-                let start = std::mem::replace(next, *next + self.columns.len());
-                cells.get(start..*next).map(|row| row.iter().map(Cell::value).collect())
+            Source::Kept(kept, rows) => {
+                rows.next().map(|row| (0..self.columns.len()).map(|column| kept.value(row, column)).collect())
             }
         };
         Ok(values.map(|values| Row { columns: &self.columns, values }))
@@ -148,12 +119,9 @@ impl Live<'_> {
             });
         }
         if let Some(copy) = &mut self.copy {
-            copy.extend(values.iter().copied().map(Cell::of));
-            let text_bytes = |value: &Value| if let Value::Text(text) = value { text.len() } else { 0 };
-            self.copied_bytes +=
-                values.iter().map(|value| size_of::<Cell>() + text_bytes(value)).sum::<usize>();
+            copy.push(&values);
         }
-        self.copy.take_if(|_| self.copied_bytes > MOST_BYTES_KEPT);
+        self.copy.take_if(|copy| copy.bytes() > MOST_BYTES_KEPT);
         Ok(Some(values))
     }
 }

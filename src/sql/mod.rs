@@ -5,10 +5,12 @@
 //! A join on a member of `args` is rewritten to be one on a column (`rewrite`).
 
 mod answer;
+mod batches;
 mod cursor;
 mod filter;
 mod functions;
 mod index;
+mod kept;
 mod parts;
 mod plan;
 mod rewrite;
@@ -18,6 +20,8 @@ mod table;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use answer::{Answer, Row};
+pub use batches::{Batches, Texts, Values};
+pub use kept::Kept;
 use parts::Parts;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
@@ -28,6 +32,8 @@ use crate::units::Unit;
 use crate::{Error, Result};
 
 const ARGS_COLUMN: &str = "args";
+/// Instructions of SQLite's machine, after which it asks whether to stop.
+const STEPS_BETWEEN_CHECKS: i32 = 100_000;
 /// Their results differ from one call to the next, or may.
 const CHANGING_FUNCTIONS: [&str; 12] = [
     "random",
@@ -95,6 +101,9 @@ impl Database {
             Authorization::Allow
         };
         connection.authorizer(Some(listen)).map_err(Error::new)?;
+        connection
+            .progress_handler(STEPS_BETWEEN_CHECKS, Some(crate::workers::is_interrupted))
+            .map_err(Error::new)?;
         Ok(Database { connection, parts, uses })
     }
 

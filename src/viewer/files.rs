@@ -47,6 +47,7 @@ fn gzipped(data: &[u8]) -> Vec<u8> {
     encoder.write_all(data).and_then(|()| encoder.finish()).expect("a vector takes any bytes")
 }
 
+#[derive(Clone)]
 pub(super) enum Stored {
     Held(Vec<u8>),
     Packed { pack: Arc<Mutex<File>>, start: u64, length: u64, hash: u64 },
@@ -84,7 +85,7 @@ fn next_bytes(mut file: &File, length: u64) -> io::Result<Vec<u8>> {
     file.read_exact(&mut bytes).map(|()| bytes)
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files(pub(super) BTreeMap<String, Stored>);
 
 impl Files {

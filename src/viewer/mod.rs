@@ -10,5 +10,5 @@ mod site;
 mod sources;
 
 pub use request::{SiteBuilder, SiteRequest, Subject};
-pub use server::Server;
+pub use server::{Server, Serving};
 pub use site::Site;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
 use axum::extract::Request;
 use axum::http::uri::Authority;
@@ -16,6 +17,8 @@ use crate::{Error, Result};
 
 const DEFAULT_PORTS: std::ops::Range<u16> = 8740..8780;
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'self'";
+/// A notebook has an origin of its own. It can show the page, but not read it.
+const POLICY_IN_FRAMES: &str = "default-src 'self'; img-src 'self' data:";
 
 pub struct Server {
     listener: TcpListener,
@@ -54,15 +57,7 @@ impl Server {
 
     /// Calls `announce` once it is ready, and returns on Ctrl-C.
     pub fn serve(self, site: Site, announce: impl FnOnce() -> Result<()>) -> Result<()> {
-        let shared = Arc::new((site.into_files(), self.names));
-        let router = axum::Router::new().fallback(move |request: Request| {
-            let (files, names) = &*shared;
-            std::future::ready(respond(&request, files, names))
-        });
-        self.listener.set_nonblocking(true)?;
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let listener = tokio::net::TcpListener::from_std(self.listener)?;
-            tokio::spawn(axum::serve(listener, router).into_future());
+        self.serve_during(site, POLICY, async {
             // The first poll installs the handler, which must be there before anyone learns the address.
             let mut interrupted = std::pin::pin!(tokio::signal::ctrl_c());
             if std::future::poll_fn(|context| {
@@ -75,6 +70,46 @@ impl Server {
             }
             Ok(())
         })
+    }
+
+    /// Serves for a frame of a notebook, from a thread of its own, until the result is dropped.
+    pub fn serve_in_background(self, site: Site) -> Result<Serving> {
+        let (stop, stopped) = tokio::sync::oneshot::channel();
+        let until_stopped = async { stopped.await.or(Ok(())) };
+        let thread =
+            std::thread::Builder::new().spawn(|| self.serve_during(site, POLICY_IN_FRAMES, until_stopped))?;
+        Ok(Serving(Some((stop, thread))))
+    }
+
+    fn serve_during(
+        self,
+        site: Site,
+        policy: &'static str,
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let shared = Arc::new((site.into_files(), self.names));
+        let router = axum::Router::new().fallback(move |request: Request| {
+            let (files, names) = &*shared;
+            std::future::ready(respond(&request, files, names, policy))
+        });
+        self.listener.set_nonblocking(true)?;
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let listener = tokio::net::TcpListener::from_std(self.listener)?;
+            tokio::spawn(axum::serve(listener, router).into_future());
+            work.await
+        })
+    }
+}
+
+/// Once it is dropped, the port is closed.
+pub struct Serving(Option<(tokio::sync::oneshot::Sender<()>, JoinHandle<Result<()>>)>);
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
     }
 }
 
@@ -93,7 +128,12 @@ fn is_our_host(request: &Request, names: &[String]) -> bool {
     })
 }
 
-fn respond(request: &Request, files: &BTreeMap<String, Stored>, names: &[String]) -> Response {
+fn respond(
+    request: &Request,
+    files: &BTreeMap<String, Stored>,
+    names: &[String],
+    policy: &'static str,
+) -> Response {
     let name = Some(request.uri().path().trim_start_matches('/'))
         .filter(|name| !name.is_empty())
         .unwrap_or("index.html");
@@ -113,7 +153,7 @@ fn respond(request: &Request, files: &BTreeMap<String, Stored>, names: &[String]
         [
             (header::CACHE_CONTROL, "no-store"),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::CONTENT_SECURITY_POLICY, policy),
         ],
         answer,
     )

@@ -66,6 +66,7 @@ pub(super) struct Side {
 }
 
 /// The files that differ from site to site.
+#[derive(Clone)]
 pub struct Site(Files);
 
 impl Site {
@@ -112,9 +113,14 @@ impl Site {
         Ok(())
     }
 
+    /// Without the page itself.
+    pub fn data_bytes(&self) -> u64 {
+        self.0.0.values().map(Stored::len).sum()
+    }
+
     /// Everything in it is Base64, so no text of a trace can end an element.
     pub fn write_single_file(&self, out: &mut dyn Write) -> Result<()> {
-        let size: u64 = self.0.0.values().map(Stored::len).sum();
+        let size = self.data_bytes();
         if size > MOST_SINGLE_FILE_BYTES {
             let [size, most] = [size, MOST_SINGLE_FILE_BYTES].map(units::bytes);
             return Err(Error::usage(format!(

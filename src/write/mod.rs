@@ -21,9 +21,11 @@ pub use notes::{describe_note, word_notes};
 pub use otlp::{Options as PublishOptions, Settings as PublishSettings, StartTime, TraceParent, publish};
 pub use output::Output;
 pub use perfetto::write as perfetto;
-pub(crate) use print::Block;
+pub(crate) use print::{Block, Destination, Render};
 pub use print::{Format, Options, Report, SchemaReport, Spelt, for_terminal, write as report, write_answer};
+pub use print::{Rendered, Shown, json_of_rows};
 pub use report::{CacheReport, DiffReport, path_detail, write_summary};
+pub(crate) use report::{full_path_detail, report_summary};
 
 pub use self::parquet::write as parquet;
 pub use crate::units::{bytes, count, counted};

@@ -84,7 +84,11 @@ fn commands_and_the_library_reach_analyses_only_through_ops() {
     // The binary cannot see a private module.
     for private in ["analysis", "link", "read", "snapshot", "state"] {
         assert!(sources["src/lib.rs"].lines().any(|line| line == format!("mod {private};")), "{private}");
-        assert!(!sources["src/api.rs"].contains(&format!("crate::{private}")), "{private}");
+        for (path, code) in
+            sources.iter().filter(|(path, _)| path.starts_with("src/api/") || path.starts_with("src/flags/"))
+        {
+            assert!(!code.contains(&format!("crate::{private}")), "{path} uses {private}");
+        }
     }
 }
 

@@ -22,6 +22,7 @@ mod joins;
 mod laws;
 mod layout;
 mod legion;
+mod library;
 mod limits;
 mod links;
 mod memory;

@@ -60,10 +60,14 @@ fn unused(package: &Value) -> Result<Vec<&str>> {
     for target in package["targets"].items() {
         let folder =
             std::path::Path::new(target.text("src_path")).parent().context("a target is in a folder")?;
-        let code =
-            if matches!(target["kind"][0].as_str(), Some("lib" | "bin")) { &mut product } else { &mut tests };
-        for file in files_below(folder)?.iter().filter(|file| file.extension().is_some_and(|end| end == "rs"))
-        {
+        let is_product = matches!(target["kind"][0].as_str(), Some("lib" | "bin" | "cdylib"));
+        let code = if is_product { &mut product } else { &mut tests };
+        let mut files = files_below(folder)?;
+        // The Python package includes the commands from their own folder.
+        if target["kind"][0] == "cdylib" {
+            files.extend(files_below(&folder.join("../../commands"))?);
+        }
+        for file in files.iter().filter(|file| file.extension().is_some_and(|end| end == "rs")) {
             code.push_str(&std::fs::read_to_string(file)?);
         }
     }

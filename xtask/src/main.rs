@@ -10,6 +10,7 @@ mod gate;
 mod man;
 mod package;
 mod publish;
+mod python;
 mod record;
 mod tables;
 
@@ -41,6 +42,8 @@ enum Chore {
     Cluster,
     /// Install from the packaged crate and from git, and check the dependencies
     Package,
+    /// Install the Python package from a wheel and from git, and test it
+    Python,
     /// Write the man pages into target/man
     Man,
     /// Fuzz the parsers and the snapshot loader
@@ -63,6 +66,7 @@ fn main() -> anyhow::Result<()> {
         Chore::Record { tools } => record::run(&workshop, &tools),
         Chore::Cluster => cluster::run(&workshop),
         Chore::Package => package::run(&workshop),
+        Chore::Python => python::run(&workshop),
         Chore::Man => man::run(&workshop),
         Chore::Fuzz(flags) => fuzz::run(&workshop, flags),
         Chore::Gate => gate::run(&workshop),

@@ -3,6 +3,7 @@
 //! The plugins' numbers are worked out again here, from the events of a PyTorch trace.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -12,6 +13,7 @@ use crate::peers;
 use crate::workshop::{Fields, Workshop, json_file, output_of};
 
 const TRACE: &str = "fixtures/pytorch/cpu.json.gz";
+const READERS: [&str; 2] = ["duckdb", "polars"];
 
 /// Numbers by name.
 type Rows = BTreeMap<String, Vec<f64>>;
@@ -29,7 +31,12 @@ pub fn run(workshop: &Workshop) -> Result<()> {
 
 /// A Python that can read Parquet in DuckDB and in Polars.
 pub fn parquet_readers(workshop: &Workshop) -> Result<Command> {
-    peers::python(workshop, "parquet-readers", &["duckdb", "polars"])
+    peers::python(workshop, "parquet-readers", &READERS)
+}
+
+/// A folder for `PYTHONPATH`.
+pub fn duckdb_and_polars(workshop: &Workshop) -> Result<PathBuf> {
+    peers::python_packages(workshop, "parquet-readers", &READERS)
 }
 
 fn plugin(workshop: &Workshop, name: &str) -> Result<Command> {

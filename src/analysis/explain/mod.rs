@@ -25,6 +25,8 @@ mod tasks;
 mod topics;
 mod waves;
 
+use std::path::PathBuf;
+
 use case::Case;
 pub use case::share;
 use causes::Causes;
@@ -52,6 +54,14 @@ pub struct Options {
     /// The words that name the run in the commands that show more.
     pub inputs: Vec<String>,
     pub peaks: GivenPeaks,
+}
+
+impl Options {
+    pub fn new(paths: &[PathBuf], dispatch: Option<u64>, peaks: GivenPeaks) -> Options {
+        let paths = paths.iter().map(|path| path.to_string_lossy().into());
+        let dispatch = dispatch.map(|number| ["--dispatch".into(), number.to_string()]);
+        Options { inputs: paths.chain(dispatch.into_iter().flatten()).collect(), peaks }
+    }
 }
 
 pub fn explain_spans(state: &State, options: &Options) -> Result<Explanation> {

@@ -106,6 +106,7 @@ fn with_walker<Prepared: Send, Found: Send>(
     let names = Names::of(&parts);
     let is_new = kept.is_none();
     let network = kept.map_or_else(|| Network::build(state, &parts, &names), Ok)?;
+    crate::workers::check_interrupt()?;
     let to_keep = state
         .shelf()
         .filter(|_| is_new && network.spans.len() >= FEWEST_SPANS_KEPT)

@@ -90,6 +90,8 @@ pub enum Detail {
     /// They are folded into at most so many lines.
     Lines(usize),
     Steps,
+    /// Both, for an answer that is given to programs and to people.
+    StepsAndLines(usize),
 }
 
 /// `NAME=FACTOR`.
@@ -147,7 +149,7 @@ pub struct CriticalPath {
     /// What steps refer to.
     pub names: IdVec<NameId, Row>,
     pub tracks: IdVec<PathTrackId, PathTrack>,
-    /// For a task runtime: one for each of the `steps`, or for each of the `lines`.
+    /// For a task runtime: one for each of the `steps`, and then one for each of the `lines`.
     pub origins: Vec<Origin>,
     pub origin_texts: Vec<String>,
 }

@@ -22,12 +22,12 @@ impl Tally {
             by_name: IdVec::zeroed(names.len()),
             by_reason: Default::default(),
             earliest: None,
-            folder: if let Detail::Lines(most) = detail {
+            folder: if let Detail::Lines(most) | Detail::StepsAndLines(most) = detail {
                 Some(Folder::new(window.length(), most))
             } else {
                 None
             },
-            steps: (detail == Detail::Steps).then(Vec::new),
+            steps: matches!(detail, Detail::Steps | Detail::StepsAndLines(_)).then(Vec::new),
             is_on_device: names.iter().map(|row| row.kind.is_some_and(Kind::is_device_work)).collect(),
         }
     }

@@ -15,6 +15,7 @@ use crate::read::{self, Dispatch, Input, Unit};
 use crate::snapshot::{self, Cache, Contents, Shelf, Stamp};
 use crate::state::notes::{NoteKind, PASSED_OVER};
 use crate::state::{Note, Notes, Part, PartSource, StoredPart};
+use crate::workers::check_interrupt;
 use crate::{Error, Result};
 
 const CHANGED: NoteKind = NoteKind::damage("input-changed", "the file changed while it was being read");
@@ -115,7 +116,7 @@ impl Loader {
         answer: &Path,
         fill: impl FnOnce(&File) -> Result<()>,
     ) -> Option<File> {
-        self.0.cache.as_ref()?.remember(answer, fill).ok()
+        self.0.cache.as_ref()?.remember(answer, |file| fill(file).and_then(|()| Ok(check_interrupt()?))).ok()
     }
 
     pub(in crate::ops) fn store_run(&self, parts: impl Iterator<Item = Result<Part>>) -> Result<PathBuf> {
@@ -224,7 +225,9 @@ impl Loader {
     }
 
     fn read(&self, unit: &Unit) -> Result<Vec<Part>> {
-        unit.parse(self.0.dispatch, &*self.0.progress, &park).map(linked)
+        let parts = unit.parse(self.0.dispatch, &*self.0.progress, &park)?;
+        check_interrupt()?;
+        Ok(linked(parts))
     }
 
     fn load_uncached(&self, mut input: Input) -> Result<Loaded> {

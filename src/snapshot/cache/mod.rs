@@ -61,6 +61,11 @@ impl Shelf {
 }
 
 impl Cache {
+    #[cfg(test)]
+    pub fn at(folder: PathBuf) -> Cache {
+        Cache { folder, size_cap: DEFAULT_SIZE_CAP, has_grown: Arc::default() }
+    }
+
     /// The cache that `SPANWISE_CACHE_DIR` and `SPANWISE_CACHE_SIZE` describe, or the platform's.
     pub fn from_environment() -> Result<Cache> {
         let folder = std::env::var_os("SPANWISE_CACHE_DIR")

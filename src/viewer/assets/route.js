@@ -32,7 +32,9 @@ export function listText(items) {
 function write() {
   clearTimeout(timer);
   if (stamp) values.set("run", stamp);
-  history.replaceState("visited", "", `#${values.toString().replaceAll("%2C", ",")}`);
+  // In a notebook's frame, a bare # would be taken for an address of the notebook.
+  const [page] = location.href.split("#");
+  history.replaceState("visited", "", `${page}#${values.toString().replaceAll("%2C", ",")}`);
 }
 
 /** An empty value removes its key. @param {Record<string, string>} changes */

@@ -8,7 +8,7 @@ use crate::meaning;
 use crate::ops::Selected;
 use crate::state::Kind;
 use crate::units::{counted, percent};
-use crate::write::print::for_terminal;
+use crate::write::print::{for_markup, for_terminal};
 
 /// Beyond this many, browsers are slow, so the narrowest are left out.
 const MOST_FRAMES: usize = 20_000;
@@ -43,7 +43,7 @@ impl Flames<'_> {
         }
         let rows = placed.iter().map(|placed| placed.depth + 1).max().unwrap_or(0);
         let height = HEADER_HEIGHT + ROW_HEIGHT * rows + 34;
-        let heading = escaped(&for_terminal(&run.state().title()));
+        let heading = for_markup(&for_terminal(&run.state().title()));
         let swatch = |(kind, title)| {
             let fill = colour(&Frame { kind: Some(kind), ..Frame::default() });
             format!("<tspan fill=\"{fill}\">■</tspan> {title}")
@@ -73,7 +73,7 @@ impl Flames<'_> {
             let title = frame.title();
             let total = frame.total;
             let y = depth * ROW_HEIGHT;
-            let label = escaped(
+            let label = for_markup(
                 &for_terminal(&meaning::title(&title, "", None))
                     .chars()
                     .take(MOST_LETTERS)
@@ -91,7 +91,7 @@ impl Flames<'_> {
                 "<svg class=\"frame\" x=\"{x:.4}%\" y=\"{y}\" width=\"{width:.4}%\" height=\"{ROW_HEIGHT}\" \
                  data-start=\"{start}\" data-total=\"{total}\"><title>{} ({facts})</title>\
                  <rect width=\"100%\" height=\"100%\" fill=\"{}\"/><text x=\"4\" y=\"13\">{label}</text></svg>",
-                escaped(&title),
+                for_markup(&title),
                 colour(frame),
             )?;
         }
@@ -110,10 +110,4 @@ fn colour(frame: &Frame) -> String {
     };
     let shade = xxhash_rust::xxh3::xxh3_64(frame.name.as_bytes()).to_le_bytes().map(|byte| byte % 36);
     format!("#{:02x}{:02x}{:02x}", red + shade[0], green + shade[1], blue + shade[2])
-}
-
-/// `text` has no control characters. XML forbids two more.
-fn escaped(text: &str) -> String {
-    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -31,7 +31,10 @@ pub fn write_answer(
     match options.format {
         Format::Csv => write_csv(answer, options.top.unwrap_or(usize::MAX), out),
         Format::Json => write_json(answer, options.top.unwrap_or(usize::MAX), notes, out),
-        Format::Text | Format::Markdown => write_blocks(blocks(answer, options)?, options, out),
+        Format::Text | Format::Markdown => {
+            let (rows, remarks) = first_rows(answer, options)?;
+            write_blocks(&Vec::from_iter(rows.into_iter().chain(remarks)), options, out)
+        }
     }
 }
 
@@ -105,7 +108,8 @@ fn readable(value: Value) -> Option<String> {
     })
 }
 
-fn blocks(answer: &mut Answer, options: &Options) -> Result<Vec<Block>> {
+/// The table, and the lines that say what it leaves out.
+pub(super) fn first_rows(answer: &mut Answer, options: &Options) -> Result<(Vec<Block>, Vec<Block>)> {
     let empty =
         |title: &String| Shown { title: for_terminal(title).into(), cells: Vec::new(), has_text: false };
     let mut columns: Vec<Shown> = answer.columns.iter().map(empty).collect();
@@ -134,12 +138,12 @@ fn blocks(answer: &mut Answer, options: &Options) -> Result<Vec<Block>> {
     if total == 0 {
         blocks.push(Block::Line("No rows.".into()));
     }
-    blocks.extend(left_out(total, top));
+    let mut remarks = Vec::from_iter(left_out(total, top));
     if widths.len() < columns.len() {
         let more = counted((columns.len() - widths.len()) as u64, "more column");
-        blocks.push(Block::Line(format!("{more} not shown; --format csv shows all.")));
+        remarks.push(Block::Line(format!("{more} not shown; --format csv shows all.")));
     }
-    Ok(blocks)
+    Ok((blocks, remarks))
 }
 
 /// The widths of as many of the first columns as fit. The longest texts give way first, and numbers never.

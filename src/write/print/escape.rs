@@ -41,3 +41,9 @@ pub fn for_markdown(text: &str) -> String {
 pub fn for_spreadsheet(text: Cow<'_, str>) -> Cow<'_, str> {
     if text.starts_with(['=', '+', '-', '@', '\t', '\r', '\n']) { format!("'{text}").into() } else { text }
 }
+
+/// For the content of an element of HTML or SVG. `text` has no control characters. XML forbids two more.
+pub fn for_markup(text: &str) -> String {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}

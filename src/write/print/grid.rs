@@ -1,4 +1,4 @@
-//! A table for people, drawn as text that fits the terminal or as Markdown.
+//! A table for people, drawn as text that fits the terminal, as Markdown or as HTML.
 
 use std::io::{self, Write};
 
@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::escape::{for_markdown, for_terminal};
+use super::escape::{for_markdown, for_markup, for_terminal};
 
 use crate::meaning::split_digest;
 
@@ -178,9 +178,39 @@ impl Grid {
             })
         })
     }
+
+    pub fn to_html(&self) -> String {
+        let columns = self.filled_columns();
+        let cell = |tag: &str, column: usize, text: &str, tone: Tone| {
+            let heading = &self.headings[column];
+            let side = if heading.is_number { "right" } else { "left" };
+            let text = for_markup(&heading.shortened(&for_terminal(text), FREE_NAME_WIDTH));
+            // The rows of a tree are indented with spaces.
+            format!("<{tag} style=\"text-align: {side}; white-space: pre{}\">{text}</{tag}>", tone.css())
+        };
+        let title = |&column: &usize| cell("th", column, &self.headings[column].title, Tone::Plain);
+        let mut html = format!(
+            "<table>\n<thead><tr>{}</tr></thead>\n<tbody>\n",
+            String::from_iter(columns.iter().map(title))
+        );
+        for row in &self.rows {
+            let cells = columns.iter().map(|&column| cell("td", column, &row[column].text, row[column].tone));
+            html += &format!("<tr>{}</tr>\n", String::from_iter(cells));
+        }
+        html + "</tbody>\n</table>\n"
+    }
 }
 
 impl Tone {
+    fn css(self) -> &'static str {
+        match self {
+            Tone::Plain => "",
+            Tone::Faint => "; opacity: 0.6",
+            Tone::Worse => "; color: #d1383d",
+            Tone::Better => "; color: #2e8b57",
+        }
+    }
+
     fn style(self) -> Style {
         match self {
             Tone::Plain => Style::new(),

@@ -1,17 +1,20 @@
-//! One result in four forms: exact for programs (CSV, JSON) and rounded for people (text, Markdown).
+//! One result in several forms: exact for programs (CSV, JSON) and rounded for people (text, Markdown, HTML).
 
 mod answer;
 mod escape;
 mod flat;
 mod grid;
+mod html;
+mod rendered;
 mod schema;
 mod spelt;
 
 use std::io::Write;
 
 pub use answer::write_answer;
-pub use escape::for_terminal;
+pub use escape::{for_markup, for_terminal};
 pub use grid::{Cell, Grid, Heading, Tone};
+pub use rendered::{Render, Rendered, Shown, json_of_rows};
 pub use schema::SchemaReport;
 use serde::Serialize;
 pub use spelt::Spelt;
@@ -41,6 +44,13 @@ pub struct Options {
     pub top: Option<usize>,
     /// The terminal's columns, if there is one.
     pub width: Option<usize>,
+}
+
+impl Options {
+    /// For where there is no terminal.
+    pub fn plain(format: Format, top: Option<usize>) -> Options {
+        Options { format, top, width: None }
+    }
 }
 
 /// A piece of what people are shown.
@@ -84,13 +94,30 @@ pub trait Report {
     fn blocks(&self, top: usize) -> Vec<Block>;
 }
 
+/// Where a report goes. The views of `summarize` have reports of many types, so this cannot be a closure.
+pub trait Destination {
+    type Outcome;
+
+    fn take(self, report: impl Report, notes: &[Note]) -> Result<Self::Outcome>;
+}
+
+pub struct Print<'a>(pub &'a Options, pub &'a mut dyn Write);
+
+impl Destination for Print<'_> {
+    type Outcome = ();
+
+    fn take(self, report: impl Report, notes: &[Note]) -> Result<()> {
+        write(report, notes, self.0, self.1)
+    }
+}
+
+fn blocks_of(report: &impl Report, top: Option<usize>) -> Vec<Block> {
+    top.map_or_else(|| report.default_blocks(), |top| report.blocks(top))
+}
+
 pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &mut dyn Write) -> Result<()> {
     if let Format::Text | Format::Markdown = options.format {
-        return write_blocks(
-            options.top.map_or_else(|| report.default_blocks(), |top| report.blocks(top)),
-            options,
-            out,
-        );
+        return write_blocks(&blocks_of(&report, options.top), options, out);
     }
     if let Some(top) = options.top {
         report.truncate(top);
@@ -106,22 +133,25 @@ pub fn write(mut report: impl Report, notes: &[Note], options: &Options, out: &m
         body: T,
         notes: &'a [Note],
     }
-    let document = Document { schema: SCHEMA, body: report.document(), notes };
-    if report.unit() == Unit::Nanoseconds {
+    write_json(&Document { schema: SCHEMA, body: report.document(), notes }, report.unit(), out)
+}
+
+fn write_json(document: &impl Serialize, unit: Unit, out: &mut dyn Write) -> Result<()> {
+    if unit == Unit::Nanoseconds {
         serde_json::to_writer_pretty(&mut *out, &document).map_err(std::io::Error::from)?;
         return Ok(writeln!(out)?);
     }
     // Here each key starts a line, and no text spans lines.
     for line in serde_json::to_string_pretty(&document).map_err(std::io::Error::from)?.lines() {
         match line.split_once("\": ").filter(|(key, _)| key.matches('"').count() == 1) {
-            Some((key, value)) => writeln!(out, "{}\": {value}", report.unit().key(key))?,
+            Some((key, value)) => writeln!(out, "{}\": {value}", unit.key(key))?,
             None => writeln!(out, "{line}")?,
         }
     }
     Ok(())
 }
 
-fn write_blocks(blocks: Vec<Block>, options: &Options, out: &mut dyn Write) -> Result<()> {
+fn write_blocks(blocks: &[Block], options: &Options, out: &mut dyn Write) -> Result<()> {
     for (position, block) in blocks.iter().enumerate() {
         let is_markdown = options.format == Format::Markdown;
         let is_apart = match (blocks[..position].last(), block) {

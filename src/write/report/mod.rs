@@ -24,12 +24,12 @@ pub use cache::CacheReport;
 pub use diff::{DiffReport, ShownRow};
 pub use explain::gain_text;
 use lists::ListReport;
-pub use path::path_detail;
+pub use path::{full_path_detail, path_detail};
 pub use summary::KIND_ORDER;
 use summary::SummaryReport;
 use thread_trace::ThreadTraceReport;
 
-use super::print::{Options, write};
+use super::print::{Destination, Options, Print};
 use crate::Result;
 use crate::ops::Summarized;
 use crate::state::Note;
@@ -40,30 +40,28 @@ pub fn write_summary(
     options: &Options,
     out: &mut dyn Write,
 ) -> Result<()> {
+    report_summary(answer, notes, Print(options, out))
+}
+
+pub fn report_summary<D: Destination>(answer: Summarized, notes: &[Note], to: D) -> Result<D::Outcome> {
     match answer {
-        Summarized::Rows(summary, grouping) => {
-            write(SummaryReport { summary, grouping, notes }, notes, options, out)
-        }
-        Summarized::Ranks(ranks) => write(ranks, notes, options, out),
-        Summarized::Tracks(utilization) => write(utilization, notes, options, out),
-        Summarized::Devices(summary) => write(ListReport::of_devices(summary), notes, options, out),
-        Summarized::Steps(summary, _) => write(ListReport::of_steps(summary), notes, options, out),
-        Summarized::Counters(summary) => write(ListReport::of_counters(summary), notes, options, out),
-        Summarized::Operators(found) => write(operators::by_operator(found), notes, options, out),
-        Summarized::Classes(found) => write(operators::by_class(found), notes, options, out),
-        Summarized::Modules(found, order) => {
-            write(places::by_module(found, order.is_none()), notes, options, out)
-        }
-        Summarized::Places(found) => write(places::by_source(found), notes, options, out),
-        Summarized::Collectives(found) => write(collectives::report(found), notes, options, out),
-        Summarized::Memories(found) => write(memory::report(found), notes, options, out),
+        Summarized::Rows(summary, grouping) => to.take(SummaryReport { summary, grouping, notes }, notes),
+        Summarized::Ranks(ranks) => to.take(ranks, notes),
+        Summarized::Tracks(utilization) => to.take(utilization, notes),
+        Summarized::Devices(summary) => to.take(ListReport::of_devices(summary), notes),
+        Summarized::Steps(summary, _) => to.take(ListReport::of_steps(summary), notes),
+        Summarized::Counters(summary) => to.take(ListReport::of_counters(summary), notes),
+        Summarized::Operators(found) => to.take(operators::by_operator(found), notes),
+        Summarized::Classes(found) => to.take(operators::by_class(found), notes),
+        Summarized::Modules(found, order) => to.take(places::by_module(found, order.is_none()), notes),
+        Summarized::Places(found) => to.take(places::by_source(found), notes),
+        Summarized::Collectives(found) => to.take(collectives::report(found), notes),
+        Summarized::Memories(found) => to.take(memory::report(found), notes),
         Summarized::Kernel(profile, summary) => {
-            write(ThreadTraceReport::overview(profile, *summary), notes, options, out)
+            to.take(ThreadTraceReport::overview(profile, *summary), notes)
         }
-        Summarized::Instructions(profile) => {
-            write(ThreadTraceReport::by_instruction(profile), notes, options, out)
-        }
-        Summarized::Sources(profile) => write(ThreadTraceReport::by_source(profile), notes, options, out),
-        Summarized::Waves(profile) => write(ThreadTraceReport::by_wave(profile), notes, options, out),
+        Summarized::Instructions(profile) => to.take(ThreadTraceReport::by_instruction(profile), notes),
+        Summarized::Sources(profile) => to.take(ThreadTraceReport::by_source(profile), notes),
+        Summarized::Waves(profile) => to.take(ThreadTraceReport::by_wave(profile), notes),
     }
 }

@@ -12,10 +12,19 @@ const USUAL_TOP: usize = 15;
 /// As much of the steps as a report with these options shows.
 pub fn path_detail(options: &Options) -> Detail {
     match options.format {
-        Format::Text | Format::Markdown => Detail::Lines(options.top.unwrap_or(USUAL_TOP).saturating_mul(2)),
+        Format::Text | Format::Markdown => Detail::Lines(most_lines(options.top)),
         Format::Csv => Detail::Totals,
         Format::Json => Detail::Steps,
     }
+}
+
+/// For a path that is [rendered](crate::write::Rendered) in every form.
+pub fn full_path_detail(top: Option<usize>) -> Detail {
+    Detail::StepsAndLines(most_lines(top))
+}
+
+fn most_lines(top: Option<usize>) -> usize {
+    top.unwrap_or(USUAL_TOP).saturating_mul(2)
 }
 
 #[derive(Serialize)]
@@ -256,8 +265,11 @@ fn shared_limit(path: &CriticalPath) -> Option<String> {
 /// The backtrace of the longest line that is part of a wait.
 fn longest_wait(path: &CriticalPath) -> Vec<Block> {
     const MOST_FRAMES: usize = 8;
-    let lines =
-        path.lines.iter().enumerate().map(|(position, line)| (line, spell(path, &line.longest, position)));
+    let lines = path
+        .lines
+        .iter()
+        .enumerate()
+        .map(|(position, line)| (line, spell(path, &line.longest, path.steps.len() + position)));
     let waits = lines
         .filter(|(line, _)| line.longest.is_gap)
         .filter_map(|(line, step)| Some((line, step.backtrace?, step)));
@@ -311,7 +323,7 @@ fn steps_grid(path: &CriticalPath) -> Grid {
         Heading::text("Step"),
     ];
     let cells = |(position, line): (usize, Line)| {
-        let step = spell(path, &line.longest, position);
+        let step = spell(path, &line.longest, path.steps.len() + position);
         let name = row_title(&path.names[line.longest.name()]);
         let what = match (line.steps_each, step.held_up) {
             (2.., _) => format!("{} short steps, led by {name}", count(line.steps_each as u64)),

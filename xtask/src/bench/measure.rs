@@ -23,6 +23,7 @@ pub struct Entrant {
     /// Gives the last argument anew for each round.
     last_argument: Option<fn(usize) -> String>,
     is_slow: bool,
+    is_timing_itself: bool,
 }
 
 impl Entrant {
@@ -34,12 +35,18 @@ impl Entrant {
             forgetful_cache: None,
             last_argument: None,
             is_slow: false,
+            is_timing_itself: false,
         }
     }
 
     /// For a peer that takes a minute: it is timed once.
     pub fn once(self) -> Entrant {
         Entrant { is_slow: true, ..self }
+    }
+
+    /// For a program that prints the seconds of the part that counts.
+    pub fn timing_itself(self) -> Entrant {
+        Entrant { is_timing_itself: true, ..self }
     }
 
     pub fn without(mut self, leftover: PathBuf) -> Entrant {
@@ -63,7 +70,13 @@ impl Entrant {
         }
         let mut command = Command::new(self.command.get_program());
         command.args(self.command.get_args()).args(self.last_argument.map(|of_round| of_round(round)));
-        cost_of(command.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?)))))
+        command.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        if !self.is_timing_itself {
+            return cost_of(command.stdout(Stdio::null()));
+        }
+        let said = tempfile::NamedTempFile::new()?;
+        let cost = cost_of(command.stdout(said.reopen()?))?;
+        Ok(Cost { seconds: std::fs::read_to_string(said)?.trim().parse()?, ..cost })
     }
 }
 
@@ -147,11 +160,7 @@ fn cost_of(command: &mut Command) -> Result<Cost> {
     // On Linux a child's peak starts from ours, which generating an input may have raised. This resets ours.
     let _ = std::fs::write("/proc/self/clear_refs", "5");
     let started = Instant::now();
-    let child = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .with_context(|| format!("cannot run {command:?}"))?;
+    let child = command.stderr(Stdio::null()).spawn().with_context(|| format!("cannot run {command:?}"))?;
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, for which zero is valid.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };

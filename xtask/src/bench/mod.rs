@@ -2,6 +2,7 @@
 
 mod binary;
 mod chrome;
+mod frames;
 mod legion;
 mod measure;
 mod nsight;
@@ -26,6 +27,7 @@ const RACES: &[(&str, Race)] = &[
     ("kineto path", chrome::race_path),
     ("kineto repeats", chrome::race_repeats),
     ("kineto query", query::race),
+    ("kineto python", frames::race),
     ("legion path", legion::race_path),
     ("thread trace", rocm::race),
     ("binary xplane", binary::race_xplane),
