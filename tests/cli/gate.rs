@@ -218,6 +218,11 @@ fn shares_are_of_the_selected_rows_and_minor_slowdowns_are_mentioned() {
     let arguments = repeats(&desk, &BASE, &head);
     let text = desk.run(&Vec::from_iter(arguments.iter().map(String::as_str))).ok().stdout;
     assert!(text.contains("1 slower row below the --min-share of 1%"), "{text}");
+    let text = desk
+        .run(&["diff", "base100.json", "head100.json", "--match=tiny|big", "--min-share=100%"])
+        .ok()
+        .stdout;
+    assert!(!text.contains("no row has surely changed"), "{text}");
     for flag in ["--match=tiny", "--min-share=0%"] {
         assert_eq!(
             row(&desk.json(&["diff", "base100.json", "head100.json", flag]), "tiny")["verdict"],

@@ -33,6 +33,15 @@ pub fn window_flags(window: Window, unit: Unit) -> String {
         + &flag("--to", &format!("{to}{suffix}"))
 }
 
+fn exactly(time: i64, unit: Unit) -> String {
+    match unit {
+        Unit::Cycles => format!("{time}cyc"),
+        _ if time % 1_000_000 == 0 => format!("{}ms", time / 1_000_000),
+        _ if time % 1000 == 0 => format!("{}us", time / 1000),
+        _ => format!("{time}ns"),
+    }
+}
+
 impl Commands {
     /// `narrowed` is the stretch that was looked at, if that is less than the user selected.
     pub fn new(inputs: &[String], state: &State, narrowed: Option<Window>) -> Commands {
@@ -47,8 +56,7 @@ impl Commands {
         run.extend(vocabulary.communication.iter().map(|pattern| flag("--communication", pattern.as_str())));
 
         let exact = |name: &str, time: Option<i64>| {
-            let suffix = if state.unit() == Unit::Cycles { "cyc" } else { "ns" };
-            time.map_or(String::new(), |time| flag(name, &format!("{time}{suffix}")))
+            time.map_or(String::new(), |time| flag(name, &exactly(time, state.unit())))
         };
         let selected = || {
             let mut flags = exact("--from", selection.from) + &exact("--to", selection.to);

@@ -167,7 +167,7 @@ pub fn unexplained(case: &Case) -> Finding {
     }
     let time_ns = case.study.path.bounds.times_in(case.window()).get(&Bound::Unknown).copied().unwrap_or(0);
     let place =
-        tally.example().map(|span| format!("Its longest stretch is in or before {}", case.stack_text(span)));
+        tally.example().map(|span| format!("Its longest stretch is in or before {}.", case.stack_text(span)));
     let reason = case.study.path.notes.iter().find(|note| tells_of_unknown_time(note));
     let general =
         "Record all of the program's threads, processes and devices, from a point at which they are idle.";

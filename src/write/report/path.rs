@@ -201,10 +201,11 @@ fn head(path: &CriticalPath) -> Vec<String> {
             path.what_ifs.iter().map(|what_if| format!("{} x{}", what_if.name, what_if.factor)).collect();
         let delta = i128::from(predicted) - i128::from(length);
         lines.push(format!(
-            "What if {}: {} predicted ({}, {})",
+            "What if {}: {} predicted ({}, {}{})",
             asked.join(", "),
             path.unit.time(predicted),
             path.unit.change(delta),
+            if delta > 0 { "+" } else { "" },
             percent(delta, length.into())
         ));
         if path.unit.time(low) != path.unit.time(high) {

@@ -37,6 +37,9 @@ pub fn sentence(report: &DiffReport) -> Option<String> {
             if matches!(decider, Decider::Row(row) if row.adjusted.is_some()) { " as judged" } else { "" },
             unsure_cause(report, decider, after - before).unwrap_or_default()
         ),
+        None if diff.rows.iter().any(|row| row.judgement.verdict.is_called()) => {
+            "no row that decides the verdict has surely changed".into()
+        }
         None => "no row has surely changed".into(),
     };
     Some(match bounds(sides) {
