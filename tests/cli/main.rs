@@ -25,6 +25,7 @@ mod legion;
 mod library;
 mod limits;
 mod links;
+mod manual;
 mod memory;
 mod nsight;
 mod nsight_tables;
