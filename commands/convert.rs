@@ -60,8 +60,7 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     let run = session.open(&flags.run.inputs)?;
     let focus = flags.selection.into();
     let selected = run.select_to_save(&focus)?.stamped(flags.label, None);
-    session.show(run.notes_from_reading());
-    session.show(run.note_of_window(&focus)?.as_slice());
+    session.show(&run.notes_to_save(&focus)?);
     match output {
         Some(output) => {
             output.check_is_not_among(&run.inputs)?;

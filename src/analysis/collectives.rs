@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::intervals::Union;
 use super::origins::{Origins, gpu_work};
 use crate::Result;
-use crate::link::{Exchange, Party, State};
+use crate::link::{CommunicatorUse, Exchange, Party, State};
 use crate::meaning::{Code, Inputs, Volume, operation_of, pattern_of};
 use crate::state::args::Args;
 use crate::state::{Class, Locator, Note, Part, SpanId, StoredSpan, Window};
@@ -19,6 +19,26 @@ pub struct Collectives {
     /// Longest first.
     pub rows: Vec<Collective>,
     pub notes: Vec<Note>,
+}
+
+impl Collectives {
+    /// What went on in each group of ranks, of the instances that have partners.
+    pub fn communicators(&self) -> Vec<CommunicatorUse> {
+        let mut uses = BTreeMap::<_, CommunicatorUse>::new();
+        for row in self.rows.iter().filter(|row| row.ranks.len() > 1 && !row.is_among_devices) {
+            // Groups without a name are told apart by their members.
+            let members = (row.group.is_none() && !row.is_message).then_some(&row.ranks);
+            let used = uses.entry((&row.group, members)).or_default();
+            used.name.clone_from(&row.group);
+            used.ranks.extend(&row.ranks);
+            if row.is_message {
+                used.messages += row.count;
+            } else {
+                *used.collectives.entry(row.name.clone()).or_default() += row.count;
+            }
+        }
+        uses.into_values().collect()
+    }
 }
 
 /// The instances of one name, group and size. Its times are those of an average member, or of a message's longer end.

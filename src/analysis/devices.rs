@@ -134,7 +134,7 @@ pub(super) fn of_part(part: &Part, selected: Option<Window>) -> (Vec<Device>, Ve
             idle_ns: idle.total(),
             idle,
             window_ns,
-            busy_share: (window_ns > 0 && !part.header.lacks_device_work())
+            busy_share: (window_ns > 0 && !part.header.lacks_device_work() && part.header.removed_spans == 0)
                 .then(|| busy_ns as f64 / window_ns as f64),
             ..breakdown(part, &work)
         });

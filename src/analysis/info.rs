@@ -18,7 +18,7 @@ pub struct Info {
     pub spans_by_kind: BTreeMap<Kind, u64>,
     /// By file and kind, for formats that are made of records.
     pub records: BTreeMap<String, BTreeMap<String, u64>>,
-    /// The messages and collectives that were matched, in the whole run.
+    /// The messages and collectives that were matched.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub communicators: Vec<CommunicatorUse>,
     /// By rank.

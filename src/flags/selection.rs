@@ -54,6 +54,10 @@ pub struct SelectionFlags {
     /// Drop Legion's mapper and runtime calls that are shorter than this many microseconds
     #[arg(long, value_name = "US", value_parser = parse_micros, default_value = "0")]
     call_threshold: i64,
+
+    /// For sharing: also remove what --kind and --match hide, what --rename replaced, host names and the folders of paths
+    #[arg(long)]
+    redact: bool,
 }
 
 impl SelectionFlags {
@@ -89,6 +93,7 @@ impl From<SelectionFlags> for Selection {
             raw_names: flags.raw_names,
             renames: flags.rename,
             shortest_call: flags.call_threshold,
+            redacts: flags.redact,
         }
     }
 }

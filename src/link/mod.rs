@@ -6,9 +6,11 @@
 //! - `across` links the ranks by their messages and collectives, and corrects their clocks.
 //! - `tasks` follows the references of a task runtime, which hold across parts as they are.
 //! - `run` has the [`State`] that analyses read, and `select` and `follow` narrow it.
+//! - `cut` takes all else out of what is selected, so that it can be shared.
 
 mod across;
 mod clocks;
+mod cut;
 mod follow;
 mod numbering;
 mod ranks;

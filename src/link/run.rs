@@ -7,14 +7,17 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::across::Links;
+use super::cut::{Cut, Mentions, Redaction, notes_within};
 use super::follow::Launcher;
 use super::{clocks, ranks};
 use crate::Result;
 use crate::meaning::{self, Vocabulary};
 use crate::snapshot::Shelf;
+use crate::state::compact::{drop_unused_labels, repack_args};
+use crate::state::notes::REMOVED_SPANS;
 use crate::state::{
-    Header, IdRange, IdVec, Note, Notes, Part, PartId, Repeat, Selection, SpanId, StoredPart, Window, clip,
-    fill_in_names, relabel, shift,
+    Header, Hidden, IdRange, IdVec, Note, Notes, Part, PartId, Repeat, Selection, SpanId, StoredPart, Window,
+    clip, fill_in_names, relabel, shift,
 };
 use crate::units::{Unit, counted};
 
@@ -22,7 +25,7 @@ use crate::units::{Unit, counted};
 #[derive(Clone)]
 pub struct State {
     pub(super) parts: IdVec<PartId, PlacedPart>,
-    notes: Vec<Note>,
+    pub(super) notes: Vec<Note>,
     wall_origin: Option<i64>,
     needs_links: bool,
     /// Names by the placeholders that some parts have for them.
@@ -37,9 +40,22 @@ pub struct State {
     pub(super) launcher: Option<Launcher>,
     /// For the graph of just these parts, names and links.
     pub(super) shelf: Option<Shelf>,
+    /// If it is to be shared. It holds whatever window an analysis turns to.
+    sharing: Option<Arc<Sharing>>,
+    /// Its parts have just the spans that may be shared, and not all that an analysis needs.
+    is_for_export: bool,
     /// What a snapshot of it is to say of itself.
     label: Option<String>,
     repeat: Option<Repeat>,
+}
+
+/// The selection that was made for sharing.
+struct Sharing {
+    cut: Cut,
+    window: Option<Window>,
+    launcher: Option<Launcher>,
+    /// By part, if they are redacted.
+    headers: Vec<Header>,
 }
 
 #[derive(Clone)]
@@ -82,6 +98,7 @@ impl State {
         let headers: Vec<&Header> = parts.iter().map(|part| &part.header).collect();
         let (offsets, wall_origin) = clocks::as_recorded(&headers, &mut notes);
         ranks::assign(&mut parts.iter_mut().map(|part| &mut part.header).collect::<Vec<_>>(), &mut notes);
+        notes.add_many(&REMOVED_SPANS, parts.iter().map(|part| part.header.removed_spans).sum(), String::new);
         let notes = [notes_of(parts.iter().map(|part| &part.header)), notes.into_vec()].concat();
         let known_names = parts.iter().flat_map(|part| part.header.known_names.iter().cloned()).collect();
         let has_several_members = |header: &Header| header.processes.len() > 1 || header.has_device_members;
@@ -102,6 +119,8 @@ impl State {
             window: None,
             launcher: None,
             shelf: None,
+            sharing: None,
+            is_for_export: false,
             label: None,
             repeat: None,
         }
@@ -198,14 +217,104 @@ impl State {
 
     /// Loads one part, with the selection applied.
     pub fn part(&self, id: PartId) -> Result<Part> {
-        let mut part = self.whole_part(id)?;
-        let launched = self.launcher.map(|launcher| launcher.launched(&part));
-        let window = self.launcher.map(|launcher| launcher.window).or(self.window);
-        clip(&mut part, window, launched.as_ref(), &self.selection);
+        let whole = self.named(self.whole_part(id)?);
+        let own = |whole| self.clipped(whole, self.window, self.launcher, Hidden::Stay);
+        let Some(sharing) = &self.sharing else { return Ok(own(whole)) };
+        let inside = self.clipped(whole.clone(), sharing.window, sharing.launcher, self.hidden_when_shared());
+        let has_same_window =
+            (self.window, self.launcher.is_some()) == (sharing.window, sharing.launcher.is_some());
+        let drops_hidden = self.selection.redacts && whole.labels.rows().any(|label| label.is_hidden());
+        if self.is_for_export || has_same_window && !drops_hidden {
+            sharing.cut.of_inside(inside)
+        } else {
+            sharing.cut.of_surroundings(own(whole), inside)
+        }
+    }
+
+    fn named(&self, mut part: Part) -> Part {
         let recorded_names = part.labels.name.clone();
         relabel(&mut part, &self.selection, meaning::answers_to);
         meaning::assign(&mut part, &recorded_names, &self.vocabulary);
-        Ok(part)
+        part
+    }
+
+    fn clipped(
+        &self,
+        mut part: Part,
+        window: Option<Window>,
+        launcher: Option<Launcher>,
+        hidden: Hidden,
+    ) -> Part {
+        let launched = launcher.map(|launcher| launcher.launched(&part));
+        let window = launcher.map(|launcher| launcher.window).or(window);
+        clip(&mut part, window, launched.as_ref(), &self.selection, hidden);
+        part
+    }
+
+    fn hidden_when_shared(&self) -> Hidden {
+        if self.selection.redacts { Hidden::Go } else { Hidden::Stay }
+    }
+
+    /// The same selection, of which nothing can be made that tells of anything outside it.
+    pub fn for_sharing(&self) -> Result<State> {
+        if self.sharing.is_some() || !self.selection.is_cut() {
+            Ok(self.clone())
+        } else {
+            self.shared_with(None)
+        }
+    }
+
+    pub(super) fn shared_with(&self, redaction: Option<Arc<Redaction>>) -> Result<State> {
+        let inside = |id| {
+            let part = self.named(self.whole_part(id)?);
+            let mut part = self.clipped(part, self.window, self.launcher, self.hidden_when_shared());
+            drop_unused_labels(&mut part);
+            Ok(part)
+        };
+        let has_tasks = self.headers().any(|header| header.catalog.is_some());
+        let mentions = || Mentions::of(&self.part_ids().map(inside).collect::<Result<Vec<_>>>()?);
+        let redacted = |header: &Header| {
+            let (redaction, mut header) = (redaction.as_ref()?, header.clone());
+            redaction.header(&mut header);
+            Some(header)
+        };
+        let headers = self.headers().filter_map(redacted).collect();
+        let cut = Cut {
+            selection: self.selection.clone(),
+            redaction,
+            mentions: has_tasks.then(mentions).transpose()?,
+        };
+        let sharing = Sharing { cut, window: self.window, launcher: self.launcher, headers };
+        // A graph refers to names by their numbers, which are others now.
+        Ok(State { sharing: Some(Arc::new(sharing)), shelf: None, ..self.clone() })
+    }
+
+    /// Without the spans that only an analysis may see.
+    pub fn for_export(&self) -> State {
+        State { is_for_export: true, shelf: None, ..self.clone() }
+    }
+
+    /// What a selection would redact of this run, which is not narrowed yet.
+    pub fn redaction_for(&self, selection: &Selection) -> Result<Option<Arc<Redaction>>> {
+        let parts = self.part_ids().map(|id| self.whole_part(id));
+        let of_run = || Redaction::of(&Vec::from_iter(self.headers()), parts, selection).map(Arc::new);
+        selection.redacts.then(of_run).transpose()
+    }
+
+    /// What a selection leaves of some notes of this run, which is not narrowed yet.
+    pub fn notes_within(
+        &self,
+        notes: Vec<Note>,
+        selection: &Selection,
+        redaction: Option<&Redaction>,
+    ) -> Vec<Note> {
+        notes_within(notes, &Vec::from_iter(self.headers()), selection, redaction)
+    }
+
+    /// For text that does not come from its parts, as an output may have it.
+    pub fn redacted(&self, text: &str) -> String {
+        let redaction = self.sharing.as_ref().and_then(|sharing| sharing.cut.redaction.as_ref());
+        redaction.map_or_else(|| text.into(), |redaction| redaction.text(text))
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Result<Part>> {
@@ -245,7 +354,8 @@ impl State {
     }
 
     pub fn headers(&self) -> impl Iterator<Item = &Header> {
-        self.parts.iter().map(|part| &part.stored.header)
+        let redacted = self.sharing.as_ref().map_or(&[][..], |sharing| &sharing.headers);
+        self.parts.with_ids().map(|(id, part)| redacted.get(id.index()).unwrap_or(&part.stored.header))
     }
 
     /// A part with its ranks and clock offset, whatever is selected.
@@ -266,7 +376,7 @@ impl State {
     /// The parts of a snapshot of the run as it is selected.
     pub fn parts_to_save(&self) -> impl Iterator<Item = Result<Part>> {
         let stamped = |mut part: Part| {
-            part.header.label = self.label.clone().or(part.header.label);
+            part.header.label = self.label.as_deref().map(|label| self.redacted(label)).or(part.header.label);
             part.header.repeat = self.repeat.or(part.header.repeat);
             part
         };
@@ -279,7 +389,11 @@ impl State {
                 return self.parts[id].stored.source.load();
             }
             // Ranks and time zero must stay what they are, although other parts may be gone.
-            let mut part = self.part(id)?;
+            let mut part = self.for_export().part(id)?;
+            // Only a snapshot copies the blocks of args as they are. Other outputs reach them through rows.
+            if self.sharing.is_some() {
+                repack_args(&mut part, None)?;
+            }
             part.header.clock.zero = part.local_time(0);
             let correction = part.offset.saturating_sub(self.parts[id].offset);
             part.header.clock.wall = part.header.clock.wall.map(|wall| wall.saturating_add(correction));
@@ -288,8 +402,10 @@ impl State {
                 .zip(part.last_end())
                 .map(|(first, last)| [first, last].map(|time| part.local_time(time)));
             // The links of a piece would be matched anew, so its calls must not seem to count from the start.
-            part.header.is_piece = true;
+            part.header.is_piece |= self.selection.changes_spans();
             let rules = self.selection.name_rules().into_iter();
+            let rules =
+                rules.filter_map(|rule| if self.selection.redacts { rule.redacted() } else { Some(rule) });
             let new_rules = Vec::from_iter(rules.filter(|rule| !part.header.saved_rules.contains(rule)));
             part.header.saved_rules.extend(new_rules);
             part.header.is_window |= self.window.is_some();

@@ -37,13 +37,12 @@ impl State {
         }
         let mut state = self.without_window().with_shelf(None);
         state.selection = selection.clone();
+        let redaction = self.redaction_for(selection)?;
+        state.notes = self.notes_within(state.notes, selection, redaction.as_deref());
         if let Some(ranks) = &selection.ranks {
             let is_chosen =
                 |header: &Header| header.processes.iter().any(|process| ranks.contains(process.rank));
-            // A part without processes describes the whole run.
-            state
-                .parts
-                .retain(|part| is_chosen(&part.stored.header) || part.stored.header.processes.is_empty());
+            state.parts.retain(|part| part.stored.header.is_of_selected_rank(selection));
             if !state.headers().any(is_chosen) {
                 return Err(Error::usage("--rank selects no process of this run").help(self.describe_ranks()));
             }
@@ -66,7 +65,7 @@ impl State {
                 state.follow(Launcher { window, ..named })?;
             }
         }
-        Ok(state)
+        if redaction.is_some() { state.shared_with(redaction) } else { Ok(state) }
     }
 
     fn follow(&mut self, launcher: Launcher) -> Result<()> {

@@ -80,7 +80,7 @@ pub fn frames_of(backtrace: &str) -> impl Iterator<Item = String> {
     })
 }
 
-fn is_library(path: &str) -> bool {
+pub(super) fn is_library(path: &str) -> bool {
     let installed = path.rsplit_once("-packages").and_then(|(_, rest)| rest.get(1..));
     let is_standard = installed.is_none() && (path.contains("lib/python3") || path.contains("\\Lib\\"));
     let package = installed.unwrap_or(path).split(['/', '\\', '.']).next().unwrap_or_default();

@@ -3,6 +3,7 @@
 //!
 //! A [`Loader`] opens a [`Run`]. Its methods take a [`Focus`], and give plain data or a [`Selected`] run to export.
 
+mod aliases;
 mod diff;
 mod dispatches;
 mod focus;

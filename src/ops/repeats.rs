@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::aliases::Aliases;
 use super::focus::Focus;
 use super::open::{Loader, side_by_side};
 use super::run::Run;
@@ -67,18 +68,24 @@ impl Sampler<'_> {
             let sample = run.ask(focus, &sampling).map_err(|error| error.in_file(path))?;
             let mut notes = [run.notes(focus, self.limit)?, sample.path_notes.clone()].concat();
             notes.extend(sample.rows.is_empty().then(nothing_to_report));
+            let title = focus.selection.redacts.then(|| run.title(focus)).transpose()?;
             let notes = Vec::from_iter(notes.into_iter().map(|note| located(note, path)));
-            Ok((Sample { input: Some(path.display().to_string()), ..sample }, notes))
+            Ok((Sample { input: Some(path.display().to_string()), ..sample }, notes, title))
         };
         let mut repeats =
             Vec::from_iter(sides.iter().map(|side| Repeats { name: side.name.clone(), samples: Vec::new() }));
         let outcomes: Vec<Result<_>> = side_by_side(&runs, |run| &run.2, sample_of);
-        for (&(side, ..), outcome) in runs.iter().zip(outcomes) {
-            let (sample, of_run) = outcome?;
-            repeats[side].samples.push(sample);
+        let mut titles = Vec::new();
+        for ((side, _, path, _), outcome) in runs.iter().zip(outcomes) {
+            let (sample, of_run, title) = outcome?;
+            titles.extend(title.map(|title| (&**path, title)));
+            repeats[*side].samples.push(sample);
             notes.extend(of_run);
         }
         notes.extend(repeats.iter_mut().filter_map(|side| drop_stale(&mut side.samples)));
+        if focus.selection.redacts {
+            Aliases::of(titles).replace_paths(&mut repeats, &mut notes);
+        }
         Ok((repeats, notes))
     }
 

@@ -19,10 +19,17 @@ use crate::analysis::info::Info;
 use crate::analysis::messages::LatencyLimit;
 use crate::analysis::path::{self, CriticalPath};
 use crate::link::{self, Exchange, Links, State};
+use crate::snapshot::Shelf;
 use crate::sql::Answer;
 use crate::state::Note;
+use crate::state::notes::NoteKind;
 use crate::units::Unit;
 use crate::{Error, Result, analysis};
+
+const REDACTED: NoteKind = NoteKind::notice(
+    "redacted",
+    "what --kind or --match hides is called (not selected) in reports, and is left out of timelines and snapshots",
+);
 
 #[derive(Clone)]
 pub struct Run {
@@ -81,8 +88,16 @@ impl Run {
     }
 
     /// For a thread trace: the name of its kernel.
-    pub(crate) fn kernel(&self) -> Option<&str> {
-        self.state.headers().find_map(|header| Some(&*header.thread_trace.as_ref()?.kernel))
+    pub(crate) fn kernel(&self, focus: &Focus) -> Result<Option<String>> {
+        Ok(self
+            .linked(focus)?
+            .headers()
+            .find_map(|header| Some(header.thread_trace.as_ref()?.kernel.clone())))
+    }
+
+    /// What it goes by where its paths would tell too much: a folder, a host, or the file of another rank.
+    pub(crate) fn title(&self, focus: &Focus) -> Result<String> {
+        Ok(self.linked(focus)?.title())
     }
 
     pub(super) fn has_instructions(&self) -> bool {
@@ -105,18 +120,43 @@ impl Run {
             let is_new = |note: &Note| notes.iter().all(|known| known.code != note.code);
             notes.extend(Vec::from_iter(of_links.into_iter().filter(is_new)));
         }
+        self.notes_within(notes, focus)
+    }
+
+    /// The same without what needs the links, for a run that is only saved.
+    pub fn notes_to_save(&self, focus: &Focus) -> Result<Vec<Note>> {
+        self.notes_within(self.state.notes().to_vec(), focus)
+    }
+
+    /// What a selection leaves of the notes of the whole run, and what it adds.
+    fn notes_within(&self, notes: Vec<Note>, focus: &Focus) -> Result<Vec<Note>> {
+        let selection = &focus.selection;
+        let mut notes =
+            self.state.notes_within(notes, selection, self.state.redaction_for(selection)?.as_deref());
         notes.extend(self.note_of_window(focus)?);
+        notes.extend((selection.redacts && selection.hides_names()).then(|| REDACTED.note(1, None)));
         Ok(notes)
     }
 
     /// If a span was named for the window, and much of its device work lies elsewhere.
-    pub fn note_of_window(&self, focus: &Focus) -> Result<Option<Note>> {
+    fn note_of_window(&self, focus: &Focus) -> Result<Option<Note>> {
         let is_plain = focus.selection.within.is_some() && !focus.selection.follows_launches;
         if is_plain { self.ask(focus, &NoteOfWindow) } else { Ok(None) }
     }
 
     pub fn info(&self, focus: &Focus) -> Result<Info> {
-        self.ask(focus, &WhatItHolds)
+        let mut info = self.ask(focus, &WhatItHolds)?;
+        // The links are of the whole run.
+        if !info.communicators.is_empty() && (focus.selection.is_cut() || focus.selection.redacts) {
+            let path = self.answer_path("communicators", focus, &());
+            let work_out = || {
+                let communicators = self.collectives(focus)?.communicators();
+                self.remember(path.as_deref(), &communicators);
+                Ok::<_, Error>(communicators)
+            };
+            info.communicators = self.recall(path.as_deref()).map_or_else(work_out, Ok)?;
+        }
+        Ok(info)
     }
 
     pub fn critical_path(&self, focus: &Focus, request: &path::Options) -> Result<CriticalPath> {
@@ -128,13 +168,24 @@ impl Run {
     }
 
     pub(super) fn collectives(&self, focus: &Focus) -> Result<Collectives> {
-        let selected = self.select(focus)?;
+        let selected = Selected::new(self.linked(focus)?);
         self.working("matching collectives", || selected.collectives(self.exchanges(focus)?))
     }
 
     /// The calls are matched in the whole run, as they are for its links, whatever is selected.
     pub(crate) fn exchanges(&self, focus: &Focus) -> Result<Vec<Exchange>> {
-        link::exchanges(self.unlinked(&focus.for_links())?.parts())
+        let mut whole = focus.for_links();
+        if focus.selection.redacts {
+            whole.selection.renames.clone_from(&focus.selection.renames);
+        }
+        let mut exchanges = link::exchanges(self.unlinked(&whole)?.parts())?;
+        if let Some(redaction) = self.state.redaction_for(&focus.selection)? {
+            for exchange in &mut exchanges {
+                exchange.name = redaction.text(&exchange.name);
+                exchange.communicator = exchange.communicator.as_deref().map(|name| redaction.text(name));
+            }
+        }
+        Ok(exchanges)
     }
 
     /// Runs one statement of SQL, whose rows are computed as `read` asks for them.
@@ -155,12 +206,20 @@ impl Run {
             }
             Ok(())
         };
-        self.working("running the query", || self.select(focus)?.database()?.ask(sql, read_and_keep))
+        let database = || Selected::new(self.linked(focus)?).database();
+        self.working("running the query", || database()?.ask(sql, read_and_keep))
     }
 
-    /// For the outputs that go through the spans themselves.
+    /// For the outputs that go through the spans themselves. It holds no text from outside the selection.
     pub fn select(&self, focus: &Focus) -> Result<Selected> {
-        Ok(Selected::new(self.linked(focus)?))
+        let linked = self.linked(focus)?;
+        // A graph refers to names by their numbers, which a cut changes.
+        let key = if focus.selection.is_cut() { "graph of a cut" } else { "graph" };
+        Ok(Selected::new(linked.for_sharing()?.with_shelf(self.shelf(key, focus))))
+    }
+
+    fn shelf(&self, name: &str, focus: &Focus) -> Option<Shelf> {
+        self.loader.shelf(self.answer_path(name, focus, &())?)
     }
 
     /// A whole run is saved as it was recorded, so it needs no links.
@@ -174,7 +233,7 @@ impl Run {
 
     /// The spans keep the clocks that they were recorded on, as the runtime's own tools show them.
     pub fn legacy_timeline(&self, focus: &Focus, has_path: bool) -> Result<Timeline> {
-        let spans = Selected::new(self.unlinked(focus)?);
+        let spans = Selected::new(self.unlinked(focus)?.for_sharing()?.for_export());
         if has_path {
             Ok(Timeline { spans, ..self.select(focus)?.with_path(true)? })
         } else {
@@ -195,9 +254,11 @@ impl Run {
             } else {
                 self.unlinked(&whole)?.check_vocabulary()?;
             }
-            let shelf = self
-                .answer_path("graph", &focus.without_window(), &())
-                .and_then(|path| self.loader.shelf(path));
+            // One graph serves every window, unless it has only the names of one.
+            let shelf = match focus.selection.redacts {
+                true => self.shelf("graph", focus),
+                false => self.shelf("graph", &focus.without_window()),
+            };
             Ok(state.select(&focus.selection)?.with_shelf(shelf))
         })
     }

@@ -68,7 +68,11 @@ impl Selected {
 
     /// With instructions drawn as spans, in the run's own unit.
     pub(crate) fn as_spans(&self) -> Result<Selected> {
-        (Level::of(&self.0).as_spans)(&self.0, None).map(Selected)
+        self.drawn(None)
+    }
+
+    fn drawn(&self, nanos_per_cycle: Option<f64>) -> Result<Selected> {
+        Ok(Selected((Level::of(&self.0).as_spans)(&self.0, nanos_per_cycle)?.for_export()))
     }
 
     /// With instructions drawn as spans, in nanoseconds if the run tells its clock rate.
@@ -82,7 +86,7 @@ impl Selected {
         if level.has_instructions && scale.is_none() {
             timeline.notes.push(NO_CLOCK_RATE.note(1, None));
         }
-        Ok(Timeline { spans: Selected((level.as_spans)(&self.0, scale)?), ..timeline })
+        Ok(Timeline { spans: self.drawn(scale)?, ..timeline })
     }
 
     /// With just the spans that the run has.

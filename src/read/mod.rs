@@ -43,7 +43,7 @@ pub use rocm::thread_trace::check_run;
 pub use unit::{Unit, parse_input};
 
 /// Part of every cache key. Raise it when a change makes any reader give a different result.
-pub const REVISION: u32 = 10;
+pub const REVISION: u32 = 11;
 pub use sqlite::journals;
 
 /// Takes a finished part out of memory, while more are read.

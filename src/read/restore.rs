@@ -1,16 +1,26 @@
 //! Puts back what our own exports record beside their events, in either format.
 
 use crate::state::builder::{Builder, NewTrack, Resource};
-use crate::state::export::{ResourceOrigin, RunOrigin, SpanOrigin, TrackOrigin, WholeSpan};
+use crate::state::export::{Lacks, ResourceOrigin, RunOrigin, SpanOrigin, TrackOrigin, WholeSpan};
 use crate::state::tables::Wait;
-use crate::state::{Flags, GroupId, Header, LabelId, SpanId, TIME_LIMIT, TrackId};
+use crate::state::{Flags, GroupId, LabelId, SpanId, TIME_LIMIT, TrackId};
 
-pub fn run(origin: RunOrigin, header: &mut Header) {
+pub fn run(origin: RunOrigin, builder: &mut Builder) {
+    let header = &mut builder.header;
     header.clock = origin.clock;
     header.unit = origin.unit;
     header.devices = origin.devices;
     header.job_size = origin.job_size;
     header.peaks = origin.peaks;
+    let Lacks { lost_share, has_broken_clock, removed_spans, is_piece, is_window, notes } = origin.lacks;
+    header.lost_share = lost_share;
+    header.has_broken_clock = has_broken_clock;
+    header.removed_spans = removed_spans;
+    header.is_piece = is_piece;
+    header.is_window = is_window;
+    for note in notes {
+        builder.notes.push(note);
+    }
 }
 
 pub fn track(origin: &TrackOrigin, group: GroupId, builder: &mut Builder) -> TrackId {

@@ -182,7 +182,10 @@ impl Args {
                 (record, rest) =
                     after.split_at_checked(u32::from_le_bytes(*length) as usize).ok_or_else(damaged)?;
                 if wanted.next_if_eq(&id).is_some() {
-                    text.extend_from_slice(record);
+                    match &part.args_filter {
+                        Some(filter) => filter.copy(record, &mut text),
+                        None => text.extend_from_slice(record),
+                    }
                     ends.push(text.len() as u64);
                 }
             }

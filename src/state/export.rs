@@ -7,6 +7,7 @@ use super::endpoints::{Action, Endpoint};
 use super::header::{Clock, Process, StatedPeaks};
 use super::ids::SpanId;
 use super::kinds::{Kind, Nesting, TrackKind, Traffic};
+use super::notes::Note;
 use super::part::Part;
 use super::strings::Interner;
 use crate::units::Unit;
@@ -22,6 +23,27 @@ pub struct RunOrigin {
     pub job_size: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peaks: Option<StatedPeaks>,
+    #[serde(default, skip_serializing_if = "Lacks::is_nothing")]
+    pub lacks: Lacks,
+}
+
+/// What keeps conclusions from being drawn, or should make a reader wary of them. See [`Header`](super::Header).
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lacks {
+    pub lost_share: f64,
+    pub has_broken_clock: bool,
+    pub removed_spans: u64,
+    pub is_piece: bool,
+    pub is_window: bool,
+    /// Of damage to the input and of lost records.
+    pub notes: Vec<Note>,
+}
+
+impl Lacks {
+    fn is_nothing(&self) -> bool {
+        *self == Lacks::default()
+    }
 }
 
 /// In the args of `process_name`.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{ArgsId, IdVec, ProcessId};
 use super::maybe::Maybe;
 use super::notes::Note;
-use super::select::NameRule;
+use super::select::{NameRule, Selection};
 use super::thread_trace::ThreadTrace;
 use crate::thresholds::MOST_LOST_SHARE;
 use crate::units::Unit;
@@ -74,6 +74,16 @@ pub struct Header {
     pub has_all_messages: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peaks: Option<StatedPeaks>,
+    /// Machines that the file names, but not as those of its processes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_hosts: Vec<String>,
+    /// How many spans of work were hidden, and so left out, when it was written.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub removed_spans: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// What the file says that one of its devices can do at most.
@@ -100,7 +110,12 @@ impl Header {
 
     /// Whether it is unsure what waited for what on its devices.
     pub fn has_unsure_links(&self) -> bool {
-        self.lacks_device_work() || self.has_broken_clock
+        self.lacks_device_work() || self.has_broken_clock || self.removed_spans > 0
+    }
+
+    /// A part without processes describes the whole run.
+    pub fn is_of_selected_rank(&self, selection: &Selection) -> bool {
+        self.processes.is_empty() || self.processes.iter().any(|process| selection.has_rank(process.rank))
     }
 }
 

@@ -9,6 +9,7 @@ pub mod builder;
 mod clip;
 pub mod column;
 pub mod columnar;
+pub mod compact;
 pub mod endpoints;
 pub mod export;
 mod grouped;
@@ -32,7 +33,7 @@ pub mod tasking;
 pub mod thread_trace;
 mod validate;
 
-pub use clip::clip;
+pub use clip::{Hidden, clip};
 pub use grouped::Grouped;
 pub use header::{Clock, Header, Membership, Process, Repeat, StatedPeaks};
 pub use ids::{
@@ -42,7 +43,7 @@ pub use kinds::{EdgeKind, Flags, Kind, Nesting, Scope, TrackKind, Traffic};
 pub use locator::Locator;
 pub use maybe::Maybe;
 pub use notes::{Note, Notes, Severity};
-pub use part::{Backing, Part, SpanRef, StoredSpan, ThreadKey, numbered, one_by_one};
+pub use part::{ArgsFilter, Backing, Part, SpanRef, StoredSpan, ThreadKey, numbered, one_by_one};
 pub use relabel::{fill_in_names, relabel};
 pub use roles::{
     Awaited, Class, Completion, Delivery, Input, Launched, Meaning, Pattern, Role, Signal, StepSign, Until,

@@ -24,6 +24,16 @@ pub struct Note {
     pub first: Option<String>,
 }
 
+impl Note {
+    /// Without what it repeats of the input: its place, and the list that some messages end with.
+    pub fn without_quotes(mut self) -> Note {
+        if [UNREAD_TABLE.code, THREAD_TRACES.code, MIXED_RUNS.code].contains(&&*self.code) {
+            self.message.truncate(self.message.find(": ").unwrap_or(self.message.len()));
+        }
+        Note { first: None, ..self }
+    }
+}
+
 /// One kind of note. Its code is stable, so scripts may test for it.
 pub struct NoteKind {
     pub code: &'static str,
@@ -83,6 +93,12 @@ pub const BROKEN_EVENT: NoteKind =
 
 pub const UNMATCHED_END: NoteKind =
     NoteKind::notice("unmatched-end", "ends whose begin is not in the file were skipped");
+
+pub const REMOVED_SPANS: NoteKind = NoteKind::notice(
+    "removed-spans",
+    "spans that --kind or --match hid were left out of this file, so their time counts for their callers or as idle, and what \
+     waited for what is unknown",
+);
 
 /// One note for all of them, given with their counts of rows.
 pub fn unread_tables(tables: &[(String, u64)]) -> Option<Note> {

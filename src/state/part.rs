@@ -41,6 +41,8 @@ macro_rules! part {
             pub stored_as: PartId,
             /// If a selection has dropped spans: the id that each of the others is stored under.
             pub stored_spans: Option<Column<SpanId, SpanId>>,
+            /// Its args are read through this, so that only a command which reads them pays for it.
+            pub args_filter: Option<Arc<dyn ArgsFilter>>,
             pub backing: Option<Arc<dyn Backing>>,
         }
 
@@ -94,6 +96,12 @@ part! {
 pub trait Backing: Send + Sync {
     /// Gives back the memory that reading them took. They stay readable.
     fn release(&self);
+}
+
+/// Rewrites the records of args as they are read.
+pub trait ArgsFilter: Send + Sync {
+    /// Appends what is left of a record.
+    fn copy(&self, record: &[u8], out: &mut Vec<u8>);
 }
 
 /// What the tracks of one thread have in common.
@@ -156,6 +164,13 @@ impl Part {
     #[inline]
     pub fn is_shown(&self, span: SpanId) -> bool {
         self.labels.visibility[self.spans.label[span]] != Visibility::Hidden
+    }
+
+    /// Overlays only restate other spans, so no conclusion rests on them.
+    pub fn hidden_work_count(&self) -> u64 {
+        let is_hidden_work: IdVec<LabelId, bool> =
+            self.labels.rows().map(|label| label.is_hidden() && label.kind != Kind::Overlay).collect();
+        self.spans.label.iter().filter(|&&label| is_hidden_work[label]).count() as u64
     }
 
     pub fn process_id(&self, track: TrackId) -> ProcessId {

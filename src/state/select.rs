@@ -26,17 +26,26 @@ pub struct Selection {
     pub renames: Vec<Rename>,
     /// Mapper and runtime calls shorter than this are dropped, and their time stays with their callers.
     pub shortest_call: i64,
+    /// No output tells what is hidden, what was renamed, a host's name or a folder.
+    pub redacts: bool,
 }
 
 impl Selection {
     pub fn is_everything(&self) -> bool {
-        let Selection { from, to, within, ranks, .. } = self;
-        from.is_none()
-            && to.is_none()
-            && within.is_none()
-            && ranks.is_none()
-            && self.shortest_call == 0
-            && !self.changes_labels()
+        !self.redacts && !self.changes_spans()
+    }
+
+    pub fn changes_spans(&self) -> bool {
+        self.is_cut() || self.shortest_call != 0 || self.changes_labels()
+    }
+
+    pub fn has_window(&self) -> bool {
+        self.from.is_some() || self.to.is_some() || self.within.is_some()
+    }
+
+    /// Whether some of the run's time or ranks may lie outside it.
+    pub fn is_cut(&self) -> bool {
+        self.has_window() || self.ranks.is_some()
     }
 
     /// Only what it says about names and kinds.
@@ -56,8 +65,12 @@ impl Selection {
         self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
     }
 
+    pub fn hides_names(&self) -> bool {
+        !self.kinds.is_empty() || self.pattern.is_some()
+    }
+
     pub(super) fn changes_labels(&self) -> bool {
-        !self.kinds.is_empty() || self.pattern.is_some() || self.raw_names || !self.renames.is_empty()
+        self.hides_names() || self.raw_names || !self.renames.is_empty()
     }
 
     pub fn name_rules(&self) -> Vec<NameRule> {
@@ -85,6 +98,17 @@ pub enum NameRule {
     Kinds(String),
     Match(String),
     Rename(String),
+}
+
+impl NameRule {
+    /// A pattern spells out what it hides or replaces, so only the fact that names were hidden is kept.
+    pub fn redacted(self) -> Option<NameRule> {
+        match self {
+            NameRule::Rename(_) => None,
+            NameRule::Match(_) => Some(NameRule::Match("REDACTED".into())),
+            other => Some(other),
+        }
+    }
 }
 
 impl std::fmt::Display for NameRule {

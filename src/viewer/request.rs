@@ -50,6 +50,17 @@ impl<'a> SiteRequest<'a> {
     }
 
     fn side(&self, Subject { run, paths, notes }: Subject, role: Role) -> Result<Side> {
+        let selection = &self.focus.selection;
+        if selection.redacts && self.source_root.is_some() {
+            return Err(Error::usage(
+                "--source-root adds source files, and --redact leaves all of those out",
+            ));
+        }
+        let may_tell_paths = !selection.redacts && (selection.ranks.is_none() || paths.len() == 1);
+        let name = match may_tell_paths {
+            true => and_more(&brief_names(&[&paths[0]])[0], paths.len()),
+            false => run.title(self.focus)?,
+        };
         let sources = source_files(&run.select(self.focus)?, self.source_root)?;
         let pack =
             |file: &File| run.working("drawing the timeline", || pack_run(run, self.focus, self.peaks, file));
@@ -57,9 +68,9 @@ impl<'a> SiteRequest<'a> {
         let mut files = kept.map_or_else(|| Files::temporary(pack), Files::in_pack)?;
         files.add_json("sources", &sources)?;
         Ok(Side {
-            name: and_more(&brief_names(&[&paths[0]])[0], paths.len()),
+            name,
             role,
-            kernel: run.kernel().map(|kernel| title(kernel, "", None)),
+            kernel: run.kernel(self.focus)?.map(|kernel| title(&kernel, "", None)),
             unit: run.unit(),
             repeats: 1,
             notes: notes.into_iter().map(without_folders).collect(),
@@ -85,11 +96,13 @@ impl SiteBuilder<'_> {
         if base.run.unit() != self.sides[0].unit {
             return Err(Error::usage("--base: one run counts cycles, and the other nanoseconds"));
         }
-        let is_of_kernels = base.run.kernel().is_some();
+        let is_of_kernels = base.run.kernel(self.request.focus)?.is_some();
         let mut base = self.request.side(base, Role::Base)?;
         let names = rename(&mut sides);
         for ((side, listed), name) in [&mut base, &mut self.sides[0]].into_iter().zip(&sides).zip(names) {
-            side.name = and_more(&name, listed.runs[0].1.len());
+            if !self.request.focus.selection.redacts {
+                side.name = and_more(&name, listed.runs[0].1.len());
+            }
             side.repeats = listed.runs.len();
         }
         let request_of =

@@ -4,6 +4,9 @@ use crate::link::State;
 use crate::state::Window;
 use crate::units::Unit;
 
+/// Stands for inputs whose paths may not be told.
+const ANY_RUN: &str = "RUN";
+
 pub struct Commands {
     /// The inputs, and the flags that every subcommand takes.
     run: String,
@@ -46,6 +49,16 @@ impl Commands {
     /// `narrowed` is the stretch that was looked at, if that is less than the user selected.
     pub fn new(inputs: &[String], state: &State, narrowed: Option<Window>) -> Commands {
         let (selection, vocabulary) = (state.selection(), state.vocabulary());
+        let window = narrowed.map(|window| window_flags(window, state.unit()));
+        if selection.redacts {
+            // The reader has the redacted run, and the flags that made it spell out what it lacks.
+            let of_collectives =
+                vocabulary.collectives.iter().map(|name| flag("--collective", &state.redacted(name)));
+            return Commands {
+                run: String::from(ANY_RUN) + &String::from_iter(of_collectives),
+                window: window.unwrap_or_default(),
+            };
+        }
         let mut run = Vec::from_iter(inputs.iter().map(|input| quoted(input))).join(" ");
         run.extend(selection.ranks.iter().map(|ranks| flag("--rank", &ranks.to_string())));
         run.extend(selection.raw_names.then_some(" --raw-names"));
@@ -64,7 +77,7 @@ impl Commands {
             flags.extend(selection.follows_launches.then_some(" --follow-launches"));
             flags
         };
-        Commands { run, window: narrowed.map_or_else(selected, |window| window_flags(window, state.unit())) }
+        Commands { run, window: window.unwrap_or_else(selected) }
     }
 
     /// `flags` have a space in front.

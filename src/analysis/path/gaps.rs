@@ -43,6 +43,10 @@ const WITHHELD_GAINS: NoteKind = NoteKind::notice(
     "incomplete-path",
     "records of device work are lost or impossible, so the true path may lead elsewhere, and gains are withheld",
 );
+const SPANS_LEFT_OUT: NoteKind = NoteKind {
+    message: "hidden spans were left out of the input, so the true path may lead elsewhere, and gains are withheld",
+    ..WITHHELD_GAINS
+};
 const SCALED_WAIT: NoteKind = NoteKind::notice(
     "what-if-wait",
     "--what-if names a wait or a call to the system, which changes nothing: its time counts for the span around it, or for \
@@ -210,7 +214,14 @@ impl Facts {
                     !part.edges.is_empty() && part.has_role(|role| role == Role::Idle(Until::WorkersDone))
                 }),
             ),
-            (WITHHELD_GAINS, is_lossy),
+            (
+                if parts.iter().any(|part| part.header.removed_spans > 0) {
+                    SPANS_LEFT_OUT
+                } else {
+                    WITHHELD_GAINS
+                },
+                is_lossy,
+            ),
         ]);
         let of_ranks = lacking([
             (

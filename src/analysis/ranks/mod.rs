@@ -77,7 +77,7 @@ pub fn by_rank(state: &State) -> Result<Ranks> {
     let mut is_lossy = false;
     for part in state.parts() {
         let part = part?;
-        is_lossy |= part.header.lacks_device_work();
+        is_lossy |= part.header.lacks_device_work() || part.header.removed_spans > 0;
         communicates |= part.has_role(Role::may_wait_for_ranks);
         let unranked =
             part.header.processes.iter().filter(|process| process.is_numbered && !process.is_helper);

@@ -1,8 +1,11 @@
 //! Which producer wrote a trace, and what its names and categories mean.
 
+use std::collections::BTreeSet;
+
 use super::batch::{Site, number_of};
 use super::collect::{Trace, member};
 use super::lines::{ASCEND_DEVICE, Line, after_device_type};
+use super::pids::host_in;
 use crate::json::{elements, unescape};
 use crate::read::labels::Labelling;
 use crate::read::restore;
@@ -152,8 +155,9 @@ impl Dialect {
         builder.header.format.push_str(producer);
         if let Some(run) = trace.key("spanwise").and_then(|run| serde_json::from_slice::<RunOrigin>(run).ok())
         {
-            return restore::run(run, &mut builder.header);
+            return restore::run(run, builder);
         }
+        builder.header.other_hosts = hosts(trace);
         let number = |key| trace.key(key).map(crate::json::unquote);
         let base = number("baseTimeNanoseconds").and_then(number_of);
         let base = base.or_else(|| number("beginningOfTime").and_then(super::batch::time_of));
@@ -170,6 +174,15 @@ impl Dialect {
             }
         }
     }
+}
+
+/// The one that wrote the trace, and those that XLA puts before the names of devices.
+fn hosts(trace: &Trace) -> Vec<String> {
+    let names = trace.metadata.iter().filter(|item| item.name == "process_name");
+    let of_processes =
+        names.filter_map(|item| Some(host_in(&unescape(member(&item.args, "name")?)).to_owned()));
+    let own = trace.key("host_name").map(|host| unescape(crate::json::unquote(host)).into_owned());
+    Vec::from_iter(BTreeSet::from_iter(of_processes.chain(own).filter(|host| !host.is_empty())))
 }
 
 /// Paddle writes `matmul[1.234 ms]`.

@@ -321,6 +321,9 @@ impl<'a> Capture<'a> {
                 process.host.clone_from(host);
             }
         }
+        if hosts.len() > 1 {
+            builder.header.other_hosts = hosts.into_iter().flatten().collect();
+        }
         database.scan("PROCESSES", ["globalPid", "name"], |&[id, name]| {
             if let (Some(HostProcess { id: process, threads: group }), Some(path)) =
                 (process_of(id), name.text())

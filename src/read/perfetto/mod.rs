@@ -76,7 +76,7 @@ fn read(input: &mut Input, builder: &mut Builder) -> Result<()> {
 
     if let Some(origin) = trace.origin.take() {
         builder.header.format.push_str(" (spanwise)");
-        restore::run(origin, &mut builder.header);
+        restore::run(origin, builder);
         return Ok(());
     }
     if found.is_of_gpu {

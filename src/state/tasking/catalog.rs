@@ -153,11 +153,16 @@ impl Catalog {
         ))
     }
 
+    /// The space that a subspace was cut from, or else the space itself.
+    pub fn whole_space(&self, id: u64) -> u64 {
+        let partition = self.spaces.get(&id).and_then(|space| space.partition);
+        partition.and_then(|partition| self.partitions.get(&partition)).copied().unwrap_or(id)
+    }
+
     /// Such as `cells[0:255]`. A nameless subspace goes by the space that it was cut from.
     pub fn space_label(&self, id: u64) -> String {
         let Some(space) = self.spaces.get(&id) else { return format!("ispace:{id}") };
-        let whole =
-            space.partition.and_then(|partition| self.partitions.get(&partition)).copied().unwrap_or(id);
+        let whole = self.whole_space(id);
         let name = space.name.as_ref().or_else(|| self.spaces.get(&whole)?.name.as_ref());
         let extent = match (&space.bounds, space.sparse) {
             (Some(Bounds::Empty), _) => return "empty index space".into(),

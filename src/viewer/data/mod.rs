@@ -30,7 +30,7 @@ use crate::state::{Part, one_by_one};
 use crate::write::report::KIND_ORDER;
 
 /// Part of the key of a cached site. Raise it when these files change.
-pub const REVISION: u32 = 6;
+pub const REVISION: u32 = 7;
 
 /// In a larger run the jobs take turns, so that their memory does not add up.
 const MOST_SPANS_SIDE_BY_SIDE: usize = 2_000_000;

@@ -32,6 +32,8 @@ pub struct Scene<'a> {
     state: &'a State,
     /// What was added to all times.
     pub shift: i64,
+    /// How many spans of work are hidden, or were left out earlier.
+    pub removed_spans: u64,
     /// A task's story is spread over all parts, so a run with tasks has them all here. Others have none.
     pub task_parts: Vec<Part>,
 }
@@ -47,11 +49,12 @@ pub struct PathSlice<'a> {
 
 impl<'a> Scene<'a> {
     pub fn of(state: &'a State) -> Result<Self> {
-        let mut scene = Scene { state, shift: 0, task_parts: Vec::new() };
+        let mut scene = Scene { state, shift: 0, removed_spans: 0, task_parts: Vec::new() };
         let mut has_tasks = false;
         for part in state.parts() {
             let part = part?;
             scene.shift = part.first_start().unwrap_or(0).saturating_neg().max(scene.shift);
+            scene.removed_spans += part.header.removed_spans + part.hidden_work_count();
             has_tasks |= part.tracks.ids().any(|track| part.tracks.is_resource(track));
         }
         if has_tasks {

@@ -4,9 +4,10 @@ use super::{Scene, Threads};
 use crate::link::State;
 use crate::state::endpoints::{Endpoint, endpoints_of};
 use crate::state::export::{
-    EndpointOrigin, GroupOrigin, ResourceOrigin, RunOrigin, SliceOrigin, TrackOrigin, WholeSpan,
+    EndpointOrigin, GroupOrigin, Lacks, ResourceOrigin, RunOrigin, SliceOrigin, TrackOrigin, WholeSpan,
 };
-use crate::state::{Clock, GroupId, IdVec, Nesting, Part, Process, SpanId, TrackId};
+use crate::state::notes::LOST_RECORDS;
+use crate::state::{Clock, GroupId, IdVec, Nesting, Note, Part, Process, Severity, SpanId, TrackId};
 
 pub fn of_run(state: &State, scene: &Scene) -> RunOrigin {
     let mut devices: Vec<_> = state.headers().flat_map(|header| header.devices.clone()).collect();
@@ -19,6 +20,23 @@ pub fn of_run(state: &State, scene: &Scene) -> RunOrigin {
         devices,
         job_size: state.headers().filter_map(|header| header.job_size).max(),
         peaks: state.headers().find_map(|header| header.peaks),
+        lacks: lacks(state, scene),
+    }
+}
+
+/// An export is one file, so what any part lacks holds for all of it.
+fn lacks(state: &State, scene: &Scene) -> Lacks {
+    let is_loss = |note: &&Note| note.severity == Severity::Damage || note.code == LOST_RECORDS.code;
+    // The export has neither the files nor the places that they name.
+    let notes =
+        state.notes().iter().filter(is_loss).map(|note| Note { file: None, ..note.clone().without_quotes() });
+    Lacks {
+        lost_share: state.headers().map(|header| header.lost_share).fold(0.0, f64::max),
+        has_broken_clock: state.headers().any(|header| header.has_broken_clock),
+        removed_spans: scene.removed_spans,
+        is_piece: state.selection().is_cut() || state.headers().any(|header| header.is_piece),
+        is_window: state.window().is_some() || state.headers().any(|header| header.is_window),
+        notes: notes.collect(),
     }
 }
 
