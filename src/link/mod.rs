@@ -26,7 +26,7 @@ pub use across::{
 };
 pub use follow::{LAUNCHED_OUTSIDE, core_of};
 pub(crate) use ranks::natural_key;
-pub use run::{State, notes_of};
+pub use run::{Ending, State, notes_of};
 pub use within::{
     Stall, Threads, add_missing_wakers, link_within, may_stall, silent_waits, sleepers, waits_for_workers,
 };

@@ -16,8 +16,8 @@ use crate::snapshot::Shelf;
 use crate::state::compact::{drop_unused_labels, repack_args};
 use crate::state::notes::REMOVED_SPANS;
 use crate::state::{
-    Header, Hidden, IdRange, IdVec, Note, Notes, Part, PartId, Repeat, Selection, SpanId, StoredPart, Window,
-    clip, fill_in_names, relabel, shift,
+    Flags, Header, Hidden, IdRange, IdVec, Note, Notes, Part, PartId, Repeat, SavedWindow, Selection, SpanId,
+    StoredPart, StoredSpan, Window, clip, fill_in_names, relabel, shift,
 };
 use crate::units::{Unit, counted};
 
@@ -44,9 +44,30 @@ pub struct State {
     sharing: Option<Arc<Sharing>>,
     /// Its parts have just the spans that may be shared, and not all that an analysis needs.
     is_for_export: bool,
+    ending: Option<Ending>,
     /// What a snapshot of it is to say of itself.
     label: Option<String>,
     repeat: Option<Repeat>,
+}
+
+/// How the critical path of the window ends.
+#[derive(Clone)]
+pub struct Ending {
+    /// In run time.
+    pub window: SavedWindow,
+    pub span: Option<StoredSpan>,
+}
+
+impl Ending {
+    fn record_in(&self, part: &mut Part) {
+        part.header.saved_window = Some(self.window.moved(part.offset.saturating_neg()));
+        let marked = |span: SpanId| {
+            let mut flags = part.spans.flags[span];
+            flags.set(Flags::ENDS_PATH, self.span == Some(part.stored(span)));
+            flags
+        };
+        part.spans.flags = part.spans.ids().map(marked).collect();
+    }
 }
 
 /// The selection that was made for sharing.
@@ -121,6 +142,7 @@ impl State {
             shelf: None,
             sharing: None,
             is_for_export: false,
+            ending: None,
             label: None,
             repeat: None,
         }
@@ -220,7 +242,11 @@ impl State {
         let whole = self.named(self.whole_part(id)?);
         let own = |whole| self.clipped(whole, self.window, self.launcher, Hidden::Stay);
         let Some(sharing) = &self.sharing else { return Ok(own(whole)) };
-        let inside = self.clipped(whole.clone(), sharing.window, sharing.launcher, self.hidden_when_shared());
+        let mut inside =
+            self.clipped(whole.clone(), sharing.window, sharing.launcher, self.hidden_when_shared());
+        if let Some(ending) = &self.ending {
+            ending.record_in(&mut inside);
+        }
         let has_same_window =
             (self.window, self.launcher.is_some()) == (sharing.window, sharing.launcher.is_some());
         let drops_hidden = self.selection.redacts && whole.labels.rows().any(|label| label.is_hidden());
@@ -287,6 +313,11 @@ impl State {
         let sharing = Sharing { cut, window: self.window, launcher: self.launcher, headers };
         // A graph refers to names by their numbers, which are others now.
         Ok(State { sharing: Some(Arc::new(sharing)), shelf: None, ..self.clone() })
+    }
+
+    /// For a file that is to be opened again.
+    pub fn with_ending(&self, ending: Option<Ending>) -> State {
+        State { ending, ..self.clone() }
     }
 
     /// Without the spans that only an analysis may see.

@@ -215,7 +215,7 @@ impl Run {
         let linked = self.linked(focus)?;
         // A graph refers to names by their numbers, which a cut changes.
         let key = if focus.selection.is_cut() { "graph of a cut" } else { "graph" };
-        Ok(Selected::new(linked.for_sharing()?.with_shelf(self.shelf(key, focus))))
+        Selected::for_sharing(linked, self.shelf(key, focus))
     }
 
     fn shelf(&self, name: &str, focus: &Focus) -> Option<Shelf> {
@@ -342,7 +342,9 @@ impl Run {
             state.parts().try_for_each(|part| part.map(drop))?;
             return Ok(entry.clone());
         }
-        self.loader.store_run(state.parts_to_save()).map_err(|error: Error| match error.advice() {
+        self.loader.store_run(selected.state_to_reopen()?.parts_to_save()).map_err(|error: Error| match error
+            .advice()
+        {
             Some(_) => error,
             None => error.help("name a file with -o, or set SPANWISE_CACHE_DIR to a writable folder"),
         })

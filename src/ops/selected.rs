@@ -8,12 +8,17 @@ use crate::analysis::collectives::{Collectives, by_collective};
 use crate::analysis::path::{self, CriticalPath};
 use crate::analysis::thread_trace::{NO_CLOCK_RATE, nanos_per_cycle};
 use crate::link::{Exchange, State};
+use crate::snapshot::Shelf;
 use crate::sql::schema::{self, Table};
 use crate::sql::{Batches, Database};
 use crate::state::{Note, Part, PartId, Repeat};
 use crate::{Result, snapshot};
 
-pub struct Selected(State);
+pub struct Selected {
+    state: State,
+    /// The same before it was cut for sharing. Its graph serves every window, and may be in the cache.
+    uncut: Option<State>,
+}
 
 /// What a timeline shows. The path and the spans are on one clock.
 pub struct Timeline {
@@ -24,46 +29,61 @@ pub struct Timeline {
 
 impl Selected {
     pub(super) fn new(state: State) -> Selected {
-        Selected(state)
+        Selected { state, uncut: None }
+    }
+
+    /// It holds no text from outside the selection.
+    pub(super) fn for_sharing(uncut: State, shelf: Option<Shelf>) -> Result<Selected> {
+        Ok(Selected { state: uncut.for_sharing()?.with_shelf(shelf), uncut: Some(uncut) })
+    }
+
+    /// For a file that can be opened again, and must then give the path that its window has in the whole run.
+    pub(crate) fn state_to_reopen(&self) -> Result<State> {
+        let of_spans = self.uncut.as_ref().filter(|uncut| !Level::of(uncut).has_instructions);
+        Ok(self.state.with_ending(of_spans.map(path::ending).transpose()?.flatten()))
     }
 
     pub(crate) fn state(&self) -> &State {
-        &self.0
+        &self.state
     }
 
     /// Works an answer out, without the cache.
     pub(crate) fn answer<Q: Question>(&self, question: &Q) -> Result<Q::Answer> {
-        question.answer(&self.0)
+        question.answer(&self.state)
     }
 
     pub(crate) fn collectives(&self, exchanges: Vec<Exchange>) -> Result<Collectives> {
-        by_collective(&self.0, exchanges)
+        by_collective(&self.state, exchanges)
     }
 
     pub fn save(&self, file: impl Write + Seek) -> Result<()> {
-        snapshot::save(self.0.parts_to_save(), file)
+        snapshot::save(self.state_to_reopen()?.parts_to_save(), file)
     }
 
     /// As it is saved with a label, or as one of a recording's repeats.
     pub fn stamped(self, label: Option<String>, repeat: Option<Repeat>) -> Selected {
-        Selected(self.0.with_stamp(label, repeat))
+        Selected { state: self.state.with_stamp(label, repeat), ..self }
     }
 
     pub fn tables(&self) -> Vec<Table> {
-        schema::tables(self.0.unit())
+        schema::tables(self.state.unit())
     }
 
     pub(crate) fn database(&self) -> Result<Database> {
-        Database::open(&self.0)
+        Database::open(&self.state)
     }
 
     pub(crate) fn batches(&self, table: &str, columns: Option<&[String]>) -> Result<Batches> {
-        Batches::of(&self.0, table, columns)
+        Batches::of(&self.state, table, columns)
     }
 
     /// The part that has a kernel's listing and waves, if there is one.
     pub(crate) fn part_with_listing(&self) -> Result<Option<Part>> {
-        if Level::of(&self.0).has_instructions { self.0.part(PartId::FIRST).map(Some) } else { Ok(None) }
+        if Level::of(&self.state).has_instructions {
+            self.state.part(PartId::FIRST).map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// With instructions drawn as spans, in the run's own unit.
@@ -72,13 +92,14 @@ impl Selected {
     }
 
     fn drawn(&self, nanos_per_cycle: Option<f64>) -> Result<Selected> {
-        Ok(Selected((Level::of(&self.0).as_spans)(&self.0, nanos_per_cycle)?.for_export()))
+        let state = (Level::of(&self.state).as_spans)(&self.state, nanos_per_cycle)?.for_export();
+        Ok(Selected { state, uncut: self.uncut.clone() })
     }
 
     /// With instructions drawn as spans, in nanoseconds if the run tells its clock rate.
     pub fn timeline(&self, has_path: bool) -> Result<Timeline> {
-        let level = Level::of(&self.0);
-        let scale = nanos_per_cycle(&self.0);
+        let level = Level::of(&self.state);
+        let scale = nanos_per_cycle(&self.state);
         let mut timeline = self.with_path(has_path)?;
         if let Some((path, scale)) = timeline.path.as_mut().zip(scale) {
             path.scale_steps(scale);
@@ -93,6 +114,6 @@ impl Selected {
     pub(super) fn with_path(&self, has_path: bool) -> Result<Timeline> {
         let path = if has_path { Some(self.answer(&path::Options::with_steps())?) } else { None };
         let notes = path.iter().flat_map(|path| path.notes.clone()).collect();
-        Ok(Timeline { spans: Selected(self.0.clone()), path, notes })
+        Ok(Timeline { spans: Selected::new(self.state.clone()), path, notes })
     }
 }

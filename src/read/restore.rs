@@ -12,6 +12,7 @@ pub fn run(origin: RunOrigin, builder: &mut Builder) {
     header.devices = origin.devices;
     header.job_size = origin.job_size;
     header.peaks = origin.peaks;
+    header.saved_window = origin.window;
     let Lacks { lost_share, has_broken_clock, removed_spans, is_piece, is_window, notes } = origin.lacks;
     header.lost_share = lost_share;
     header.has_broken_clock = has_broken_clock;
@@ -51,6 +52,7 @@ pub fn flags(origin: &SpanOrigin) -> Flags {
     let mut flags = Flags::NONE;
     flags.set(Flags::UNCLOSED, origin.unclosed);
     flags.set(Flags::ENDED_ELSEWHERE, origin.ended_elsewhere);
+    flags.set(Flags::ENDS_PATH, origin.ends_path);
     flags
 }
 

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::endpoints::{Action, Endpoint};
-use super::header::{Clock, Process, StatedPeaks};
+use super::header::{Clock, Process, SavedWindow, StatedPeaks};
 use super::ids::SpanId;
 use super::kinds::{Kind, Nesting, TrackKind, Traffic};
 use super::notes::Note;
@@ -23,6 +23,8 @@ pub struct RunOrigin {
     pub job_size: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peaks: Option<StatedPeaks>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<SavedWindow>,
     #[serde(default, skip_serializing_if = "Lacks::is_nothing")]
     pub lacks: Lacks,
 }
@@ -36,7 +38,7 @@ pub struct Lacks {
     pub removed_spans: u64,
     pub is_piece: bool,
     pub is_window: bool,
-    /// Of damage to the input and of lost records.
+    /// Those of reading the input.
     pub notes: Vec<Note>,
 }
 
@@ -152,6 +154,8 @@ pub struct SpanOrigin {
     pub unclosed: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ended_elsewhere: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ends_path: bool,
 }
 
 /// An [`Endpoint`] with its texts spelt out. A slice lists its own under the key `spanwise_endpoints`.

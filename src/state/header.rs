@@ -8,6 +8,7 @@ use super::ids::{ArgsId, IdVec, ProcessId};
 use super::maybe::Maybe;
 use super::notes::Note;
 use super::select::{NameRule, Selection};
+use super::tables::TIME_LIMIT;
 use super::thread_trace::ThreadTrace;
 use crate::thresholds::MOST_LOST_SHARE;
 use crate::units::Unit;
@@ -80,6 +81,34 @@ pub struct Header {
     /// How many spans of work were hidden, and so left out, when it was written.
     #[serde(skip_serializing_if = "is_zero")]
     pub removed_spans: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saved_window: Option<SavedWindow>,
+}
+
+/// The stretch that the critical path of a window covered in the whole run, in local time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedWindow {
+    pub from: i64,
+    pub to: i64,
+    /// When the path left the span that has [`Flags::ENDS_PATH`](super::Flags::ENDS_PATH).
+    pub last_work: i64,
+    /// The reason of the time after that.
+    pub last_gap: String,
+}
+
+impl SavedWindow {
+    /// The one that several parts were cut to, if they were. A corrected clock may have moved some of them a little.
+    pub fn common(windows: impl IntoIterator<Item = Option<SavedWindow>>) -> Option<SavedWindow> {
+        let mut windows = windows.into_iter();
+        let first = windows.next()??;
+        windows.all(|own| own.is_some_and(|own| own.from < first.to && first.from < own.to)).then_some(first)
+    }
+
+    pub fn moved(&self, by: i64) -> SavedWindow {
+        let [from, to, last_work] = [self.from, self.to, self.last_work]
+            .map(|time| time.saturating_add(by).clamp(1 - TIME_LIMIT, TIME_LIMIT - 1));
+        SavedWindow { from, to: to.max(from), last_work, last_gap: self.last_gap.clone() }
+    }
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -143,6 +143,8 @@ impl Flags {
     pub const OVERLAPPING: Flags = Flags(2);
     /// The span was ended by another thread than the one whose track it is on.
     pub const ENDED_ELSEWHERE: Flags = Flags(8);
+    /// The run was cut to a window, whose critical path ended in this span.
+    pub const ENDS_PATH: Flags = Flags(16);
 
     #[inline]
     pub fn has(self, flag: Flags) -> bool {

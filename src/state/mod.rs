@@ -35,7 +35,7 @@ mod validate;
 
 pub use clip::{Hidden, clip};
 pub use grouped::Grouped;
-pub use header::{Clock, Header, Membership, Process, Repeat, StatedPeaks};
+pub use header::{Clock, Header, Membership, Process, Repeat, SavedWindow, StatedPeaks};
 pub use ids::{
     ArgsId, CounterId, GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId,
 };
@@ -43,7 +43,9 @@ pub use kinds::{EdgeKind, Flags, Kind, Nesting, Scope, TrackKind, Traffic};
 pub use locator::Locator;
 pub use maybe::Maybe;
 pub use notes::{Note, Notes, Severity};
-pub use part::{ArgsFilter, Backing, Part, SpanRef, StoredSpan, ThreadKey, numbered, one_by_one};
+pub use part::{
+    ArgsFilter, Backing, Part, SpanRef, StoredSpan, ThreadKey, numbered, one_by_one, saved_window,
+};
 pub use relabel::{fill_in_names, relabel};
 pub use roles::{
     Awaited, Class, Completion, Delivery, Input, Launched, Meaning, Pattern, Role, Signal, StepSign, Until,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::column::Column;
 use super::columnar::{ColumnSink, ColumnSource, Saved};
 use super::endpoints::Facts;
-use super::header::{Header, Process};
+use super::header::{Header, Process, SavedWindow};
 use super::ids::{GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId};
 use super::kinds::{EdgeKind, Kind, TrackKind, Visibility};
 use super::maybe::Maybe;
@@ -320,6 +320,12 @@ impl Part {
             self.release();
         }
     }
+}
+
+/// In run time, if the parts were all cut to one window before they were saved.
+pub fn saved_window(parts: &[Part]) -> Option<SavedWindow> {
+    let timed = parts.iter().filter(|part| !part.spans.is_empty());
+    SavedWindow::common(timed.map(|part| Some(part.header.saved_window.as_ref()?.moved(part.offset))))
 }
 
 /// Goes through parts, and sets each aside when the next is asked for.

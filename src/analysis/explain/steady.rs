@@ -7,7 +7,7 @@ use crate::analysis::steps::{Step, StepFinder};
 use crate::link::State;
 use crate::meaning::is_shutdown;
 use crate::median::median;
-use crate::state::{Part, Role, SpanId, StepSign, TrackKind, Window, one_by_one};
+use crate::state::{Part, Role, SpanId, StepSign, TrackKind, Window, one_by_one, saved_window};
 
 /// A leading step warms up if it takes this many percent of the later ones. It is a judgement, above the jitter of steps.
 const WARM_UP_PERCENT: i64 = 120;
@@ -37,10 +37,12 @@ pub struct Scope {
 
 impl Scope {
     pub fn of(state: &State, parts: &[Part]) -> Result<Scope> {
-        let whole =
-            state.window().or_else(|| one_by_one(parts).filter_map(active_extent).reduce(Window::joined));
+        let cut = state
+            .window()
+            .or_else(|| saved_window(parts).map(|saved| Window { from: saved.from, to: saved.to }));
+        let whole = cut.or_else(|| one_by_one(parts).filter_map(active_extent).reduce(Window::joined));
         let steady = steady_steps(state, parts)?.filter(|steady| are_the_point(steady, parts, whole));
-        let open = whole.filter(|_| steady.is_none() && state.window().is_none());
+        let open = whole.filter(|_| steady.is_none() && cut.is_none());
         let started = open.and_then(|whole| after_start_up(parts, whole));
         let complete = open.filter(|_| started.is_none()).and_then(|whole| with_all_ranks(state, whole));
         let running = started.or(complete);
@@ -135,9 +137,14 @@ fn steady_steps(state: &State, parts: &[Part]) -> Result<Option<Steady>> {
             >= 9 * i128::from(step.period_ns)
     };
     all.rows.retain(is_inside);
+    let saved = saved_window(parts);
+    if let Some(saved) = &saved {
+        // Nothing tells how much of a step at either end was cut off.
+        all.rows.retain(|step| saved.from < step.period().from && step.end_ns < saved.to);
+    }
     let by_rank = || all.rows.chunk_by(|a, b| a.rank == b.rank);
     let Some(own) = by_rank().rev().max_by_key(|steps| steps.len()) else { return Ok(None) };
-    if own.len() < 2 && state.window().is_some() {
+    if own.len() < 2 && (state.window().is_some() || saved.is_some()) {
         return Ok(None);
     }
 

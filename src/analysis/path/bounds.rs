@@ -20,7 +20,7 @@ impl Walker<'_> {
         let window = route.window;
         let inputs = self.inputs();
         let mut bounds = Bounds::default();
-        bounds.add_earlier(route.last_work, window.to, Bound::Unknown);
+        bounds.add_earlier(route.last_work, window.to, self.bound_of_gap(route.last_gap));
         for hop in route.last.into_iter().flat_map(|last| self.run.graph.walk_back(last)) {
             let from = window.clamp(hop.since);
             let to = window.clamp(self.run.graph.times[hop.node]);
@@ -53,12 +53,7 @@ impl Walker<'_> {
             && !has_tasks;
         Some(match stretch.reason {
             Reason::Unrecorded => return None,
-            Reason::Communication => Bound::Communication,
-            Reason::Launch | Reason::Queue | Reason::Runtime if has_tasks => Bound::Runtime,
-            Reason::Launch | Reason::Runtime => Bound::Host,
-            Reason::Queue => Bound::Device,
             Reason::Unexplained if is_untraced_code => Bound::Host,
-            Reason::Unexplained => Bound::Unknown,
             Reason::Work => {
                 let (part, span) = self.numbers.span(stretch.span?).in_parts(self.parts);
                 match part.meaning_of(span).class {
@@ -68,7 +63,19 @@ impl Walker<'_> {
                     Class::Communication => Bound::Communication,
                 }
             }
+            reason => self.bound_of_gap(reason),
         })
+    }
+
+    #[inline]
+    fn bound_of_gap(&self, reason: Reason) -> Bound {
+        match reason {
+            Reason::Communication => Bound::Communication,
+            Reason::Launch | Reason::Queue | Reason::Runtime if self.run.outline.has_tasks => Bound::Runtime,
+            Reason::Launch | Reason::Runtime => Bound::Host,
+            Reason::Queue => Bound::Device,
+            Reason::Work | Reason::Unexplained | Reason::Unrecorded => Bound::Unknown,
+        }
     }
 
     pub fn inputs(&self) -> Inputs {

@@ -6,6 +6,7 @@
 //! `study` opens all that to `explain`.
 
 mod bounds;
+mod ending;
 mod fold;
 mod foreground;
 mod gaps;
@@ -46,7 +47,7 @@ use walk::{Route, Walker};
 use what_if::{ASKED, Changes, Doubts, ELASTIC, PINNED, Replay};
 
 use super::bound::Bounds;
-use crate::link::State;
+use crate::link::{Ending, State};
 use crate::meaning::{Profiler, answers_to, is_abridged, is_called, title};
 use crate::state::tables::Label;
 use crate::state::{IdVec, Part, Window, one_by_one};
@@ -75,6 +76,12 @@ pub fn critical_path(state: &State, options: &Options) -> Result<CriticalPath> {
         origins::add_origins(&mut path, walker.parts);
         Ok(path)
     })
+}
+
+/// `None` if no window is selected.
+pub fn ending(state: &State) -> Result<Option<Ending>> {
+    let of_window = |window| with_walker(state, |_| Ok(()), |mut walker, _, ()| Ok(walker.ending(window)));
+    state.window().map(of_window).transpose()
 }
 
 /// `choose` picks the window once the parts are loaded, and gives whatever else `examine` needs of that.

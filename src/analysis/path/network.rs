@@ -1,6 +1,7 @@
 //! The graph of a whole run, with all that a walk needs to know of it. Building it takes most of a path's time, so it is
 //! kept in the cache as columns, and the path of a window touches only its own stretch of each.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::gaps::Facts;
 use super::graph::{Graph, NodeId};
 use super::lanes::{LaneId, Lanes, MayEndPath};
-use super::moments::{Activity, SpanNumber};
+use super::moments::{Activity, SpanNumber, SpanNumbers};
 use super::names::Names;
 use super::result::{NameId, Reason};
 use super::wiring::{Dependency, RunGraph, Wiring};
@@ -17,7 +18,9 @@ use super::{ranks, tasks};
 use crate::link::{Links, State, add_missing_wakers};
 use crate::state::column::Column;
 use crate::state::columnar::{ColumnSink, ColumnSource, Saved, table};
-use crate::state::{IdRange, IdVec, Locator, Maybe, Meaning, Part, Role, SpanRef, TrackKind, numbered};
+use crate::state::{
+    Flags, IdRange, IdVec, Locator, Maybe, Meaning, Part, Role, SpanRef, TrackKind, numbered, saved_window,
+};
 use crate::{Error, Result};
 
 /// So many hops lie between two waypoints.
@@ -66,6 +69,8 @@ pub struct Outline {
     pub ending: MayEndPath,
     pub first_work: Option<i64>,
     pub run_end: Option<NodeId>,
+    /// In a run that was cut to a window: when that ended, and what the time was between `run_end` and then.
+    pub saved_end: Option<(i64, Reason)>,
     pub has_tasks: bool,
     /// As [`Lanes`] has them.
     pub paced: FxHashMap<SpanNumber, SpanNumber>,
@@ -126,6 +131,13 @@ impl Network {
         let mut outline =
             Outline { has_tasks, paced, unhurried, working_names, open_names, facts, ..Outline::default() };
         network.find_ends(&lane_starts, &mut outline);
+        if let Some(saved) = saved_window(&parts) {
+            let end = network.marked_end(&parts, saved.last_work);
+            let last_gap = end.and(Reason::from_name(&saved.last_gap)).unwrap_or_default();
+            outline.first_work = Some(saved.from);
+            outline.run_end = end.or(outline.run_end);
+            outline.saved_end = Some((saved.to, last_gap));
+        }
         if let Some(end) = outline.run_end.filter(|_| has_tasks) {
             network.mend(end);
         }
@@ -148,6 +160,24 @@ impl Network {
             WorkingLanes::from_rows(&Vec::from_iter(lane_starts.windows(2).filter_map(working)));
         outline.first_work = self.working_lanes.first.iter().map(|&node| self.graph.times[node - 1]).min();
         outline.run_end = self.latest(&self.working_lanes.last, i64::MAX);
+    }
+
+    /// In a run that was cut to a window: the moment nearest to `time` in the span that the window's path ended in.
+    fn marked_end(&self, parts: &[Part], time: i64) -> Option<NodeId> {
+        let marked = |(id, part): (_, &Part)| {
+            let span = part.spans.ids().find(|&span| part.spans.flags[span].has(Flags::ENDS_PATH))?;
+            Some(SpanRef::new(id, span))
+        };
+        let span = SpanNumbers::of(parts).number(numbered(parts).find_map(marked)?);
+        let times = &self.graph.times;
+        let is_its_own = |&node: &NodeId| {
+            self.owners[node].get() == Some(span)
+                && self.graph.follows(node)
+                && self.activities[node] != Activity::Idle
+        };
+        IdRange::below(times.len())
+            .filter(is_its_own)
+            .min_by_key(|&node| (times[node].abs_diff(time), Reverse(node)))
     }
 
     /// Of those that end together, the one that started last is the least likely to have been waiting.

@@ -7,7 +7,7 @@ use super::moments::Activity;
 use super::result::{PathTrack, PathTrackId, Reason, Step, Unknown};
 use super::walk::{Route, Stretch, Walker};
 use super::wiring::{Dependency, Evidence};
-use crate::state::{IdRange, IdVec, Maybe, PartId, SpanId, SpanRef, TrackId};
+use crate::state::{IdRange, IdVec, Maybe, PartId, SpanId, SpanRef, TrackId, Window};
 
 pub struct Walked {
     /// Those that the steps refer to.
@@ -35,7 +35,7 @@ impl Walker<'_> {
                 visit(step, step.track.get().map(|track| tracks.met[track].rank));
             }
         };
-        let idle = Stretch { reason: Reason::Unexplained, is_gap: true, span: None };
+        let idle = Stretch { reason: route.last_gap, is_gap: true, span: None };
         let mut open = (route.last_work < window.to)
             .then(|| (idle, self.step(idle, route.last_work, window.to, &mut tracks)));
         let mut unknown = Unknown::default();
@@ -44,7 +44,7 @@ impl Walker<'_> {
             is_on_path[hop.node] = true;
             let start_ns = window.clamp(hop.since);
             let end_ns = window.clamp(self.run.graph.times[hop.node]);
-            let stretch = self.describe(hop);
+            let stretch = self.within(self.describe(hop), window, end_ns == window.to);
             if stretch.reason == Reason::Unexplained {
                 self.count_unknown(hop, end_ns - start_ns, &mut unknown);
             }
@@ -65,6 +65,20 @@ impl Walker<'_> {
         }
         hand_on(open, &tracks);
         Walked { tracks: tracks.met, is_on_path, unknown }
+    }
+
+    /// A window may end in a gap before the span that was held up, whose name and track are no part of it.
+    #[inline]
+    fn within(&self, stretch: Stretch, window: Window, is_cut: bool) -> Stretch {
+        let is_later = |number| {
+            let (part, span) = self.numbers.span(number).in_parts(self.parts);
+            part.times(span)[0] >= window.to
+        };
+        if is_cut && stretch.is_gap && stretch.span.is_some_and(is_later) {
+            Stretch { span: None, ..stretch }
+        } else {
+            stretch
+        }
     }
 
     #[inline]

@@ -33,6 +33,8 @@ pub struct Route {
     pub window: Window,
     /// When the path's last work ended; the window's end, unless nothing ran then.
     pub last_work: i64,
+    /// What the time after that was.
+    pub last_gap: Reason,
     pub last: Option<NodeId>,
     /// Everything that must be over for the window to be.
     pub ends: Vec<NodeId>,
@@ -55,7 +57,9 @@ impl<'a> Walker<'a> {
     pub fn route(&mut self, selected: Option<Window>) -> Route {
         let Network { graph, outline, working_lanes, .. } = &self.run;
         let selected = selected.unwrap_or(Window::ALL);
-        let to = outline.run_end.map_or(0, |end| graph.times[end]).min(selected.to).max(selected.from);
+        let run_end = outline.run_end.map_or(0, |end| graph.times[end]);
+        let (end, last_gap) = outline.saved_end.unwrap_or((run_end, Reason::Unexplained));
+        let to = end.min(selected.to).max(selected.from);
         let from = if selected.from == Window::ALL.from {
             outline.first_work.unwrap_or(to).min(to)
         } else {
@@ -63,7 +67,14 @@ impl<'a> Walker<'a> {
         };
         let window = Window { from, to };
         if outline.run_end.is_none_or(|end| graph.times[end] <= to) {
-            return Route { window, last_work: to, last: outline.run_end, ends: working_lanes.last.to_vec() };
+            let mut ends = working_lanes.last.to_vec();
+            if outline.saved_end.is_some() {
+                // The others were cut off, and would have gone on.
+                ends.retain(|&end| graph.times[end] < to);
+                ends.extend(outline.run_end);
+            }
+            let last_work = if outline.saved_end.is_some() { window.clamp(run_end) } else { to };
+            return Route { window, last_work, last_gap, last: outline.run_end, ends };
         }
 
         // Several things may be running when a window ends. The one that the whole run was waiting for is taken.
@@ -76,7 +87,7 @@ impl<'a> Walker<'a> {
         if let Some(last) = last.filter(|_| outline.has_tasks && crossing.is_none()) {
             self.run.mend(last);
         }
-        Route { window, last_work, last, ends }
+        Route { window, last_work, last_gap: Reason::Unexplained, last, ends }
     }
 
     /// The route that ends with a span, or with the `selected` window if that ends first.
@@ -100,7 +111,13 @@ impl<'a> Walker<'a> {
         if run.outline.has_tasks {
             self.run.mend(last);
         }
-        Route { window: Window { from, to }, last_work: to, last: Some(last), ends: vec![last] }
+        Route {
+            window: Window { from, to },
+            last_work: to,
+            last_gap: Reason::Unexplained,
+            last: Some(last),
+            ends: vec![last],
+        }
     }
 
     /// The hop of the whole run's path that leads up to a time.

@@ -322,6 +322,9 @@ impl<'a> BatchWriter<'a> {
         let is_launch = || LAUNCH_FLOWS.iter().any(|category| category.as_bytes() == event.category);
         if event.id.is_empty() || event.id != self.last_correlation || !is_launch() {
             let link = event.get(b"span").and_then(number_of).map_or(MarkLink::None, MarkLink::Numbered);
+            // Our own export draws an end where Perfetto can bind it.
+            let moved = event.get(b"spanwise_moved").and_then(number_of).and_then(|by| time.checked_add(by));
+            let time = moved.filter(|time| time.unsigned_abs() < TIME_LIMIT as u64).unwrap_or(time);
             let mark = Mark { args: self.keep_args(event, false), link, ..self.mark(event, phase, time) };
             self.batch.flows.push(mark);
         }

@@ -7,9 +7,11 @@ use crate::Result;
 use crate::analysis::pieces::Phase;
 use crate::state::args::Args;
 use crate::state::tables::Label;
-use crate::state::{IdRange, IdVec, LabelId, Maybe, Part, PartId, SpanId, SpanRef};
+use crate::state::{IdRange, IdVec, LabelId, Maybe, Part, PartId, SpanId};
 use crate::write::timeline::origins::SliceOrigins;
-use crate::write::timeline::{Flow, Place, Slices, Tasking, Threads, close_object, title, write_member};
+use crate::write::timeline::{
+    Flow, Place, Slices, Tasking, Threads, close_object, exact_times, title, write_member,
+};
 
 pub struct Events<'a> {
     part: &'a Part,
@@ -20,6 +22,12 @@ pub struct Events<'a> {
     origins: SliceOrigins<'a>,
     /// It has an edge at a time that may be another span's too, so flows name it by number.
     is_ambiguous: IdVec<SpanId, bool>,
+}
+
+/// The two spans of an edge's flow, each with how much earlier than in truth the flow is drawn there.
+fn ends_of(flow: Flow, part: &Part, row: usize) -> [(SpanId, i64); 2] {
+    let [leaves, arrives] = exact_times(part, row);
+    [(flow.from.span, leaves - flow.leaves), (flow.to.span, arrives - flow.arrives)]
 }
 
 impl<'a> Events<'a> {
@@ -40,6 +48,13 @@ impl<'a> Events<'a> {
             let start = starts[span.index()];
             is_ambiguous[span] |=
                 previous == Some(&start) || next.is_some_and(|next| (start..=time.max(start)).contains(next));
+        }
+        for row in part.edges.ids() {
+            for (span, moved_by) in
+                Flow::of_edge(part, PartId::FIRST, row).into_iter().flat_map(|flow| ends_of(flow, part, row))
+            {
+                is_ambiguous[span] |= moved_by != 0;
+            }
         }
         Events {
             part,
@@ -125,7 +140,8 @@ impl<'a> Events<'a> {
                 args.write_members([edge.args, Maybe::NONE], &mut more.raw(",\"args\":{").0);
                 close_object(&mut more.0);
             }
-            let ends = [flow.from, flow.to].map(|SpanRef { span, .. }| FlowEnd {
+            let ends = ends_of(flow, part, row).map(|(span, moved_by)| FlowEnd {
+                moved_by,
                 place: self.threads.place(part, span),
                 span: self.is_ambiguous[span].then(|| self.origins.number_of(span)),
             });

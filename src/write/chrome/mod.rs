@@ -19,7 +19,7 @@ use crate::{Error, Result};
 
 /// The path is drawn as a track of its own.
 pub fn write(timeline: &Timeline, out: &mut dyn Write) -> Result<()> {
-    let state = timeline.spans.state();
+    let state = &timeline.spans.state_to_reopen()?;
     let scene = Scene::of(state)?;
     let run = serde_json::to_string(&origins::of_run(state, &scene)).map_err(Error::new)?;
     write!(out, "{{\"spanwise\":{run},\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
@@ -67,7 +67,12 @@ fn joining_flows(flows: &[Flow], places: &[[Place; 2]], rows: Range<usize>) -> V
             (flow.leaves, flow.arrives) = (flow.arrives, flow.leaves);
             places.reverse();
         }
-        text.flow(row as u64 + 1, flow, places.map(|place| FlowEnd { place, span: None }), &more.0);
+        text.flow(
+            row as u64 + 1,
+            flow,
+            places.map(|place| FlowEnd { place, span: None, moved_by: 0 }),
+            &more.0,
+        );
     }
     text.0
 }

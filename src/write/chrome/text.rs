@@ -62,6 +62,9 @@ impl Text {
             if let Some(span) = end.span {
                 self.number("span", span);
             }
+            if end.moved_by != 0 {
+                self.number("spanwise_moved", end.moved_by);
+            }
             self.raw(if phase == "f" { ",\"bp\":\"e\"}" } else { "}" });
         }
     }
@@ -71,4 +74,6 @@ pub struct FlowEnd {
     pub place: Place,
     /// The span's number, where the time alone would not tell it from another.
     pub span: Option<u64>,
+    /// How much earlier it is drawn than it was, in nanoseconds. Such an end has its span's number.
+    pub moved_by: i64,
 }

@@ -110,8 +110,9 @@ impl Events<'_> {
         let own = SpanRef::new(self.id, span);
         let mut marks = Vec::new();
         for (id, flow) in self.flows.at(span, self.threads.first_edge()) {
-            for (end, time, arrives) in [(flow.from, flow.leaves, false), (flow.to, flow.arrives, true)] {
-                if end == own && id >= self.threads.first_edge() {
+            let times = self.flows.exact_times(id, self.threads.first_edge()).into_iter().flatten();
+            for ((end, arrives), time) in [(flow.from, false), (flow.to, true)].into_iter().zip(times) {
+                if end == own {
                     extension.add_edge_end(id, flow, arrives, time.abs_diff(self.part.times(span)[0]));
                 }
             }

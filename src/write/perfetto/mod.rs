@@ -20,7 +20,7 @@ use crate::ops::Timeline;
 
 /// The path is drawn as a track of its own.
 pub fn write(timeline: &Timeline, out: &mut dyn Write) -> Result<()> {
-    let state = timeline.spans.state();
+    let state = &timeline.spans.state_to_reopen()?;
     let scene = Scene::of(state)?;
     let tasking = Tasking::of(&scene.task_parts)?;
     let joining = scene.joining_flows(&tasking)?;

@@ -15,6 +15,13 @@ pub struct Flow {
     pub is_inferred: bool,
 }
 
+/// When an edge truly leaves and arrives, which may be at the very end of a span, where no arrow can be drawn.
+pub fn exact_times(part: &Part, row: usize) -> [i64; 2] {
+    let edge = part.edges.row(row);
+    [(edge.from, edge.leaves), (edge.to, edge.arrives)]
+        .map(|(span, time)| part.run_time(time.clamp(part.spans.start[span], part.spans.end[span])))
+}
+
 impl Flow {
     /// `None` if either end is hidden.
     pub(super) fn fitted(self, from_part: &Part, to_part: &Part) -> Option<Flow> {
@@ -99,6 +106,11 @@ impl<'a> Flows<'a> {
         attachments.sort_unstable();
         attachments.dedup();
         Flows { part, id, joining: &joining.flows, attachments }
+    }
+
+    /// When the flow of this id truly leaves and arrives, if it is one of the part's own edges.
+    pub fn exact_times(&self, id: u64, first_edge: u64) -> Option<[i64; 2]> {
+        Some(exact_times(self.part, id.checked_sub(first_edge)? as usize))
     }
 
     /// The flows that leave or reach a span, each with its id. The part's edges have theirs from `first_edge` on.

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-pub use self::flows::{Flow, Flows, JoiningFlows};
+pub use self::flows::{Flow, Flows, JoiningFlows, exact_times};
 pub use self::slices::{Details, Slices, title};
 pub use self::tasking::Tasking;
 pub use self::threads::{FIRST_TID, Numbers, Place, Threads, group_title};
@@ -19,7 +19,7 @@ pub use self::value::Value;
 use crate::Result;
 use crate::analysis::path::CriticalPath;
 use crate::link::{State, crossings};
-use crate::state::{Part, PartId};
+use crate::state::{Part, PartId, SavedWindow};
 
 /// Rows are formatted this many at a time, which bounds memory.
 pub const BATCH: usize = 1 << 13;
@@ -34,6 +34,8 @@ pub struct Scene<'a> {
     pub shift: i64,
     /// How many spans of work are hidden, or were left out earlier.
     pub removed_spans: u64,
+    /// In run time.
+    pub saved_window: Option<SavedWindow>,
     /// A task's story is spread over all parts, so a run with tasks has them all here. Others have none.
     pub task_parts: Vec<Part>,
 }
@@ -49,14 +51,20 @@ pub struct PathSlice<'a> {
 
 impl<'a> Scene<'a> {
     pub fn of(state: &'a State) -> Result<Self> {
-        let mut scene = Scene { state, shift: 0, removed_spans: 0, task_parts: Vec::new() };
+        let mut scene =
+            Scene { state, shift: 0, removed_spans: 0, saved_window: None, task_parts: Vec::new() };
         let mut has_tasks = false;
+        let mut windows = Vec::new();
         for part in state.parts() {
             let part = part?;
             scene.shift = part.first_start().unwrap_or(0).saturating_neg().max(scene.shift);
             scene.removed_spans += part.header.removed_spans + part.hidden_work_count();
+            if !part.spans.is_empty() {
+                windows.push(part.header.saved_window.as_ref().map(|window| window.moved(part.offset)));
+            }
             has_tasks |= part.tracks.ids().any(|track| part.tracks.is_resource(track));
         }
+        scene.saved_window = SavedWindow::common(windows);
         if has_tasks {
             scene.task_parts = state.all_parts()?.into_iter().map(|part| scene.shifted(part)).collect();
         }

@@ -6,7 +6,7 @@ use crate::state::endpoints::{Endpoint, endpoints_of};
 use crate::state::export::{
     EndpointOrigin, GroupOrigin, Lacks, ResourceOrigin, RunOrigin, SliceOrigin, TrackOrigin, WholeSpan,
 };
-use crate::state::notes::LOST_RECORDS;
+use crate::state::notes::MIXED_RUNS;
 use crate::state::{Clock, GroupId, IdVec, Nesting, Note, Part, Process, Severity, SpanId, TrackId};
 
 pub fn of_run(state: &State, scene: &Scene) -> RunOrigin {
@@ -20,13 +20,18 @@ pub fn of_run(state: &State, scene: &Scene) -> RunOrigin {
         devices,
         job_size: state.headers().filter_map(|header| header.job_size).max(),
         peaks: state.headers().find_map(|header| header.peaks),
+        window: scene.saved_window.as_ref().map(|window| window.moved(scene.shift)),
         lacks: lacks(state, scene),
     }
 }
 
 /// An export is one file, so what any part lacks holds for all of it.
 fn lacks(state: &State, scene: &Scene) -> Lacks {
-    let is_loss = |note: &&Note| note.severity == Severity::Damage || note.code == LOST_RECORDS.code;
+    let is_loss = |note: &&Note| match note.severity {
+        // The other notices of a whole run are about its files, or are found again.
+        Severity::Notice => note.file.is_some() || note.code == MIXED_RUNS.code,
+        severity => severity == Severity::Damage,
+    };
     // The export has neither the files nor the places that they name.
     let notes =
         state.notes().iter().filter(is_loss).map(|note| Note { file: None, ..note.clone().without_quotes() });

@@ -71,6 +71,7 @@ impl<'a> Slices<'a> {
                 program: part.string(label.program).into(),
                 unclosed: false,
                 ended_elsewhere: false,
+                ends_path: false,
             };
             let mut member = format!("\"spanwise\":{}", serde_json::json!(origin)).into_bytes();
             member.pop();
@@ -86,9 +87,11 @@ impl<'a> Slices<'a> {
         out.push(b'{');
         self.details.write_members(span, args, out);
         out.extend(&self.origins[spans.label[span]]);
-        for (flag, member) in
-            [(Flags::UNCLOSED, ",\"unclosed\":true"), (Flags::ENDED_ELSEWHERE, ",\"ended_elsewhere\":true")]
-        {
+        for (flag, member) in [
+            (Flags::UNCLOSED, ",\"unclosed\":true"),
+            (Flags::ENDED_ELSEWHERE, ",\"ended_elsewhere\":true"),
+            (Flags::ENDS_PATH, ",\"ends_path\":true"),
+        ] {
             if spans.flags[span].has(flag) {
                 out.extend(member.as_bytes());
             }
