@@ -6,7 +6,7 @@
 //! - `across` links the ranks by their messages and collectives, and corrects their clocks.
 //! - `tasks` follows the references of a task runtime, which hold across parts as they are.
 //! - `run` has the [`State`] that analyses read, and `select` and `follow` narrow it.
-//! - `cut` takes all else out of what is selected, so that it can be shared.
+//! - `sharing` gives it a `cut`, which takes all text but that of the selection out of its parts.
 
 mod across;
 mod clocks;
@@ -17,6 +17,7 @@ mod ranks;
 pub mod repeats;
 mod run;
 mod select;
+mod sharing;
 pub mod tasks;
 mod within;
 
@@ -24,9 +25,10 @@ pub use across::{
     ANY_SOURCE, Basis, CUT_RUN, Cause, ClockOffset, CommunicatorUse, Crossing, Exchange, INFERRED_PEERS,
     Links, Meeting, Need, Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings, exchanges,
 };
+pub use cut::Ending;
 pub use follow::{LAUNCHED_OUTSIDE, core_of};
 pub(crate) use ranks::natural_key;
-pub use run::{Ending, State, notes_of};
+pub use run::{State, notes_of};
 pub use within::{
     Stall, Threads, add_missing_wakers, link_within, may_stall, silent_waits, sleepers, waits_for_workers,
 };

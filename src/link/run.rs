@@ -7,17 +7,17 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::across::Links;
-use super::cut::{Cut, Mentions, Redaction, notes_within};
+use super::cut::{Cut, Ending};
 use super::follow::Launcher;
 use super::{clocks, ranks};
 use crate::Result;
 use crate::meaning::{self, Vocabulary};
 use crate::snapshot::Shelf;
-use crate::state::compact::{drop_unused_labels, repack_args};
+use crate::state::compact::repack_args;
 use crate::state::notes::REMOVED_SPANS;
 use crate::state::{
-    Flags, Header, Hidden, IdRange, IdVec, Note, Notes, Part, PartId, Repeat, SavedWindow, Selection, SpanId,
-    StoredPart, StoredSpan, Window, clip, fill_in_names, relabel, shift,
+    Header, Hidden, IdRange, IdVec, Note, Notes, Part, PartId, Repeat, Selection, SpanId, StoredPart, Window,
+    clip, fill_in_names, relabel, shift,
 };
 use crate::units::{Unit, counted};
 
@@ -41,42 +41,13 @@ pub struct State {
     /// For the graph of just these parts, names and links.
     pub(super) shelf: Option<Shelf>,
     /// If it is to be shared. It holds whatever window an analysis turns to.
-    sharing: Option<Arc<Sharing>>,
+    pub(super) cut: Option<Arc<Cut>>,
     /// Its parts have just the spans that may be shared, and not all that an analysis needs.
-    is_for_export: bool,
-    ending: Option<Ending>,
+    pub(super) is_for_export: bool,
+    pub(super) ending: Option<Ending>,
     /// What a snapshot of it is to say of itself.
     label: Option<String>,
     repeat: Option<Repeat>,
-}
-
-/// How the critical path of the window ends.
-#[derive(Clone)]
-pub struct Ending {
-    /// In run time.
-    pub window: SavedWindow,
-    pub span: Option<StoredSpan>,
-}
-
-impl Ending {
-    fn record_in(&self, part: &mut Part) {
-        part.header.saved_window = Some(self.window.moved(part.offset.saturating_neg()));
-        let marked = |span: SpanId| {
-            let mut flags = part.spans.flags[span];
-            flags.set(Flags::ENDS_PATH, self.span == Some(part.stored(span)));
-            flags
-        };
-        part.spans.flags = part.spans.ids().map(marked).collect();
-    }
-}
-
-/// The selection that was made for sharing.
-struct Sharing {
-    cut: Cut,
-    window: Option<Window>,
-    launcher: Option<Launcher>,
-    /// By part, if they are redacted.
-    headers: Vec<Header>,
 }
 
 #[derive(Clone)]
@@ -140,7 +111,7 @@ impl State {
             window: None,
             launcher: None,
             shelf: None,
-            sharing: None,
+            cut: None,
             is_for_export: false,
             ending: None,
             label: None,
@@ -241,30 +212,28 @@ impl State {
     pub fn part(&self, id: PartId) -> Result<Part> {
         let whole = self.named(self.whole_part(id)?);
         let own = |whole| self.clipped(whole, self.window, self.launcher, Hidden::Stay);
-        let Some(sharing) = &self.sharing else { return Ok(own(whole)) };
-        let mut inside =
-            self.clipped(whole.clone(), sharing.window, sharing.launcher, self.hidden_when_shared());
+        let Some(cut) = &self.cut else { return Ok(own(whole)) };
+        let mut inside = self.clipped(whole.clone(), cut.window, cut.launcher, self.hidden_when_shared());
         if let Some(ending) = &self.ending {
             ending.record_in(&mut inside);
         }
-        let has_same_window =
-            (self.window, self.launcher.is_some()) == (sharing.window, sharing.launcher.is_some());
+        let has_same_window = (self.window, self.launcher.is_some()) == (cut.window, cut.launcher.is_some());
         let drops_hidden = self.selection.redacts && whole.labels.rows().any(|label| label.is_hidden());
         if self.is_for_export || has_same_window && !drops_hidden {
-            sharing.cut.of_inside(inside)
+            cut.of_inside(inside)
         } else {
-            sharing.cut.of_surroundings(own(whole), inside)
+            cut.of_surroundings(own(whole), inside)
         }
     }
 
-    fn named(&self, mut part: Part) -> Part {
+    pub(super) fn named(&self, mut part: Part) -> Part {
         let recorded_names = part.labels.name.clone();
         relabel(&mut part, &self.selection, meaning::answers_to);
         meaning::assign(&mut part, &recorded_names, &self.vocabulary);
         part
     }
 
-    fn clipped(
+    pub(super) fn clipped(
         &self,
         mut part: Part,
         window: Option<Window>,
@@ -277,75 +246,8 @@ impl State {
         part
     }
 
-    fn hidden_when_shared(&self) -> Hidden {
+    pub(super) fn hidden_when_shared(&self) -> Hidden {
         if self.selection.redacts { Hidden::Go } else { Hidden::Stay }
-    }
-
-    /// The same selection, of which nothing can be made that tells of anything outside it.
-    pub fn for_sharing(&self) -> Result<State> {
-        if self.sharing.is_some() || !self.selection.is_cut() {
-            Ok(self.clone())
-        } else {
-            self.shared_with(None)
-        }
-    }
-
-    pub(super) fn shared_with(&self, redaction: Option<Arc<Redaction>>) -> Result<State> {
-        let inside = |id| {
-            let part = self.named(self.whole_part(id)?);
-            let mut part = self.clipped(part, self.window, self.launcher, self.hidden_when_shared());
-            drop_unused_labels(&mut part);
-            Ok(part)
-        };
-        let has_tasks = self.headers().any(|header| header.catalog.is_some());
-        let mentions = || Mentions::of(&self.part_ids().map(inside).collect::<Result<Vec<_>>>()?);
-        let redacted = |header: &Header| {
-            let (redaction, mut header) = (redaction.as_ref()?, header.clone());
-            redaction.header(&mut header);
-            Some(header)
-        };
-        let headers = self.headers().filter_map(redacted).collect();
-        let cut = Cut {
-            selection: self.selection.clone(),
-            redaction,
-            mentions: has_tasks.then(mentions).transpose()?,
-        };
-        let sharing = Sharing { cut, window: self.window, launcher: self.launcher, headers };
-        // A graph refers to names by their numbers, which are others now.
-        Ok(State { sharing: Some(Arc::new(sharing)), shelf: None, ..self.clone() })
-    }
-
-    /// For a file that is to be opened again.
-    pub fn with_ending(&self, ending: Option<Ending>) -> State {
-        State { ending, ..self.clone() }
-    }
-
-    /// Without the spans that only an analysis may see.
-    pub fn for_export(&self) -> State {
-        State { is_for_export: true, shelf: None, ..self.clone() }
-    }
-
-    /// What a selection would redact of this run, which is not narrowed yet.
-    pub fn redaction_for(&self, selection: &Selection) -> Result<Option<Arc<Redaction>>> {
-        let parts = self.part_ids().map(|id| self.whole_part(id));
-        let of_run = || Redaction::of(&Vec::from_iter(self.headers()), parts, selection).map(Arc::new);
-        selection.redacts.then(of_run).transpose()
-    }
-
-    /// What a selection leaves of some notes of this run, which is not narrowed yet.
-    pub fn notes_within(
-        &self,
-        notes: Vec<Note>,
-        selection: &Selection,
-        redaction: Option<&Redaction>,
-    ) -> Vec<Note> {
-        notes_within(notes, &Vec::from_iter(self.headers()), selection, redaction)
-    }
-
-    /// For text that does not come from its parts, as an output may have it.
-    pub fn redacted(&self, text: &str) -> String {
-        let redaction = self.sharing.as_ref().and_then(|sharing| sharing.cut.redaction.as_ref());
-        redaction.map_or_else(|| text.into(), |redaction| redaction.text(text))
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Result<Part>> {
@@ -385,7 +287,7 @@ impl State {
     }
 
     pub fn headers(&self) -> impl Iterator<Item = &Header> {
-        let redacted = self.sharing.as_ref().map_or(&[][..], |sharing| &sharing.headers);
+        let redacted = self.cut.as_ref().map_or(&[][..], |cut| &cut.headers);
         self.parts.with_ids().map(|(id, part)| redacted.get(id.index()).unwrap_or(&part.stored.header))
     }
 
@@ -422,7 +324,7 @@ impl State {
             // Ranks and time zero must stay what they are, although other parts may be gone.
             let mut part = self.for_export().part(id)?;
             // Only a snapshot copies the blocks of args as they are. Other outputs reach them through rows.
-            if self.sharing.is_some() {
+            if self.cut.is_some() {
                 repack_args(&mut part, None)?;
             }
             part.header.clock.zero = part.local_time(0);

@@ -24,7 +24,7 @@ const ROOTS: [&str; 22] = [
 
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
     let name = r#"[^\s/\\:*?"'`<>|=,;()\[\]{}]+"#;
-    let word = r#"(?:[0-9]:[0-9]|[^ /\\:*?"<>|])+"#;
+    let word = r#"(?:[0-9]:[0-9]|[^ \n/\\:*?"<>|])+"#;
     let root = r"(?:~[A-Za-z0-9_]*|\.\.?|\$[A-Za-z_]+)?/+";
     // A folder may have spaces only where something else shows that the path goes on.
     let spaced = format!("{word}(?: {word}){{0,4}}");
@@ -68,8 +68,15 @@ fn last_name(path: &str) -> Cow<'_, str> {
     }
 }
 
+/// One that is not listed passes for a file, which is the safer mistake.
 fn is_operator(name: &str) -> bool {
-    name.starts_with(|letter: char| letter.is_ascii_uppercase()) && !name.contains('.')
+    const OPERATORS: &str = "Abs Add And ArgMax Attention AveragePool BatchNormalization Cast Clip Concat Constant ConstantOfShape \
+        Conv ConvTranspose Cos CumSum DequantizeLinear Div Dropout Einsum Equal Erf Exp Expand Flatten Gather GatherElements \
+        GatherND Gelu Gemm GlobalAveragePool Greater GRU HardSigmoid HardSwish Identity InstanceNormalization LayerNormalization \
+        LeakyRelu Less Log LogSoftmax LSTM MatMul Max MaxPool Min Mul Neg Not Pad Pow QuantizeLinear Range ReduceMax ReduceMean \
+        ReduceSum Relu Reshape Resize ScatterND Shape Sigmoid Sin Slice Softmax Split Sqrt Squeeze Sub Tanh Tile TopK Transpose \
+        Trilu Unsqueeze Where";
+    OPERATORS.split(' ').any(|operator| name.split('_').next() == Some(operator))
 }
 
 /// PyTorch's handler for TensorBoard writes `HOST_PID.TIME.pt.trace.json`.
@@ -109,6 +116,8 @@ mod tests {
             ("/home/Ann Lee/Data", "Data"),
             ("cd /home/ann", "cd ~"),
             ("/acme/runs/", "."),
+            ("/acme/Project", "Project"),
+            ("/acme/a.so(f)\n/acme/b.so(g)", "a.so(f)\nb.so(g)"),
             ("tcp://node7:29500 s3://acme/a/b.tar?key=1", "tcp: s3:b.tar"),
         ] {
             assert_eq!(without_folders(text), expected);

@@ -256,6 +256,11 @@ impl WaveTables {
         }
     }
 
+    /// Whether a row of the listing belongs to the window that the waves are cut to. Without waves nothing tells.
+    pub fn is_in_window(&self, code: CodeId) -> bool {
+        self.code.hits[code] > 0 || self.code.class[code] == InstructionClass::Label || self.waves.is_empty()
+    }
+
     /// Works out the listing's totals from the instructions.
     pub fn recount_code(&mut self) {
         #[derive(Clone, Default)]

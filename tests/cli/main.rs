@@ -46,6 +46,7 @@ mod saved;
 mod scale;
 mod selection;
 mod serve;
+mod sharing;
 mod snapshot;
 mod steps;
 mod summary;

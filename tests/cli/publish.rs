@@ -1,6 +1,6 @@
 //! What is published. `cargo xtask publish` has a real receiver read the protobuf.
 
-mod mock;
+pub mod mock;
 mod transport;
 
 use std::collections::BTreeSet;

@@ -31,13 +31,13 @@ pub fn site_json(desk: &Desk, site: &str, name: &str) -> Value {
     inflated_json(desk, &format!("{site}/{}/{name}.bin", folder.as_str().unwrap()))
 }
 
-struct Served {
+pub struct Served {
     child: Option<Child>,
     address: String,
 }
 
 impl Served {
-    fn start(command: &mut Command) -> Served {
+    pub fn start(command: &mut Command) -> Served {
         let (mut child, mut url) = (command.spawn().unwrap(), String::new());
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
         let address = url.strip_prefix("http://").and_then(|url| url.strip_suffix("/\n")).unwrap().into();
@@ -45,10 +45,20 @@ impl Served {
     }
 
     fn ask(&self, request: &str, host: &str) -> String {
+        String::from_utf8_lossy(&self.answer(request, host)).into()
+    }
+
+    pub fn body_of(&self, path: &str) -> Vec<u8> {
+        let answer = self.answer(&format!("GET /{path}"), "localhost");
+        assert!(answer.starts_with(b"HTTP/1.1 200"), "{path}");
+        answer[memchr::memmem::find(&answer, b"\r\n\r\n").unwrap() + 4..].into()
+    }
+
+    fn answer(&self, request: &str, host: &str) -> Vec<u8> {
         let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), Vec::new());
         write!(stream, "{request} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
         stream.read_to_end(&mut answer).unwrap();
-        String::from_utf8_lossy(&answer).into()
+        answer
     }
 
     fn interrupt(mut self) -> Outcome {

@@ -181,7 +181,9 @@ pub fn profile(state: &State) -> Result<Profile> {
         code_object: row.code_object,
         address: row.address,
     };
-    let mut instructions: Vec<Instruction> = part.thread_trace.code.rows().map(describe).collect();
+    let tables = &part.thread_trace;
+    let listed = tables.code.ids().filter(|&code| state.window().is_none() || tables.is_in_window(code));
+    let mut instructions: Vec<Instruction> = listed.map(|code| describe(tables.code.row(code))).collect();
     for row in instructions.iter().filter(|row| row.cost.hits > 0 || row.cost.heat() > 0) {
         overview.totals.add(row.cost);
         overview.classes.entry(row.class).or_default().add(row.cost);

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::NOT_SELECTED;
 use crate::state::strings::Interner;
-use crate::state::thread_trace::{CodeRow, InstructionClass, SourceFile, SourceFiles};
+use crate::state::thread_trace::{CodeId, CodeRow, SourceFile, SourceFiles};
 use crate::state::{Part, Selection, StringId};
 
 /// Blanks the rows that no wave ran in the window, and those that a redacting selection hides.
@@ -15,15 +15,14 @@ pub fn cut_listing(part: &mut Part, selection: &Selection) {
     }
     let pattern = selection.pattern.as_ref().filter(|_| selection.redacts);
     let is_matched = |text: StringId| pattern.is_none_or(|pattern| pattern.is_match(part.string(text)));
-    let is_kept = |row: CodeRow| {
-        // Without waves nothing tells when a row ran.
-        let has_run = row.hits > 0 || row.class == InstructionClass::Label || trace.waves.is_empty();
-        (has_run || !selection.has_window()) && (is_matched(row.text) || is_matched(row.source))
+    let is_kept = |code: CodeId, row: CodeRow| {
+        (!selection.has_window() || trace.is_in_window(code))
+            && (is_matched(row.text) || is_matched(row.source))
     };
     let mut strings = Interner::continuing(part.strings.ids().map(|id| part.string(id)));
     let blank = strings.intern(NOT_SELECTED);
-    let (texts, sources): (Vec<_>, Vec<_>) = (trace.code.rows())
-        .map(|row| if is_kept(row) { (row.text, row.source) } else { (blank, StringId::EMPTY) })
+    let (texts, sources): (Vec<_>, Vec<_>) = (trace.code.with_ids())
+        .map(|(code, row)| if is_kept(code, row) { (row.text, row.source) } else { (blank, StringId::EMPTY) })
         .unzip();
 
     let frames = sources.iter().flat_map(|&source| part.string(source).split(" -> "));

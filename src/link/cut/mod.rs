@@ -3,6 +3,7 @@
 //! Selecting drops rows, but leaves a part its strings and args, and analyses may look beyond the window. A part that has
 //! been through a [`Cut`] has no text but that of the selected rows, so whatever is made of it is safe to share.
 
+mod ending;
 mod listing;
 mod notes;
 mod redaction;
@@ -11,13 +12,17 @@ mod tasks;
 
 use std::sync::Arc;
 
+pub use ending::Ending;
 pub use notes::notes_within;
 pub use redaction::Redaction;
 pub use tasks::Mentions;
 
+use super::follow::Launcher;
 use crate::state::compact::{TextUse, drop_unused_labels, repack_args, rewrite_strings, strings_in_use};
 use crate::state::tasking::catalog::Catalog;
-use crate::state::{ArgsId, IdVec, LabelId, Locator, Maybe, Note, Part, Selection, SpanId, StringId};
+use crate::state::{
+    ArgsId, Header, IdVec, LabelId, Locator, Maybe, Note, Part, Selection, SpanId, StringId, Window,
+};
 use crate::{Error, Result};
 
 /// Stands for a name that may not be told.
@@ -25,6 +30,10 @@ pub const NOT_SELECTED: &str = "(not selected)";
 
 pub struct Cut {
     pub selection: Selection,
+    pub window: Option<Window>,
+    pub launcher: Option<Launcher>,
+    /// By part, if they are redacted.
+    pub headers: Vec<Header>,
     pub redaction: Option<Arc<Redaction>>,
     /// For a run of a task runtime.
     pub mentions: Option<Mentions>,

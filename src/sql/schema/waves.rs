@@ -32,11 +32,13 @@ const CLASS: Field = field(
 /// A thread trace has one process.
 const RANK: Field = rank!(|view, _: usize| view.rank_of_process(ProcessId::FIRST));
 
-/// `--match` picks instructions as it does in a summary.
+/// A window and `--match` pick instructions as it does in a summary.
 fn is_matched(view: &View, code: CodeId) -> bool {
     let texts = [view.part.thread_trace.code.text[code], view.part.thread_trace.code.source[code]];
-    let pattern = view.source.state.selection().pattern.as_ref();
-    pattern.is_none_or(|pattern| texts.iter().any(|&text| pattern.is_match(view.part.string(text))))
+    let state = &view.source.state;
+    let pattern = state.selection().pattern.as_ref();
+    (state.window().is_none() || view.part.thread_trace.is_in_window(code))
+        && pattern.is_none_or(|pattern| texts.iter().any(|&text| pattern.is_match(view.part.string(text))))
 }
 
 pub const INSTRUCTIONS: Definition = Definition {

@@ -27,14 +27,17 @@ pub fn of_run(state: &State, scene: &Scene) -> RunOrigin {
 
 /// An export is one file, so what any part lacks holds for all of it.
 fn lacks(state: &State, scene: &Scene) -> Lacks {
-    let is_loss = |note: &&Note| match note.severity {
+    let is_carried = |note: &&Note| match note.severity {
         // The other notices of a whole run are about its files, or are found again.
         Severity::Notice => note.file.is_some() || note.code == MIXED_RUNS.code,
         severity => severity == Severity::Damage,
     };
     // The export has neither the files nor the places that they name.
-    let notes =
-        state.notes().iter().filter(is_loss).map(|note| Note { file: None, ..note.clone().without_quotes() });
+    let notes = state
+        .notes()
+        .iter()
+        .filter(is_carried)
+        .map(|note| Note { file: None, ..note.clone().without_quotes() });
     Lacks {
         lost_share: state.headers().map(|header| header.lost_share).fold(0.0, f64::max),
         has_broken_clock: state.headers().any(|header| header.has_broken_clock),
