@@ -219,7 +219,7 @@ fn hosts_and_folders_go_wherever_they_are() {
     let outputs = Outputs::of(&desk, &[file, "--redact"]);
     outputs.assert_none_has(r"(?i)\w*SECRET\w*|example\.org");
     for word in ["model.py(12): forward", "model/layer1/MatMul"] {
-        outputs.assert_found(word, &["convert", "trace", "serve-static", "publish"]);
+        outputs.assert_found(word, &["convert", "trace -o", "serve-static", "publish"]);
     }
     for word in ["weights.pt", "3 GB/s"] {
         outputs.assert_found(

@@ -176,7 +176,7 @@ impl Dialect {
     }
 }
 
-/// The one that wrote the trace, and those that XLA puts before the names of devices.
+/// For redacting: the one that wrote the trace, and those that XLA puts before the names of devices.
 fn hosts(trace: &Trace) -> Vec<String> {
     let names = trace.metadata.iter().filter(|item| item.name == "process_name");
     let of_processes =

@@ -23,12 +23,13 @@ const SYSTEM_TRACE: NoteKind =
     NoteKind::notice("system-trace", "the ftrace text in `systemTraceEvents` is not read");
 
 /// The top-level keys that are used. Others may hold paths or logs, and never enter a snapshot.
-const USED_KEYS: [&str; 9] = [
+const USED_KEYS: [&str; 10] = [
     "traceEvents",
     "baseTimeNanoseconds",
     "beginningOfTime",
     "deviceProperties",
     "distributedInfo",
+    "host_name",
     "schemaVersion",
     "samples",
     "stackFrames",

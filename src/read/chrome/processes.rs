@@ -99,7 +99,6 @@ impl<'a> Groups<'a, '_> {
     ) {
         let info = Fields::of(self.trace.key("distributedInfo").unwrap_or_default());
         let count = |key| info.number(key).and_then(|number| u32::try_from(number).ok());
-        let host = self.trace.key("host_name").map(|host| json::unescape(json::unquote(host)).into_owned());
         let job = Job { rank: count("rank"), size: count("world_size") };
         let is_joined = roster.processes.len() > 1;
         let ranks = if is_joined {
@@ -113,7 +112,6 @@ impl<'a> Groups<'a, '_> {
         let groups = info.objects("pg_config");
         for (process, rank) in header.processes.iter_mut().zip(ranks) {
             process.rank = rank;
-            process.host = host.clone().filter(|_| !header.may_be_joined);
             process.memberships = groups.iter().filter_map(|group| membership(group, rank?)).collect();
         }
     }
