@@ -6,15 +6,18 @@
 //! - `across` links the ranks by their messages and collectives, and corrects their clocks.
 //! - `tasks` follows the references of a task runtime, which hold across parts as they are.
 //! - `run` has the [`State`] that analyses read, and `select` and `follow` narrow it.
+//! - `sharing` gives it a `cut`, which takes all text but that of the selection out of its parts.
 
 mod across;
 mod clocks;
+mod cut;
 mod follow;
 mod numbering;
 mod ranks;
 pub mod repeats;
 mod run;
 mod select;
+mod sharing;
 pub mod tasks;
 mod within;
 
@@ -22,6 +25,7 @@ pub use across::{
     ANY_SOURCE, Basis, CUT_RUN, Cause, ClockOffset, CommunicatorUse, Crossing, Exchange, INFERRED_PEERS,
     Links, Meeting, Need, Party, UNMATCHED_COLLECTIVES, UNMATCHED_MESSAGES, crossings, exchanges,
 };
+pub use cut::Ending;
 pub use follow::{LAUNCHED_OUTSIDE, core_of};
 pub(crate) use ranks::natural_key;
 pub use run::{State, notes_of};

@@ -4,9 +4,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::endpoints::{Action, Endpoint};
-use super::header::{Clock, Process, StatedPeaks};
+use super::header::{Clock, Process, SavedWindow, StatedPeaks};
 use super::ids::SpanId;
 use super::kinds::{Kind, Nesting, TrackKind, Traffic};
+use super::notes::Note;
 use super::part::Part;
 use super::strings::Interner;
 use crate::units::Unit;
@@ -22,6 +23,29 @@ pub struct RunOrigin {
     pub job_size: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peaks: Option<StatedPeaks>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<SavedWindow>,
+    #[serde(default, skip_serializing_if = "Lacks::is_nothing")]
+    pub lacks: Lacks,
+}
+
+/// What keeps conclusions from being drawn, or should make a reader wary of them. See [`Header`](super::Header).
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lacks {
+    pub lost_share: f64,
+    pub has_broken_clock: bool,
+    pub removed_spans: u64,
+    pub is_piece: bool,
+    pub is_window: bool,
+    /// Those of reading the input.
+    pub notes: Vec<Note>,
+}
+
+impl Lacks {
+    fn is_nothing(&self) -> bool {
+        *self == Lacks::default()
+    }
 }
 
 /// In the args of `process_name`.
@@ -130,6 +154,8 @@ pub struct SpanOrigin {
     pub unclosed: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ended_elsewhere: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ends_path: bool,
 }
 
 /// An [`Endpoint`] with its texts spelt out. A slice lists its own under the key `spanwise_endpoints`.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::column::Column;
 use super::columnar::{ColumnSink, ColumnSource, Saved};
 use super::endpoints::Facts;
-use super::header::{Header, Process};
+use super::header::{Header, Process, SavedWindow};
 use super::ids::{GroupId, IdRange, IdVec, LabelId, PartId, ProcessId, SpanId, StringId, TrackId};
 use super::kinds::{EdgeKind, Kind, TrackKind, Visibility};
 use super::maybe::Maybe;
@@ -41,6 +41,8 @@ macro_rules! part {
             pub stored_as: PartId,
             /// If a selection has dropped spans: the id that each of the others is stored under.
             pub stored_spans: Option<Column<SpanId, SpanId>>,
+            /// Its args are read through this, so that only a command which reads them pays for it.
+            pub args_filter: Option<Arc<dyn ArgsFilter>>,
             pub backing: Option<Arc<dyn Backing>>,
         }
 
@@ -94,6 +96,12 @@ part! {
 pub trait Backing: Send + Sync {
     /// Gives back the memory that reading them took. They stay readable.
     fn release(&self);
+}
+
+/// Rewrites the records of args as they are read.
+pub trait ArgsFilter: Send + Sync {
+    /// Appends what is left of a record.
+    fn copy(&self, record: &[u8], out: &mut Vec<u8>);
 }
 
 /// What the tracks of one thread have in common.
@@ -156,6 +164,13 @@ impl Part {
     #[inline]
     pub fn is_shown(&self, span: SpanId) -> bool {
         self.labels.visibility[self.spans.label[span]] != Visibility::Hidden
+    }
+
+    /// Overlays only restate other spans, so no conclusion rests on them.
+    pub fn hidden_work_count(&self) -> u64 {
+        let is_hidden_work: IdVec<LabelId, bool> =
+            self.labels.rows().map(|label| label.is_hidden() && label.kind != Kind::Overlay).collect();
+        self.spans.label.iter().filter(|&&label| is_hidden_work[label]).count() as u64
     }
 
     pub fn process_id(&self, track: TrackId) -> ProcessId {
@@ -305,6 +320,12 @@ impl Part {
             self.release();
         }
     }
+}
+
+/// In run time, if the parts were all cut to one window before they were saved.
+pub fn saved_window(parts: &[Part]) -> Option<SavedWindow> {
+    let timed = parts.iter().filter(|part| !part.spans.is_empty());
+    SavedWindow::common(timed.map(|part| Some(part.header.saved_window.as_ref()?.moved(part.offset))))
 }
 
 /// Goes through parts, and sets each aside when the next is asked for.
