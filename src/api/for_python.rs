@@ -33,7 +33,7 @@ impl Run {
     }
 
     pub fn batches(&self, table: &str, columns: Option<&[String]>) -> Result<Batches> {
-        self.run.select(&self.focus)?.batches(table, columns)
+        self.run.select_to_read(&self.focus)?.batches(table, columns)
     }
 
     pub fn site(&self, flags: &[&str]) -> Result<Site> {

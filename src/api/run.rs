@@ -57,7 +57,7 @@ impl Run {
 
     pub(super) fn focused(run: ops::Run, paths: Vec<PathBuf>, focus: Focus, reading: Reading) -> Result<Run> {
         // A selection that fits nothing fails here, and not at the first question.
-        let notes = run.select(&focus).and_then(|_| run.notes(&focus, reading.limit));
+        let notes = run.select_to_read(&focus).and_then(|_| run.notes(&focus, reading.limit));
         reading.loader.finish();
         Ok(Run { notes: notes?, run, paths, focus, reading })
     }
@@ -115,7 +115,7 @@ impl Run {
         sql: &str,
         mut visit: impl FnMut(&Row) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.run.select(&self.focus)?.database()?.ask(sql, |answer| {
+        self.run.select_to_read(&self.focus)?.database()?.ask(sql, |answer| {
             while let Some(row) = answer.next_row()? {
                 visit(&row)?;
             }

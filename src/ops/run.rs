@@ -168,7 +168,7 @@ impl Run {
     }
 
     pub(super) fn collectives(&self, focus: &Focus) -> Result<Collectives> {
-        let selected = Selected::new(self.linked(focus)?);
+        let selected = self.select_to_read(focus)?;
         self.working("matching collectives", || selected.collectives(self.exchanges(focus)?))
     }
 
@@ -206,8 +206,12 @@ impl Run {
             }
             Ok(())
         };
-        let database = || Selected::new(self.linked(focus)?).database();
-        self.working("running the query", || database()?.ask(sql, read_and_keep))
+        self.working("running the query", || self.select_to_read(focus)?.database()?.ask(sql, read_and_keep))
+    }
+
+    /// For what reaches text only through the selected rows, and so need not pay for cutting out the rest.
+    pub(crate) fn select_to_read(&self, focus: &Focus) -> Result<Selected> {
+        self.linked(focus).map(Selected::new)
     }
 
     /// For the outputs that go through the spans themselves. It holds no text from outside the selection.
@@ -342,9 +346,8 @@ impl Run {
             state.parts().try_for_each(|part| part.map(drop))?;
             return Ok(entry.clone());
         }
-        self.loader.store_run(selected.state_to_reopen()?.parts_to_save()).map_err(|error: Error| match error
-            .advice()
-        {
+        let stored = self.loader.store_run(selected.state_to_reopen()?.parts_to_save());
+        stored.map_err(|error| match error.advice() {
             Some(_) => error,
             None => error.help("name a file with -o, or set SPANWISE_CACHE_DIR to a writable folder"),
         })

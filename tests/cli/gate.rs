@@ -218,17 +218,24 @@ fn shares_are_of_the_selected_rows_and_minor_slowdowns_are_mentioned() {
     let arguments = repeats(&desk, &BASE, &head);
     let text = desk.run(&Vec::from_iter(arguments.iter().map(String::as_str))).ok().stdout;
     assert!(text.contains("1 slower row below the --min-share of 1%"), "{text}");
-    let text = desk
-        .run(&["diff", "base100.json", "head100.json", "--match=tiny|big", "--min-share=100%"])
-        .ok()
-        .stdout;
-    assert!(!text.contains("no row has surely changed"), "{text}");
     for flag in ["--match=tiny", "--min-share=0%"] {
         assert_eq!(
             row(&desk.json(&["diff", "base100.json", "head100.json", flag]), "tiny")["verdict"],
             "slower"
         );
     }
+}
+
+#[test]
+fn the_first_sentence_denies_no_change_that_the_table_shows() {
+    let [before, after] = ["before", "after"].map(|side| fixture(&format!("nsight/train_{side}.sqlite.gz")));
+    let diff = Desk::new().json(&["diff", &before, &after, "--min-share=100%"]);
+    assert_eq!(row(&diff, "attention")["verdict"], "slower");
+    assert!(
+        diff["headline"].as_str().unwrap().contains("no row that decides the verdict"),
+        "{}",
+        diff["headline"]
+    );
 }
 
 #[test]
