@@ -14,9 +14,14 @@ mod profiler;
 #[cfg(unix)]
 mod program;
 #[cfg(unix)]
+mod python;
+#[cfg(unix)]
 mod recording;
+#[cfg(unix)]
+mod torch;
 
 use std::ffi::OsString;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -33,6 +38,8 @@ const DEFAULT_OUTPUT: &str = "run.spw";
 The program's streams, signals and exit code pass through. After a crash, what was written is still converted.
 
 Examples:
+  spanwise record --with torch -o run.spw -- python train.py
+  spanwise record --with torch --skip-steps 100 --steps 10 -- torchrun --nproc-per-node 2 train.py
   spanwise record --with nsys -o run.spw -- python train.py
   spanwise record --with mxnet --profile imperative,memory -- python train.py
   spanwise record --with legion -- mpirun -n 2 ./program -ll:cpu 4
@@ -51,10 +58,19 @@ pub struct Flags {
     #[arg(short, long)]
     force: bool,
 
-    /// What to record. MXNet: symbolic, imperative, api, memory [default: all].
+    /// What to record. PyTorch: shapes, sync, memory, stacks [default: shapes,sync].
+    /// MXNet: symbolic, imperative, api, memory [default: all].
     /// nsys: cuda, nvtx, osrt, mpi [default: all but mpi]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     profile: Vec<String>,
+
+    /// For PyTorch: record at most N steps of the optimizer, or `all`; the program then runs on [default: 50]
+    #[arg(long, value_name = "N|all", value_parser = parse_steps)]
+    steps: Option<Steps>,
+
+    /// For PyTorch: let N steps pass before recording
+    #[arg(long, value_name = "N")]
+    skip_steps: Option<u64>,
 
     /// For nsys: the MPI library to trace, such as openmpi or mpich; it adds mpi to --profile
     #[arg(long, value_name = "NAME")]
@@ -99,8 +115,23 @@ fn parse_period(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a time of 1ms or more, such as 2s")
 }
 
+#[derive(Clone, Copy)]
+pub enum Steps {
+    AtMost(NonZeroU64),
+    All,
+}
+
+fn parse_steps(text: &str) -> Result<Steps, &'static str> {
+    match text {
+        "all" => Ok(Steps::All),
+        _ => text.parse().map(Steps::AtMost).map_err(|_| "expected a number of steps, 1 or more, or `all`"),
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Tool {
+    /// PyTorch's own profiler, in an unchanged script
+    Torch,
     /// MXNet's own profiler
     Mxnet,
     /// Nsight Systems, which must be on PATH

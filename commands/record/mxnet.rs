@@ -1,5 +1,5 @@
 //! MXNet's variables can start its profiler, but neither name the file nor switch on the continuous dump. In
-//! Python, `sitecustomize.py` does both. Any other program writes `profile.json` as it exits.
+//! Python, `for_mxnet.py` does both. Any other program writes `profile.json` as it exits.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -11,7 +11,7 @@ use spanwise::{Error, Result};
 use tempfile::TempPath;
 
 use super::profiler::{Job, Profiler, in_file};
-use super::program;
+use super::{program, python};
 
 /// In the order of their bits in `MXNET_PROFILER_MODE`.
 const MODES: &[&str] = &["symbolic", "imperative", "api", "memory"];
@@ -28,20 +28,10 @@ pub const PROFILER: Profiler = Profiler {
 };
 
 fn record(job: &Job) -> Result<ExitStatus> {
-    let hook = job.folder.join(".python");
-    fs::create_dir(&hook)
-        .and_then(|()| fs::write(hook.join("sitecustomize.py"), include_str!("sitecustomize.py")))
-        .map_err(in_file(&hook))?;
-    let mut python_path = hook.into_os_string();
-    // An empty entry would stand for the working folder.
-    if let Some(theirs) = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty()) {
-        python_path.push(":");
-        python_path.push(theirs);
-    }
     let bits = MODES.iter().enumerate().filter(|(_, mode)| job.chosen.contains(mode));
     let mode: u32 = bits.map(|(bit, _)| 1 << bit).sum();
-    let mut command = job.program();
-    command.env("PYTHONPATH", python_path).env("MXNET_PROFILER_MODE", mode.to_string());
+    let mut command = python::program_with(python::MXNET_HOOK, job)?;
+    command.env("MXNET_PROFILER_MODE", mode.to_string());
     command.env("SPANWISE_DUMP_PERIOD", job.dump_period.unwrap_or(DUMP_PERIOD).as_secs_f64().to_string());
 
     let Ok(earlier) = Earlier::save() else {

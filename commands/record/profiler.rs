@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use spanwise::{Error, Result};
 
-use super::{Tool, legion, mxnet, nsys};
+use super::{Steps, Tool, legion, mxnet, nsys, torch};
 
 pub struct Profiler {
     /// What `--profile` may name.
@@ -27,6 +27,9 @@ pub struct Job<'a> {
     pub options: &'a [OsString],
     /// How often a profiler that writes as it goes is to do so.
     pub dump_period: Option<Duration>,
+    /// For a profiler that counts steps.
+    pub steps: Option<Steps>,
+    pub skip_steps: u64,
     /// Absolute and empty at first. Names that begin with a dot are not taken for profiles.
     pub folder: &'a Path,
 }
@@ -34,6 +37,7 @@ pub struct Job<'a> {
 impl Tool {
     pub fn profiler(self) -> Profiler {
         match self {
+            Tool::Torch => torch::PROFILER,
             Tool::Mxnet => mxnet::PROFILER,
             Tool::Nsys => nsys::PROFILER,
             Tool::Legion => legion::PROFILER,

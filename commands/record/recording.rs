@@ -31,6 +31,9 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
     if flags.dump_period.is_some() && !matches!(flags.with, Tool::Mxnet) {
         return Err(Error::usage("--dump-period needs --with mxnet"));
     }
+    if (flags.steps.is_some() || flags.skip_steps.is_some()) && !matches!(flags.with, Tool::Torch) {
+        return Err(Error::usage("--steps and --skip-steps need --with torch"));
+    }
     let turns = plan::turns(&flags)?;
     let outputs =
         turns.iter().map(|turn| file_output(&turn.path, flags.force)).collect::<Result<Vec<_>>>()?;
@@ -51,6 +54,8 @@ pub fn run(flags: Flags, session: &Session) -> Result<ExitCode> {
         status = (profiler.record)(&Job {
             command: &turn.command,
             dump_period: flags.dump_period,
+            steps: flags.steps,
+            skip_steps: flags.skip_steps.unwrap_or(0),
             chosen: &chosen,
             options: &options,
             folder: folder.path(),

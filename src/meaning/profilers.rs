@@ -54,12 +54,13 @@ impl Profiler {
             (Missing::Calls, Profiler::Xla) => "record with a host_tracer_level of 2 or more",
             (Missing::Calls, _) => "record the calls of the host too",
             (Missing::Synchronisation, Profiler::PyTorch) => {
-                "on CUDA, PyTorch records them with _ExperimentalConfig(enable_cuda_sync_events=True)"
+                "on CUDA, PyTorch records them with _ExperimentalConfig(enable_cuda_sync_events=True), as \
+                 `spanwise record --with torch` does"
             }
             (Missing::Synchronisation, Profiler::Nsight) => "nsys records them with --cuda-event-trace=true",
             (Missing::LostWork, Profiler::PyTorch) => {
-                "record fewer steps with PyTorch's schedule(), or raise ACTIVITIES_MAX_GPU_BUFFER_SIZE_MB in the file \
-                 that KINETO_CONFIG names"
+                "record fewer steps with PyTorch's schedule() or `spanwise record --steps`, or raise \
+                 ACTIVITIES_MAX_GPU_BUFFER_SIZE_MB in the file that KINETO_CONFIG names"
             }
             (Missing::LostWork, Profiler::Nsight) => {
                 "let the program synchronise and exit normally under nsys, or set --cuda-flush-interval"
@@ -83,17 +84,25 @@ impl Profiler {
             (Missing::Wakers, Profiler::Nsight) => {
                 "give each thread NVTX ranges, and record with `nsys profile -t nvtx,osrt --osrt-threshold=0`"
             }
-            (Missing::Peers, Profiler::PyTorch) => "PyTorch records the peers with record_shapes=True",
+            (Missing::Peers, Profiler::PyTorch) => {
+                "PyTorch records the peers with record_shapes=True, as `spanwise record --with torch` does"
+            }
             (Missing::Peers, Profiler::Nsight) => {
                 "record every rank with `nsys profile -t mpi,nvtx`, and export with --include-blobs=true"
             }
-            (Missing::Shapes, Profiler::PyTorch) => "PyTorch records them with record_shapes=True",
+            (Missing::Shapes, Profiler::PyTorch) => {
+                "PyTorch records them with record_shapes=True, as `spanwise record --with torch` does"
+            }
             (Missing::Shapes, Profiler::Nsight) => {
                 "emit_nvtx(record_shapes=True) gives the shapes, and PyTorch's own profiler the types too"
             }
-            (Missing::Sources, Profiler::PyTorch) => "PyTorch records frames with with_stack=True",
+            (Missing::Sources, Profiler::PyTorch) => {
+                "PyTorch records frames with with_stack=True, or `spanwise record --profile stacks`"
+            }
             (Missing::Sources, Profiler::Nsight) => "nsys takes samples with --sample=process-tree",
-            (Missing::Memory, Profiler::PyTorch) => "PyTorch records them with profile_memory=True",
+            (Missing::Memory, Profiler::PyTorch) => {
+                "PyTorch records them with profile_memory=True, or `spanwise record --profile memory`"
+            }
             (Missing::Memory, Profiler::Nsight) => "nsys records them with --cuda-memory-usage=true",
             (Missing::Memory, Profiler::Rocprof) => "record with `rocprofv3 --memory-allocation-trace`",
             _ => return None,

@@ -20,9 +20,13 @@ echo report >"$out.nsys-rep"; cp export.sqlite "$out.sqlite"; exit $status"#;
 /// As MXNet does in a program that is not Python.
 const MXNET: &str = r#"[ "$MXNET_PROFILER_AUTOSTART" = 1 ] && cat trace.json >profile.json"#;
 
+/// As the hook does in a rank, and in a helper that has a later place in line.
+const TORCH: &str = r#"traces="${PYTHONPATH%%/.python*}/.torch"; mkdir "$traces/999" "$traces/1000"
+cp trace.json "$traces/999/rank.json"; cp prof_0.gz "$traces/1000/helper.json""#;
+
 fn desk() -> Desk {
     let desk = Desk::new();
-    desk.program("legion", LEGION).program("nsys", NSYS).program("mxnet", MXNET);
+    desk.program("legion", LEGION).program("nsys", NSYS).program("mxnet", MXNET).program("torch", TORCH);
     desk.write("trace.json", inflated("mxnet/before.json.gz"));
     desk.write("export.sqlite", inflated("nsight/train_before.sqlite.gz"));
     for name in ["prof_0.gz", "prof_1.gz"] {
@@ -47,7 +51,8 @@ fn products(desk: &Desk, folder: &str) -> Vec<String> {
 }
 
 /// Each profiler, what a script must run to be profiled by it, and the files that it then writes.
-const PROFILERS: [(&str, &str, &[&str]); 3] = [
+const PROFILERS: [(&str, &str, &[&str]); 4] = [
+    ("torch", "torch", &["trace.json"]),
     ("mxnet", "mxnet", &["trace.json"]),
     ("nsys", "true", &["export.sqlite"]),
     ("legion", "legion", &["prof_0.gz", "prof_1.gz"]),
@@ -117,6 +122,24 @@ fn profile_picks_what_is_recorded() {
     assert!(String::from_utf8(desk.read("nsys-arguments")).unwrap().contains(" --trace=nvtx,mpi "));
     desk.run(&recording("nsys -f --profile memory", "true")).fails(2, "choose among cuda");
     desk.run(&recording("legion -f --profile api", "true")).fails(2, "leave out --profile");
+}
+
+#[test]
+fn the_hook_for_pytorch_is_told_what_to_record() {
+    let desk = desk();
+    let script = r#"torch; cat "${PYTHONPATH%%/.python*}/.torch/settings.json""#;
+    let settings = |flags| desk.run(&recording(flags, script)).json();
+    assert_eq!(
+        settings("torch"),
+        serde_json::json!({"profile": ["shapes", "sync"], "steps": 50, "skip_steps": 0})
+    );
+    assert_eq!(
+        settings("torch -f --profile stacks --steps all --skip-steps 3"),
+        serde_json::json!({"profile": ["stacks"], "steps": null, "skip_steps": 3})
+    );
+    desk.run(&recording("torch -f", "true")).fails(3, "does it compute with PyTorch");
+    desk.run(&recording("torch -f --steps 0", "true")).fails(2, "1 or more");
+    desk.run(&recording("nsys -f --steps 5", "true")).fails(2, "need --with torch");
 }
 
 #[test]

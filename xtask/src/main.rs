@@ -33,9 +33,9 @@ enum Chore {
     Tables,
     /// Publish a run to MLflow's OTLP receiver
     Publish,
-    /// Record programs with the real MXNet, nsys and Legate
+    /// Record programs with the real PyTorch, MXNet, nsys and Legate
     Record {
-        #[arg(value_enum, default_values = ["mxnet", "nsys", "legion"])]
+        #[arg(value_enum, default_values = ["torch", "mxnet", "nsys", "legion"])]
         tools: Vec<record::Tool>,
     },
     /// Convert under `mpirun`, with one process killed

@@ -49,12 +49,18 @@ pub fn python(workshop: &Workshop, name: &str, packages: &[&str]) -> Result<Comm
 
 /// The prefix of one conda-forge package, without its dependencies.
 pub fn conda_forge(workshop: &Workshop, name: &str, version: &str) -> Result<PathBuf> {
+    conda_environment(workshop, name, &["--no-deps", &format!("{name}={version}")])
+}
+
+/// A prefix that has a Python with PyTorch. PyPI's build would bring gigabytes of CUDA libraries.
+pub fn pytorch(workshop: &Workshop) -> Result<PathBuf> {
+    conda_environment(workshop, "pytorch", &["pytorch=2.13.0=cpu_generic*"])
+}
+
+fn conda_environment(workshop: &Workshop, name: &str, arguments: &[&str]) -> Result<PathBuf> {
     let folder = installed(workshop, name, |folder| {
-        let create =
-            ["create", "--yes", "--no-deps", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        output_of(
-            Command::new("micromamba").args(create).arg(folder.join("env")).arg(format!("{name}={version}")),
-        )
+        let create = ["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
+        output_of(Command::new("micromamba").args(create).arg(folder.join("env")).args(arguments))
     })?;
     Ok(folder.join("env"))
 }

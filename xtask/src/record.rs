@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::peers::{conda_forge, python_packages};
+use crate::peers::{conda_forge, python_packages, pytorch};
 use crate::workshop::{Fields, Workshop, file_name, files_below, json_file, output_of};
 
 const STEPS: i64 = 7;
@@ -19,6 +19,7 @@ const SLEEP_NS: i64 = 10_000_000;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Tool {
+    Torch,
     Mxnet,
     Nsys,
     Legion,
@@ -26,17 +27,71 @@ pub enum Tool {
 
 pub fn run(workshop: &Workshop, tools: &[Tool]) -> Result<()> {
     tools.iter().try_for_each(|tool| match tool {
+        Tool::Torch => torch(workshop),
         Tool::Mxnet => mxnet(workshop),
         Tool::Nsys => nsys(workshop),
         Tool::Legion => legion(workshop),
     })
 }
 
+/// A folder for `PYTHONPATH`. Our hook has the same name as the module in it, and must not hide that.
+fn own_sitecustomize(workshop: &Workshop) -> Result<PathBuf> {
+    fs::write(workshop.scratch("sitecustomize.py"), "import os; os.environ['CUSTOMIZED'] = 'customized'")?;
+    Ok(workshop.scratch(""))
+}
+
+/// Importing PyTorch takes seconds, so each run checks several things.
+fn torch(workshop: &Workshop) -> Result<()> {
+    let mut path = pytorch(workshop)?.join("bin").into_os_string();
+    path.push(":");
+    path.push(std::env::var_os("PATH").unwrap_or_default());
+    let environment = vec![("PATH", path), ("PYTHONPATH", own_sitecustomize(workshop)?.into())];
+    let studio = Studio::new(workshop, "torch", "torch_train.py", environment)?;
+    let run = studio.folder.path().join("run.spw");
+    let explain = || workshop.ask("explain", &[&run], &[]);
+    let counts_by_rank = |name: &str| {
+        let rows =
+            workshop.rows(&run, &format!("SELECT sum(name = '{name}') AS n FROM spans GROUP BY rank"))?;
+        anyhow::Ok(Vec::from_iter(rows.iter().map(|row| row.number("n"))))
+    };
+
+    let output = studio.record(&[], "slow-loader").args(["helper", "fail"]).output()?;
+    ensure!(output.status.code() == Some(42) && output.stdout == b"done customized\n", "{output:?}");
+    ensure!(counts_by_rank("ProfilerStep*")? == [STEPS], "one process with all its steps was expected");
+    ensure!(explain()?["bound"] == "input", "{:#}", explain()?);
+    let shapes = "SELECT DISTINCT args ->> 'Input Dims' FROM spans WHERE name = 'aten::linear'";
+    ensure!(workshop.value(&run, shapes)? == "[[1,32],[8,32],[8]]", "the shapes are missing");
+
+    let mut ranks = studio.spanwise("record");
+    ranks.args(["--force", "--with", "torch", "--", "torchrun", "--standalone", "--local-addr=127.0.0.1"]);
+    output_of(ranks.arg("--nproc-per-node=2").arg(&studio.script).args(["slow-rank", "helper"]))?;
+    ensure!(counts_by_rank("ProfilerStep*")? == [STEPS; 2], "two ranks with all their steps were expected");
+    let explained = explain()?;
+    ensure!(explained["straggler"] == 1 && explained["rows"][0]["names"][0] == "dawdle", "{explained:#}");
+    let collectives = workshop.ask("summarize", &[&run], &["--by", "collective"])?;
+    ensure!(row(&collectives, "gloo:all_reduce").number("count") == STEPS, "{collectives:#}");
+
+    let status = studio.interrupt(libc::SIGTERM)?;
+    ensure!(status.signal() == Some(libc::SIGTERM), "the killed run ended with {status}");
+    ensure!(counts_by_rank("ProfilerStep*")? == [STEPS], "the killed run lost steps");
+
+    output_of(&mut studio.record(&["--skip-steps", "2", "--steps", "3"], "nothing"))?;
+    ensure!(
+        [counts_by_rank("ProfilerStep*")?, counts_by_rank("aten::linear")?] == [[3], [3]],
+        "other steps were recorded"
+    );
+
+    output_of(&mut studio.record(&[], "own-profiler"))?;
+    ensure!(
+        studio.summary("run.spw")?["rows"] == studio.summary("own.json")?["rows"],
+        "that is not the program's trace"
+    );
+    studio.finish(&["own.json", "run.spw"])
+}
+
 fn mxnet(workshop: &Workshop) -> Result<()> {
     let packages = python_packages(workshop, "mxnet", &["mxnet==1.9.1", "numpy<1.24"])?;
-    // Our hook has the same name, and must not hide this one.
-    fs::write(workshop.scratch("sitecustomize.py"), "import os; os.environ['CUSTOMIZED'] = 'customized'")?;
-    let python_path = std::env::join_paths([packages, workshop.scratch("")])?;
+    let python_path = std::env::join_paths([packages, own_sitecustomize(workshop)?])?;
     let studio = Studio::new(workshop, "mxnet", "mxnet_steps.py", vec![("PYTHONPATH", python_path)])?;
     let mine = studio.folder.path().join("profile.json");
     fs::write(&mine, "mine")?;
