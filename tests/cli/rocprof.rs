@@ -107,6 +107,30 @@ fn damaged_csv_is_counted_or_refused() {
 }
 
 #[test]
+fn a_csv_file_that_lacks_a_column_is_refused_by_that_columns_name() {
+    let [_, (_, calls), (_, kernels), (_, copies), _] = tables();
+    let counters =
+        "Agent_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp\n1,k,WAVES,6,1,3\n";
+    for (table, text, titles) in [
+        ("hip_api_trace", &*calls, &["Domain", "Function", "Start_Timestamp", "End_Timestamp"][..]),
+        ("kernel_trace", &kernels, &["Kernel_Name", "Agent_Id", "Start_Timestamp", "End_Timestamp"]),
+        ("memory_copy_trace", &copies, &["Direction", "Start_Timestamp"]),
+        ("counter_collection", counters, &["Kernel_Name", "Counter_Name"]),
+    ] {
+        for title in titles {
+            let (desk, file) = (Desk::new(), format!("7_{table}.csv"));
+            desk.write(&file, text.replace(title, "Other")).write("7_marker_api_trace.csv", &tables()[0].1);
+            for run in [&*file, "."] {
+                desk.run(&["summarize", run])
+                    .fails(3, &format!("{file}: this CSV file of rocprofv3's lacks the column {title}"));
+            }
+        }
+    }
+    let foreign = "Kernel_Name,Duration\ngemm,5\n";
+    Desk::new().write("t.csv", foreign).run(&["summarize", "t.csv"]).fails(3, "not in a format");
+}
+
+#[test]
 fn counters_alone_give_each_kernel_once() {
     let titles = "Agent_Id,Queue_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp";
     let text = format!("{titles}\n1,1,gemm,SQ_WAVES,64,10,30\n1,1,gemm,FETCH_SIZE,1.5,10,30\n");

@@ -54,6 +54,16 @@ const TABLES: [(Table, &[&str]); 8] = [
     (Table::Statistics, &["vaddr", "instruction", "hitcount"]),
 ];
 
+/// A header with all but one of these titles is rocprofv3's, even if it lacks what `TABLES` asks for.
+const USUAL_TITLES: [(Table, &[&str]); 6] = [
+    (Table::Counters, &["Kernel_Name", "Agent_Id", "Counter_Name", "Counter_Value"]),
+    (Table::Kernels, &["Kernel_Name", "Agent_Id", "Queue_Id", "Correlation_Id"]),
+    (Table::Calls, &["Domain", "Function", "Thread_Id", "Correlation_Id"]),
+    (Table::Copies, &["Direction", "Source_Agent_Id", "Destination_Agent_Id", "Correlation_Id"]),
+    (Table::Allocations, &["Operation", "Allocation_Size", "Address", "Correlation_Id"]),
+    (Table::Agents, &["Logical_Node_Id", "Agent_Type", "Product_Name"]),
+];
+
 /// The titles under which each field is written.
 const START: &[&str] = &["starttimestamp", "beginns"];
 const END: &[&str] = &["endtimestamp", "endns"];
@@ -65,6 +75,8 @@ const THREAD: &[&str] = &["threadid", "tid"];
 
 struct Header {
     table: Table,
+    /// The title of a column without which the table cannot be read.
+    lacks: Option<&'static str>,
     /// The bytes and the lines before it.
     at: usize,
     lines_above: u64,
@@ -90,20 +102,11 @@ impl Header {
                 .split(|&byte| byte == delimiter)
                 .map(|title| String::from_utf8_lossy(json::unquote(title.trim_ascii())).into())
                 .collect();
-            let keys: Vec<String> = titles
-                .iter()
-                .map(|title| title.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), ""))
-                .collect();
-            let has = |key: &&str| keys.iter().any(|known| known == key);
-            // Other tools write a kernel's name too.
-            let is_rocprof =
-                |table| !matches!(table, Table::Kernels | Table::Counters) || AGENT.iter().any(has);
-            if let Some(&(table, _)) =
-                TABLES.iter().find(|(table, needed)| needed.iter().all(has) && is_rocprof(*table))
-            {
+            let keys: Vec<String> = titles.iter().map(|title| key_of(title)).collect();
+            if let Some((table, lacks)) = table_with(&keys) {
                 let lines_above = memchr::memchr_iter(b'\n', &head[..at]).count() as u64;
                 let is_padded = line.windows(2).any(|pair| pair == [delimiter, b' ']);
-                return Some(Header { table, at, lines_above, delimiter, is_padded, titles, keys });
+                return Some(Header { table, lacks, at, lines_above, delimiter, is_padded, titles, keys });
             }
             at += line.len();
         }
@@ -113,6 +116,33 @@ impl Header {
     fn column(&self, keys: &[&str]) -> Option<usize> {
         keys.iter().find_map(|key| self.keys.iter().position(|known| known == key))
     }
+}
+
+fn key_of(title: &str) -> String {
+    title.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "")
+}
+
+/// The table that has these columns, and the title of one that it needs and lacks.
+fn table_with(keys: &[String]) -> Option<(Table, Option<&'static str>)> {
+    let has = |key: &&str| keys.iter().any(|known| known == key);
+    // Other tools write a kernel's name too.
+    let is_rocprof = |table| !matches!(table, Table::Kernels | Table::Counters) || AGENT.iter().any(has);
+    let whole = TABLES.iter().find(|(table, needed)| needed.iter().all(has) && is_rocprof(*table));
+    let nearest = USUAL_TITLES.iter().find_map(|&(table, titles)| {
+        let mut absent = titles.iter().copied().filter(|title| !has(&&*key_of(title)));
+        let first = absent.next();
+        absent.next().is_none().then_some((table, first))
+    });
+    match (whole, nearest) {
+        // Counters without their names would pass for kernels, each of them many times.
+        (Some((Table::Kernels, _)), Some((Table::Counters, _))) | (None, _) => nearest,
+        (Some(&(table, _)), _) => Some((table, None)),
+    }
+}
+
+fn lacking(title: &str) -> Error {
+    Error::new(format!("this CSV file of rocprofv3's lacks the column {title}"))
+        .help("use the file as rocprofv3 wrote it")
 }
 
 /// Like `1.7E+15` or `1,700,000`. A spreadsheet keeps 15 digits, which is too few for these clocks.
@@ -227,9 +257,25 @@ impl Reader<'_> {
         if header.table == Table::Statistics {
             return Ok(());
         }
-        if header.table != Table::Agents && header.column(START).and(header.column(END)).is_none() {
-            return Err(Error::new("this file has no timestamps")
-                .help("record with `rocprof --timestamp on` or `rocprofv3 --kernel-trace`"));
+        match (header.lacks, header.column(START), header.column(END)) {
+            // The events can be read without the agents.
+            (Some(_), ..) if header.table == Table::Agents => {
+                self.recorder.builder.notes.add(&PASSED_OVER, || name);
+                return Ok(());
+            }
+            _ if header.table == Table::Agents => {}
+            (Some(title), ..) => return Err(lacking(title)),
+            (_, Some(_), Some(_)) => {}
+            (_, None, _) if header.column(&["endtimestamp"]).is_some() => {
+                return Err(lacking("Start_Timestamp"));
+            }
+            (_, _, None) if header.column(&["starttimestamp"]).is_some() => {
+                return Err(lacking("End_Timestamp"));
+            }
+            _ => {
+                return Err(Error::new("this file has no timestamps")
+                    .help("record with `rocprof --timestamp on` or `rocprofv3 --kernel-trace`"));
+            }
         }
         self.recorder.numbers_gpus |= header.column(&["gpuid"]).is_some();
         std::io::copy(&mut input.by_ref().take(header.at as u64), &mut std::io::sink())?;
