@@ -4,10 +4,10 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
+use spanwise::Result;
 use spanwise::flags::parse_top;
 use spanwise::ops::Note;
 use spanwise::write::{self, Format, Report};
-use spanwise::{Error, Result};
 
 use crate::commands::activity::Foreground;
 
@@ -69,16 +69,17 @@ impl TableFlags {
             }
             _ => Box::new(std::io::stdout()),
         };
-        let mut out = BufWriter::with_capacity(64 << 10, Foreground(stdout));
-        let written = print(&options, &mut out);
-        let in_stdout = |error: Error| if error.is_usage() { error } else { error.in_file("stdout") };
-        written.and_then(|()| Ok(out.flush()?)).map_err(in_stdout)
+        write::write_to(&mut Foreground(stdout), "stdout", |out| {
+            let mut out = BufWriter::with_capacity(64 << 10, out);
+            print(&options, &mut out)?;
+            Ok(out.flush()?)
+        })
     }
 }
 
 /// Prints bytes and a new line, without the panic of `println!` on a closed pipe.
 pub fn print_line(text: impl AsRef<[u8]>) -> Result<()> {
-    std::io::stdout()
-        .write_all(&[text.as_ref(), b"\n"].concat())
-        .map_err(|error| Error::from(error).in_file("stdout"))
+    write::write_to(&mut std::io::stdout(), "stdout", |out| {
+        Ok(out.write_all(&[text.as_ref(), b"\n"].concat())?)
+    })
 }

@@ -9,6 +9,8 @@ mod critical_path;
 mod diff;
 mod explain;
 mod flags;
+#[cfg(unix)]
+mod guard;
 mod help;
 mod history;
 mod info;

@@ -44,6 +44,8 @@ pub struct Session {
 impl Session {
     pub fn run(flags: GlobalFlags, command: impl FnOnce(&Session) -> Result<ExitCode>) -> Result<ExitCode> {
         spanwise::ops::limit_memory()?;
+        #[cfg(unix)]
+        super::guard::install();
         let threads = flags.jobs.map_or(0, NonZeroUsize::get);
         // The main thread works too, so that `--jobs 1` means one thread.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global();
@@ -54,6 +56,8 @@ impl Session {
         let session = Session { flags, reporter, loader: OnceLock::new() };
         let outcome = command(&session);
         session.reporter.clear();
+        #[cfg(unix)]
+        super::guard::end_if_overwritten();
         session.tidy_cache();
         outcome
     }

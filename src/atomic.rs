@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempDir, TempPath};
 
+use crate::memory::check_mapped_inputs;
+
 /// Begins the names of files that are still being written.
 pub const TEMPORARY_PREFIX: &str = ".spanwise-tmp-";
 
@@ -40,7 +42,8 @@ impl AtomicFile {
     }
 
     /// Puts the file in place, and returns it still open.
-    pub fn commit(self, target: &Path, replace: bool) -> io::Result<File> {
+    pub fn commit(self, target: &Path, replace: bool) -> crate::Result<File> {
+        check_mapped_inputs()?;
         flush(&self.file)?;
         let path = match self.path {
             Some(path) => path,
@@ -49,7 +52,8 @@ impl AtomicFile {
                 Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder_of(target), link)?.into_temp_path()
             }
         };
-        if replace { path.persist(target) } else { path.persist_noclobber(target) }?;
+        if replace { path.persist(target) } else { path.persist_noclobber(target) }
+            .map_err(io::Error::from)?;
         let _ = self.file.unlock();
         Ok(self.file)
     }
@@ -93,23 +97,24 @@ impl Scratch {
 
 /// Removes what killed commands left in a folder.
 pub fn sweep(folder: &Path) {
-    let remove_if_abandoned = |entry: fs::DirEntry| -> io::Result<()> {
-        let path = entry.path();
-        let is_folder = entry.file_type()?.is_dir();
-        let lock = if is_folder { path.join(LOCK) } else { path.clone() };
-        // An empty one may be so new that it is not locked yet.
-        let is_begun = lock.symlink_metadata().is_ok_and(|lock| lock.is_file() && lock.len() > 0);
-        if !is_begun || File::options().write(true).open(&lock)?.try_lock().is_err() {
-            return Ok(());
-        }
-        if is_folder { fs::remove_dir_all(path) } else { fs::remove_file(path) }
-    };
     let is_temporary =
         |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     for entry in entries.filter(is_temporary) {
-        let _ = remove_if_abandoned(entry);
+        let path = entry.path();
+        let _ = match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            true if is_abandoned(&path.join(LOCK)) => fs::remove_dir_all(path),
+            false if is_abandoned(&path) => fs::remove_file(path),
+            _ => Ok(()),
+        };
     }
+}
+
+/// Whether the command that made a temporary file is known to have ended.
+pub fn is_abandoned(file: &Path) -> bool {
+    // An empty one may be so new that it is not locked yet.
+    let is_begun = file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    is_begun && File::options().write(true).open(file).is_ok_and(|file| file.try_lock().is_ok())
 }
 
 pub fn folder_of(path: &Path) -> &Path {

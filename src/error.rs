@@ -38,6 +38,14 @@ enum Cause {
 
 #[doc(hidden)]
 impl Error {
+    pub const OVERWRITTEN: &str = "the file was overwritten while it was being read";
+    pub const OVERWRITTEN_HELP: &str =
+        "run the command again; to replace a file that is in use, rename another over it";
+
+    pub(crate) fn overwritten() -> Self {
+        Self::new(Self::OVERWRITTEN).help(Self::OVERWRITTEN_HELP)
+    }
+
     fn with_cause(cause: Cause, message: impl Display) -> Self {
         Error { cause, file: None, message: message.to_string(), help: None, choices: Box::default() }
     }

@@ -2,7 +2,8 @@
 //!
 //! Inference needs whole tables: a clock's drift or a loader's pace shows only over all of a run. So a large table is
 //! not cut up. It lies in a file, and only the pages that the work has reached are in memory. `allocator` puts large
-//! blocks into `spill` files, and `pager` gives back the pages of those and of mapped snapshots.
+//! blocks into `spill` files, and `pager` gives back the pages of those and of mapped snapshots. `watch` notices
+//! when a user overwrites one of the latter.
 
 #[cfg(target_os = "linux")]
 mod allocator;
@@ -10,6 +11,7 @@ mod allocator;
 mod pager;
 #[cfg(target_os = "linux")]
 mod spill;
+mod watch;
 
 #[cfg(not(target_os = "linux"))]
 pub use std::alloc::System as Allocator;
@@ -21,6 +23,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 #[cfg(target_os = "linux")]
 pub use allocator::Allocator;
 use memmap2::Mmap;
+pub use watch::{Watch, allow_mapped_inputs, check_mapped_inputs, with_overwritten_input};
 
 use crate::Result;
 use crate::units::size_in_variable;
@@ -65,7 +68,7 @@ pub struct MappedFile(Mmap);
 
 impl MappedFile {
     /// # Safety
-    /// Nothing may change the file while this lives.
+    /// Nothing may change the file while this lives, unless it has a [`Watch`].
     pub unsafe fn new(file: &File) -> io::Result<MappedFile> {
         // SAFETY: the caller vouches for the file.
         let map = unsafe { Mmap::map(file) }?;

@@ -36,7 +36,7 @@ pub use crate::analysis::path::{Detail as PathDetail, Options as PathRequest, Wh
 pub use crate::analysis::rows::Grouping;
 pub use crate::analysis::summary::nothing_to_report;
 pub use crate::meaning::Vocabulary;
-pub use crate::memory::{Allocator, limit_memory};
+pub use crate::memory::{Allocator, allow_mapped_inputs, limit_memory, with_overwritten_input};
 pub use crate::progress::{Progress, Silent};
 pub use crate::snapshot::Cache;
 pub use crate::state::{

@@ -8,12 +8,15 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::memory::{MappedFile, is_on_network};
+use crate::memory::{MappedFile, Watch, is_on_network};
 use crate::state::Backing;
 
 /// None keeps a file open, since a run may have more files than a process may hold.
 pub enum Contents {
-    Mapped(MappedFile),
+    Mapped {
+        map: MappedFile,
+        _watch: Option<Watch>,
+    },
     Held(Vec<u8>),
     /// Read anew for each visit.
     Remote {
@@ -26,18 +29,42 @@ pub trait Source: Read + Seek {}
 impl<T: Read + Seek> Source for T {}
 
 impl Contents {
-    /// `file` is the one at `path`.
+    /// `file` is the one at `path`, and belongs to the cache.
     pub fn of(file: &File, path: &Path) -> io::Result<Contents> {
         match (!is_on_network(file)).then(|| Contents::mapped(file)) {
             Some(Ok(mapped)) => Ok(mapped),
-            _ => Ok(Contents::Remote { path: path.into(), length: file.metadata()?.len() as usize }),
+            _ => Contents::remote(file, path),
         }
     }
 
+    /// For a file that its owner may overwrite at any time.
+    pub fn of_users_file(file: &File, path: &Path) -> io::Result<Contents> {
+        let in_place = |watch| {
+            // SAFETY: the file has a watch, which lives as long as the mapping.
+            unsafe { MappedFile::new(file) }.map(|map| Contents::Mapped { map, _watch: Some(watch) })
+        };
+        let mapped = || Watch::begin(file, path).map_or_else(|| Contents::copied(file), in_place);
+        match (!is_on_network(file)).then(mapped) {
+            Some(Ok(mapped)) => Ok(mapped),
+            _ => Contents::remote(file, path),
+        }
+    }
+
+    fn copied(mut file: &File) -> io::Result<Contents> {
+        let mut copy = tempfile::tempfile()?;
+        io::copy(&mut file, &mut copy)?;
+        Contents::mapped(&copy)
+    }
+
+    fn remote(file: &File, path: &Path) -> io::Result<Contents> {
+        Ok(Contents::Remote { path: path.into(), length: file.metadata()?.len() as usize })
+    }
+
+    /// For a file that has no name, or belongs to the cache.
     pub fn mapped(file: &File) -> io::Result<Contents> {
-        // SAFETY: snapshots are only ever replaced by renaming, never changed in place, so a mapped
+        // SAFETY: such files are only ever replaced by renaming, never changed in place, so a mapped
         // file keeps its bytes even when it is evicted.
-        unsafe { MappedFile::new(file) }.map(Contents::Mapped)
+        unsafe { MappedFile::new(file) }.map(|map| Contents::Mapped { map, _watch: None })
     }
 
     pub fn len(&self) -> usize {
@@ -56,7 +83,7 @@ impl Contents {
 
     fn at_hand(&self) -> &[u8] {
         match self {
-            Contents::Mapped(map) => map,
+            Contents::Mapped { map, .. } => map,
             Contents::Held(bytes) => bytes,
             Contents::Remote { .. } => &[],
         }
@@ -105,7 +132,7 @@ impl Visit {
 impl Backing for Visit {
     fn release(&self) {
         #[cfg(unix)]
-        if let Contents::Mapped(map) = &*self.contents {
+        if let Contents::Mapped { map, .. } = &*self.contents {
             let advice = memmap2::UncheckedAdvice::DontNeed;
             // SAFETY: the mapping is read-only and backed by a file, so dropped pages come back unchanged.
             let _ = unsafe { map.unchecked_advise_range(advice, self.range.start, self.range.len()) };

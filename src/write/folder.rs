@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::output::input_files;
 use crate::atomic::{Scratch, folder_of};
 use crate::error::InFile;
+use crate::memory::check_mapped_inputs;
 use crate::{Error, Result};
 
 /// The file by which our own folders are known. Below its first line it lists their entries.
@@ -70,6 +71,7 @@ impl OutputFolder {
         fs::write(new.join(MARKER), format!("{MARKER_TITLE}\n{}\n", names_in(&new)?.join("\n")))
             .in_file(path)?;
         OutputFolder::new(path, true)?;
+        check_mapped_inputs()?;
         if path.exists() {
             fs::rename(path, &old).in_file(path)?;
         }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use super::outlet::write_to;
 use crate::atomic::{AtomicFile, folder_of, sweep};
 use crate::error::InFile;
 use crate::{Error, Result};
@@ -83,7 +84,7 @@ impl Output {
     /// Writes something that needs to seek, through a temporary file where the destination cannot.
     pub fn seekable(&self, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
         if let (Output::File { path, replace }, None) = (self, self.compression()) {
-            return write_file(path, *replace, fill);
+            return write_file(path, *replace, |file| fill(file).in_file(path));
         }
         let mut spool = tempfile::tempfile().in_file(std::env::temp_dir())?;
         fill(&spool).in_file(std::env::temp_dir())?;
@@ -100,11 +101,13 @@ impl Output {
 
     fn deliver(&self, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         match self {
-            Output::Stdout => fill(&mut io::stdout().lock()).in_file("stdout"),
+            Output::Stdout => write_to(&mut io::stdout().lock(), "stdout", fill),
             Output::Stream(path) => {
-                fill(&mut File::options().write(true).open(path).in_file(path)?).in_file(path)
+                write_to(&mut File::options().write(true).open(path).in_file(path)?, path, fill)
             }
-            Output::File { path, replace } => write_file(path, *replace, |mut file| fill(&mut file)),
+            Output::File { path, replace } => {
+                write_file(path, *replace, |mut file| write_to(&mut file, path, fill))
+            }
         }
     }
 }
@@ -128,6 +131,6 @@ fn identity(path: &Path) -> Option<impl PartialEq + use<>> {
 fn write_file(path: &Path, replace: bool, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
     sweep(folder_of(path));
     let new = AtomicFile::create_in(folder_of(path)).in_file(path)?;
-    fill(&new.file).in_file(path)?;
+    fill(&new.file)?;
     new.commit(path, replace).map(drop).in_file(path)
 }

@@ -172,6 +172,16 @@ fn clean_removes_only_what_spanwise_wrote() {
 }
 
 #[test]
+fn clean_spares_a_file_that_another_command_is_about_to_rename() {
+    let (desk, name) = (Desk::new(), ".cache/.spanwise-tmp-living");
+    desk.write(name, "half").write(".cache/.spanwise-tmp-killed", "half");
+    let living = std::fs::File::open(desk.path(name)).unwrap();
+    living.lock().unwrap();
+    desk.run(&["cache", "clean"]).ok();
+    assert_eq!(desk.cache_files(""), [desk.path(name)]);
+}
+
+#[test]
 fn the_cap_spares_a_cached_snapshot_that_is_an_input() {
     let desk = Desk::new();
     desk.trace("a.json", [slice("a", 0, 1)]).trace("b.json", [slice("b", 0, 2)]);

@@ -67,6 +67,16 @@ fn a_full_cache_costs_a_warning() {
     assert_eq!(row(&outcome.json(), "op0")["count"], 10);
 }
 
+#[test]
+fn a_full_temporary_folder_is_not_blamed_on_the_output() {
+    let desk = Desk::new();
+    desk.trace("t.json", many_events(300));
+    let sql = "SELECT zeroblob(200) || a.start_ns AS long FROM spans a, spans b ORDER BY long";
+    let outcome = run_cramped(&desk, &["query", sql, "t.json", "--no-cache"].map(String::from), false);
+    outcome.fails(3, "error: SQLite's temporary file");
+    outcome.fails(3, "TMPDIR");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_standard_output_is_an_error() {

@@ -30,6 +30,7 @@ mod memory;
 mod nsight;
 mod nsight_tables;
 mod otf2;
+mod overwritten;
 mod parquet;
 mod path;
 mod perfetto;

@@ -208,3 +208,13 @@ fn a_history_shows_its_last_point_and_names_no_folder_of_the_machine() {
     let text = json!([site_runs(&desk, "site"), files]).to_string();
     assert!(text.contains("night7.json") && !text.contains("private_folder"), "{text}");
 }
+
+#[test]
+fn a_server_outlives_the_snapshot_that_it_shows() {
+    let desk = desk();
+    desk.run(&["convert", "t.json", "-o", "t.spw"]).ok();
+    let served = Served::start(&mut desk.command(&["serve-static", "t.spw", "--port", "0"]));
+    desk.write("t.spw", "");
+    assert!(served.ask("GET /site.bin", "localhost").starts_with("HTTP/1.1 200"));
+    served.interrupt().ok();
+}

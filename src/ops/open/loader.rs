@@ -187,7 +187,7 @@ impl Loader {
             Ok((entry, parts)) => {
                 self.explain(path, "cache hit");
                 let loaded = Loaded { parts, entry: Some(self.use_entry(&entry)), ..Loaded::default() };
-                return Ok(self.repairable(loaded, unit));
+                return Ok(self.repairable(loaded, unit, &stamp));
             }
             Err(reason) => reason,
         };
@@ -195,10 +195,15 @@ impl Loader {
         if let Some(snapshot) = input.filter(|input| snapshot::is_snapshot(input.head())) {
             // It may be one that `convert` left in the cache.
             self.use_entry(path);
+            // Without a cache too, a later write must show in the file's time.
+            let is_settled = stamp.settle();
             // It needs no entry, but its answers go by the name that one would have.
-            let entry =
-                self.0.cache.as_ref().filter(|_| stamp.settle()).map(|cache| cache.entry_path(&stamp));
-            let loaded = self.load_uncached(snapshot)?;
+            let entry = self.0.cache.as_ref().filter(|_| is_settled).map(|cache| cache.entry_path(&stamp));
+            let mut loaded = self.load_uncached(snapshot).map_err(|error| self.blame(error, unit, &stamp))?;
+            for part in &mut loaded.parts {
+                let (stored, unit, stamp) = (part.source.clone(), unit.clone(), stamp.clone());
+                part.source = Arc::new(UsersPart { stored, unit, stamp, loader: self.clone() });
+            }
             return Ok(Loaded {
                 entry: entry.filter(|_| self.stamp(unit).is_ok_and(|now| now == stamp)),
                 ..loaded
@@ -206,15 +211,16 @@ impl Loader {
         }
         self.explain(path, &format!("cache miss: {reason}"));
         self.0.progress.expect(stamp.size());
-        Ok(self.repairable(self.parse(unit, is_only_one)?, unit))
+        Ok(self.repairable(self.parse(unit, is_only_one)?, unit, &stamp))
     }
 
-    fn repairable(&self, mut loaded: Loaded, unit: &Unit) -> Loaded {
+    fn repairable(&self, mut loaded: Loaded, unit: &Unit, stamp: &Stamp) -> Loaded {
         for (number, part) in loaded.parts.iter_mut().enumerate() {
             let stored = part.source.clone();
-            let unit = unit.clone();
+            let (unit, stamp) = (unit.clone(), stamp.clone());
             let loader = self.clone();
-            part.source = Arc::new(CachedPart { stored, unit, number, loader, rebuilt: OnceLock::new() });
+            part.source =
+                Arc::new(CachedPart { stored, unit, stamp, number, loader, rebuilt: OnceLock::new() });
         }
         loaded
     }
@@ -222,6 +228,25 @@ impl Loader {
     pub(super) fn stamp(&self, unit: &Unit) -> Result<Stamp> {
         let choice = unit.choice(self.0.dispatch);
         Stamp::of(&unit.path, &unit.journals(), &unit.companions, choice, read::REVISION).in_file(&unit.path)
+    }
+
+    fn has_changed(&self, unit: &Unit, stamp: &Stamp) -> bool {
+        self.stamp(unit).ok().as_ref() != Some(stamp)
+    }
+
+    /// A file that is overwritten while it is read only seems to be damaged.
+    fn blame(&self, error: Error, unit: &Unit, stamp: &Stamp) -> Error {
+        let has_changed = !error.is_unrecognised() && self.stamp(unit).is_ok_and(|now| now != *stamp);
+        if has_changed { Error::overwritten().in_file(&unit.path) } else { error }
+    }
+
+    /// Another command may mark an entry of the cache as used, which is no change. That holds under `--no-cache` too.
+    fn contents_of(&self, snapshot: &Path) -> std::io::Result<Contents> {
+        let file = File::open(snapshot)?;
+        match self.0.cache.clone().or_else(|| Cache::from_environment().ok()) {
+            Some(cache) if cache.holds(snapshot) => Contents::of(&file, snapshot),
+            _ => Contents::of_users_file(&file, snapshot),
+        }
     }
 
     fn read(&self, unit: &Unit) -> Result<Vec<Part>> {
@@ -238,10 +263,7 @@ impl Loader {
                 .map(StoredPart::from)
                 .collect()
         } else if input.is_plain_file() {
-            snapshot::open(
-                File::open(&path).and_then(|file| Contents::of(&file, &path)).in_file(&path)?,
-                &path,
-            )?
+            snapshot::open(self.contents_of(&path).in_file(&path)?, &path)?
         } else {
             let mut bytes = Vec::new();
             input.read_to_end(&mut bytes).in_file(&path)?;
@@ -255,12 +277,12 @@ impl Loader {
         const MOST_SPANS_KEPT: usize = 2_000_000;
         let stamp = self.stamp(unit)?;
         let cache = self.0.cache.as_ref().filter(|_| stamp.settle());
-        let mut parts = self.read(unit)?;
+        let mut parts = self.read(unit).map_err(|error| self.blame(error, unit, &stamp))?;
         let is_large = parts.iter().map(|part| part.spans.len()).sum::<usize>() > MOST_SPANS_KEPT;
         let is_kept = is_only_one && !is_large && parts.len() == 1;
         let mut loaded = Loaded { was_parsed: true, ..Loaded::default() };
         let mut contents = None;
-        if self.stamp(unit).ok().as_ref() != Some(&stamp) {
+        if self.has_changed(unit, &stamp) {
             loaded.notes.push(Note { file: Some(parts[0].header.source.clone()), ..CHANGED.note(1, None) });
         } else if let Some(cache) =
             cache.filter(|cache| is_kept && self.save_meanwhile(cache, &stamp, &parts))
@@ -336,10 +358,26 @@ fn spill(parts: &[Part]) -> Result<Contents> {
     Ok(Contents::mapped(&file)?)
 }
 
+/// A part of a snapshot that the user named. On a network file system it is read anew for each use.
+struct UsersPart {
+    stored: Arc<dyn PartSource>,
+    unit: Unit,
+    stamp: Stamp,
+    loader: Loader,
+}
+
+impl PartSource for UsersPart {
+    fn load(&self) -> Result<Part> {
+        self.stored.load().map_err(|error| self.loader.blame(error, &self.unit, &self.stamp))
+    }
+}
+
 /// A part in the cache. Damage to its columns shows only on loading, and is then repaired from the input.
 struct CachedPart {
     stored: Arc<dyn PartSource>,
     unit: Unit,
+    /// The input's, when it was opened.
+    stamp: Stamp,
     /// Its position among the unit's parts.
     number: usize,
     loader: Loader,
@@ -354,7 +392,9 @@ impl PartSource for CachedPart {
         self.stored.load().or_else(|_| {
             self.loader.explain(&self.unit.path, "cache miss: the entry is damaged");
             let part = self.loader.parse(&self.unit, false)?.parts.into_iter().nth(self.number);
-            let part = part.ok_or_else(|| Error::new(CHANGED.message).in_file(&self.unit.path))?;
+            // A part of other contents would not fit its header, or the run's other parts.
+            let part = part.filter(|_| !self.loader.has_changed(&self.unit, &self.stamp));
+            let part = part.ok_or_else(|| Error::overwritten().in_file(&self.unit.path))?;
             self.rebuilt.get_or_init(|| part.source).load()
         })
     }

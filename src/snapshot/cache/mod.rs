@@ -85,6 +85,15 @@ impl Cache {
         &self.folder
     }
 
+    /// Whether a file is one of the entries, such as the one whose path `convert` prints.
+    pub fn holds(&self, path: &Path) -> bool {
+        let is_entry = |path: PathBuf| {
+            path.file_name().and_then(|name| name.to_str()).is_some_and(upkeep::is_own_name)
+                && self.folder.canonicalize().is_ok_and(|folder| path.parent() == Some(&folder))
+        };
+        path.canonicalize().is_ok_and(is_entry)
+    }
+
     pub fn size_cap(&self) -> u64 {
         self.size_cap
     }
@@ -126,7 +135,7 @@ impl Cache {
         let new = self.create()?;
         super::save(parts, &new.file).in_file(&self.folder)?;
         let entry = self.folder.join(format!("{:032x}.spw", hash_from(&new.file, 0).in_file(&self.folder)?));
-        new.commit(&entry, true).in_file(&self.folder)?;
+        self.commit(new, &entry)?;
         Ok(entry)
     }
 
@@ -182,6 +191,12 @@ impl Cache {
     fn write(&self, path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<File> {
         let new = self.create()?;
         fill(&new.file).in_file(&self.folder)?;
+        self.commit(new, path)
+    }
+
+    fn commit(&self, new: AtomicFile, path: &Path) -> Result<File> {
+        // Removing the folder is another way to clean the cache.
+        fs::create_dir_all(&self.folder).in_file(&self.folder)?;
         new.commit(path, true).in_file(&self.folder)
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Cache;
 use crate::Result;
-use crate::atomic::TEMPORARY_PREFIX;
+use crate::atomic::{TEMPORARY_PREFIX, is_abandoned};
 use crate::error::InFile;
 
 /// No live command takes this long over one file.
@@ -40,6 +40,17 @@ struct OwnFile {
     role: Role,
     bytes: u64,
     idle: Duration,
+}
+
+impl OwnFile {
+    /// A command is about to rename it, and would take its loss for a cache that cannot be written to.
+    fn is_being_written(&self) -> bool {
+        self.role == Role::Temporary && self.idle <= ABANDONED_AFTER && !is_abandoned(&self.path)
+    }
+}
+
+pub(super) fn is_own_name(name: &str) -> bool {
+    role_of(name).is_some()
 }
 
 fn role_of(name: &str) -> Option<Role> {
@@ -92,7 +103,8 @@ impl Cache {
 
     /// Returns how many files and bytes were removed.
     pub fn clean(&self) -> Result<(usize, u64)> {
-        let files = self.own_files()?;
+        let mut files = self.own_files()?;
+        files.retain(|file| !file.is_being_written());
         for file in &files {
             match fs::remove_file(&file.path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -109,7 +121,7 @@ impl Cache {
         let mut total: u64 = files.iter().map(|file| file.bytes).sum();
         for file in files.iter().rev().filter(|file| !in_use.contains(&file.path)) {
             let is_due = match file.role {
-                Role::Temporary => file.idle > ABANDONED_AFTER,
+                Role::Temporary => !file.is_being_written(),
                 Role::Stamp => false,
                 Role::Snapshot(_) | Role::Answer => total > self.size_cap,
             };
