@@ -1,6 +1,7 @@
 //! What is published. `cargo xtask publish` has a real receiver read the protobuf.
 
 pub mod mock;
+mod proxies;
 mod transport;
 
 use std::collections::BTreeSet;

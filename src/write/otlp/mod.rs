@@ -3,6 +3,7 @@
 mod anchor;
 mod attributes;
 mod delivery;
+mod proxy;
 mod receiver;
 mod schema;
 mod settings;

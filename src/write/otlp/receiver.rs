@@ -2,17 +2,18 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{ErrorKind, Read, Write};
-use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use prost::Message;
+use serde::de::IgnoredAny;
+use ureq::Agent;
 use ureq::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use ureq::http::{self, HeaderValue, StatusCode};
-use ureq::{Agent, Proxy};
 
 use super::schema::{PartialSuccess, Reply, Request, Status};
-use super::{Settings, tls};
+use super::{Settings, proxy, tls};
 use crate::json::Fields;
+use crate::memory::check_mapped_inputs;
 use crate::{Error, Result};
 
 const MOST_RETRIES: u32 = 5;
@@ -34,6 +35,27 @@ struct FailedAttempt {
     retry_after: Option<Duration>,
 }
 
+/// That of a reply. One that names none has that of the request, as OTLP demands.
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Protobuf,
+    Json,
+    Page,
+    Other,
+}
+
+impl Encoding {
+    fn of(content_type: &[u8]) -> Encoding {
+        let media_type = content_type.split(|&byte| byte == b';').next().unwrap_or_default();
+        match &*media_type.trim_ascii().to_ascii_lowercase() {
+            b"application/x-protobuf" | b"application/protobuf" => Encoding::Protobuf,
+            b"application/json" => Encoding::Json,
+            b"text/html" | b"application/xhtml+xml" => Encoding::Page,
+            _ => Encoding::Other,
+        }
+    }
+}
+
 pub struct Receiver<'a> {
     settings: &'a Settings,
     agent: Agent,
@@ -42,9 +64,7 @@ pub struct Receiver<'a> {
 impl<'a> Receiver<'a> {
     /// Connects to nothing yet.
     pub fn new(settings: &'a Settings) -> Result<Self> {
-        let host = settings.url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        let proxy = Proxy::try_from_env().filter(|_| !is_local);
+        let proxy = proxy::for_endpoint(&settings.url)?;
         let config = Agent::config_builder()
             .tls_config(tls::from_environment(settings.url.scheme_str() == Some("https") || proxy.is_some())?)
             .proxy(proxy)
@@ -68,6 +88,7 @@ impl<'a> Receiver<'a> {
             encoder.write_all(&body)?;
             body = encoder.finish()?;
         }
+        check_mapped_inputs()?;
         let mut retries = 0;
         loop {
             let FailedAttempt { error, may_pass, retry_after } = match self.attempt(&body) {
@@ -104,37 +125,48 @@ impl<'a> Receiver<'a> {
         let (head, body) = self.agent.run(request).map_err(|error| self.no_reply(error))?.into_parts();
         let mut reply = Vec::new();
         let read = body.into_reader().take(LONGEST_REPLY).read_to_end(&mut reply);
-        let is_page = reply.trim_ascii_start().starts_with(b"<") && Reply::decode(&*reply).is_err();
+        let encoding =
+            Encoding::of(head.headers.get(CONTENT_TYPE).map_or(media_type.as_bytes(), HeaderValue::as_bytes));
         match head.status {
             StatusCode::PAYLOAD_TOO_LARGE => Ok(Answer::TooLarge),
             // The user interfaces of receivers answer any path with their page.
-            status if status.is_success() && !is_page => {
+            status if status.is_success() && (encoding != Encoding::Page || reply.is_empty()) => {
                 read.map_err(|error| self.no_reply(error.into()))?;
-                Ok(Answer::Taken(self.partial_success(&reply)))
+                self.partial_success(encoding, &reply).map(Answer::Taken)
             }
             status => Err(FailedAttempt {
-                error: self.refusal(status, if is_page { b"a web page" } else { &reply }),
+                error: self.refusal(status, encoding, &reply),
                 may_pass: matches!(status.as_u16(), 429 | 502..=504),
                 retry_after: head.headers.get(RETRY_AFTER).and_then(pause_asked_for),
             }),
         }
     }
 
-    fn partial_success(&self, reply: &[u8]) -> PartialSuccess {
-        let partial = Reply::decode(reply).map(|reply| reply.partial_success).unwrap_or_else(|_| {
-            let fields = Fields::of(reply).object("partialSuccess");
-            let rejected_spans = fields.number("rejectedSpans").unwrap_or(0);
-            PartialSuccess { rejected_spans, error_message: fields.text("errorMessage").into() }
-        });
-        PartialSuccess { error_message: self.quoted(&partial.error_message), ..partial }
+    fn partial_success(&self, encoding: Encoding, reply: &[u8]) -> Result<PartialSuccess, FailedAttempt> {
+        let partial = match encoding {
+            Encoding::Protobuf => Reply::decode(reply).map_err(unreadable)?.partial_success,
+            Encoding::Json if !reply.is_empty() => {
+                serde_json::from_slice::<IgnoredAny>(reply).map_err(unreadable)?;
+                let fields = Fields::of(reply).object("partialSuccess");
+                let rejected_spans = fields.number("rejectedSpans").unwrap_or(0);
+                PartialSuccess { rejected_spans, error_message: fields.text("errorMessage").into() }
+            }
+            _ => PartialSuccess::default(),
+        };
+        Ok(PartialSuccess { error_message: self.quoted(&partial.error_message), ..partial })
     }
 
-    fn refusal(&self, status: StatusCode, reply: &[u8]) -> Error {
-        let as_protobuf = Status::decode(reply).map(|status| status.message).unwrap_or_default();
-        let readings =
-            [as_protobuf.into(), Fields::of(reply).text("message"), String::from_utf8_lossy(reply)];
-        let words = readings.iter().map(|words| self.quoted(words)).find(|words| !words.is_empty());
-        let words = words.map_or(String::new(), |words| format!(": {words}"));
+    fn refusal(&self, status: StatusCode, encoding: Encoding, reply: &[u8]) -> Error {
+        let message = match encoding {
+            Encoding::Protobuf => Status::decode(reply).unwrap_or_default().message,
+            Encoding::Json => Fields::of(reply).text("message").into(),
+            Encoding::Page => "a web page".into(),
+            Encoding::Other => String::new(),
+        };
+        // A server in front of the receiver does not word its refusals as OTLP does.
+        let words =
+            self.quoted(&if message.is_empty() { String::from_utf8_lossy(reply) } else { message.into() });
+        let words = if words.is_empty() { words } else { format!(": {words}") };
         let error = Error::new(format!("the receiver answered {status}{words}"));
         match status.as_u16() {
             401 | 403 => error.help("pass credentials in OTEL_EXPORTER_OTLP_HEADERS"),
@@ -170,6 +202,13 @@ impl<'a> Receiver<'a> {
     fn quoted(&self, words: &str) -> String {
         self.settings.without_secrets(words).trim().chars().take(MOST_QUOTED_LETTERS).collect()
     }
+}
+
+/// It may have said that spans were rejected.
+fn unreadable(_: impl std::error::Error) -> FailedAttempt {
+    let error = Error::new("the receiver's reply is not what its Content-Type says")
+        .help("check that --endpoint is the address for OTLP over HTTP");
+    FailedAttempt { error, may_pass: false, retry_after: None }
 }
 
 /// Seconds or a date.

@@ -36,7 +36,7 @@ pub(super) struct Variable {
 }
 
 impl Variable {
-    fn get(name: &str) -> Option<Variable> {
+    pub fn get(name: &str) -> Option<Variable> {
         let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
         (!value.is_empty()).then(|| Variable { name: name.into(), value })
     }

@@ -103,9 +103,17 @@ fn a_failure_says_how_many_spans_arrived() {
             2,
             "Error: disk full",
         ),
-        (reply("400 Bad Request", field(2, b"bad\x1b[2Jid")), 2, r"Request: bad\u{1b}[2Jid"),
+        (
+            reply("400 Bad Request\r\ncontent-type: application/x-protobuf", field(2, b"bad\x1b[2Jid")),
+            2,
+            r"Request: bad\u{1b}[2Jid",
+        ),
         (reply("307 Temporary Redirect\r\nlocation: /elsewhere", ""), 2, "307"),
-        (reply("200 OK", "<!doctype html><title>Jaeger UI</title>"), 2, "a web page"),
+        (
+            reply("200 OK\r\ncontent-type: text/html", "<!doctype html><title>Jaeger UI</title>"),
+            2,
+            "a web page",
+        ),
     ] {
         let mock =
             Mock::new(move |number, _| if number == 0 { reply("200 OK", "{}") } else { refusal.clone() });
@@ -163,6 +171,26 @@ fn partial_success_is_reported_and_not_retried() {
     let warning = Mock::new(|_, _| reply("200 OK", field(1, &field(2, b"slow down"))));
     let outcome = publish(&nested(), &warning, &[IN_PAIRS, AS_PROTOBUF], &["t.json"]).ok();
     assert_eq!(outcome.stderr.matches("slow down").count(), 1);
+}
+
+#[test]
+fn a_reply_is_decoded_as_its_content_type_says() {
+    let as_json = json!({"partialSuccess": {"rejectedSpans": "1", "errorMessage": "too old"}}).to_string();
+    for (head, body, words) in [
+        (
+            "200 OK\r\ncontent-type: Application/JSON; charset=utf-8",
+            as_json.as_bytes(),
+            "rejected 1: too old",
+        ),
+        ("200 OK\r\ncontent-type: text/html", b"Please log in", "a web page"),
+        ("200 OK\r\ncontent-type: application/x-protobuf", &field(1, &[1 << 3, 1])[..3], "Content-Type"),
+        ("200 OK\r\ncontent-type: application/json", &as_json.as_bytes()[..9], "Content-Type"),
+        ("400 Bad Request\r\ncontent-type: text/plain", b"<tenant> is unknown", "<tenant> is unknown"),
+    ] {
+        let answer = reply(head, body);
+        let mock = Mock::new(move |_, _| answer.clone());
+        publish(&nested(), &mock, &[AS_PROTOBUF], &["t.json", "--endpoint", &mock.url]).fails(3, words);
+    }
 }
 
 #[test]
