@@ -23,7 +23,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 #[cfg(target_os = "linux")]
 pub use allocator::Allocator;
 use memmap2::Mmap;
-pub use watch::{Watch, allow_mapped_inputs, check_mapped_inputs, with_overwritten_input};
+pub use watch::{
+    Version, Watch, allow_mapped_inputs, check_mapped_inputs, version_of, with_overwritten_input,
+};
 
 use crate::Result;
 use crate::units::size_in_variable;

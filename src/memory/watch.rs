@@ -24,9 +24,9 @@ struct Watched {
 }
 
 /// Without the change time, which also moves when another file is renamed over this one. That does no harm.
-type Version = (u64, SystemTime);
+pub type Version = (u64, SystemTime);
 
-fn version_of(file: &File) -> io::Result<Version> {
+pub fn version_of(file: &File) -> io::Result<Version> {
     let metadata = file.metadata()?;
     Ok((metadata.len(), metadata.modified()?))
 }

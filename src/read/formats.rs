@@ -30,7 +30,9 @@ const DATABASE: Format = Format {
     stands_alone: |name, _| !rocm::file_sets::bare(name).ends_with(".db"),
     ..Format::new("Nsight Systems and ROCm SQLite", sqlite::recognises, |inputs, builder| {
         let database = sqlite::Database::open(&mut inputs[0])?;
-        rocm::read_database(&database, builder).unwrap_or_else(|| nsight::read(&database, builder))
+        let outcome =
+            rocm::read_database(&database, builder).unwrap_or_else(|| nsight::read(&database, builder));
+        database.check_is_unchanged().and(outcome)
     })
 };
 

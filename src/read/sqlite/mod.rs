@@ -6,6 +6,7 @@ mod record;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::Input;
 use super::input::OnDisk;
 use super::limits::{RECORD_BYTES, too_long};
+use crate::memory::{Version, version_of};
 use crate::{Error, Result};
 
 pub fn recognises(head: &[u8]) -> bool {
@@ -96,6 +98,8 @@ pub struct Database {
     tables: Vec<String>,
     /// In lower case.
     scanned: RefCell<BTreeSet<String>>,
+    /// A file that is read without SQLite's locks, as it was at first.
+    unlocked: Option<(File, Version)>,
     _file: Option<OnDisk>,
 }
 
@@ -130,6 +134,8 @@ impl Database {
         }
         let has_journal =
             journals(&file.path).iter().any(|path| path.metadata().is_ok_and(|meta| meta.len() > 0));
+        let opened = File::open(&file.path)?;
+        let version = version_of(&opened)?;
         // Without `immutable`, SQLite would create files beside a database that is in WAL mode.
         let uri = format!(
             "file://{}?{}",
@@ -139,7 +145,16 @@ impl Database {
         let connection =
             Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?;
         let pages = if has_journal { None } else { pages::PageFile::open(&file.path)? };
-        Database::new(connection, pages, Some(file))
+        let unlocked = (!has_journal).then_some((opened, version));
+        Ok(Database { unlocked, ..Database::new(connection, pages, Some(file))? })
+    }
+
+    /// Pages of two versions of a database make rows that neither had.
+    pub fn check_is_unchanged(&self) -> Result<()> {
+        match &self.unlocked {
+            Some((file, version)) if version_of(file)? != *version => Err(Error::overwritten()),
+            _ => Ok(()),
+        }
     }
 
     fn in_memory(input: &mut Input) -> Result<Database> {
@@ -166,7 +181,15 @@ impl Database {
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
         let budget = budget::Budget::watch(&mut connection)?;
-        Ok(Database { connection, budget, pages, tables, scanned: RefCell::default(), _file: file })
+        Ok(Database {
+            connection,
+            budget,
+            pages,
+            tables,
+            scanned: RefCell::default(),
+            unlocked: None,
+            _file: file,
+        })
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &str> {
@@ -348,6 +371,16 @@ mod tests {
             assert!(database.pages.take().is_some() && walked[0].len() > 2000);
             assert_eq!(walked, [rows(&database, "a"), rows(&database, "b")]);
         }
+    }
+
+    #[test]
+    fn a_database_that_is_overwritten_while_it_is_open_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        Connection::open(file.path()).unwrap().execute_batch("CREATE TABLE a (n)").unwrap();
+        let database = Database::open(&mut Input::open(file.path(), &Silent).unwrap()).unwrap();
+        assert!(database.check_is_unchanged().is_ok());
+        std::fs::write(file.path(), "other bytes").unwrap();
+        assert!(database.check_is_unchanged().is_err());
     }
 
     #[test]
