@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use ureq::Proxy;
 use ureq::http::Uri;
+use ureq::{Proxy, ProxyProtocol};
 
 use super::settings::Variable;
 use crate::{Error, Result};
@@ -18,11 +18,14 @@ pub fn for_endpoint(url: &Uri) -> Result<Option<Proxy>> {
     let names = [url.scheme_str().unwrap_or_default(), "all"].map(|scheme| format!("{scheme}_proxy"));
     let chosen =
         names.iter().find_map(|name| Variable::get(name).or_else(|| Variable::get(&name.to_uppercase())));
-    // The value may hold a password.
-    let parse = |Variable { name, value }| {
-        Proxy::new(&value).map_err(|_| {
-            Error::usage(format!("{name} is not the URL of a proxy")).help("write it like http://HOST:PORT")
-        })
-    };
     chosen.map(parse).transpose()
+}
+
+/// ureq is built without SOCKS. The message leaves out the value, which may hold a password.
+fn parse(Variable { name, value }: Variable) -> Result<Proxy> {
+    let is_http = |proxy: &Proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);
+    Proxy::new(&value).ok().filter(is_http).ok_or_else(|| {
+        Error::usage(format!("{name} is not the URL of an HTTP proxy"))
+            .help("write it like http://HOST:PORT, or put the receiver's host into NO_PROXY")
+    })
 }
