@@ -72,6 +72,9 @@ class Run:
         self._paths = paths
         self._selection = selection
         self._told = told
+        # A selection rewords the notes of its run, since they may not quote what lies outside it.
+        codes = {code for code, _, _ in told.copy()}
+        told.update([note for note in run.warnings() if note[0] in codes])
         self._tell(run.warnings())
 
     def __repr__(self) -> str:

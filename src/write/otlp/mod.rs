@@ -43,7 +43,7 @@ pub fn publish(
     options: &Options,
     tell: &dyn Fn(&str),
 ) -> Result<Receipt> {
-    let receiver = Receiver::new(settings)?;
+    let receiver = Receiver::new(settings, tell)?;
     let state = timeline.spans.state();
     let scene = Scene::of(state)?;
     let trace = Trace::of(state, &scene, options)?;

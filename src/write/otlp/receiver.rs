@@ -63,8 +63,8 @@ pub struct Receiver<'a> {
 
 impl<'a> Receiver<'a> {
     /// Connects to nothing yet.
-    pub fn new(settings: &'a Settings) -> Result<Self> {
-        let proxy = proxy::for_endpoint(&settings.url)?;
+    pub fn new(settings: &'a Settings, tell: &dyn Fn(&str)) -> Result<Self> {
+        let proxy = proxy::for_endpoint(&settings.url, tell);
         let config = Agent::config_builder()
             .tls_config(tls::from_environment(settings.url.scheme_str() == Some("https") || proxy.is_some())?)
             .proxy(proxy)

@@ -44,7 +44,8 @@ fn the_proxy_follows_the_scheme_of_the_endpoint() {
     assert_eq!(mock.requests().len(), 2);
 
     let mut command = desk.command(&["publish", "t.json", "--endpoint", &format!("http://{place}")]);
-    let outcome = Outcome::of(command.env("HTTP_PROXY", "socks5://me:hunter2@127.0.0.1"));
-    outcome.fails(2, "HTTP_PROXY is not the URL of an HTTP proxy");
+    let outcome = Outcome::of(command.env("HTTP_PROXY", "socks5://me:hunter2@127.0.0.1")).ok();
+    assert!(outcome.stderr.contains("HTTP_PROXY is not the URL of an HTTP proxy"), "{}", outcome.stderr);
+    assert_eq!(mock.requests().len(), 3);
     assert!(!outcome.stderr.contains("hunter2"));
 }
