@@ -34,4 +34,4 @@ pub use within::{
 };
 
 /// Raise it when a change makes linking give a different result. Saved parts are then linked again as they are loaded.
-pub const REVISION: u32 = 8;
+pub const REVISION: u32 = 9;

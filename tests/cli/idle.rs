@@ -406,3 +406,22 @@ fn a_thread_does_not_work_while_another_runs_its_collective_or_its_backward_pass
     }
     assert_eq!(rows(&desk.json(&["summarize", "collective.json", "--by", "rank"]))[0]["work_ns"], 3_000_000);
 }
+
+#[test]
+fn a_long_wait_for_a_collective_is_one_even_if_its_end_is_stamped_late() {
+    let waiting_ns = |resumes: i64, stamped: i64| {
+        let events = [
+            range("backward", 0, 200_000),
+            torch("cpu_op", "c10d::allreduce_", 1900, 100),
+            with(range("gloo:all_reduce", 2000, stamped - 2000), json!({"tid": 2})),
+            torch("cpu_op", "aten::add_", resumes, 20_000),
+        ];
+        let tracks = Desk::new().trace("t.json", events).json(&["summarize", "t.json", "--by", "track"]);
+        row(&tracks, "thread 1")["waiting_ns"].as_i64().unwrap()
+    };
+    for lateness in [0, 900, 2500, 8000] {
+        assert_eq!(waiting_ns(102_000, 102_000 + lateness), 100_000_000, "{lateness}");
+    }
+    // The thread went on long before the end, or after a pause that is hardly longer than the lateness.
+    assert_eq!([waiting_ns(102_000, 117_000), waiting_ns(12_000, 17_000)], [0, 0]);
+}

@@ -8,7 +8,7 @@ use super::{Evidence, Moment, edge};
 use crate::meaning::is_backward_thread;
 use crate::state::tables::Edge;
 use crate::state::{EdgeKind, GroupId, IdRange, Kind, Nesting, Part, SpanId, TrackId, TrackKind};
-use crate::thresholds::THREAD_WAKE_NS;
+use crate::thresholds::{LONGEST_SIGNAL_NS, THREAD_WAKE_NS};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Job {
@@ -92,11 +92,18 @@ pub fn edges(part: &Part) -> Vec<Edge> {
                 link_helpers(part, &neighbours, main, helper, &mut edges);
             }
         }
-        for span in with_job(Job::Collectives).cloned().flatten() {
-            if part.meaning_of(span).runs_on_worker {
-                let callers = neighbours.around(&[part.spans.start[span], part.spans.end[span]]);
-                link_collective(part, &callers, span, &mut edges);
-            }
+        let collectives = with_job(Job::Collectives).cloned().flatten();
+        let collectives = collectives.filter(|&span| part.meaning_of(span).runs_on_worker);
+        let callers_of = |span| neighbours.around(&[part.spans.start[span], part.spans.end[span]]);
+        let first_new = edges.len();
+        for span in collectives.clone() {
+            link_collective(part, &callers_of(span), span, &mut edges);
+        }
+        let mut woken = FxHashSet::from_iter(edges[first_new..].iter().map(|edge| (edge.to, edge.arrives)));
+        for span in collectives {
+            let late =
+                callers_of(span).into_iter().filter_map(|caller| woken_before_the_stamp(part, caller, span));
+            edges.extend(late.filter(|edge| woken.insert((edge.to, edge.arrives))));
         }
     }
     edges
@@ -233,4 +240,14 @@ fn link_collective(part: &Part, callers: &[&IdRange<SpanId>], collective: SpanId
             edges.push(handover(Moment { span: collective, time: end.min(until.time) }, until));
         }
     }
+}
+
+/// On a busy machine, the thread that a worker wakes may take its core, so that the end is stamped a time slice late.
+/// That is assumed only if the thread had stood still for ten times as long.
+fn woken_before_the_stamp(part: &Part, caller: &IdRange<SpanId>, collective: SpanId) -> Option<Edge> {
+    let [start, end] = [part.spans.start[collective], part.spans.end[collective]];
+    let quiet = quiet_around(part, caller, end - ((end - start) / 10).min(LONGEST_SIGNAL_NS));
+    let until = quiet.until.filter(|until| !quiet.is_computing && until.time < end)?;
+    let waited = until.time - quiet.from?.time.max(start);
+    (end - until.time <= waited / 10).then(|| handover(Moment { span: collective, time: until.time }, until))
 }
