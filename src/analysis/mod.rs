@@ -32,7 +32,7 @@ pub mod thread_trace;
 pub mod utilization;
 
 /// Part of the key of every cached answer. Raise it when a change makes an analysis give a different result.
-pub const REVISION: u32 = 16;
+pub const REVISION: u32 = 17;
 
 /// A sum of durations. A few spans that reach from zero to an epoch time would overflow 64 bits.
 pub type Total = i128;

@@ -302,3 +302,31 @@ fn ranks_that_take_turns_at_being_last_are_an_imbalance() {
     assert_about(&finding(&explanation, "imbalance")["time_ns"], 4000);
     assert!(explanation["straggler"].is_null());
 }
+
+#[test]
+fn a_window_that_reaches_beyond_the_run_leaves_out_no_more_than_the_run_has() {
+    let steps = || (0..8).map(|number| step(number, number * 1000, 1000));
+    for window in [&["--from", "2ms"][..], &["--to", "6ms"], &["--from", "2ms", "--to", "99s"]] {
+        let explanation = explained(steps(), window);
+        assert_eq!(explanation["steps"]["count"], 6, "{window:?}");
+        assert!(!explanation.to_string().contains("Left out"), "{explanation:#}");
+    }
+}
+
+#[test]
+fn a_straggler_whose_time_no_span_describes_is_advised_to_add_ranges() {
+    let desk = Desk::new();
+    for (rank, pause) in [(0, 1000), (1, 9000)] {
+        let one_step = |number: i64| {
+            let start = number * 10_000;
+            [step(number, start, 10_000), torch("user_annotation", "meet", start + pause, 10_000 - pause)]
+        };
+        let events = Vec::from_iter((0..6).flat_map(one_step));
+        let trace = json!({"distributedInfo": {"rank": rank, "world_size": 2}, "traceEvents": events});
+        desk.write(&format!("ranks/{rank}.json"), trace.to_string());
+    }
+    let explanation = desk.json(&["explain", "ranks", "--collective", "meet"]);
+    let straggler = finding(&explanation, "straggler");
+    assert_eq!(straggler["ranks"], json!([1]));
+    assert!(straggler["advice"].as_str().unwrap().starts_with("No span describes that code"), "{straggler}");
+}

@@ -40,7 +40,10 @@ impl Scope {
         let cut = state
             .window()
             .or_else(|| saved_window(parts).map(|saved| Window { from: saved.from, to: saved.to }));
-        let whole = cut.or_else(|| one_by_one(parts).filter_map(active_extent).reduce(Window::joined));
+        let recorded = one_by_one(parts).filter_map(active_extent).reduce(Window::joined);
+        // A window may be open at one end, or reach beyond the run.
+        let bounds = cut.unwrap_or(Window::ALL);
+        let whole = recorded.map(|run| Window { from: bounds.clamp(run.from), to: bounds.clamp(run.to) });
         let steady = steady_steps(state, parts)?.filter(|steady| are_the_point(steady, parts, whole));
         let open = whole.filter(|_| steady.is_none() && cut.is_none());
         let started = open.and_then(|whole| after_start_up(parts, whole));

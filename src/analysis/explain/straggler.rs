@@ -10,8 +10,9 @@ use super::topics::{Tally, longest_first};
 use crate::analysis::bound::Bound;
 use crate::analysis::path::{NameId, Piece};
 use crate::analysis::ranks::straggler::Straggler;
+use crate::meaning::{Missing, Profiler};
 use crate::median::median;
-use crate::state::{SpanRef, numbered};
+use crate::state::{Role, SpanRef, numbered};
 
 /// A name that would keep this many percent of its time differs by no more than jitter.
 const ALIKE_PERCENT: f64 = 90.0;
@@ -99,6 +100,22 @@ impl Excess {
         };
         let is_shared = self.by_name[&first].usual.is_some();
         let rows = names.iter().map(|&(name, _)| &case.study.path.names[name]);
+        let is_untraced = |span: SpanRef| {
+            case.study.name_of(span) == first && case.parts()[span.part].role_of(span.span) == Role::Step
+        };
+        let advice = match tally.example() {
+            Some(span) if is_untraced(span) => {
+                let profiler = Profiler::of(&case.parts()[span.part].header);
+                profiler.advise(
+                    "No span describes that code. Put ranges around it to see what it is",
+                    Missing::Sources,
+                ) + "."
+            }
+            _ if is_shared => {
+                "Balance the work between the ranks, or check that rank's data and hardware.".into()
+            }
+            _ => "Make that work faster, or spread it over more ranks.".into(),
+        };
         Some(Finding {
             message: format!(
                 "Rank {rank} is the straggler, in {}: the others wait for it for {} on average.",
@@ -110,11 +127,7 @@ impl Excess {
             assumption: if is_shared { "if it kept the others' pace" } else { "if that work took no time" }
                 .into(),
             evidence: names.iter().map(describe).collect(),
-            advice: match is_shared {
-                true => "Balance the work between the ranks, or check that rank's data and hardware.",
-                false => "Make that work faster, or spread it over more ranks.",
-            }
-            .into(),
+            advice,
             next: case.commands.summarize_by("rank"),
             ..tally.finding(case, "straggler")
         })
