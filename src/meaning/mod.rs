@@ -36,7 +36,7 @@ pub use gpu::HOST_FUNCTION;
 pub use launches::{Geometry, allocates, is_pageable};
 pub use memory::{ALLOCATED, MemoryEvent, RESERVED, memory_of_counter, xla_memory};
 pub use operators::{Cost, Inputs, cost_of};
-pub use paths::{host_in_file_name, names_a_host, without_folders};
+pub use paths::{host_in_file_name, is_file_name, names_a_host, without_folders};
 pub use peaks::Peaks;
 pub use profilers::{Missing, Profiler};
 use rayon::prelude::*;

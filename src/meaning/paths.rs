@@ -30,23 +30,34 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| {
     let spaced = format!("{word}(?: {word}){{0,4}}");
     let forms = [
         r#"[A-Za-z][A-Za-z0-9+.-]*://[^\s"'`<>()]+"#.into(),
+        format!(r"[A-Za-z0-9_.-]+@[A-Za-z0-9.-]+:~?/+(?:{word}/+)*(?:{name})?"),
         format!(r"(?:[A-Za-z]:[\\/]+|\\\\+)(?:{spaced}[\\/]+)*(?:{name})?"),
         format!(r"{root}(?:{spaced}/+)+{name}\.[A-Za-z](?:{name})?(?:/+(?:{name})?)*"),
         format!(r"/(?:{})/(?:{word}(?: {word})?/)+(?:{name})?$", ROOTS.join("|")),
         format!(r"{root}(?:{word}/+)*(?:{name})?"),
         format!(r"(?:{name}[\\/]+)+{name}\.(?i:{EXTENSIONS})(?-u:\b)"),
     ];
-    // What stands before a path ends no name, unless it is an option such as `-I`.
-    let before = r"(?:^|\s)-[A-Za-z]|^|[^A-Za-z0-9_./\\)\]}>*~\x{80}-\x{10ffff}]";
+    // What stands before a path ends no name, unless it is an option such as `-I`, or an escape such as `\n`.
+    let before = r"(?:^|\s)-[A-Za-z]|\\[nrt]|^|[^A-Za-z0-9_./\\)\]}>*~\x{80}-\x{10ffff}]";
     Regex::new(&format!("({before})({})", forms.join("|"))).expect("the pattern is valid")
 });
+
+static ESCAPED_SLASH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\+/").expect("the pattern is valid"));
 
 /// With just the last name of each path or URL in it.
 pub fn without_folders(text: &str) -> Cow<'_, str> {
     if !text.contains(['/', '\\']) {
         return text.into();
     }
-    PATH.replace_all(text, |found: &Captures| format!("{}{}", &found[1], last_name(&found[2])))
+    // JSON inside a text may have its slashes escaped.
+    let plain = ESCAPED_SLASH.replace_all(text, "/");
+    let short = PATH.replace_all(&plain, |found: &Captures| format!("{}{}", &found[1], last_name(&found[2])));
+    if short == plain { text.into() } else { short.into_owned().into() }
+}
+
+/// Whether a name with dots ends as that of a file does.
+pub fn is_file_name(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, last)| EXTENSIONS.split('|').any(|known| known == last))
 }
 
 fn last_name(path: &str) -> Cow<'_, str> {
@@ -116,6 +127,9 @@ mod tests {
             ("/home/Some User/Data", "Data"),
             ("cd /home/user", "cd ~"),
             ("/acme/runs/", "."),
+            (r#"{"file": "\/home\/acme\/m.py"}"#, r#"{"file": "m.py"}"#),
+            (r"Traceback:\n/home/acme/x\n\t/acme/y", r"Traceback:\nx\n\ty"),
+            ("scp user@login.example.com:/acme/x.py .", "scp x.py ."),
             ("/acme/Project", "Project"),
             ("/acme/a.so(f)\n/acme/b.so(g)", "a.so(f)\nb.so(g)"),
             ("tcp://node7:29500 s3://acme/a/b.tar?key=1", "tcp: s3:b.tar"),

@@ -204,6 +204,7 @@ fn hosts_and_folders_go_wherever_they_are() {
     let args = json!({"args": {
         "file": r"C:\Users\SECRET\weights.pt", "nested": [{"/SECRET/key.txt": "on HOSTSECRET:80"}],
         "hostname": "OTHERSECRET", "rate": "3 GB/s", "store": "tcp://PEERSECRET:29500",
+        "peer": "WORKERSECRET.lab.DOMAINSECRET.com",
     }});
     let events = [
         named("process_name", 1, 0, "/SECRET/bin/python on hostsecret.example.org"),

@@ -2,15 +2,24 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 use super::NOT_SELECTED;
 use super::replacements::Replacements;
 use crate::Result;
 use crate::json::{self, Scanner};
-use crate::meaning::{host_in_file_name, names_a_host, without_folders};
+use crate::meaning::{host_in_file_name, is_file_name, names_a_host, without_folders};
 use crate::state::{ArgsFilter, Header, NamePattern, NameRule, Note, Part, Rename, Selection};
 
 const HOST: &str = "host";
+
+/// A profile may record a host without its domain, which other text then adds.
+static HOST_WITH_DOMAIN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"(?-u:\b)({HOST}[0-9]+)(?:\.[A-Za-z][A-Za-z0-9-]*){{2,}}"))
+        .expect("the pattern is valid")
+});
 
 pub struct Redaction {
     /// Each gets a number, so that texts which differ only in their host stay apart.
@@ -48,7 +57,10 @@ impl Redaction {
 
     /// For a name that the rules have been applied to.
     pub fn name(&self, name: &str) -> String {
-        self.hosts.apply(without_folders(name)).into()
+        let name = self.hosts.apply(without_folders(name));
+        let without_domain =
+            |found: &Captures| if is_file_name(&found[0]) { &found[0] } else { &found[1] }.to_owned();
+        HOST_WITH_DOMAIN.replace_all(&name, without_domain).into()
     }
 
     pub fn text(&self, text: &str) -> String {
