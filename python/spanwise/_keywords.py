@@ -2,6 +2,7 @@
 
 import operator
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, SupportsIndex, TypedDict
 
@@ -89,6 +90,12 @@ def _time(name: str, value: Any) -> list[str]:
     raise UsageError(f"{name}={value!r} has no unit", 'give whole nanoseconds, or text such as "1.5s"')
 
 
+def _renames(name: str, value: object) -> list[str]:
+    """A replacement may refer to groups as it would for `re.sub`."""
+    rules = [rule.rpartition("=") for rule in _each(name, value)]
+    return [pattern + sign + re.sub(r"\\(\d+)|\\g<(\w+)>", r"${\1\2}", text) for pattern, sign, text in rules]
+
+
 def _share(name: str, value: Any) -> list[str]:
     if isinstance(value, str):
         return [value]
@@ -106,6 +113,7 @@ _SPELLINGS: dict[str, Callable[[str, Any], list[str]]] = {
     "to": _time,
     "rank": _joined,
     "kind": _joined,
+    "rename": _renames,
     "fail_above": _share,
     "min_share": _share,
     "min_change": _share,

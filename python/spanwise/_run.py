@@ -36,7 +36,8 @@ def open(*paths: Path | Iterable[Path], jobs: int | None = None, **options: Unpa
         kind: The kinds of span to show, such as "kernel" or ["op", "range"].
         match: A regular expression for the names to show.
         raw_names: Keep names as recorded, with their step numbers and ids.
-        rename: Regular expressions with their replacements, such as {r"layer\\d+": "layer"}.
+        rename: Regular expressions with their replacements, such as {r"layer\\d+": "layer"}. A replacement may
+            refer to a group as \\1 or as ${1}.
         redact: Leave out what is hidden or renamed, host names and folders, for output that is shared.
         call_threshold: Drop Legion's calls that are shorter than this many microseconds.
         step: The name of the span that is one step.
@@ -78,6 +79,8 @@ class Run:
         self._tell(run.warnings())
 
     def __repr__(self) -> str:
+        if self._selection.get("redact"):
+            return "<spanwise.Run, redacted>"
         keywords = [f"{name}={value!r}" for name, value in self._selection.items()]
         return f"spanwise.open({', '.join([*map(repr, self._paths), *keywords])})"
 

@@ -61,6 +61,7 @@ def test_the_hints_list_every_view_and_every_flag_that_selects():
         ({"rank": 0}, "--rank 0"),
         ({"rank": range(1, 2), "kind": ("op", "range")}, "--rank 1 --kind op,range"),
         ({"match": "^aten", "rename": {"aten::(.*)": "$1"}}, "--match ^aten --rename aten::(.*)=$1"),
+        ({"rename": {"(load)_(?<what>b)": r"\g<what>\1x"}}, "--rename (load)_(?<what>b)=${what}${1}x"),
         ({"step": "load_batch", "raw_names": True, "rank": None}, "--step load_batch --raw-names"),
         ({"match": "load", "redact": True}, "--match load --redact"),
     ],

@@ -30,7 +30,7 @@ pub fn python_packages(workshop: &Workshop, name: &str, arguments: &[&str]) -> R
     installed(workshop, name, |folder| {
         output_of(
             Command::new("python3")
-                .args(["-m", "pip", "install", "--upgrade", "--target"])
+                .args(["-m", "pip", "install", "--no-compile", "--upgrade", "--target"])
                 .arg(folder)
                 .args(arguments),
         )
