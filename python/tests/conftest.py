@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -32,6 +33,12 @@ def span(name, start, duration, **more):
 def trace(name, events):
     Path(name).write_text(json.dumps({"traceEvents": events}))
     return name
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_as_in_a_terminal():
+    """A shell starts a background job with SIGINT ignored, and the programs that the tests start would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
